@@ -1,0 +1,164 @@
+"""Read the columns of a user's table as numbers, dates or categories."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import check_array
+
+from umccm.compiled import Floats, Indices, Table
+
+Kind = Literal["number", "date", "category"]
+
+_NUMBERS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
+_DURATIONS = {"timedelta", "timedelta64"}
+_DATES = {"date", "datetime", "datetime64", "period"}
+
+
+def as_table(X: Table) -> Table:
+    """Return `X` as a numeric array, a CSR matrix or a pandas frame; copy if needed."""
+    if hasattr(X, "to_pandas"):
+        X = X.to_pandas()
+    if isinstance(X, pd.DataFrame):
+        if 0 in X.shape:
+            raise ValueError(f"X has shape {X.shape}; it needs a row and a column")
+        return X
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
+        return X
+    if isinstance(X, list | tuple):
+        X = np.array(X, dtype=object)  # Text in one column must not spread to all.
+    X = check_array(
+        X, accept_sparse="csr", dtype=None, ensure_all_finite=False, input_name="X"
+    )
+    return X if X.dtype.kind in "biuf" else pd.DataFrame(X)
+
+
+def rows_of(table: Table, rows: slice | Indices) -> Table:
+    """Return some rows of a table from `as_table`."""
+    if isinstance(rows, slice) and not rows.start and rows.stop >= table.shape[0]:
+        return table
+    return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
+
+
+def kinds_of(table: Table) -> list[Kind]:
+    """Return the kind of each column."""
+    if not isinstance(table, pd.DataFrame):
+        return ["number"] * int(table.shape[1])
+    return [
+        "number" if dtype.kind in "biufm" else _kind_of(table.iloc[:, position])
+        for position, dtype in enumerate(table.dtypes)
+    ]
+
+
+def _kind_of(column: pd.Series) -> Kind:
+    found = pd.api.types.infer_dtype(column, skipna=True)
+    if found == "complex":
+        raise ValueError(
+            f"Complex data not supported: split column {column.name!r} into two"
+        )
+    if found in _DATES:
+        return "date"
+    if found in _NUMBERS | _DURATIONS:
+        return "number"
+    if found == "categorical":
+        return "category"
+    # Text that spells fractions is a measurement; whole numbers may well be codes.
+    try:
+        return "number" if (_parsed(column) % 1 > 0).any() else "category"
+    except (TypeError, ValueError):
+        return "category"
+
+
+def _parsed(column: pd.Series) -> Floats:
+    values = column.to_numpy(dtype=object, na_value=np.nan)
+    return np.fromiter(
+        (np.nan if isinstance(v, str) and not v.strip() else v for v in values), float
+    )
+
+
+def _numbers(column: pd.Series) -> Floats:
+    if column.dtype.kind in "biuf":
+        return np.asarray(column.array, dtype=float)
+    if pd.api.types.infer_dtype(column, skipna=True) in _DURATIONS:
+        return np.asarray(pd.to_timedelta(column).dt.total_seconds(), dtype=float)
+    if column.dtype.kind == "M" and column.notna().any():
+        raise TypeError("it now holds dates")
+    return _parsed(column)
+
+
+def _seconds(column: pd.Series) -> Floats:
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
+    if not isinstance(column.array, pd.arrays.DatetimeArray):
+        if column.dtype.kind in "biuf" and column.notna().any():
+            raise TypeError("it now holds numbers")
+        column = pd.to_datetime(column, format="ISO8601", utc=True)
+    seconds: Floats = (column.values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    return seconds
+
+
+def _key(value: Any) -> str:
+    """Name a category, so that 7, 7.0 and "7" are one."""
+    whole = isinstance(value, float | np.floating) and value.is_integer()
+    return str(int(value) if whole else value)
+
+
+def _factorized(column: pd.Series) -> tuple[Indices, list[str]]:
+    """Return codes and their names; code -1 is a gap, named by the empty string."""
+    try:
+        codes, values = column.array.factorize()
+    except TypeError as error:
+        raise TypeError(
+            f"column {column.name!r} holds nested values ({error}); each cell's "
+            "argument must be a string, a date or a number"
+        ) from error
+    return codes, [*map(_key, values.tolist()), ""]
+
+
+def category_counts(column: pd.Series) -> Counter[str]:
+    """Count the rows of each category."""
+    codes, names = _factorized(column)
+    counts: Counter[str] = Counter()
+    sizes = np.bincount(codes % len(names), minlength=len(names))
+    for name, size in zip(names, sizes.tolist(), strict=True):
+        counts[name] += size
+    return counts
+
+
+def read(
+    table: Table, kinds: list[Kind], lookups: Mapping[int, Mapping[str, int]]
+) -> tuple[Floats, Indices]:
+    """Return the number and date columns as floats, and the others as category codes.
+
+    Gaps among the floats are NaN. `lookups` maps the position of each category column
+    to its known categories' codes; any other category gets -1.
+    """
+    n_rows = table.shape[0]
+    codes = np.empty((n_rows, len(lookups)), np.intp)
+    if sparse.issparse(table):
+        table = table.toarray()
+    if not lookups and "date" not in kinds:
+        block = table if isinstance(table, np.ndarray) else table.to_numpy()
+        if block.dtype.kind in "biuf":
+            return np.require(block, float, ("C", "W")), codes
+    floats = np.empty((n_rows, len(kinds) - len(lookups)))
+    free_floats, free_codes = iter(floats.T), iter(codes.T)
+    frame = pd.DataFrame(table) if isinstance(table, np.ndarray) else table
+    for position, (name, column) in enumerate(frame.items()):
+        kind = kinds[position]
+        if kind == "category":
+            found, names = _factorized(column)
+            known = lookups[position]
+            next(free_codes)[:] = np.array([known.get(n, -1) for n in names])[found]
+            continue
+        try:
+            next(free_floats)[:] = (_seconds if kind == "date" else _numbers)(column)
+        except (TypeError, ValueError) as error:
+            cause = str(error).splitlines()[0]
+            raise ValueError(
+                f"column {name!r} held {kind}s in training and must still: {cause}"
+            ) from error
+    return floats, codes
