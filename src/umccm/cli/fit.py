@@ -1,0 +1,97 @@
+"""``umccm fit``: train on a table, save the model and say how good it is."""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from umccm.cli.fitting import add_costs_option, add_search_options, parse_costs
+from umccm.cli.tables import add_table_options, check_output, load_training_table, tell
+from umccm.output import for_terminal
+
+if TYPE_CHECKING:
+    from umccm.classifier import UMCCMClassifier
+    from umccm.datasets.training import TrainingTable
+
+HELP = "train on a table and save the model"
+_MOST_IMPORTANT = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", type=Path, help="a labelled table")
+    parser.add_argument(
+        "--model", metavar="FILE", type=Path, required=True, help="where to save it"
+    )
+    add_costs_option(parser, "balanced")
+    add_search_options(parser)
+    add_table_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    check_output(args.model, args.data)
+    table = load_training_table(args.data, args)
+
+    from umccm.classifier import UMCCMClassifier
+
+    costs = parse_costs(args.costs or "balanced", table.y.unique().tolist())
+    model = UMCCMClassifier(costs=costs, n_jobs=args.jobs, random_state=args.seed)
+    model.fit(table.X, table.y, groups=table.groups)
+    model.save(args.model, notes=table.habits)
+    sections = _understood(table, model), _scores(table, model), _importances(model)
+    print("\n\n".join("\n".join(map(for_terminal, lines)) for lines in sections))
+    tell(f"saved {args.model}")
+
+
+def _understood(table: "TrainingTable", model: "UMCCMClassifier") -> Iterator[str]:
+    from umccm.datasets.names import listed
+
+    yield f"Target: {table.y.name} ({len(table.y):,} rows)"
+    columns = list(zip(table.X.columns, model.column_kinds_, strict=True))
+    for kind in ("number", "category", "date"):
+        if names := [name for name, its_kind in columns if its_kind == kind]:
+            yield f"{kind.capitalize()} columns ({len(names):,}): {listed(names, 40)}"
+    for name, reason in table.left_out.items():
+        yield f"Left out: {name} ({reason})"
+
+
+def _scores(table: "TrainingTable", model: "UMCCMClassifier") -> Iterator[str]:
+    import numpy as np
+    import pandas as pd
+    from sklearn.metrics import precision_recall_fscore_support
+
+    classes = pd.Index(model.classes_)
+    truth = classes.get_indexer(table.y)
+    scored = ~np.isnan(model.oob_decision_function_).any(axis=1)
+    yield f"Out-of-fold G-means: {_figure(model.oob_score_)}"
+    precision = recall = np.full(len(classes), np.nan)
+    if scored.any():
+        precision, recall, _, _ = precision_recall_fscore_support(
+            truth[scored],
+            classes.get_indexer(model.decide(model.oob_decision_function_[scored])),
+            labels=range(len(classes)),
+            zero_division=np.nan,
+        )
+    figures = zip(classes, np.bincount(truth), recall, precision, strict=True)
+    yield from _aligned(
+        ("class", "rows", "recall", "precision"),
+        *((label, f"{n:,}", _figure(r), _figure(p)) for label, n, r, p in figures),
+    )
+
+
+def _importances(model: "UMCCMClassifier") -> Iterator[str]:
+    shares = zip(model.feature_names_in_, model.feature_importances_, strict=True)
+    top = sorted(shares, key=lambda pair: -pair[1])[:_MOST_IMPORTANT]
+    return _aligned(
+        ("most important columns", "share"),
+        *((name, _figure(share)) for name, share in top),
+    )
+
+
+def _figure(value: float) -> str:
+    return f"{value:.3f}".replace("nan", "-")
+
+
+def _aligned(*rows: Sequence[object]) -> Iterator[str]:
+    width = max(len(str(row[0])) for row in rows)
+    for name, *figures in rows:
+        yield f"{name!s:<{width}}" + "".join(f"{figure:>11}" for figure in figures)
