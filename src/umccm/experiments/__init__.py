@@ -1,0 +1,1 @@
+"""Comparisons of methods by cross-validation, from the folds to the report."""

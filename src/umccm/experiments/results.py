@@ -1,0 +1,244 @@
+"""The result of a comparison, and the questions that it answers."""
+
+import os
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from umccm.experiments import statistics, store, tables
+from umccm.experiments.names import LOWER_IS_BETTER, METRICS
+from umccm.experiments.scoring import Outcome
+
+
+class Comparison:
+    """What `umccm.compare` returns.
+
+    A method that failed on any fold of a data set has no mean for that set, and takes
+    no part in overall means, ranks or tests. A data set on which every method failed
+    is left out of them instead. Where a method takes `metric`, it is a column of
+    `scores`, by default the one given to `compare`.
+
+    Attributes
+    ----------
+    scores : DataFrame
+        One row for each data set, method and fold. `error` is empty unless it failed.
+    run : dict
+        The seeds, parameters and versions, as in `run.json`.
+
+    Examples
+    --------
+    >>> from umccm import compare, datasets
+    >>> data = {"vehicle": datasets.load_vehicle()}
+    >>> result = compare(data, ["none", "rus"], learner="5nn", verbose=False)
+    >>> result.summary().index.tolist()
+    ['none', 'rus']
+    >>> result.significance().columns.tolist()[:5]
+    ['difference', 'wins', 'ties', 'losses', 'p_value']
+    """
+
+    def __init__(self, run: dict[str, Any], outcomes: dict[str, Outcome]) -> None:
+        self.run = run
+        self._outcomes: dict[tuple[str, str], list[Outcome]] = {}
+        rows = []
+        for result in run["results"]:
+            outcome = outcomes[result["key"]]
+            pair = result["dataset"], result["method"]
+            self._outcomes.setdefault(pair, []).append(outcome)
+            learner = run["methods"][result["method"]]["learner"]
+            rows.append({**result, "learner": learner, **outcome.scores})
+        numbers = [*METRICS, "resample_seconds", "encode_seconds"]
+        columns = ["dataset", "method", "learner", "fold", *numbers, "error"]
+        self.scores = pd.DataFrame(rows).reindex(columns=columns)
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> Self:
+        """Open the last comparison that finished with `out=folder`."""
+        return cls(*store.load_run(Path(folder)))
+
+    def __repr__(self) -> str:
+        return tables.to_text(tables.format_summary(self.summary()))
+
+    @property
+    def failures(self) -> pd.DataFrame:
+        """Each data set and method that failed, on how many folds, and why."""
+        failed = self.scores[self.scores["error"] != ""]
+        errors = failed.groupby(["dataset", "method"], sort=False)["error"]
+        return errors.agg(folds="size", error="first").reset_index()
+
+    @property
+    def notes(self) -> list[str]:
+        """Where the folds differ from those asked for, and what failed."""
+        return [
+            *(
+                f"{n}: {note}"
+                for n, d in self.run["datasets"].items()
+                for note in d["notes"]
+            ),
+            *(
+                f"{method} failed on {dataset} ({folds} of "
+                f"{len(self.run['datasets'][dataset]['seeds'])} folds) and is left out "
+                f"of means and ranks: {error}"
+                for dataset, method, folds, error in self.failures.to_numpy()
+            ),
+        ]
+
+    def table(self, metric: str | None = None) -> pd.DataFrame:
+        """Mean over the folds, with a row a data set and a column a method."""
+        scores = self.scores.set_index(["dataset", "method"])[self._metric(metric)]
+        folds = scores.groupby(["dataset", "method"])
+        means = folds.mean().where(folds.count() == folds.size()).unstack()
+        return means.reindex(
+            index=[*self.run["datasets"]], columns=[*self.run["methods"]]
+        )
+
+    def ranks(self, metric: str | None = None) -> pd.DataFrame:
+        """Each method's rank on each data set; the best is 1."""
+        return statistics.ranks(self._sign(metric) * self._complete(metric))
+
+    def summary(self, metric: str | None = None) -> pd.DataFrame:
+        """Each score's mean over the data sets, and `mean_rank` by `metric`."""
+        means = {name: self._complete(name).mean() for name in METRICS}
+        summary = pd.DataFrame({**means, "mean_rank": self.ranks(metric).mean()})
+        return summary.reindex([*self.run["methods"]]).rename_axis("method")
+
+    def friedman(self, metric: str | None = None) -> tuple[float, float]:
+        """Friedman's statistic and p-value; NaN below three methods or two sets."""
+        return statistics.friedman(self._complete(metric))
+
+    def significance(
+        self, metric: str | None = None, control: str | None = None
+    ) -> pd.DataFrame:
+        """Test the control against each other method.
+
+        Over several data sets this is Wilcoxon's signed-ranks test; on one it is the
+        corrected resampled t-test over the folds. Both are two-sided.
+
+        Parameters
+        ----------
+        metric : str, optional
+        control : str, optional
+            By default the one given to `compare`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each other method: the mean `difference`, control minus method;
+            the control's `wins`, `ties` and `losses`, in data sets or else in folds;
+            `p_value`; `p_holm`, after Holm's correction; and the `test`. It has no row
+            for a method that failed, and none at all if the control did.
+        """
+        control = self.run["control"] if control is None else control
+        check_choice("control", control, self.run["methods"])
+        table, test = self._complete(metric), "Wilcoxon"
+        if len(table) == 1:
+            ratio = self.run["datasets"][table.index[0]]["test_to_train"]
+            folds = self.scores[self.scores["dataset"] == table.index[0]]
+            wide = folds.pivot(
+                index="fold", columns="method", values=self._metric(metric)
+            )
+            table, test = wide[table.columns], "corrected t"
+        rows = {}
+        for method in table.columns.drop(control) if control in table else []:
+            gaps = statistics.settle(table[control] - table[method])
+            lead = np.sign(self._sign(metric) * gaps)
+            rows[method] = [
+                gaps.mean(),
+                *(int((lead == side).sum()) for side in (1, 0, -1)),
+                statistics.wilcoxon(gaps)
+                if test == "Wilcoxon"
+                else statistics.corrected_t_test(gaps, ratio),
+            ]
+        columns = ["difference", "wins", "ties", "losses", "p_value"]
+        found = pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis(
+            "method"
+        )
+        return found.assign(
+            p_holm=statistics.holm(found["p_value"].astype(float)), test=test
+        )
+
+    def predictions(self, dataset: str, method: str) -> pd.DataFrame:
+        """What the method said of each test row.
+
+        Returns
+        -------
+        DataFrame
+            `fold`, `row` (its position in the data), `true` and `predicted`; then
+            `probability_<label>` for each class, or `decision_<label>` if the method
+            has only a decision function.
+        """
+        outcomes = self._folds(dataset, method)
+        classes = np.array(self.run["datasets"][dataset]["classes"])
+        frames = []
+        for fold, outcome in enumerate(outcomes):
+            columns: dict[str, Any] = {"fold": fold}
+            for name, values in outcome.arrays.items():
+                if values.ndim == 2:
+                    columns |= {
+                        f"{name}_{c}": values[:, k] for k, c in enumerate(classes)
+                    }
+                else:
+                    columns[name] = values if name == "row" else classes[values]
+            frames.append(pd.DataFrame(columns))
+        return pd.concat(frames, ignore_index=True)
+
+    def history(self, dataset: str, method: str) -> pd.DataFrame:
+        """A search's `best_fitness` and `mean_fitness`, by `fold` and `generation`.
+
+        It is empty for other methods. For an ensemble it is the first member's.
+        """
+        rows = [
+            {"fold": fold, "generation": generation, **step}
+            for fold, outcome in enumerate(self._folds(dataset, method))
+            for generation, step in enumerate(outcome.history)
+        ]
+        return pd.DataFrame(
+            rows, columns=["fold", "generation", "best_fitness", "mean_fitness"]
+        )
+
+    def formatted(self, metric: str | None = None) -> tables.Table:
+        """The cells of `to_latex`: `table`, with means and mean ranks below it."""
+        metric = self._metric(metric)
+        failed = set(
+            zip(self.failures["dataset"], self.failures["method"], strict=True)
+        )
+        means, ranks = self._complete(metric).mean(), self.ranks(metric).mean()
+        return tables.format_metric(self.table(metric), metric, failed, means, ranks)
+
+    def to_latex(self, metric: str | None = None) -> str:
+        """Typeset `table` for LaTeX with `booktabs`, with the best in bold."""
+        return tables.to_latex(self.formatted(metric))
+
+    def to_markdown(self, metric: str | None = None) -> str:
+        """Write `table` as Markdown, with the best in bold."""
+        return tables.to_markdown(self.formatted(metric))
+
+    def _metric(self, metric: str | None) -> str:
+        return check_choice(
+            "metric", self.run["metric"] if metric is None else metric, METRICS
+        )
+
+    def _sign(self, metric: str | None) -> int:
+        return -1 if self._metric(metric) in LOWER_IS_BETTER else 1
+
+    def _complete(self, metric: str | None) -> pd.DataFrame:
+        """The part of `table` that can be compared: no gaps, the same sets for all."""
+        ran = self.table("g_mean").notna().any(axis=1)
+        return self.table(metric)[ran].dropna(axis=1, how="any" if ran.any() else "all")
+
+    def _folds(self, dataset: str, method: str) -> list[Outcome]:
+        check_choice("dataset", dataset, self.run["datasets"])
+        check_choice("method", method, self.run["methods"])
+        outcomes = self._outcomes[dataset, method]
+        for outcome in outcomes:
+            if outcome.error:
+                raise ValueError(f"{method} failed on {dataset}: {outcome.error}")
+        return outcomes
+
+
+def check_choice(argument: str, value: str, choices: Any) -> str:
+    """Return the value if it is one of the choices."""
+    if value not in choices:
+        raise ValueError(f"{argument} {value!r} is not one of: {', '.join(choices)}")
+    return value

@@ -1,0 +1,76 @@
+"""Saved results: a file for each finished fold, and `run.json` to tie them together."""
+
+import json
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from umccm.experiments.scoring import Outcome
+from umccm.output import replacing
+
+FORMAT = 1
+_WRITTEN = ("run.json", "scores.csv", "report.html", "tables", "figures")
+
+
+def claim(folder: Path) -> None:
+    """Make the folder ready, unless the results would replace someone else's files."""
+    taken = [name for name in _WRITTEN if (folder / name).exists()]
+    if taken and not (folder / "saved-folds").is_dir():
+        raise FileExistsError(
+            f"{folder} holds {taken[0]}, but no saved comparison; choose another folder"
+        )
+    (folder / "saved-folds").mkdir(parents=True, exist_ok=True)
+
+
+def save_fold(folder: Path, key: str, outcome: Outcome) -> None:
+    """Write the outcome, whole or not at all."""
+    record = {"format": FORMAT, "scores": outcome.scores, "history": outcome.history}
+    arrays: dict[str, Any] = {"record": json.dumps(record).encode(), **outcome.arrays}
+    with replacing(folder / "saved-folds" / f"{key}.npz") as path:
+        np.savez(path, **arrays)
+
+
+def load_fold(folder: Path, key: str) -> Outcome | None:
+    """Read an outcome; None if it is missing or damaged."""
+    path = folder / "saved-folds" / f"{key}.npz"
+    try:
+        with path.open("rb") as file:
+            arrays = dict(np.load(file, allow_pickle=False))
+        record = json.loads(arrays.pop("record").item())
+    except (FileNotFoundError, BadZipFile, EOFError, KeyError, ValueError):
+        return None
+    _check_format(record, path)
+    return Outcome(record["scores"], arrays, record["history"])
+
+
+def save_run(folder: Path, run: dict[str, Any]) -> None:
+    """Write the description of the run."""
+    with replacing(folder / "run.json") as path:
+        path.write_text(json.dumps({"format": FORMAT, **run}, indent=1), "utf-8")
+
+
+def load_run(folder: Path) -> tuple[dict[str, Any], dict[str, Outcome]]:
+    """Read the description of the last finished run, and its outcomes by key."""
+    path = folder / "run.json"
+    run = json.loads(path.read_text("utf-8"))
+    _check_format(run, path)
+    del run["format"]
+    outcomes = {}
+    for result in run["results"]:
+        key, error = result["key"], result["error"]
+        outcome = Outcome(error=error) if error else load_fold(folder, key)
+        if outcome is None:
+            raise ValueError(f"{folder} has lost fold {key}; run the comparison again")
+        outcomes[key] = outcome
+    return run, outcomes
+
+
+def _check_format(record: Any, path: Path) -> None:
+    found = record.get("format") if isinstance(record, dict) else None
+    if found != FORMAT:
+        raise ValueError(
+            f"{path} has format {found!r}, and this umccm reads format {FORMAT}; "
+            "upgrade umccm, or choose another folder"
+        )
