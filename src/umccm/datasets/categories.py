@@ -1,0 +1,77 @@
+"""Categories and labels: which texts are gaps, and which spell the same thing."""
+
+import unicodedata
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from umccm.datasets.names import key
+from umccm.datasets.spellings import GAPS, MAYBE_GAPS
+from umccm.datasets.values import Texts
+
+
+def as_categories(
+    texts: Texts, missing: Collection[str], exact: bool = False
+) -> tuple[pd.Categorical, dict[str, str]]:
+    """Return a training column, and the spellings that gave way to a commoner one."""
+    # NA is a gap, but not among codes such as EU and US. None is mostly an answer.
+    sample = texts.without(GAPS).distinct[:100].drop_null().to_pylist()
+    codes = all(len(text) == 2 and text.isupper() for text in sample)
+    gaps = {"", "?"} if exact else GAPS if codes else GAPS | {"na"}
+    texts = texts.without({*gaps, *missing})
+    names, merged = spell_alike(texts, exact)
+    if len(set(names) - {None}) == 1 and len(merged) > 1:  # Such as AA, Aa and aa.
+        names, merged = spell_alike(texts, exact=True)
+    return categorical(names, texts), merged
+
+
+def spell_alike(texts: Texts, exact: bool) -> tuple[list[str | None], dict[str, str]]:
+    """Give each distinct text the commonest spelling of what it says."""
+    written = texts.distinct.to_pylist()
+    if exact:
+        return written, {}
+    counts = np.bincount(texts.codes, minlength=len(written))
+    usual: dict[str, str] = {}
+    names, merged = list(written), {}
+    for i in np.argsort(-counts, kind="stable").tolist():
+        if written[i] is not None:
+            text = unicodedata.normalize("NFC", written[i])
+            names[i] = usual.setdefault(key(text), text)
+            if names[i] != text:
+                merged[text] = names[i]
+    return names, merged
+
+
+def categorical(names: Sequence[str | None], texts: Texts) -> pd.Categorical:
+    """Build a column from a name, or None, for each of its distinct texts."""
+    return pd.Categorical(pd.array(names, dtype="object")).take(texts.codes)
+
+
+class KnownCategories:
+    """The categories that a model knows in one column, by any of their spellings."""
+
+    def __init__(self, known: Sequence[str], missing: Collection[str]) -> None:
+        self._exact = set(known)
+        self._gaps = {mark.lower() for mark in (*GAPS, *MAYBE_GAPS, *missing)}
+        self._by_key: dict[str, str | None] = {}
+        for name in known:
+            self._by_key[key(name)] = None if key(name) in self._by_key else name
+        self.unknown_rows = 0
+        self.example = ""
+
+    def read(self, texts: Texts) -> pd.Categorical:
+        """Spell a column as the model does, and count the rows that are new to it."""
+        names = [self._name(text) for text in texts.distinct.to_pylist()]
+        unknown = np.array([n is not None and n not in self._exact for n in names])
+        self.unknown_rows += int(unknown[texts.codes].sum())
+        if unknown.any():
+            self.example = self.example or str(names[unknown.argmax()])
+        return categorical(names, texts)
+
+    def _name(self, text: str) -> str | None:
+        if text in self._exact:
+            return text
+        return self._by_key.get(key(text)) or (
+            None if text.lower() in self._gaps else text
+        )

@@ -1,0 +1,68 @@
+"""Match the names of columns, sheets, classes and categories as a person would."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+# Spreadsheets drop the zeros of 007, and programs write 7 as 7.0.
+_PADDED_NUMBER = re.compile(r"0*(\d+?)(?:[.,]0+)?")
+
+
+def key(text: str) -> str:
+    """Reduce a text to what stays the same however it is typed.
+
+    >>> key(" South  East.") == key("south_east"), key("007") == key("7.0")
+    (True, True)
+    """
+    plain = unicodedata.normalize("NFKC", text).casefold().replace("_", " ")
+    plain = " ".join(plain.split()).removesuffix(".")
+    number = len(plain) < 40 and _PADDED_NUMBER.fullmatch(plain)
+    return number[1] if number else plain or text
+
+
+def words(name: str) -> list[str]:
+    """Split a column's name into words.
+
+    >>> words("CustomerID"), words("row #")
+    (['customer', 'id'], ['row', '#'])
+    """
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFC", name))
+    return re.findall(r"[^\W_]+|#", spaced.casefold())
+
+
+def matches(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
+    """Pair each wanted name with the one name that means it, where there is one."""
+    pairs = {name: name for name in set(wanted) & set(names)}
+    for spell in (key, lambda name: re.sub(r"[\s-]", "", key(name))):
+        free: dict[str, list[str]] = {}
+        for name in set(names) - set(pairs.values()):
+            free.setdefault(spell(name), []).append(name)
+        for name in wanted:
+            if name not in pairs and len(free.get(spell(name), ())) == 1:
+                pairs[name] = free.pop(spell(name))[0]
+    return pairs
+
+
+def find(wanted: str, names: Sequence[str], what: str = "column") -> str:
+    """Return the name that the user means, or say what there is to choose from."""
+    if found := matches([wanted], names):
+        return found[wanted]
+    close = difflib.get_close_matches(wanted, names, n=1)
+    hint = f"did you mean {shown(close[0])}?" if close else f"found {listed(names)}"
+    raise ValueError(f"there is no {what} {shown(wanted)}; {hint}")
+
+
+def shown(text: str) -> str:
+    """Quote a text from a file for a message, cut short if it is long."""
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")
+
+
+def listed(items: Sequence[object], most: int = 10) -> str:
+    """Join the first few items for a message.
+
+    >>> listed(range(5), most=2)
+    '0, 1 and 3 more'
+    """
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(str(item)[:60] for item in items[:most]) + rest

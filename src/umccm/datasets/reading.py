@@ -1,0 +1,160 @@
+"""Open a table file of any format, and pass on its rows of data."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pyarrow import parquet
+
+from umccm.datasets.arff import is_arff, open_arff
+from umccm.datasets.delimited import open_delimited
+from umccm.datasets.names import listed, shown
+from umccm.datasets.source import (
+    BATCH_CELLS,
+    BLANKS,
+    MAX_FIELD,
+    Options,
+    Rows,
+    Source,
+    as_text,
+    check_width,
+)
+from umccm.datasets.spellings import read_numbers
+from umccm.datasets.workbook import open_workbook
+
+_FOREIGN = {".ods", ".xlsb", ".numbers", ".json", ".jsonl", ".zip", ".gz", ".pdf"}
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totaal|totale):?", re.I)
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Turn whatever is wrong with a file's content into an error that names it."""
+    try:
+        yield
+    except UnicodeError:
+        raise ValueError(
+            f"{path}: it is not text in the expected encoding; name the right one "
+            "with --encoding, such as cp1252 or utf-16"
+        ) from None
+    except MemoryError:
+        raise
+    except (pa.ArrowException, OverflowError) as error:
+        raise ValueError(f"{path}: it cannot be read ({error})") from None
+    except (ValueError, OSError) as error:
+        if getattr(error, "filename", None):
+            raise
+        raise ValueError(f"{path}: {error}") from None
+
+
+def open_table(path: Path, options: Options) -> Source:
+    """Open a file. Read its batches inside `blaming`."""
+    with blaming(path):
+        source = _open(path, options)
+        check_width(len(source.header))
+    source.batches = _data_rows(source, source.batches)
+    return source
+
+
+def _open(path: Path, options: Options) -> Source:
+    suffix = path.suffix.lower()
+    if path.stat() and not path.is_file():
+        raise ValueError("it is a folder or a pipe, not a file")
+    if suffix in _FOREIGN:
+        raise ValueError("only CSV, TSV, Excel, Parquet, ARFF and KEEL files are read")
+    if suffix in (".xlsx", ".xlsm", ".xls"):
+        return open_workbook(path, options)
+    if suffix in (".parquet", ".pq"):
+        return _open_parquet(path)
+    if suffix == ".arff" or (suffix not in (".csv", ".tsv") and is_arff(path, options)):
+        return open_arff(path, options)
+    return open_delimited(path, options)
+
+
+def _open_parquet(path: Path) -> Source:
+    file = parquet.ParquetFile(
+        pa.OSFile(bytes(path)), buffer_size=2**16, pre_buffer=False
+    )
+    schema = file.schema_arrow
+
+    def batches() -> Iterator[Rows]:
+        done = 0
+        with file:
+            for batch in file.iter_batches(BATCH_CELLS // max(len(schema), 1) or 1):
+                batch.validate(full=True)
+                numbers = np.arange(batch.num_rows) + done + 1
+                yield Rows(pa.Table.from_batches([batch]), numbers)
+                done += batch.num_rows
+
+    categorical = [field.name for field in schema if pa.types.is_dictionary(field.type)]
+    return Source(schema.names, batches(), kinds=dict.fromkeys(categorical, "category"))
+
+
+def _data_rows(source: Source, batches: Iterator[Rows]) -> Iterator[Rows]:
+    """Name the columns and skip the rows that are not data, with a note of each."""
+    patterns = {"empty": [""] * len(source.header), "repeated header": source.header}
+    skipped: dict[str, list[int]] = {what: [] for what in (*patterns, "totals")}
+    found = False
+    for cells, numbers in batches:
+        rows = Rows(cells.rename_columns(source.names), numbers)
+        _check_fields(rows)
+        for what, pattern in patterns.items():
+            mask = _rows_like(rows.cells, pattern)
+            skipped[what] += rows.numbers[mask].tolist()
+            rows = rows.where(~mask)
+        if _ends_in_totals(rows.cells):
+            skipped["totals"].append(rows.numbers[-1])
+            rows = Rows(rows.cells[:-1], rows.numbers[:-1])
+        if len(rows.numbers):
+            found = True
+            yield rows
+    if not found:
+        raise ValueError("it has no rows below the column names")
+    for what, places in skipped.items():
+        if places:
+            source.notes.append(f"skipped {what} row {listed(places, 5)}")
+
+
+def _check_fields(rows: Rows) -> None:
+    for name, column in zip(rows.cells.column_names, rows.cells.columns, strict=True):
+        if column.nbytes > MAX_FIELD and column.type in (
+            pa.string(),
+            pa.large_string(),
+        ):
+            too_long = pc.index(pc.greater(pc.utf8_length(column), MAX_FIELD), True)
+            if too_long.as_py() >= 0:
+                raise ValueError(
+                    f"row {rows.numbers[too_long.as_py()]}, column {shown(name)} is "
+                    f"over the limit of {MAX_FIELD:,} characters"
+                )
+
+
+def _rows_like(cells: pa.Table, pattern: Sequence[str]) -> NDArray[np.bool_]:
+    """Mark the rows that spell out `pattern`. One column mostly rules out all."""
+    mask = np.ones(len(cells), dtype=bool)
+    for column, text in zip(cells.columns, pattern, strict=True):
+        trimmed = pc.utf8_trim(as_text(column.filter(mask)), BLANKS)
+        mask[mask] = pc.equal(trimmed, text.strip(BLANKS)).to_numpy()
+        if not mask.any():
+            break
+    return mask
+
+
+def _ends_in_totals(cells: pa.Table) -> bool:
+    """A totals row says so, and in some column it is the sum of the rows above."""
+    if len(cells) < 3:
+        return False
+    last = (as_text(column[-1:])[0].as_py().strip(BLANKS) for column in cells.columns)
+    if not _TOTAL.fullmatch(next(filter(None, last), "")):
+        return False
+    for column in cells.columns:
+        text = pc.utf8_trim(as_text(column), BLANKS).combine_chunks()
+        for values in read_numbers(text).values():
+            several = np.count_nonzero(np.nan_to_num(values[:-1])) > 1
+            if several and np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-3):
+                return True
+    return False
