@@ -333,3 +333,7 @@ def _write(result: Comparison, folder: Path, report: bool) -> None:
     store.save_run(folder, result.run)
     with replacing(folder / "scores.csv") as path:
         path.write_bytes(tables.to_csv(result.scores).encode())
+    if report:
+        from umccm.experiments.report import write_report  # matplotlib loads slowly.
+
+        write_report(result, folder)

@@ -158,6 +158,65 @@ class Comparison:
             p_holm=statistics.holm(found["p_value"].astype(float)), test=test
         )
 
+    def answer(self) -> list[str]:
+        """Say in a few sentences which method is best, and how sure that is."""
+        table, title = self._complete(None), METRICS[self.run["metric"]]
+        if table.empty:
+            return [f"No method has a {title} on every data set."]
+        means = statistics.settle(self._sign(None) * table.mean())
+        best = list(means.index[means == means.max()])
+        where = (
+            f"on {table.index[0]}"
+            if len(table) == 1
+            else f"over {len(table)} data sets"
+        )
+        verb = "has" if len(best) == 1 else "tie for"
+        score = tables.mark_best(table.mean()[best], self.run["metric"])[0].text
+        sentences = [
+            f"{', '.join(best)} {verb} the best mean {title} {where}: {score}."
+        ]
+        if not np.isnan(p_value := self.friedman()[1]):
+            found = (
+                "differ" if p_value < statistics.LEVEL else "are not shown to differ"
+            )
+            sentences.append(
+                f"The methods' ranks {found} (Friedman test, p = {p_value:.2g})."
+            )
+        return sentences + self._against_control(len(table))
+
+    def _against_control(self, n_datasets: int) -> list[str]:
+        tests, control = self.significance(), self.run["control"]
+        if tests["p_holm"].isna().all():
+            return [f"{control} is not tested: that takes two methods and two folds."]
+        real = tests["p_holm"] < statistics.LEVEL
+        ahead = (
+            tests["wins"] > tests["losses"]
+            if n_datasets > 1
+            else self._sign(None) * tests["difference"] > 0
+        )
+        sides = {
+            "better than": real & ahead,
+            "worse than": real & ~ahead,
+            "not shown to differ from": ~real,
+        }
+        verdict = "; ".join(
+            f"{words} {', '.join(tests.index[rows])}"
+            for words, rows in sides.items()
+            if rows.any()
+        )
+        sentences = [
+            f"By the {tests['test'].iloc[0]} test at 5%, with Holm's correction, "
+            f"{control} is {verdict}."
+        ]
+        # Winning every set gives p = 2 / 2**n, which Holm multiplies by the rivals.
+        needed = int(np.log2(2 * len(tests) / statistics.LEVEL)) + 1
+        if 1 < n_datasets < needed and not real.any():
+            sentences.append(
+                f"That test needs about {needed} data sets to show a difference "
+                f"among {len(tests) + 1} methods."
+            )
+        return sentences
+
     def predictions(self, dataset: str, method: str) -> pd.DataFrame:
         """What the method said of each test row.
 
@@ -168,7 +227,7 @@ class Comparison:
             `probability_<label>` for each class, or `decision_<label>` if the method
             has only a decision function.
         """
-        outcomes = self._folds(dataset, method)
+        outcomes = self.outcomes(dataset, method)
         classes = np.array(self.run["datasets"][dataset]["classes"])
         frames = []
         for fold, outcome in enumerate(outcomes):
@@ -190,7 +249,7 @@ class Comparison:
         """
         rows = [
             {"fold": fold, "generation": generation, **step}
-            for fold, outcome in enumerate(self._folds(dataset, method))
+            for fold, outcome in enumerate(self.outcomes(dataset, method))
             for generation, step in enumerate(outcome.history)
         ]
         return pd.DataFrame(
@@ -227,7 +286,8 @@ class Comparison:
         ran = self.table("g_mean").notna().any(axis=1)
         return self.table(metric)[ran].dropna(axis=1, how="any" if ran.any() else "all")
 
-    def _folds(self, dataset: str, method: str) -> list[Outcome]:
+    def outcomes(self, dataset: str, method: str) -> list[Outcome]:
+        """Each fold's scores, arrays and history, as they are saved."""
         check_choice("dataset", dataset, self.run["datasets"])
         check_choice("method", method, self.run["methods"])
         outcomes = self._outcomes[dataset, method]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from umccm.experiments.names import LOWER_IS_BETTER, METRICS
+from umccm.experiments.statistics import LEVEL
 from umccm.output import for_spreadsheet, for_terminal
 
 _LATEX = str.maketrans(
@@ -91,6 +92,42 @@ def format_summary(
     columns = [map(Cell, summary.index), *(mark_best(summary[n], n) for n in shown)]
     rows = [list(row) for row in zip(*columns, strict=True)]
     return Table(caption, [title, *(titles[name] for name in shown)], rows)
+
+
+def format_grid(
+    values: pd.DataFrame, metric: str, caption: str, corner: str, axis: int = 1
+) -> Table:
+    """Lay out a frame of one score; the best is marked in each row, or column if 0."""
+    lines = [
+        mark_best(line, metric) for _, line in (values.T if axis else values).items()
+    ]
+    rows = lines if axis else zip(*lines, strict=True)
+    named = [[Cell(name), *row] for name, row in zip(values.index, rows, strict=True)]
+    return Table(caption, [corner, *values.columns], named)
+
+
+def format_tests(tests: pd.DataFrame, control: str, metric: str) -> Table:
+    """Lay out `Comparison.significance`, with the significant p-values marked."""
+    rows = [
+        [
+            *map(Cell, [row.Index, f"{row.difference:+.3f}"]),
+            *(Cell(str(count)) for count in (row.wins, row.ties, row.losses)),
+            Cell(_p_value(row.p_value)),
+            Cell(_p_value(row.p_holm), row.p_holm < LEVEL),
+        ]
+        for row in tests.itertuples()
+    ]
+    caption = f"{control} against each method, by {METRICS[metric]}"
+    caption += "".join(f" ({test} test)" for test in set(tests["test"]))
+    return Table(
+        caption,
+        ["Against", "Difference", "Wins", "Ties", "Losses", "p", "Holm's p"],
+        rows,
+    )
+
+
+def _p_value(p: float) -> str:
+    return "n/a" if np.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def mark_best(values: pd.Series, metric: str) -> list[Cell]:

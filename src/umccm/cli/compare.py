@@ -1,0 +1,199 @@
+"""``umccm compare``: cross-validate methods on data sets."""
+
+import argparse
+import sys
+import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import umccm
+from umccm.cli.tables import add_table_options, load_training_table, tell
+from umccm.experiments import names
+from umccm.output import for_terminal
+
+if TYPE_CHECKING:
+    from umccm.experiments.results import Comparison
+
+HELP = "Cross-validate UMCCM and other methods, and test the differences."
+
+
+@dataclass(frozen=True)
+class _Data:
+    X: Any
+    y: Any
+    groups: Any = None
+    partitions: Any = None
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "data",
+        nargs="*",
+        metavar="DATA",
+        help="table files, folders of KEEL partitions, flag, or (by default all of) "
+        + ", ".join(names.PAPER_DATA),
+    )
+    add(
+        "--methods",
+        metavar="A,B",
+        default=",".join(names.DEFAULT_METHODS),
+        help="see below (default: %(default)s)",
+    )
+    add("--control", metavar="A", help="tested against the others (default: the first)")
+    add(
+        "--metric",
+        default="g_mean",
+        choices=names.METRICS,
+        metavar="SCORE",
+        help="ranks go by it (default: g_mean)",
+    )
+    add("--folds", type=int, default=5, metavar="N", help="(default: 5)")
+    add("--repeats", type=int, default=1, metavar="N", help="(default: 1)")
+    add("--positive", metavar="LABEL", help="the positive class (default: the rarest)")
+    add(
+        "--noise",
+        type=float,
+        default=0,
+        metavar="SHARE",
+        help="of rare training labels to swap",
+    )
+    add("--out", type=Path, metavar="DIR", help="save results here, and resume from it")
+    add_run_options(parser, learner="forest")
+    add_table_options(parser)
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    methods = {
+        **names.METHODS,
+        **names.LEARNER_METHODS,
+        "module:name": ("your own classifier or sampler", ""),
+    }
+    listed = "".join(f"  {name:18}{text}\n" for name, (text, _) in methods.items())
+    scores = textwrap.fill(
+        ", ".join(names.METRICS), initial_indent="  ", subsequent_indent="  "
+    )
+    parser.epilog = f"methods:\n{listed}\nscores:\n{scores}"
+
+
+def add_run_options(parser: argparse.ArgumentParser, learner: str) -> None:
+    """Add the options that `running` reads."""
+    add = parser.add_argument
+    add(
+        "--learner",
+        metavar="NAME",
+        default=learner,
+        help=f"what follows a sampler: {', '.join(names.LEARNERS)} or module:name "
+        "(default: %(default)s)",
+    )
+    add("--seed", type=int, default=0, metavar="N", help="(default: 0)")
+    add("--jobs", type=int, metavar="N", help="fits at once; -1 for every core")
+    add("--scheduler", metavar="ADDRESS", help="run the fits on this Dask cluster")
+
+
+@contextmanager
+def running(args: argparse.Namespace, methods: list[str]) -> Iterator[dict[str, Any]]:
+    """Find the user's modules, join the cluster, and yield options for `compare`."""
+    own = {m.partition(":")[0] for m in [*methods, args.learner] if ":" in m}
+    if own:
+        sys.path.append(str(Path.cwd()))
+    options = {"learner": args.learner, "n_jobs": args.jobs, "random_state": args.seed}
+    if args.scheduler is None:
+        yield options
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError("--scheduler needs Dask: pip install 'umccm[dask]'") from None
+    from joblib import parallel_config
+
+    with Client(args.scheduler) as client, parallel_config(backend="dask"):
+        for module in own:
+            if Path(f"{module}.py").is_file():
+                client.upload_file(f"{module}.py")
+        yield options
+
+
+def run(args: argparse.Namespace) -> None:
+    data = {
+        name: _load(given, args)
+        for name, given in _name(args.data or names.PAPER_DATA).items()
+    }
+    methods = [method.strip() for method in args.methods.split(",")]
+    if args.repeats != 1 and any(each.partitions for each in data.values()):
+        raise ValueError("ready-made partitions cannot be repeated; drop --repeats")
+    with running(args, methods) as options:
+        result = umccm.compare(
+            {name: (each.X, each.y) for name, each in data.items()},
+            methods,
+            cv={name: each.partitions or args.folds for name, each in data.items()},
+            repeats=args.repeats,
+            groups={name: each.groups for name, each in data.items()},
+            control=args.control and args.control.rpartition(":")[2],
+            metric=args.metric,
+            pos_label={
+                name: _label(args.positive, each.y) for name, each in data.items()
+            },
+            noise=args.noise,
+            out=args.out,
+            **options,
+        )
+    if result.scores["error"].all():
+        raise ValueError("every method failed")
+    _show(result)
+    if args.out:
+        tell(f"wrote {args.out / 'report.html'}, with scores, tables and figures")
+
+
+def _name(given: Any) -> dict[str, str]:
+    """Call each data set by its file's name, or by its path where names clash."""
+    paths = list(dict.fromkeys(given))
+    short = [
+        Path(p).resolve().name if Path(p).is_dir() else Path(p).stem for p in paths
+    ]
+    return {
+        s if short.count(s) == 1 else p: p for s, p in zip(short, paths, strict=True)
+    }
+
+
+def _load(given: str, args: argparse.Namespace) -> _Data:
+    from umccm.experiments.partitions import read_partitions
+
+    def read(path: Path) -> tuple[Any, Any]:
+        table = load_training_table(path, args)
+        return table.X, table.y
+
+    bundled, folder = given in (*names.PAPER_DATA, "flag"), Path(given).is_dir()
+    if args.groups and (bundled or folder):
+        raise ValueError(f"--groups applies to table files, and {given} is not one")
+    if bundled:
+        if args.target or args.ignore:
+            raise ValueError(f"{given} is built in, and takes no --target or --ignore")
+        return _Data(*getattr(umccm.datasets, f"load_{given}")())
+    if folder:
+        X, y, partitions = read_partitions(given, read)
+        return _Data(X, y, partitions=partitions)
+    if not Path(given).exists():
+        raise ValueError(
+            f"{given} is neither a file nor one of {', '.join(names.PAPER_DATA)}, flag"
+        )
+    table = load_training_table(given, args)
+    return _Data(table.X, table.y, table.groups)
+
+
+def _label(text: str | None, y: Any) -> Any:
+    """The label that is spelt as `text`, which may be a number in `y`."""
+    return next((label for label in y.unique().tolist() if str(label) == text), text)
+
+
+def _show(result: "Comparison") -> None:
+    from umccm.experiments import tables
+
+    several = len(result.run["datasets"]) > 1
+    if several:
+        print(tables.to_text(result.formatted()), end="\n\n")
+    caption = f"Means over the {'data sets' if several else 'folds'} (* marks the best)"
+    print(tables.to_text(tables.format_summary(result.summary(), caption)), end="\n\n")
+    for sentence in result.answer():
+        print(textwrap.fill(for_terminal(sentence), 88, break_on_hyphens=False))

@@ -1,0 +1,179 @@
+"""The paper's experiments, on our reconstruction of its method."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from umccm.experiments import figures, report, store, tables
+from umccm.experiments.comparison import compare
+from umccm.experiments.methods import as_printed
+from umccm.experiments.names import METRICS
+from umccm.experiments.report import Section
+from umccm.experiments.results import Comparison
+
+ALPHAS = ("4/5", "2/3", "1/2", "1/3", "1/4", "1/5")
+OURS = ("umccm-sampler", "umccm-paper")
+CLASSICAL = ("rus", "ros", "smote", "tomek", "enn", "oss", "ncr", "nearmiss")
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How much cross-validation each experiment gets."""
+
+    folds: int
+    vehicle_runs: int  # of the sweep; the paper has ten runs of ten folds
+    other_runs: int
+    noise: tuple[float, ...]
+
+
+FULL = Effort(folds=10, vehicle_runs=10, other_runs=3, noise=(0.1, 0.2, 0.3))
+QUICK = Effort(folds=3, vehicle_runs=2, other_runs=1, noise=(0.2,))
+
+
+def run_paper(
+    data: Mapping[str, Any],
+    effort: Effort,
+    out: Path,
+    announce: Callable[[str], None],
+    **options: Any,
+) -> list[Section]:
+    """Run each experiment into a folder of `out`, and sum them up in `report.html`.
+
+    `data` must hold `"vehicle"`. The options are `compare`'s.
+    """
+    store.claim(out)
+
+    def run(name: str, sets: Any, methods: Any, **more: Any) -> Comparison:
+        announce(name)
+        return compare(
+            sets, methods, cv=effort.folds, out=out / name, **more, **options
+        )
+
+    sweep = partial(
+        run,
+        methods={a: as_printed(alpha=float(Fraction(a))) for a in ALPHAS},
+        control="2/3",
+        report=False,
+    )
+    others = {name: each for name, each in data.items() if name != "vehicle"}
+    sweeps = [
+        sweep(
+            "sweep-vehicle", {"vehicle": data["vehicle"]}, repeats=effort.vehicle_runs
+        ),
+        sweep("sweep-others", others, repeats=effort.other_runs),
+    ]
+    methods = [*OURS, "umccm", "none", *CLASSICAL]
+    noisy = {0.0: run("resampling", data, methods)} | {
+        level: run(f"noise-{level:g}", data, methods, noise=level, report=False)
+        for level in effort.noise
+    }
+    with figures.house_style():
+        sections = [
+            Section("Table 1", [], {"table-1": report.describe_data(noisy[0])}),
+            _sweep(sweeps),
+            _resampling(noisy[0]),
+            _noise(noisy),
+        ]
+        learner = noisy[0].run["methods"]["rus"]["learner"]
+        setting = (
+            f"Samplers are followed by the learner {learner}, in {effort.folds}-fold "
+            f"cross-validation. The sweep has {effort.vehicle_runs} runs on Vehicle "
+            f"and {effort.other_runs} on the other sets. umccm-paper is the algorithm "
+            "as printed, umccm-sampler our default sampler, and umccm the classifier."
+        )
+        sections.insert(0, Section("", [setting]))
+        report.publish("The paper's experiments, on our reconstruction", sections, out)
+    return sections
+
+
+def _sweep(results: list[Comparison]) -> Section:
+    means = {
+        metric: pd.concat([result.table(metric) for result in results])
+        for metric in ("g_mean", "tp_rate", "tn_rate", "rows_kept")
+    }
+    scores = means["g_mean"].dropna()
+    best = ", ".join(f"{a} on {name}" for name, a in scores.idxmax(axis=1).items())
+    text = [f"The paper finds α′ = 2/3 best. Here the best G-means is at {best}."]
+    text += results[0].answer()[1:] + _notes(results)
+    weights = [float(Fraction(alpha)) for alpha in ALPHAS]
+    panels = {
+        name: {
+            METRICS[m]: (weights, means[m].loc[name])
+            for m in ("g_mean", "tp_rate", "tn_rate")
+        }
+        for name in scores.index
+    }
+    figure = figures.line_panels(panels, "α′", "Mean over the folds", marker="o")
+    laid_out = {
+        f"sweep-{m}": tables.format_grid(
+            table, m, f"{METRICS[m]} by alpha'", "Data set"
+        )
+        for m, table in means.items()
+    }
+    return Section(
+        "The weight α′",
+        text,
+        laid_out,
+        {"sweep": (figure, "The algorithm as printed.")},
+    )
+
+
+def _resampling(result: Comparison) -> Section:
+    laid_out = {
+        "resampling": tables.format_summary(
+            result.summary(), "Means over the data sets"
+        ),
+        "resampling-g_mean": tables.format_grid(
+            result.table().T, "g_mean", "G-means", "Method", axis=0
+        ),
+    }
+    draw, caption = figures.FIGURES["roc"]
+    text = result.answer() + result.notes
+    return Section(
+        "Against classical resampling", text, laid_out, {"roc": (draw(result), caption)}
+    )
+
+
+def _noise(results: dict[float, Comparison]) -> Section:
+    means = pd.DataFrame(
+        {f"{level:.0%}": r.summary()["g_mean"] for level, r in results.items()}
+    )
+    most = means.columns[-1]
+    text = ["The paper claims to withstand noise better than classical resampling."]
+    ran = means.dropna()
+    for name in [
+        *ran.index.intersection(OURS),
+        *ran[most].filter(CLASSICAL).nlargest(1).index,
+    ]:
+        role = "" if name in OURS else ", the best classical sampler there,"
+        before, after = ran.loc[name].iloc[[0, -1]]
+        text.append(
+            f"With {most} noise, {name}{role} goes from a G-means of {before:.3f} "
+            f"to {after:.3f}."
+        )
+    each = {level: result.table() for level, result in results.items()}
+    panels = {
+        name: {
+            m: (list(each), [t.loc[name, m] for t in each.values()])
+            for m in means.index
+        }
+        for name in each[0].index
+    }
+    figure = figures.line_panels(
+        panels, "Share of rare labels swapped", "G-means", marker="o"
+    )
+    table = tables.format_grid(
+        means, "g_mean", "Mean G-means by label noise", "Method", axis=0
+    )
+    caption = "In training, rare rows swap labels with as many common rows."
+    text += _notes(list(results.values())[1:])
+    return Section("Label noise", text, {"noise": table}, {"noise": (figure, caption)})
+
+
+def _notes(results: list[Comparison]) -> list[str]:
+    return list(dict.fromkeys(note for result in results for note in result.notes))
