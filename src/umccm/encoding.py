@@ -15,7 +15,7 @@ from umccm.columns import Kind
 from umccm.compiled import Bits, Floats, Indices, Matrix, Points, Table, kernel
 
 MAX_CATEGORIES = 1000  # indicators for one column; rarer categories share "none"
-_N_KNOTS = 32
+N_KNOTS = 32
 _SAMPLE_ROWS = 2000  # enough to place the knots
 _BATCH_CELLS = 2**20
 _INDICATOR = np.sqrt(2)  # puts two categories two standard deviations apart
@@ -47,7 +47,9 @@ class Encoding:
     @cached_property
     def _lookups(self) -> dict[int, dict[str, int]]:
         return {
-            position: {name: code for code, name in enumerate(self.categories[position])}
+            position: {
+                name: code for code, name in enumerate(self.categories[position])
+            }
             for position, kind in enumerate(self.kinds)
             if kind == "category"
         }
@@ -110,10 +112,10 @@ def _bend(
             if np.isinf(x):
                 return j
             if np.isnan(x):
-                x = knots[j, _N_KNOTS // 2]
-            x = min(max(x, knots[j, 0]), knots[j, _N_KNOTS - 1])
+                x = knots[j, N_KNOTS // 2]
+            x = min(max(x, knots[j, 0]), knots[j, N_KNOTS - 1])
             k = 0
-            for inner in range(1, _N_KNOTS - 1):
+            for inner in range(1, N_KNOTS - 1):
                 k += knots[j, inner] <= x
             span = knots[j, k + 1] - knots[j, k]
             share = (x - knots[j, k]) / span if span > 0 else 0.0
@@ -206,7 +208,7 @@ def _learn_curves(table: Table, kinds: list[Kind]) -> tuple[Floats, Floats, Bits
     gaps = np.isnan(sample)
     counts = np.maximum(1, (~gaps).sum(axis=1, keepdims=True))
 
-    shares = np.r_[0, special.ndtr(np.linspace(-3, 3, _N_KNOTS - 2)), 1]
+    shares = np.r_[0, special.ndtr(np.linspace(-3, 3, N_KNOTS - 2)), 1]
     knots = np.take_along_axis(sample, np.rint(shares * (counts - 1)).astype(int), 1)
     knots[:, 0], knots[:, -1] = low, high
     knots = np.nan_to_num(np.fmax.accumulate(knots, axis=1)).clip(-_HUGE, _HUGE)

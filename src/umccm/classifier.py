@@ -1,0 +1,359 @@
+"""The classifier."""
+
+import os
+from collections.abc import Mapping
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from umccm import columns
+from umccm.columns import Kind
+from umccm.committee import model_file
+from umccm.committee.model_file import SavedModel, require
+from umccm.committee.training import train
+from umccm.compiled import Floats, Table
+from umccm.encoding import batches, learn_encoding
+from umccm.inputs import (
+    check_number,
+    check_running,
+    generator,
+    is_learner,
+    lean_fits,
+    read_rows,
+)
+from umccm.metrics import g_mean
+from umccm.picking import SamplerPicker
+from umccm.sampler import UMCCMSampler
+
+_LABEL_TYPES = {"str", "object"} | {np.dtype(code).name for code in "?bhiqBHIQefd"}
+
+
+class UMCCMClassifier(ClassifierMixin, BaseEstimator):
+    """An ensemble whose members learn from co-evolved subsets of the rows.
+
+    `predict_proba` is true to the class frequencies in training. `predict` takes the
+    class with the largest probability × cost, so on imbalanced data its default cut
+    is not at 0.5.
+
+    Parameters
+    ----------
+    estimator : classifier or list of classifiers, optional
+        The learners of each member. By default: boosted trees, a quadratic
+        discriminant, extra-trees, a support vector machine and logistic regression.
+    n_estimators : int or "auto", default="auto"
+        Members; "auto" is 10, or 4 from 30,000 rows up.
+    sampler : sampler, optional
+        Picks each member's rows: ``UMCCMSampler()`` by default, or any sampler that
+        sets ``sample_indices_``. If its ``sampling_strategy`` is "auto", the classifier
+        sets the class targets. Its seed comes from `random_state`.
+    costs : "balanced", "equal" or dict, default="balanced"
+        The cost of missing a row of each class. "balanced" is the inverse of the class
+        frequency, which serves G-means; "equal" picks the likeliest class; in
+        ``{label: cost}``, a class left out costs 1. Changing it needs no refit.
+    n_jobs : int, optional
+        joblib workers for the members. It never changes the result.
+    random_state : int, RandomState or Generator, optional
+        The seed.
+    verbose : int, default=0
+        Above 0, show a progress bar.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The sorted labels.
+    estimators_samples_ : list of ndarray
+        The positions of the rows that each member learnt from.
+    history_ : list
+        The ``history_`` of each member's search.
+    feature_importances_ : ndarray
+        One for each column as given; they add up to 1.
+    oob_decision_function_ : ndarray of shape (n_samples, n_classes)
+        Each row's probabilities from a member that never saw it or its group. NaN for
+        a row of weight zero, or of a class too small to split.
+    oob_score_ : float
+        The G-means of the decisions that follow from those.
+    column_kinds_ : list of {"number", "date", "category"}
+        How each column was read.
+    categories_ : list of list of str
+        Each column's known categories.
+
+    Examples
+    --------
+    >>> from umccm import UMCCMClassifier, datasets
+    >>> X, y = datasets.load_vehicle()
+    >>> model = UMCCMClassifier(random_state=0).fit(X, y)
+    >>> model.oob_score_ > 0.95
+    True
+    >>> model.predict_proba(X.head(3)).shape
+    (3, 2)
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_estimators: int | str = "auto",
+        sampler: Any = None,
+        costs: str | Mapping[Any, float] = "balanced",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.n_estimators = n_estimators
+        self.sampler = sampler
+        self.costs = costs
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self, X: Table, y: Any, sample_weight: Any = None, groups: Any = None
+    ) -> Self:
+        """Train the members and the stack.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            Columns may hold numbers, text, categories, booleans, dates and gaps.
+        y : array-like of shape (n_samples,)
+            Class labels.
+        sample_weight : array-like of shape (n_samples,), optional
+            How much each row counts. Rows of weight zero are dropped.
+        groups : array-like of shape (n_samples,), optional
+            Rows of one group, such as one patient, stay on one side of every split.
+        """
+        estimators = self._checked_estimators()
+        table = columns.as_table(X)
+        n_rows, n_columns = table.shape
+        classes, rows, counted = read_rows(n_rows, y, sample_weight, groups)
+        _cost_of_each(self.costs, classes, np.ones(len(classes)))
+        used = table if len(counted) == n_rows else columns.rows_of(table, counted)
+        encoding = learn_encoding(used)
+        sampler = UMCCMSampler() if self.sampler is None else self.sampler
+        with lean_fits():
+            training = train(
+                encoding(used),
+                rows,
+                SamplerPicker(sampler, classes, rows.counts),
+                generator(self.random_state),
+                estimators=estimators,
+                n_members=None
+                if self.n_estimators == "auto"
+                else int(self.n_estimators),
+                n_jobs=self.n_jobs,
+                verbose=self.verbose > 0,
+            )
+
+        validate_data(self, table, skip_check_array=True)
+        self.classes_, self.encoding_ = classes, encoding
+        self.committee_, self.history_ = training.committee, training.histories
+        self.estimators_samples_ = [counted[subset] for subset in training.subsets]
+        shares = np.bincount(encoding.sources, training.importances, n_columns)
+        self.feature_importances_ = shares / (shares.sum() or 1)
+        self.oob_decision_function_ = np.full((n_rows, len(classes)), np.nan)
+        self.oob_decision_function_[counted] = training.held_out
+        scored = ~np.isnan(training.held_out[:, 0])
+        self.oob_score_ = np.nan
+        if scored.any():
+            decided = self._stakes(training.held_out[scored]).argmax(axis=1)
+            weights = rows.weights[scored]
+            self.oob_score_ = g_mean(
+                rows.labels[scored], decided, sample_weight=weights
+            )
+        return self
+
+    def _checked_estimators(self) -> list[Any] | None:
+        """Check the parameters, and return the user's learners as a list."""
+        if self.n_estimators != "auto":
+            check_number(
+                'n_estimators, if not "auto",', self.n_estimators, 1, whole=True
+            )
+        check_running(self.n_jobs, self.verbose)
+        is_sampler = hasattr(self.sampler, "fit_resample")
+        if self.sampler is not None and (
+            not is_sampler or isinstance(self.sampler, type)
+        ):
+            raise ValueError(
+                "sampler must be an object with fit_resample, such as UMCCMSampler(); "
+                f"got {self.sampler!r}"
+            )
+        if self.estimator is None:
+            return None
+        is_list = isinstance(self.estimator, list | tuple)
+        estimators = list(self.estimator) if is_list else [self.estimator]
+        if not estimators or not all(map(is_learner, estimators)):
+            raise ValueError(
+                "estimator must be a scikit-learn classifier or a list of them; "
+                f"got {self.estimator!r}"
+            )
+        return estimators
+
+    def predict_proba(self, X: Table) -> Floats:
+        """Return the probability of each class in `classes_`, for each row of `X`."""
+        if not hasattr(self, "committee_"):
+            check_is_fitted(self)
+        table = columns.as_table(X)
+        if not self._has_known_columns(table):
+            validate_data(self, table, skip_check_array=True, reset=False)
+        probabilities = np.empty((table.shape[0], len(self.classes_)))
+        for rows in batches(len(probabilities), min(table.shape[1], 256)):
+            encoded = self.encoding_(columns.rows_of(table, rows))
+            probabilities[rows] = self.committee_(encoded)
+        return probabilities
+
+    def _has_known_columns(self, table: Table) -> bool:
+        """A quick yes for the usual case: scikit-learn's check outlasts one row's work."""
+        if hasattr(self, "feature_names_in_"):
+            names = getattr(table, "columns", None)
+            return (
+                names is not None and names.tolist() == self.feature_names_in_.tolist()
+            )
+        return isinstance(table, np.ndarray) and table.shape[1] == self.n_features_in_
+
+    def predict(self, X: Table) -> Any:
+        """Return the class with the largest probability × cost, for each row of `X`."""
+        return self.decide(self.predict_proba(X))
+
+    def decide(self, probabilities: Floats) -> Any:
+        """Return the labels that `predict` gives for these probabilities."""
+        return self.classes_[self._stakes(probabilities).argmax(axis=1)]
+
+    def decision_function(self, X: Table) -> Floats:
+        """Return log(probability × cost); for two classes, the second's less the first's."""
+        stakes = self._stakes(self.predict_proba(X))
+        scores: Floats = np.log(np.maximum(stakes, np.finfo(float).tiny))
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def _stakes(self, probabilities: Floats) -> Floats:
+        frequencies = self.committee_.stack.frequencies
+        return probabilities * _cost_of_each(self.costs, self.classes_, frequencies)
+
+    @property
+    def column_kinds_(self) -> list[Kind]:
+        return self.encoding_.kinds
+
+    @property
+    def categories_(self) -> list[list[str]]:
+        return self.encoding_.categories
+
+    def save(
+        self, path: str | os.PathLike[str], notes: dict[str, Any] | None = None
+    ) -> None:
+        """Write the model as plain arrays and JSON, for :func:`load_model`.
+
+        The file holds all that predictions need, the importances and `oob_score_`. It
+        leaves out the sampler, its history, and the results for each training row.
+
+        Parameters
+        ----------
+        path : path-like
+            An existing file is replaced only once the new one is whole.
+        notes : dict, optional
+            Any JSON of your own; it comes back as ``notes_``.
+        """
+        check_is_fitted(self)
+        labels, costs, members = self.classes_, self.costs, self.n_estimators
+        each = _cost_of_each(costs, labels, self.committee_.stack.frequencies)
+        dtype = "str" if labels.dtype.kind == "U" else labels.dtype.name
+        if dtype not in _LABEL_TYPES or not isinstance(labels.tolist()[0], str | Real):
+            raise ValueError(
+                f"labels such as {labels[0]!r} cannot be saved; fit on text or integers"
+            )
+        seed, names = self.random_state, getattr(self, "feature_names_in_", None)
+        facts = {
+            "classes": labels.tolist(),
+            "class_dtype": dtype,
+            "costs": costs if isinstance(costs, str) else each.tolist(),
+            "n_estimators": "auto" if members == "auto" else int(members),
+            "random_state": int(seed) if isinstance(seed, Integral) else None,
+            "feature_names": None if names is None else names.tolist(),
+            "feature_importances": self.feature_importances_.tolist(),
+            "oob_score": None if np.isnan(self.oob_score_) else self.oob_score_,
+            "notes": getattr(self, "notes_", {}) if notes is None else notes,
+        }
+        model_file.write(SavedModel(self.encoding_, self.committee_, facts), path)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+
+def load_model(path: str | os.PathLike[str]) -> UMCCMClassifier:
+    """Read a model that :meth:`UMCCMClassifier.save` wrote. No code in the file runs.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from umccm import UMCCMClassifier, datasets, load_model
+    >>> X, y = datasets.load_vehicle()
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "vans.umccm")
+    ...     UMCCMClassifier(random_state=0).fit(X, y).save(path)
+    ...     load_model(path).n_features_in_
+    18
+    """
+    with Path(path).open("rb") as file:
+        try:
+            return _restored(model_file.read(file))
+        except model_file.UnreadableError as error:
+            raise ValueError(f"cannot load {path}: {error}") from None
+        except model_file.DAMAGE as error:
+            raise ValueError(
+                f"{path} is not a umccm model, or is truncated or damaged ({error}); "
+                "restore it from a copy, or fit and save it again"
+            ) from error
+
+
+def _restored(saved: SavedModel) -> UMCCMClassifier:
+    facts, frequencies = saved.facts, saved.committee.stack.frequencies
+    require(facts["class_dtype"] in _LABEL_TYPES, "labels")
+    classes, costs = np.array(facts["classes"], facts["class_dtype"]), facts["costs"]
+    require(classes.shape == frequencies.shape, "labels")
+    if not isinstance(costs, str):
+        costs = dict(zip(classes.tolist(), costs, strict=True))
+    _cost_of_each(costs, classes, frequencies)
+
+    model = UMCCMClassifier(
+        n_estimators=facts["n_estimators"],
+        costs=costs,
+        random_state=facts["random_state"],
+    )
+    model.classes_, model.encoding_ = classes, saved.encoding
+    model.committee_, model.notes_ = saved.committee, dict(facts["notes"])
+    model.n_features_in_ = n_columns = len(saved.encoding.kinds)
+    model.feature_importances_ = np.array(facts["feature_importances"], float)
+    require(model.feature_importances_.shape == (n_columns,), "importances")
+    model.oob_score_ = (
+        np.nan if facts["oob_score"] is None else float(facts["oob_score"])
+    )
+    if (names := facts["feature_names"]) is not None:
+        require([type(name) for name in names] == [str] * n_columns, "column names")
+        model.feature_names_in_ = np.array(names, object)
+    return model
+
+
+def _cost_of_each(costs: Any, classes: Any, frequencies: Floats) -> Floats:
+    if isinstance(costs, str) and costs in ("balanced", "equal"):
+        return 1 / frequencies if costs == "balanced" else np.ones(len(classes))
+    if not isinstance(costs, Mapping):
+        raise ValueError(
+            f'costs must be "balanced", "equal" or {{label: cost}}; got {costs!r}'
+        )
+    labels = classes.tolist()
+    for label, cost in costs.items():
+        if label not in labels:
+            raise ValueError(f"costs names {label!r}; the classes are {labels}")
+        check_number(f"costs[{label!r}]", cost, 0, 1e300)
+    each = np.array([costs.get(label, 1) for label in labels], float)
+    if not each.any():
+        raise ValueError(
+            "every cost is zero; give at least one class a cost above zero"
+        )
+    return each

@@ -1,0 +1,1 @@
+"""The ensemble: its members, their learners, the stack, and the model file."""

@@ -1,0 +1,124 @@
+"""The stack: from the learners' logits to probabilities, fitted on held-out rows.
+
+Arrays here have the rows last, (..., classes, rows), which suits NumPy's loops.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from scipy.optimize import minimize
+
+from umccm.compiled import Floats
+from umccm.rows import Rows
+
+MOST_FLOOR = 0.04
+SHRINKAGE = 1.0
+MOST_ROWS = 40_000  # in all, shared among the classes
+_BEND = 2.0  # the calibration curve bends at log odds 0, and here
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Weighs the learners as if the classes were balanced, then restores their rates."""
+
+    floor: float  # of each learner's probabilities, so that none can veto a class
+    weights: Floats  # one a learner
+    intercepts: Floats  # one a class
+    slopes: Floats  # of the calibration curve's three pieces
+    frequencies: Floats  # of the classes in training
+
+    def __call__(self, logits: Floats) -> Floats:
+        """Map logits (..., learners, classes, rows) to (..., classes, rows)."""
+        odds = self.balanced_odds(_opinions(logits, self.floor))
+        low, middle, high = self.slopes
+        bent = low * odds + (middle - low) * np.maximum(odds, 0)
+        bent += (high - middle) * np.maximum(odds - _BEND, 0)
+        return _softmax(bent + np.log(self.frequencies)[:, None])
+
+    def balanced_odds(self, opinions: Floats) -> Floats:
+        """Return each class's log odds against the commonest, were they balanced."""
+        scores = (opinions * self.weights[:, None, None]).sum(axis=-3)
+        scores += self.intercepts[:, None]
+        odds: Floats = scores - scores[..., self.frequencies.argmax(), None, :]
+        return odds
+
+
+def _softmax(scores: Floats) -> Floats:
+    shares: Floats = np.exp(scores - scores.max(axis=-2, keepdims=True))
+    shares /= shares.sum(axis=-2, keepdims=True)
+    return shares
+
+
+def _opinions(logits: Floats, floor: float) -> Floats:
+    shares = _softmax(logits)
+    shares += floor / logits.shape[-2]
+    return np.log(shares, out=shares)
+
+
+def fit_stack(logits: Any, rows: Rows, frequencies: Floats, rng: Generator) -> Stack:
+    """Fit the stack to held-out logits (learners, classes, rows), whose facts are `rows`."""
+    n_learners, n_classes, _ = logits.shape
+    floor = float(min(MOST_FLOOR, max(1e-4, frequencies.min())))
+    equal = np.full(n_learners, 1 / n_learners)
+    present = rows.counts > 0
+    if present.sum() < 2:
+        return Stack(floor, equal, np.zeros(n_classes), np.ones(3), frequencies)
+
+    some = rows.draw(max(100, MOST_ROWS // n_classes), rng)
+    opinions = _opinions(logits[:, :, some].astype(float), floor)
+    seen = rows[some]
+    labels, balanced = np.cumsum(present)[seen.labels] - 1, seen.balanced_weights()
+    n_rare = np.median(np.sort(seen.counts[present])[:-1])
+
+    fitted, shifts = _fit_softmax(
+        opinions[:, present], None, labels, balanced * n_rare / present.sum(), equal, 0
+    )
+    intercepts = np.zeros(n_classes)
+    intercepts[present] = shifts
+    stack = Stack(floor, fitted, intercepts, np.ones(3), frequencies)
+
+    # The curve rises and passes through 0, so it moves neither a member's ranking of
+    # the rows nor its balanced decisions.
+    odds = stack.balanced_odds(opinions)[present]
+    pieces = [odds.clip(None, 0), odds.clip(0, _BEND), odds.clip(_BEND) - _BEND]
+    true = balanced * rows.counts.sum() * frequencies[seen.labels]
+    priors = np.log(frequencies[present])
+    slopes, _ = _fit_softmax(np.array(pieces), priors, labels, true, np.ones(3), 0.1)
+    return Stack(floor, fitted, intercepts, slopes, frequencies)
+
+
+def _fit_softmax(
+    terms: Floats,
+    intercepts: Floats | None,
+    labels: Any,
+    weights: Floats,
+    guess: Floats,
+    least: float,
+) -> tuple[Floats, Floats]:
+    """Minimise the weighted log loss of softmax(Σ factor·term + intercept).
+
+    Factors stay above `least` and are shrunk towards `guess`. Intercepts are fitted
+    unless given. Returns the factors and the intercepts.
+    """
+    n_terms, n_classes, n_rows = terms.shape
+    flat, truth = terms.reshape(n_terms, -1), labels * n_rows + np.arange(n_rows)
+
+    def loss(values: Floats) -> tuple[float, Floats]:
+        factors, off = values[:n_terms], values[:n_terms] - guess
+        errors = _softmax(
+            (factors @ flat).reshape(n_classes, -1) + values[n_terms:, None]
+        )
+        total = SHRINKAGE * off @ off - weights @ np.log(errors.take(truth) + 1e-300)
+        errors.ravel()[truth] -= 1
+        errors *= weights
+        slope = flat @ errors.ravel() + 2 * SHRINKAGE * off
+        return total, np.concatenate([slope, errors.sum(axis=1)])
+
+    shifts = np.zeros(n_classes) if intercepts is None else intercepts
+    limits = [(-20, 20) if intercepts is None else (b, b) for b in shifts]
+    bounds = [(least, 20)] * n_terms + limits
+    start = np.r_[guess, shifts]
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6).x
+    return best[:n_terms], best[n_terms:]

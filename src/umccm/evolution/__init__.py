@@ -1,0 +1,1 @@
+"""Cooperative co-evolution of a subset of rows."""

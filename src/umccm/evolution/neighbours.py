@@ -1,0 +1,224 @@
+"""The built-in fitness: leave-one-out nearest-neighbour G-means, from cached distances.
+
+For each selector we keep the distance from every probe row to its nearest kept row, so
+a component costs an element-wise minimum of a few vectors.
+"""
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.random import Generator
+
+from umccm.compiled import Bits, Floats, Indices, Points, kernel
+from umccm.distances import squared_distances
+from umccm.encoding import batches
+from umccm.evolution.problem import Problem
+from umccm.rows import Rows, chances
+from umccm.scout import Offer
+
+MOST_PROBES = 1024  # in all, shared among the classes
+N_WAVES = 128  # random cosine features
+RESEMBLANCE_WEIGHT = 0.05
+IN_PLACE_WORK = 2 * 10**8  # distances read; a smaller batch is cheaper than a dispatch
+_FAR = np.float32(1e30)  # no neighbour; finite, so that ratios stay defined
+
+
+class NeighbourQuality:
+    """G of the nearest-neighbour rule on the offer's points.
+
+    If `guarded`, hits are soft and a subset loses for being unlike its class: both
+    keep the search from fitting the noise of its probes.
+    """
+
+    def __init__(
+        self,
+        offer: Offer,
+        appeal: Floats,
+        problem: Problem,
+        rng: Generator,
+        *,
+        size: int,
+        guarded: bool,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.guarded, self.n_jobs, self.n_evaluations = guarded, n_jobs, 0
+        rows = offer.rows
+        self.labels = [stratum.label for stratum in problem.strata]
+        self.probes = rows.draw(max(16, MOST_PROBES // rows.n_classes), rng, appeal)
+        probes = rows[self.probes]
+        self.starts = np.r_[0, np.cumsum(probes.counts)]
+        self.shares = probes.balanced_weights().astype(np.float32)
+        across = np.ascontiguousarray(offer.points(self.probes).T)
+
+        def distances(points: Points, some: Indices, label: int) -> Points:
+            table = squared_distances(points, across)
+            own = self.starts[label : label + 2]
+            _hide_kin(table, rows.groups[some], probes.groups, own[0], own[1])
+            return table
+
+        # [..., 0, :] is the distance to a probe's own class, [..., 1, :] to another.
+        self.fixed = np.full((2, len(probes)), _FAR)
+        for label, own in enumerate(rows[problem.fixed].by_class):
+            for part in batches(len(own), len(probes)):
+                some = problem.fixed[own[part]]
+                table = distances(offer.points(some), some, label)
+                _merge(self.fixed, table.min(axis=0), *self.starts[label : label + 2])
+
+        points = [offer.points(s.rows) for s in problem.strata]
+        self.tables = [
+            distances(own, stratum.rows, stratum.label)
+            for own, stratum in zip(points, problem.strata, strict=True)
+        ]
+        self.waves = _wave_residuals(points, rows, problem, rng if guarded else None)
+        # One spare selector that keeps nothing serves as ABSENT, index -1.
+        self.nearest = np.full((len(points), size + 1, 2, len(probes)), _FAR)
+        self.sums = np.zeros(
+            (len(points), size + 1, self.waves[0].shape[1]), np.float32
+        )
+
+    def update(self, stratum: int, changed: Indices, selectors: Bits) -> None:
+        label = self.labels[stratum]
+        _summarize(
+            selectors,
+            changed,
+            self.tables[stratum],
+            self.waves[stratum],
+            self.starts[label],
+            self.starts[label + 1],
+            self.nearest[stratum],
+            self.sums[stratum],
+        )
+
+    def __call__(self, teams: Indices) -> Floats:
+        self.n_evaluations += len(teams)
+        cached = (self.nearest, self.sums, self.fixed, self.shares, self.starts)
+        n_batches = -(-teams.size * self.fixed.size // IN_PLACE_WORK)
+        if n_batches <= 1:
+            return _score(teams, *cached, self.guarded)
+        scores = Parallel(self.n_jobs, prefer="threads")(
+            delayed(_score)(batch, *cached, self.guarded)
+            for batch in np.array_split(teams, n_batches)
+        )
+        return np.concatenate(scores)
+
+
+def _wave_residuals(
+    points: list[Points], rows: Rows, problem: Problem, rng: Generator | None
+) -> list[Points]:
+    """Return each candidate's random cosine features, less its class's mean.
+
+    They are scaled so that the squared sum over a random subset is 1 on average.
+    """
+    if rng is None:
+        return [np.empty((len(own), 0), np.float32) for own in points]
+    residuals, variance = [], 0.0
+    for label in dict.fromkeys(stratum.label for stratum in problem.strata):
+        mine = [s for s, stratum in enumerate(problem.strata) if stratum.label == label]
+        strata = [problem.strata[s] for s in mine]
+        own = np.concatenate([points[s] for s in mine])
+        own -= own.mean(axis=0)
+        spread = np.sqrt(own.var(axis=0).sum()) or 1
+        frequencies = rng.standard_normal((own.shape[1], N_WAVES), np.float32) / spread
+        waves = np.cos(own @ frequencies + rng.random(N_WAVES, np.float32) * 2 * np.pi)
+        kept = np.concatenate([chances(s.appeal, s.target) for s in strata])
+        weights = np.concatenate([rows.weights[stratum.rows] for stratum in strata])
+        weights /= weights.mean()
+        waves -= (kept * weights / (kept @ weights)).astype(np.float32) @ waves
+        waves *= weights[:, None].astype(np.float32)
+        variance += (kept * (1 - kept)) @ np.einsum("ij,ij->i", waves, waves)
+        residuals += np.split(waves, np.cumsum([len(s.rows) for s in strata])[:-1])
+    unit = np.float32(variance**-0.5 if variance > 1e-6 else 0)
+    return [waves * unit for waves in residuals]
+
+
+@kernel
+def _hide_kin(
+    table: Points, groups: Indices, probe_groups: Indices, start: int, stop: int
+) -> None:
+    """No row is a neighbour of its own group, or of its copies in its own class."""
+    for i in range(len(table)):
+        group = groups[i]
+        for p in range(table.shape[1]):
+            is_copy = (table[i, p] == 0) & (start <= p) & (p < stop)
+            table[i, p] = _FAR if is_copy | (probe_groups[p] == group) else table[i, p]
+
+
+@kernel
+def _merge(nearest: Points, distances: Points, start: int, stop: int) -> None:
+    """Lower `nearest` by distances to rows of the class of probes `start:stop`."""
+    for p in range(len(distances)):
+        side = 0 if start <= p < stop else 1
+        nearest[side, p] = min(nearest[side, p], distances[p])
+
+
+@kernel
+def _summarize(
+    selectors: Bits,
+    changed: Indices,
+    table: Points,
+    waves: Points,
+    start: int,
+    stop: int,
+    nearest: Points,
+    sums: Points,
+) -> None:
+    """Cache the nearest kept row of each probe, and the kept rows' feature sum."""
+    low = np.empty(table.shape[1], np.float32)
+    for number in changed:
+        low[:] = _FAR
+        sums[number] = 0
+        for i in range(len(table)):
+            if selectors[number, i]:
+                for p in range(len(low)):
+                    low[p] = table[i, p] if table[i, p] < low[p] else low[p]
+                for w in range(waves.shape[1]):
+                    sums[number, w] += waves[i, w]
+        nearest[number] = _FAR
+        _merge(nearest[number], low, start, stop)
+
+
+@kernel
+def _score(
+    teams: Indices,
+    nearest: Points,
+    sums: Points,
+    fixed: Points,
+    shares: Points,
+    starts: Indices,
+    guarded: bool,
+) -> Floats:
+    """Return G for each team: the geometric mean of the recalls, less the penalty."""
+    scores = np.empty(len(teams))
+    low, gap = np.empty(fixed.size, np.float32), np.empty(sums.shape[2], np.float32)
+    zero, half, one = np.float32(0), np.float32(0.5), np.float32(1)
+    for t in range(len(teams)):
+        source = fixed.reshape(-1)
+        gap[:] = 0
+        for s in range(teams.shape[1]):
+            mine, waves = nearest[s, teams[t, s]].reshape(-1), sums[s, teams[t, s]]
+            if s == 0:
+                for p in range(len(low)):
+                    low[p] = mine[p] if mine[p] < source[p] else source[p]
+            else:
+                for p in range(len(low)):
+                    low[p] = mine[p] if mine[p] < low[p] else low[p]
+            for w in range(len(gap)):
+                gap[w] += waves[w]
+
+        log_recalls, n_classes = 0.0, 0
+        for label in range(len(starts) - 1):
+            span = slice(starts[label], starts[label + 1])
+            own, other, share = low[span], low[len(shares) :][span], shares[span]
+            recall = zero
+            for p in range(len(own)):
+                lead = (other[p] - own[p]) / (other[p] + own[p])
+                soft = min(max(half + lead, zero), one)
+                recall += share[p] * (soft if guarded else np.float32(lead > 0))
+            if len(own):  # Half a hit more keeps one zero from flattening the product.
+                log_recalls += np.log((recall * len(own) + 0.5) / (len(own) + 1))
+                n_classes += 1
+
+        unlikeness = zero
+        for w in range(len(gap)):
+            unlikeness += gap[w] * gap[w]
+        scores[t] = np.exp(log_recalls / n_classes) - RESEMBLANCE_WEIGHT * unlikeness
+    return scores

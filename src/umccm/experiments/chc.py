@@ -1,0 +1,115 @@
+"""Evolutionary under-sampling by CHC, the best-known rival of the co-evolution."""
+
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from umccm.compiled import Bits, Floats, Indices
+from umccm.evolution.neighbours import NeighbourQuality
+from umccm.evolution.operators import flip_bits, hux
+from umccm.evolution.problem import pose
+from umccm.evolution.search import History
+from umccm.inputs import check_number
+from umccm.sampler import RowSampler
+from umccm.scout import Offer
+
+BALANCE_PENALTY = 0.2
+DIVERGENCE = 0.35  # of the best subset, when the population restarts from it
+
+
+class CHCSampler(RowSampler):
+    """Under-sampling by CHC (García and Herrera, 2009), on UMCCM's plain fitness.
+
+    One population of whole subsets breeds by HUX, between parents that differ enough.
+    The best of parents and children survive, and a population that has converged
+    restarts from its best. Fitness is G-means − 0.2·|1 − target ÷ kept|.
+
+    Parameters
+    ----------
+    sampling_strategy : str, float or dict, default="auto"
+        As for :class:`umccm.UMCCMSampler`; the size floats around the target.
+    population_size : int, default=50
+    max_evaluations : int, default=10000
+    random_state : int, RandomState or Generator, optional
+
+    Examples
+    --------
+    >>> from umccm import datasets
+    >>> sampler = CHCSampler(max_evaluations=500, random_state=0)
+    >>> 350 < len(sampler.fit_resample(*datasets.load_vehicle())[1]) < 450
+    True
+    """
+
+    def __init__(
+        self,
+        sampling_strategy: Any = "auto",
+        *,
+        population_size: int = 50,
+        max_evaluations: int = 10_000,
+        random_state: Any = None,
+    ) -> None:
+        self.sampling_strategy = sampling_strategy
+        self.population_size = population_size
+        self.max_evaluations = max_evaluations
+        self.random_state = random_state
+
+    def _choose(self, offer: Offer, rng: Generator, *, given: Any = None) -> Indices:
+        check_number("population_size", self.population_size, 2, whole=True)
+        check_number("max_evaluations", self.max_evaluations, 1, whole=True)
+        size, appeal = self.population_size, np.ones(len(offer.pool))
+        problem = pose(
+            offer, appeal, rng, n_strata=1, edit_minority=False, bounded=True
+        )
+        self.history_: History = []
+        if not problem.strata:
+            return problem.subset([])
+        quality = NeighbourQuality(
+            offer, appeal, problem, rng, size=size, guarded=False
+        )
+        borders = np.cumsum([len(stratum.rows) for stratum in problem.strata])[:-1]
+        target = sum(stratum.target for stratum in problem.strata)
+
+        def penalty(subsets: Bits) -> Floats:
+            kept = np.maximum(1, subsets.sum(axis=-1))
+            return np.asarray(BALANCE_PENALTY * np.abs(1 - target / kept))
+
+        def evaluate(subsets: Bits) -> Floats:
+            each = np.arange(len(subsets))
+            for s, part in enumerate(np.hsplit(subsets, borders)):
+                quality.update(s, each, np.ascontiguousarray(part))
+            return quality(each[:, None].repeat(len(borders) + 1, 1)) - penalty(subsets)
+
+        subsets = np.hstack([s.new_selectors(size, rng) for s in problem.strata])
+        fitness, threshold = evaluate(subsets), target / 2
+        while quality.n_evaluations < self.max_evaluations:
+            children = _children(subsets, threshold, rng)
+            everyone = np.vstack([subsets, children])
+            scores = np.r_[fitness, evaluate(children)]
+            survivors = np.argsort(-scores, kind="stable")[:size]
+            subsets, fitness = everyone[survivors], scores[survivors]
+            threshold -= survivors.max() < size  # No child got in.
+            best = subsets[0]
+            self.history_.append(
+                {
+                    "generation": len(self.history_) + 1,
+                    "best_fitness": float(fitness[0]),
+                    "mean_fitness": float(fitness.mean()),
+                    "g_mean": float(fitness[0] + penalty(best)),
+                    "n_kept": len(problem.fixed) + int(best.sum()),
+                    "n_evaluations": quality.n_evaluations,
+                }
+            )
+            if threshold < 0:
+                subsets[1:] = [flip_bits(best, DIVERGENCE, rng) for _ in subsets[1:]]
+                fitness, threshold = evaluate(subsets), DIVERGENCE * target
+        return problem.subset(np.split(subsets[fitness.argmax()], borders))
+
+
+def _children(subsets: Bits, threshold: float, rng: Generator) -> Bits:
+    """Pair the subsets at random, and cross those that differ enough."""
+    pairs = subsets[rng.permutation(len(subsets))[: len(subsets) // 2 * 2]]
+    pairs = pairs.reshape(-1, 2, subsets.shape[1])
+    pairs = pairs[(pairs[:, 0] ^ pairs[:, 1]).sum(axis=1) / 2 > threshold]
+    children = [hux(first, second, rng) for first, second in pairs]
+    return np.array(children, bool).reshape(-1, subsets.shape[1])

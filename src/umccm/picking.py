@@ -1,0 +1,78 @@
+"""Have a sampler, ours or another library's, pick each member's rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from sklearn.base import clone
+
+from umccm.committee.training import Pick, class_targets
+from umccm.compiled import Floats, Indices
+from umccm.inputs import seeded_clone
+from umccm.rows import chances
+from umccm.sampler import UMCCMSampler, resolve_targets
+from umccm.scout import Offer
+
+FLOOR = 0.02
+MEANS = 0.5
+CORR = 0.5
+
+
+@dataclass(frozen=True)
+class SamplerPicker:
+    """A `committee.training.Picker` that runs a fresh copy of `sampler` each time."""
+
+    sampler: Any
+    classes: Any
+    counts: Indices  # of all the training rows
+
+    @property
+    def _takes_targets(self) -> bool:
+        thins = getattr(self.sampler, "_sampling_type", None) == "under-sampling"
+        return thins and not callable(self.sampler.sampling_strategy)
+
+    def targets(self, counts: Indices) -> Indices:
+        strategy = self.sampler.sampling_strategy if self._takes_targets else "auto"
+        if strategy == "auto":
+            return class_targets(counts)
+        if isinstance(strategy, Mapping):  # A member lacks a fold, so may have fewer.
+            return np.minimum(
+                counts, resolve_targets(strategy, self.classes, self.counts)
+            )
+        return resolve_targets(strategy, self.classes, counts)
+
+    def __call__(self, offer: Offer, rng: Generator) -> Pick:
+        if isinstance(self.sampler, UMCCMSampler):
+            sampler = clone(self.sampler)
+            appeal, stands_for = _favour_hard_rows(offer)
+            kept = sampler._choose(offer, rng, appeal=appeal)
+            return Pick(kept, stands_for[kept], sampler.history_)
+
+        sampler, labels = seeded_clone(self.sampler, rng), offer.rows.labels
+        if self._takes_targets:
+            targets = zip(self.classes.tolist(), offer.targets.tolist(), strict=True)
+            sampler.set_params(sampling_strategy=dict(targets))
+        sampler.fit_resample(offer.points(np.arange(len(labels))), self.classes[labels])
+        if not hasattr(sampler, "sample_indices_"):
+            raise ValueError(
+                f"{type(sampler).__name__} sets no sample_indices_; sampler must be one "
+                "that picks rows, such as RandomUnderSampler"
+            )
+        kept = np.asarray(sampler.sample_indices_, np.intp)
+        # A class that the sampler removed altogether is put back: learners need it.
+        lost = ~np.isin(labels, labels[kept])
+        kept = np.r_[kept, np.flatnonzero(lost)]
+        return Pick(kept, 1.0, getattr(sampler, "history_", []))
+
+
+def _favour_hard_rows(offer: Offer) -> tuple[Floats, Floats]:
+    """Return each row's appeal to the search, and the weight that makes up for it."""
+    appeal, stands_for = np.ones((2, len(offer.pool)))
+    for own, target in zip(offer.rows.by_class, offer.targets, strict=True):
+        if target < len(own):
+            doubts = offer.doubts(own)
+            appeal[own] = doubts + FLOOR + MEANS * doubts.mean()
+            stands_for[own] = chances(appeal[own], target) ** -CORR
+    return appeal, stands_for

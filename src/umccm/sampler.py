@@ -1,0 +1,304 @@
+"""The under-sampler."""
+
+import time
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.random import Generator
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, _safe_indexing
+from sklearn.utils.validation import validate_data
+
+from umccm import columns
+from umccm.compiled import Floats, Indices, Table
+from umccm.encoding import learn_encoding
+from umccm.evolution.fitness import Quality, users_quality
+from umccm.evolution.neighbours import NeighbourQuality
+from umccm.evolution.operators import PAPER, Operators
+from umccm.evolution.populations import Populations
+from umccm.evolution.problem import pose
+from umccm.evolution.search import History, Progress, evolve
+from umccm.inputs import check_number, check_running, generator, lean_fits, read_rows
+from umccm.scout import Offer, scout
+
+
+class RowSampler(BaseEstimator):
+    """What our under-samplers share: they check the input, and slice it."""
+
+    _sampling_type = "under-sampling"  # imbalanced-learn's bagging reads this.
+
+    sampling_strategy: Any
+    random_state: Any
+
+    def fit(
+        self, X: Table, y: Any, *, sample_weight: Any = None, groups: Any = None
+    ) -> Self:
+        """Choose the rows, and store their positions in `sample_indices_`."""
+        table = columns.as_table(X)
+        validate_data(self, table, skip_check_array=True)
+        classes, rows, counted = read_rows(table.shape[0], y, sample_weight, groups)
+        targets = resolve_targets(self.sampling_strategy, classes, rows.counts)
+        X_encoded, rng = learn_encoding(table)(table), generator(self.random_state)
+        with lean_fits():
+            offer = scout(X_encoded, counted, rows, targets, rng)
+            self.sample_indices_ = counted[self._choose(offer, rng, given=(X, y))]
+        return self
+
+    def _choose(
+        self, offer: Offer, rng: Generator, *, given: tuple[Table, Any]
+    ) -> Indices:
+        """Return the sorted subset of an offer; `given` is the caller's X and y."""
+        raise NotImplementedError
+
+    def fit_resample(
+        self, X: Table, y: Any, *, sample_weight: Any = None, groups: Any = None
+    ) -> tuple[Any, Any]:
+        """Return the chosen rows of `X` and `y`, in their own type and order.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            Columns may hold numbers, text, categories, booleans, dates and gaps.
+        y : array-like of shape (n_samples,)
+            Class labels.
+        sample_weight : array-like of shape (n_samples,), optional
+            How much each row counts in the fitness. Rows of weight zero are dropped.
+        groups : array-like of shape (n_samples,), optional
+            Rows of one group never vouch for each other in the fitness.
+        """
+        self.fit(X, y, sample_weight=sample_weight, groups=groups)
+        return _take(X, self.sample_indices_), _take(y, self.sample_indices_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags.target_tags.required = True
+        return tags
+
+
+def _take(data: Any, rows: Indices) -> Any:
+    if sparse.issparse(data):
+        return data.tocsr()[rows].asformat(data.format)
+    return _safe_indexing(data, rows)
+
+
+def resolve_targets(strategy: Any, classes: Any, counts: Indices) -> Indices:
+    """Turn a `sampling_strategy` into the number of rows to keep of each class."""
+    targets, labels = counts.copy(), classes.tolist()
+    if isinstance(strategy, Mapping):
+        for label, count in strategy.items():
+            if label not in labels:
+                raise ValueError(
+                    f"sampling_strategy names {label!r}; the classes are {labels}"
+                )
+            k = labels.index(label)
+            check_number(
+                f"sampling_strategy[{label!r}]", count, 1, counts[k], whole=True
+            )
+            targets[k] = count
+    elif isinstance(strategy, str):
+        spared = {
+            "auto": [],
+            "all": [],
+            "not minority": [],
+            "majority": np.arange(len(counts)) != counts.argmax(),
+            "not majority": [counts.argmax()],
+        }
+        if strategy not in spared:
+            raise ValueError(
+                f"sampling_strategy must be one of {list(spared)}, a ratio or "
+                f"{{label: rows}}; got {strategy!r}"
+            )
+        targets[:] = counts.min()
+        targets[spared[strategy]] = counts[spared[strategy]]
+    else:
+        check_number(
+            "sampling_strategy, as rare rows ÷ common rows,", strategy, 1e-9, 1
+        )
+        targets = np.minimum(counts, int(counts.min() / strategy))
+    return targets
+
+
+class UMCCMSampler(RowSampler):
+    """Under-sampling by cooperative co-evolution (Zhai et al., 2011).
+
+    Parameters
+    ----------
+    sampling_strategy : str, float or dict, default="auto"
+        As in imbalanced-learn: "auto" thins every class to the size of the rarest; a
+        ratio is rare rows ÷ kept rows of another class; ``{label: rows}`` gives sizes.
+    fitness : classifier or callable, optional
+        How a subset is judged. By default, by its leave-one-out nearest-neighbour
+        G-means. A classifier is cross-validated on the encoded table. A function
+        ``(X, y, kept) -> score`` gets the data as given and the positions of the kept
+        rows; higher is better, and the scale should be about 0 to 1.
+    operators : Operators or "paper", optional
+        "paper" is the raw roulette, plain HUX and bit flips, on unguarded G-means; the
+        subset's size then floats around its target.
+    n_subpopulations : int, default=5
+        Strata that the classes to be thinned share; each class gets at least one.
+    subpopulation_size : int, default=12
+        Selectors in each subpopulation.
+    population_size : int, default=24
+        Components.
+    alpha : float, default=2/3
+        The paper's α′, the weight of G-means in a component's fitness. The size term
+        has 1 − α′.
+    tol : float, default=1e-3
+        The paper's τ: the search ends once the best fitness gains no more than this.
+    n_iter_no_change : int, default=10
+        The generations over which that gain is taken. 1 is the rule as printed.
+    max_iter : int, default=200
+        The most generations.
+    max_time : float, optional
+        Seconds after which the search ends with the best subset so far.
+    edit_minority : bool, default=False
+        Give the rare class subpopulations too, which may drop a fifth of it.
+    n_jobs : int, optional
+        joblib workers for the evaluations. It never changes the result.
+    random_state : int, RandomState or Generator, optional
+        The seed.
+    verbose : int, default=0
+        Above 0, show a progress bar.
+
+    Attributes
+    ----------
+    sample_indices_ : ndarray
+        The positions of the kept rows, in rising order.
+    history_ : list of dict
+        For each generation: ``generation``, ``best_fitness``, ``mean_fitness``, the
+        best component's ``g_mean`` and ``n_kept``, and ``n_evaluations`` so far.
+    n_iter_ : int
+        Generations run.
+    n_evaluations_ : int
+        Subsets judged.
+    stop_reason_ : str
+        "tol", "max_iter", "max_time", or "balanced" if no class was above its target.
+
+    Examples
+    --------
+    >>> from umccm import UMCCMSampler, datasets
+    >>> X, y = datasets.load_vehicle()
+    >>> X_kept, y_kept = UMCCMSampler(random_state=0).fit_resample(X, y)
+    >>> y_kept.value_counts().tolist()
+    [199, 199]
+    """
+
+    def __init__(
+        self,
+        sampling_strategy: Any = "auto",
+        *,
+        fitness: Any = None,
+        operators: Operators | str | None = None,
+        n_subpopulations: int = 5,
+        subpopulation_size: int = 12,
+        population_size: int = 24,
+        alpha: float = 2 / 3,
+        tol: float = 1e-3,
+        n_iter_no_change: int = 10,
+        max_iter: int = 20,
+        max_time: float | None = None,
+        edit_minority: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.sampling_strategy = sampling_strategy
+        self.fitness = fitness
+        self.operators = operators
+        self.n_subpopulations = n_subpopulations
+        self.subpopulation_size = subpopulation_size
+        self.population_size = population_size
+        self.alpha = alpha
+        self.tol = tol
+        self.n_iter_no_change = n_iter_no_change
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.edit_minority = edit_minority
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _choose(
+        self,
+        offer: Offer,
+        rng: Generator,
+        *,
+        given: tuple[Table, Any] | None = None,
+        appeal: Floats | None = None,
+    ) -> Indices:
+        """Run the search. Rows of greater `appeal` are likelier in the first subsets."""
+        operators = self._checked_operators()
+        deadline = time.monotonic() + (
+            np.inf if self.max_time is None else self.max_time
+        )
+        appeal = np.ones(len(offer.pool)) if appeal is None else appeal
+        problem = pose(
+            offer,
+            appeal,
+            rng,
+            n_strata=self.n_subpopulations,
+            edit_minority=self.edit_minority,
+            bounded=self.fitness is None,
+        )
+        self.history_: History = []
+        self.n_iter_, self.n_evaluations_, self.stop_reason_ = 0, 0, "balanced"
+        if not problem.strata:
+            return problem.subset([])
+
+        if self.fitness is None:
+            quality: Quality = NeighbourQuality(
+                offer,
+                appeal,
+                problem,
+                rng,
+                size=self.subpopulation_size,
+                guarded=operators != PAPER,
+                n_jobs=self.n_jobs,
+            )
+        else:
+            quality = users_quality(
+                self.fitness, offer, given, problem, rng, self.n_jobs
+            )
+        populations = Populations(
+            problem,
+            quality,
+            operators,
+            rng,
+            subpopulation_size=self.subpopulation_size,
+            population_size=self.population_size,
+            alpha=self.alpha,
+        )
+        progress = Progress(self.tol, self.n_iter_no_change, self.max_iter, deadline)
+        self.history_, self.stop_reason_ = evolve(
+            populations, progress, self.verbose > 0
+        )
+        self.n_iter_, self.n_evaluations_ = len(self.history_), quality.n_evaluations
+        return populations.best_subset()
+
+    def _checked_operators(self) -> Operators:
+        """Check the parameters, and return the operators that they ask for."""
+        check_number("n_subpopulations", self.n_subpopulations, 1, whole=True)
+        check_number("subpopulation_size", self.subpopulation_size, 2, whole=True)
+        check_number("population_size", self.population_size, 2, whole=True)
+        check_number("alpha", self.alpha, 0, 1)
+        check_number("tol", self.tol, 0)
+        check_number("n_iter_no_change", self.n_iter_no_change, 1, whole=True)
+        check_number("max_iter", self.max_iter, 0, whole=True)
+        if self.max_time is not None:
+            check_number("max_time", self.max_time, 0)
+        check_running(self.n_jobs, self.verbose)
+        if not isinstance(self.edit_minority, bool | np.bool_):
+            raise ValueError(
+                f"edit_minority must be True or False; got {self.edit_minority!r}"
+            )
+        if isinstance(self.operators, Operators):
+            return self.operators
+        if self.operators not in (None, "paper"):
+            raise ValueError(
+                'operators must be None, "paper" or umccm.Operators(...); '
+                f"got {self.operators!r}"
+            )
+        return PAPER if self.operators else Operators()

@@ -1,0 +1,142 @@
+"""Sums of decision trees, trained by a library and kept as plain arrays."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+from sklearn.tree import ExtraTreeRegressor
+
+from umccm.compiled import Floats, Indices, Points, kernel
+
+Nodes = NDArray[np.uint32]  # unsigned, so that compiled indexing has no sign to check
+_BLOCK = 64  # rows that go down a tree together
+
+
+@dataclass(frozen=True)
+class Trees:
+    """Trees whose leaves add up to one score a class.
+
+    A row goes to a node's second child if its feature is above the threshold. A leaf
+    is its own child. Tree t adds its leaf's `values` from class `outputs[t]` on.
+    """
+
+    roots: Nodes
+    outputs: Nodes
+    features: Nodes
+    thresholds: Floats
+    children: Nodes  # (nodes, 2)
+    values: Floats  # (nodes, 1), or (nodes, classes)
+
+    def __call__(self, X: Points, n_classes: int) -> Floats:
+        arrays = (self.features, self.thresholds, self.children, self.values)
+        return _sum_leaves(X, self.roots, self.outputs, *arrays, n_classes)
+
+
+@kernel
+def _sum_leaves(
+    X: Points,
+    roots: Nodes,
+    outputs: Nodes,
+    features: Nodes,
+    thresholds: Floats,
+    children: Nodes,
+    values: Floats,
+    n_classes: int,
+) -> Floats:
+    # Rows step down in lockstep and without branches, so their loads overlap.
+    sums = np.zeros((len(X), n_classes))
+    at = np.empty(_BLOCK, np.uint32)
+    for start in range(0, len(X), _BLOCK):
+        block, out = X[start : start + _BLOCK], sums[start : start + _BLOCK]
+        for t in range(len(roots)):
+            for i in range(len(block)):
+                at[i] = roots[t]
+            moved = True
+            while moved:
+                moved = False
+                for i in range(len(block)):
+                    node = at[i]
+                    side = np.uint32(block[i, features[node]] > thresholds[node])
+                    child = children[node, side]
+                    at[i] = child
+                    moved |= child != node
+            for k in range(values.shape[1]):
+                column = np.uint32(outputs[t] + k)
+                for i in range(len(block)):
+                    out[i, column] += values[at[i], k]
+    return sums
+
+
+def _joined(
+    sizes: Any, outputs: Any, features: Any, thresholds: Any, children: Any, values: Any
+) -> Trees:
+    """Join trees whose children are numbered from their own root, or -1 at a leaf."""
+    roots = np.cumsum(sizes) - sizes
+    itself = np.arange(len(children))[:, None]
+    children = np.where(children < 0, itself, children + roots.repeat(sizes)[:, None])
+    return Trees(
+        roots.astype(np.uint32),
+        np.asarray(outputs, np.uint32),
+        np.maximum(features, 0).astype(np.uint32),
+        thresholds,
+        np.ascontiguousarray(children, np.uint32),
+        np.ascontiguousarray(values),
+    )
+
+
+def extra_trees(
+    X: Points, labels: Indices, weights: Floats, n_trees: int, rng: Generator
+) -> tuple[Trees, Floats]:
+    """Fit extra-trees; return them and their column importances.
+
+    The trees' sums are the class shares; with two classes, only the second is filled.
+    """
+    n_classes = labels.max() + 1
+    first = int(n_classes == 2)
+    # On indicators, squared error is the Gini impurity, and costs less for each call.
+    targets = (labels[:, None] == np.arange(first, n_classes)).astype(float)
+    state = np.random.RandomState(np.random.PCG64(rng.integers(2**63)))
+    grower = ExtraTreeRegressor(max_features=0.5, random_state=state)
+    grown = [
+        grower.fit(X, targets, weights, check_input=False).tree_ for _ in range(n_trees)
+    ]
+    trees = _joined(
+        np.array([tree.node_count for tree in grown]),
+        [first] * n_trees,
+        np.concatenate([tree.feature for tree in grown]),
+        np.concatenate([tree.threshold for tree in grown]),
+        np.hstack([(tree.children_left, tree.children_right) for tree in grown]).T,
+        np.concatenate([tree.value[:, :, 0] for tree in grown]) / n_trees,
+    )
+    return trees, np.mean(
+        [tree.compute_feature_importances() for tree in grown], axis=0
+    )
+
+
+def from_lightgbm(model: str, n_classes: int) -> Trees:
+    """Read LightGBM's text model, trained on numbers without gaps."""
+
+    def field(name: str, dtype: type) -> Any:
+        lines = re.findall(f"\n{name}=(.*)", model)
+        return np.array(" ".join(lines).split(), dtype)
+
+    # We put each tree's splits first, then its leaves; LightGBM calls leaf i ~i.
+    n_splits = field("num_leaves", int) - 1
+    sizes = 2 * n_splits + 1
+    place = np.arange(sizes.sum()) - (np.cumsum(sizes) - sizes).repeat(sizes)
+    is_split = place < n_splits.repeat(sizes)
+    given = np.c_[field("left_child", int), field("right_child", int)]
+
+    children = np.full((len(place), 2), -1)
+    features = np.zeros(len(place), int)
+    thresholds, values = np.zeros((2, len(place)))
+    first_leaf = n_splits.repeat(n_splits)[:, None]
+    children[is_split] = np.where(given < 0, first_leaf + ~given, given)
+    features[is_split] = field("split_feature", int)
+    thresholds[is_split] = field("threshold", float)
+    values[~is_split] = field("leaf_value", float)
+    outputs = [1] * len(sizes) if n_classes == 2 else np.arange(len(sizes)) % n_classes
+    return _joined(sizes, outputs, features, thresholds, children, values[:, None])
