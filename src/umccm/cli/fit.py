@@ -56,25 +56,23 @@ def _understood(table: "TrainingTable", model: "UMCCMClassifier") -> Iterator[st
 
 def _scores(table: "TrainingTable", model: "UMCCMClassifier") -> Iterator[str]:
     import numpy as np
-    import pandas as pd
-    from sklearn.metrics import precision_recall_fscore_support
 
-    classes = pd.Index(model.classes_)
-    truth = classes.get_indexer(table.y)
-    scored = ~np.isnan(model.oob_decision_function_).any(axis=1)
-    yield f"Out-of-fold G-means: {_figure(model.oob_score_)}"
-    precision = recall = np.full(len(classes), np.nan)
+    from umccm.metrics import report
+
+    scored = ~np.isnan(model.oob_decision_function_[:, 0])
+    figures = {}
     if scored.any():
-        precision, recall, _, _ = precision_recall_fscore_support(
-            truth[scored],
-            classes.get_indexer(model.decide(model.oob_decision_function_[scored])),
-            labels=range(len(classes)),
-            zero_division=np.nan,
-        )
-    figures = zip(classes, np.bincount(truth), recall, precision, strict=True)
+        decided = model.decide(model.oob_decision_function_[scored])
+        classes = report(table.y[scored], decided).iloc[:-2]  # Not the averages.
+        figures = {
+            row.Index: (_figure(row.recall), _figure(row.precision))
+            for row in classes[classes["support"] > 0].itertuples()
+        }
+    yield f"Out-of-fold G-means: {_figure(model.oob_score_)}"
+    counts = table.y.value_counts().items()
     yield from _aligned(
         ("class", "rows", "recall", "precision"),
-        *((label, f"{n:,}", _figure(r), _figure(p)) for label, n, r, p in figures),
+        *((label, f"{n:,}", *figures.get(label, ("-", "-"))) for label, n in counts),
     )
 
 

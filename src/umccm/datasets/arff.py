@@ -21,7 +21,7 @@ from umccm.datasets.source import (
 )
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_FIELD = re.compile(rf"\s*+({_QUOTED}|(?!['\"])[^,]*+)\s*+(,|%.*|$)")
+_FIELD = re.compile(rf"\s*+({_QUOTED}|(?!['\"])(?:[^,\s]|\s(?!%))*+)\s*+(,|%.*|$)")
 _ATTRIBUTE = re.compile(rf"({_QUOTED}|[^\s{{]++)\s*+(\{{|[a-zA-Z]+)(.*)")
 _SPARSE_FIELD = re.compile(rf"\s*+(\d{{1,9}})\s++({_QUOTED}|[^,]*+)\s*+(?:,|$)|(.+)")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}

@@ -154,13 +154,13 @@ class _UnevenRows:
 
 def _check_closed(path: Path, codec: str, last_field: str, number: int) -> None:
     """Arrow lets a quote that is never closed swallow the rest of the file."""
-    if "\n" not in last_field and "\r" not in last_field:
+    if len(last_field.strip().splitlines()) < 2:
         return
     # A field that was closed has a quote after it, so the file cannot end with it.
-    ending = last_field[-200:].replace('"', '""').encode(codec)[4:]
+    ending = last_field.replace('"', '""').encode(codec).removeprefix("".encode(codec))
     with path.open("rb") as file:
-        file.seek(-min(len(ending), path.stat().st_size), io.SEEK_END)
-        if len(last_field) > 8 and file.read() == ending:
+        file.seek(max(path.stat().st_size - len(ending), 0))
+        if file.read() == ending:
             raise ValueError(f"row {number} opens a quote that is never closed")
 
 

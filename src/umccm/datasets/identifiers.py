@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from umccm.datasets.names import words
+from umccm.datasets.source import MAX_CLASSES
 from umccm.datasets.values import Texts
 
 _THINGS = (
@@ -48,9 +49,10 @@ def why_identifier(name: str, column: Any, y: Codes) -> str | None:
     if column.dtype.kind != "f":
         return None
     filled = np.isfinite(column)
-    if not filled.any() or (column[filled] != np.rint(column[filled])).any():
-        return None
-    return _why_number(name, column[filled], y[filled])
+    if not filled.all():
+        column, y = column[filled], y[filled]
+    whole = filled.any() and np.array_equal(column, np.rint(column))
+    return _why_number(name, column, y) if whole else None
 
 
 def _why_text(name: str, texts: Texts, y: Codes) -> str | None:
@@ -86,13 +88,15 @@ def _why_number(name: str, values: NDArray[np.float64], y: Codes) -> str | None:
         return "its name says so"
     if measured:
         return None
-    commonest = _commonest(values, y)
-    if _never_collide(values) or _never_collide(commonest):
+    # Numbering may start again in each class.
+    if len(distinct) >= 0.9 * np.bincount(y).max() and (
+        _never_collide(values) or _never_collide(_commonest(values, y))
+    ):
         return "it numbers the rows"
     if not unique:
         repeated = len(distinct) > _MANY and _numbers_people(values, codes, y)
         return "it numbers groups of rows of one class" if repeated else None
-    given_out = _is_sorted(values) or _is_even(commonest)
+    given_out = _is_sorted(values) or _is_even(_commonest(values, y))
     if given_out and _MAY_NAME_ONE.fullmatch(name):
         return "its name and its values say so"
     if len(distinct) > _MANY and given_out and _in_class_blocks(values, y):
@@ -132,8 +136,9 @@ def _numbers_people(values: NDArray[np.float64], codes: Codes, y: Codes) -> bool
     if _in_class_blocks(values, y):
         return bool(together or regular) and _is_even(np.unique(_commonest(values, y)))
     # A measurement has its rare rows in the tails; numbers have them anywhere.
-    scattered = _class_changes(values, y) > 3 * y.max()
-    return bool(together or regular or scattered) and _never_collide(np.unique(values))
+    distinct = np.unique(values)
+    scattered = _class_changes(values, y) > 3 * y.max() and _is_even(distinct)
+    return bool(together or regular or scattered) and _never_collide(distinct)
 
 
 def _commonest(values: NDArray[np.float64], y: Codes) -> NDArray[np.float64]:
@@ -142,12 +147,12 @@ def _commonest(values: NDArray[np.float64], y: Codes) -> NDArray[np.float64]:
 
 def _one_class_each(codes: Codes, y: Codes) -> bool:
     """Whether the rarer classes' rows share their values with their own class only."""
-    pairs = pd.factorize(codes.astype(np.int64) * (int(y.max()) + 1) + y)[0]
-    rare = y != np.bincount(y).argmax()
+    rare = np.flatnonzero(y != np.bincount(y).argmax())
+    pairs = pd.factorize(codes[rare].astype(np.int64) * MAX_CLASSES + y[rare])[0]
     mates = np.bincount(codes)[codes[rare]] - 1
-    alike = np.bincount(pairs)[pairs[rare]] - 1
+    alike = np.bincount(pairs)[pairs] - 1
     shares = alike[mates > 0] / mates[mates > 0]
-    return len(shares) >= max(4, rare.sum() / 2) and bool(shares.mean() >= 0.9)
+    return len(shares) >= max(4, len(rare) / 2) and bool(shares.mean() >= 0.9)
 
 
 def _in_class_blocks(values: NDArray[np.float64], y: Codes) -> bool:

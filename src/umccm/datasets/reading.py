@@ -1,6 +1,7 @@
 """Open a table file of any format, and pass on its rows of data."""
 
 import re
+import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,6 +28,9 @@ from umccm.datasets.source import (
 from umccm.datasets.spellings import read_numbers
 from umccm.datasets.workbook import open_workbook
 
+_WORKBOOK = (".xlsx", ".xlsm", ".xls")
+_PARQUET = (".parquet", ".pq")
+_BINARY = _WORKBOOK + _PARQUET
 _FOREIGN = {".ods", ".xlsb", ".numbers", ".json", ".jsonl", ".zip", ".gz", ".pdf"}
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totaal|totale):?", re.I)
 
@@ -36,19 +40,18 @@ def blaming(path: Path) -> Iterator[None]:
     """Turn whatever is wrong with a file's content into an error that names it."""
     try:
         yield
-    except UnicodeError:
-        raise ValueError(
-            f"{path}: it is not text in the expected encoding; name the right one "
-            "with --encoding, such as cp1252 or utf-16"
-        ) from None
-    except MemoryError:
-        raise
-    except (pa.ArrowException, OverflowError) as error:
-        raise ValueError(f"{path}: it cannot be read ({error})") from None
-    except (ValueError, OSError) as error:
-        if getattr(error, "filename", None):
+    except (ValueError, OSError, OverflowError, pa.ArrowException) as error:
+        if isinstance(error, MemoryError) or getattr(error, "filename", None):
             raise
-        raise ValueError(f"{path}: {error}") from None
+        cause = f"it is damaged or cannot be read ({str(error).strip()})"
+        if type(error) is ValueError:
+            cause = str(error)
+        elif isinstance(error, UnicodeError) and path.suffix.lower() not in _BINARY:
+            cause = (
+                "it is not text in the expected encoding; name the right one with "
+                "--encoding, such as cp1252 or utf-16"
+            )
+        raise ValueError(f"{path}: {cause}") from None
 
 
 def open_table(path: Path, options: Options) -> Source:
@@ -62,13 +65,13 @@ def open_table(path: Path, options: Options) -> Source:
 
 def _open(path: Path, options: Options) -> Source:
     suffix = path.suffix.lower()
-    if path.stat() and not path.is_file():
+    if not stat.S_ISREG(path.stat().st_mode):
         raise ValueError("it is a folder or a pipe, not a file")
     if suffix in _FOREIGN:
         raise ValueError("only CSV, TSV, Excel, Parquet, ARFF and KEEL files are read")
-    if suffix in (".xlsx", ".xlsm", ".xls"):
+    if suffix in _WORKBOOK:
         return open_workbook(path, options)
-    if suffix in (".parquet", ".pq"):
+    if suffix in _PARQUET:
         return _open_parquet(path)
     if suffix == ".arff" or (suffix not in (".csv", ".tsv") and is_arff(path, options)):
         return open_arff(path, options)
@@ -121,15 +124,13 @@ def _data_rows(source: Source, batches: Iterator[Rows]) -> Iterator[Rows]:
 
 def _check_fields(rows: Rows) -> None:
     for name, column in zip(rows.cells.column_names, rows.cells.columns, strict=True):
-        if column.nbytes > MAX_FIELD and column.type in (
-            pa.string(),
-            pa.large_string(),
-        ):
-            too_long = pc.index(pc.greater(pc.utf8_length(column), MAX_FIELD), True)
-            if too_long.as_py() >= 0:
+        is_text = column.type in (pa.string(), pa.large_string())
+        if is_text and (pc.max(pc.binary_length(column)).as_py() or 0) > MAX_FIELD:
+            row = pc.index(pc.greater(pc.utf8_length(column), MAX_FIELD), True).as_py()
+            if row >= 0:
                 raise ValueError(
-                    f"row {rows.numbers[too_long.as_py()]}, column {shown(name)} is "
-                    f"over the limit of {MAX_FIELD:,} characters"
+                    f"row {rows.numbers[row]}, column {shown(name)} is over the limit "
+                    f"of {MAX_FIELD:,} characters"
                 )
 
 

@@ -6,9 +6,9 @@ for each convention, with NaN or NaT where a text makes no sense under it.
 
 import re
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -131,31 +131,29 @@ def read_dates(texts: pa.Array, only: str | None = None) -> Readings:
     >>> str(read_dates(pa.array(["1/2/2024 3:00 PM"]))["day-first"][0])
     '2024-02-01T15:00:00.000000'
     """
-    parts = pc.extract_regex(texts, _DATE_AND_CLOCK)
-    days, clocks = (pc.fill_null(part, "") for part in parts.flatten())
-    times = _each_once(clocks, _times)
-    return {
-        order: _each_once(days, _days, _PLAIN_DAYS + _ORDERS[order]) + times
-        for order in ([only] if only else _ORDERS)
-    }
+    orders = [only] if only else list(_ORDERS)
+    with suppress(pa.ArrowInvalid):  # The quick way, for ISO 8601.
+        texts[:SAMPLE].cast(pa.timestamp("us"))
+        return dict.fromkeys(orders, np.asarray(texts.cast(pa.timestamp("us"))))
+    # A million moments fall on a few days, and at a few times of day.
+    parts = pc.extract_regex(texts, _DATE_AND_CLOCK).flatten()
+    days, clocks = (pc.fill_null(part, "").dictionary_encode() for part in parts)
+    times = _times(clocks.dictionary.to_pylist())[clocks.indices]
+    readings = {}
+    for order in orders:
+        distinct = [_day(text, order) for text in days.dictionary.to_pylist()]
+        readings[order] = np.array(distinct, DATE_TYPE)[days.indices] + times
+    return readings
 
 
-def _each_once(texts: pa.Array, read: Callable[..., Any], *args: Any) -> Any:
-    """A million moments fall on a few days, and at a few times of day."""
-    coded = texts.dictionary_encode()
-    return read(coded.dictionary.to_pylist(), *args)[coded.indices.to_numpy()]
-
-
-def _days(texts: list[str], formats: tuple[str, ...]) -> NDArray[np.datetime64]:
-    def day(text: str) -> datetime | None:
-        spaced = " ".join(re.findall(r"\d+|[a-z]+", text.lower()))
-        spaced = re.sub(r"(?<=[a-z]{3})[a-z]+", "", spaced)  # Sept and September.
-        for spelling in formats:
-            with suppress(ValueError):
-                return datetime.strptime(spaced, spelling)
-        return None
-
-    return np.array([day(text) for text in texts], dtype=DATE_TYPE)
+@lru_cache(maxsize=2**16)  # Each batch of a file has much the same days.
+def _day(text: str, order: str) -> np.datetime64:
+    # Three letters of a month's name will do, which covers Sept too.
+    spaced = " ".join(re.findall(r"\d+|(?<![a-z])[a-z]{3}", text.lower()))
+    for spelling in _ORDERS[order] + _PLAIN_DAYS:
+        with suppress(ValueError):
+            return np.datetime64(datetime.strptime(spaced, spelling), "us")
+    return np.datetime64("NaT", "us")
 
 
 def _times(texts: list[str]) -> Any:

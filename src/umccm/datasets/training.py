@@ -275,4 +275,4 @@ def _groups(
         )
     codes = as_categories(Texts.of(rows.cells[name]), ())[0].codes.astype(np.int64)
     # A row with no group is a group of its own.
-    return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
+    return np.asarray(np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes))

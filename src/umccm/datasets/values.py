@@ -154,7 +154,7 @@ class Interpreter:
                     f"{place} can be read in two ways; give {_QUESTIONS[column.kind]}"
                 )
             self._choose(name, column.kind, convention := known)
-        return column.readings[convention][column.texts.codes]
+        return column.readings[convention].take(column.texts.codes)
 
     def _convention(self, column: _Column) -> str | None:
         """Go by the user, then by other columns, then by what is usual here."""

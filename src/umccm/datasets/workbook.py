@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Sequence
 from datetime import date, datetime, time
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -41,7 +42,7 @@ def open_workbook(path: Path, options: Options) -> Source:
             _check_size(path)
         with (
             path.open("rb") as file,
-            CalamineWorkbook.from_filelike(file, load_merged_cells=False) as book,
+            CalamineWorkbook.from_filelike(file) as book,
         ):
             sheet = _sheet(book, options.sheet, notes)
             rows = sheet.to_python(skip_empty_area=False)
@@ -93,8 +94,9 @@ def _column_number(letters: bytes) -> int:
 
 
 def _sheet(book: CalamineWorkbook, name: str | None, notes: list[str]) -> CalamineSheet:
+    load = partial(book.get_sheet_by_name, load_merged_cells=False)
     if name is not None:
-        return book.get_sheet_by_name(find(name, book.sheet_names, "sheet"))
+        return load(find(name, book.sheet_names, "sheet"))
     visible = [
         sheet.name
         for sheet in book.sheets_metadata
@@ -102,13 +104,13 @@ def _sheet(book: CalamineWorkbook, name: str | None, notes: list[str]) -> Calami
         and sheet.typ == SheetTypeEnum.WorkSheet
     ]
     if len(visible) == 1:
-        return book.get_sheet_by_name(visible[0])
-    sheets = map(book.get_sheet_by_name, visible)
-    tables = [sheet.name for sheet in sheets if min(sheet.height, sheet.width) > 1]
-    if len(tables) != 1:
+        return load(visible[0])
+    tables = (s for s in map(load, visible) if min(s.height, s.width) > 1)
+    table, another = next(tables, None), next(tables, None)
+    if table is None or another is not None:
         raise ValueError(f"choose a sheet with --sheet: {listed(book.sheet_names)}")
-    notes.append(f"read sheet {tables[0]!r}, the only one with a table")
-    return book.get_sheet_by_name(tables[0])
+    notes.append(f"read sheet {table.name!r}, the only one with a table")
+    return table
 
 
 def _plain(cell: Any) -> Any:
