@@ -1,5 +1,6 @@
 """`compare`: the project's one cross-validation loop."""
 
+import itertools
 import os
 import platform
 import secrets
@@ -217,6 +218,7 @@ def _gather(
             key: found for key in keys if (found := store.load_fold(folder, key))
         }
     jobs = _jobs(plans, batches, pending=keys - set(outcomes))
+    failures = itertools.count(1)
     with tqdm(
         total=len(keys),
         initial=len(outcomes),
@@ -229,6 +231,8 @@ def _gather(
             outcomes[key] = outcome
             if folder is not None and not outcome.error:
                 store.save_fold(folder, key, outcome)
+            if outcome.error:
+                progress.set_postfix(failed=next(failures), refresh=False)
             progress.update()
     return outcomes
 

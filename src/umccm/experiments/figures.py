@@ -12,7 +12,6 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
-from scikit_posthocs import critical_difference_diagram, posthoc_nemenyi_friedman
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from umccm.experiments import statistics
@@ -96,7 +95,7 @@ def _grid(n_panels: int, legend: list[str]) -> tuple[Figure, Any]:
     width = _PANEL_INCHES * n_columns + 0.4 + side
     height = max(_PANEL_INCHES * n_rows + 0.4, 0.2 * len(legend) + 0.5)
     figure = Figure(figsize=(width, height))
-    margins = {"left": 0.7 / width, "right": 1 - side / width}
+    margins = {"left": 0.75 / width, "right": 1 - side / width}
     margins |= {"bottom": 0.55 / height, "top": 1 - 0.35 / height}
     return figure, figure.add_gridspec(
         n_rows, n_columns, wspace=0.28, hspace=0.32, **margins
@@ -184,6 +183,9 @@ def critical_difference(result: Comparison) -> Figure | None:
     n_datasets, n_methods = ranks.shape
     if n_datasets < 2 or n_methods < 2:
         return None
+    # It brings seaborn, half a second that one data set need not wait for.
+    from scikit_posthocs import critical_difference_diagram, posthoc_nemenyi_friedman
+
     names = [_shorten(name) for name in ranks.columns]
     p_values = posthoc_nemenyi_friedman(ranks.to_numpy())
     figure = Figure(figsize=(7.5, 1.5 + 0.17 * n_methods), layout="constrained")

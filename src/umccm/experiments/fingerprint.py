@@ -84,8 +84,8 @@ class Fingerprinter:
         if isinstance(thing, tuple):
             return tuple(map(describe, thing))
         if id(thing) in seen:
-            return "again"
-        seen[id(thing)] = thing  # Held, so that no other object takes its id.
+            return "as before", seen[id(thing)][0]
+        seen[id(thing)] = len(seen), thing  # Held, so that nothing else takes its id.
         if isinstance(thing, ModuleType):
             modules.add(thing.__name__)
             return thing.__name__
@@ -98,7 +98,7 @@ class Fingerprinter:
         if isinstance(thing, type | FunctionType):
             module = str(thing.__module__)
             modules.add(module)
-            own = not self._is_library(module)
+            own = "<locals>" in thing.__qualname__ or not self._is_library(module)
             return thing.__qualname__, describe(_contents(thing)) if own else module
         return describe(_parts(thing))
 
@@ -144,7 +144,7 @@ def _parts(thing: Any) -> tuple[Any, ...]:
         )
     try:
         return type(thing), thing.__reduce_ex__(4)
-    except TypeError:  # A lock or an open file has no state to compare.
+    except Exception:  # A lock or an open file has no state to compare.
         return (type(thing),)
 
 
@@ -196,7 +196,8 @@ def _imports(source: bytes, package: str) -> Iterator[str]:
 def _source_file(name: str) -> Path | None:
     """Find a module's file without importing it or its parents."""
     file, folders = None, sys.path
-    for depth, part in enumerate(parts := name.split("."), start=1):
+    parts = [name] if name in sys.modules else name.split(".")
+    for depth, part in enumerate(parts, start=1):
         loaded = sys.modules.get(".".join(parts[:depth]))
         if loaded is not None:
             file, folders = (

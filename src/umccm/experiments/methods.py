@@ -134,15 +134,15 @@ def _make(method: Any, name: str) -> Any:
             raise ValueError(_unknown("method", method, known))
         method = _load(names.METHODS[method][1] if method in names.METHODS else method)
     ready = hasattr(method, "fit") or hasattr(method, "fit_resample")
-    if isinstance(method, type) or (callable(method) and not ready):
-        try:
-            return method()
-        except TypeError as error:
-            raise ValueError(
-                f"{name!r} cannot be called without arguments ({error}); give an "
-                "instance, or a function that returns one"
-            ) from error
-    return method
+    try:
+        if isinstance(method, type) or (callable(method) and not ready):
+            method = method()
+        return clone(method, safe=False)
+    except Exception as error:  # Both steps run the user's code.
+        raise ValueError(
+            f"cannot make and copy {name!r} ({type(error).__name__}: {error}); give an "
+            "object that stores its arguments unchanged, or a function that returns one"
+        ) from error
 
 
 def _load(path: str) -> Any:

@@ -51,6 +51,10 @@ class Comparison:
         numbers = [*METRICS, "resample_seconds", "encode_seconds"]
         columns = ["dataset", "method", "learner", "fold", *numbers, "error"]
         self.scores = pd.DataFrame(rows).reindex(columns=columns)
+        folds = self.scores.groupby(["dataset", "method"])[[*METRICS]]
+        means = folds.mean().where(folds.count().eq(folds.size(), axis=0)).unstack()
+        order = {"index": [*run["datasets"]], "columns": [*run["methods"]]}
+        self._means = {name: means[name].reindex(**order) for name in METRICS}
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
@@ -86,12 +90,7 @@ class Comparison:
 
     def table(self, metric: str | None = None) -> pd.DataFrame:
         """Mean over the folds, with a row a data set and a column a method."""
-        scores = self.scores.set_index(["dataset", "method"])[self._metric(metric)]
-        folds = scores.groupby(["dataset", "method"])
-        means = folds.mean().where(folds.count() == folds.size()).unstack()
-        return means.reindex(
-            index=[*self.run["datasets"]], columns=[*self.run["methods"]]
-        )
+        return self._means[self._metric(metric)].copy()
 
     def ranks(self, metric: str | None = None) -> pd.DataFrame:
         """Each method's rank on each data set; the best is 1."""
@@ -126,37 +125,20 @@ class Comparison:
         DataFrame
             A row for each other method: the mean `difference`, control minus method;
             the control's `wins`, `ties` and `losses`, in data sets or else in folds;
-            `p_value`; `p_holm`, after Holm's correction; and the `test`. It has no row
-            for a method that failed, and none at all if the control did.
+            `p_value`; `p_holm`, after Holm's correction; the `test`; and the `verdict`
+            on the control at 5%: better, worse or undecided. There is no row for a
+            method that failed, and none at all if the control did.
         """
         control = self.run["control"] if control is None else control
         check_choice("control", control, self.run["methods"])
-        table, test = self._complete(metric), "Wilcoxon"
+        table, overlap = self._complete(metric), None
         if len(table) == 1:
-            ratio = self.run["datasets"][table.index[0]]["test_to_train"]
+            overlap = self.run["datasets"][table.index[0]]["test_to_train"]
             folds = self.scores[self.scores["dataset"] == table.index[0]]
-            wide = folds.pivot(
-                index="fold", columns="method", values=self._metric(metric)
-            )
-            table, test = wide[table.columns], "corrected t"
-        rows = {}
-        for method in table.columns.drop(control) if control in table else []:
-            gaps = statistics.settle(table[control] - table[method])
-            lead = np.sign(self._sign(metric) * gaps)
-            rows[method] = [
-                gaps.mean(),
-                *(int((lead == side).sum()) for side in (1, 0, -1)),
-                statistics.wilcoxon(gaps)
-                if test == "Wilcoxon"
-                else statistics.corrected_t_test(gaps, ratio),
-            ]
-        columns = ["difference", "wins", "ties", "losses", "p_value"]
-        found = pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis(
-            "method"
-        )
-        return found.assign(
-            p_holm=statistics.holm(found["p_value"].astype(float)), test=test
-        )
+            wide = folds.pivot(index="fold", columns="method")[self._metric(metric)]
+            table = wide[table.columns]
+        tests = statistics.against_control(self._sign(metric) * table, control, overlap)
+        return tests.assign(difference=self._sign(metric) * tests["difference"])
 
     def answer(self) -> list[str]:
         """Say in a few sentences which method is best, and how sure that is."""
@@ -188,21 +170,15 @@ class Comparison:
         tests, control = self.significance(), self.run["control"]
         if tests["p_holm"].isna().all():
             return [f"{control} is not tested: that takes two methods and two folds."]
-        real = tests["p_holm"] < statistics.LEVEL
-        ahead = (
-            tests["wins"] > tests["losses"]
-            if n_datasets > 1
-            else self._sign(None) * tests["difference"] > 0
-        )
-        sides = {
-            "better than": real & ahead,
-            "worse than": real & ~ahead,
-            "not shown to differ from": ~real,
+        words = {
+            "better": "better than",
+            "worse": "worse than",
+            "undecided": "not shown to differ from",
         }
         verdict = "; ".join(
-            f"{words} {', '.join(tests.index[rows])}"
-            for words, rows in sides.items()
-            if rows.any()
+            f"{words[side]} {', '.join(rivals.index)}"
+            for side in words
+            if len(rivals := tests[tests["verdict"] == side])
         )
         sentences = [
             f"By the {tests['test'].iloc[0]} test at 5%, with Holm's correction, "
@@ -210,7 +186,7 @@ class Comparison:
         ]
         # Winning every set gives p = 2 / 2**n, which Holm multiplies by the rivals.
         needed = int(np.log2(2 * len(tests) / statistics.LEVEL)) + 1
-        if 1 < n_datasets < needed and not real.any():
+        if 1 < n_datasets < needed and (tests["verdict"] == "undecided").all():
             sentences.append(
                 f"That test needs about {needed} data sets to show a difference "
                 f"among {len(tests) + 1} methods."

@@ -3,12 +3,13 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from time import perf_counter
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, parallel_config
 from numba.core.event import install_timer
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from umccm.experiments.scoring import Outcome, Split, evaluate, resample
 
@@ -40,13 +41,13 @@ def run_jobs(jobs: Iterable[Job], n_jobs: int | None) -> Iterator[tuple[str, Out
         max_nbytes=None,  # Memory maps of every fold would stay until the run ends.
     )
     # Jobs on threads restore the limit in any order; this restores it last.
-    with threadpool_limits(1):
+    with _one_thread():
         for outcomes in parallel(delayed(_run)(job) for job in jobs):
             yield from outcomes.items()
 
 
 def _run(job: Job) -> dict[str, Outcome]:
-    with threadpool_limits(1), parallel_config(backend="sequential"):
+    with _one_thread(), parallel_config(backend="sequential"):
         split = job.split
         if job.sampler is not None and isinstance(split, Split):
             split = _attempt(resample, job.sampler, split)
@@ -71,11 +72,21 @@ def _attempt(
             result = step(method, split)
         short = perf_counter() - start < _SHORT_FIT_SECONDS
         if compiling or (short and len(sys.modules) > n_modules):
-            with threadpool_limits(1):  # An import may have brought a new thread pool.
+            with _one_thread():  # An import may have brought a new thread pool.
                 result = step(method, split)
     except Exception as error:
         return error
     return result
+
+
+def _one_thread() -> Any:
+    return _thread_pools(len(sys.modules)).limit(limits=1)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(n_modules: int) -> Any:
+    """Finding the pools takes milliseconds, so look again only after an import."""
+    return ThreadpoolController()
 
 
 def _describe(error: Exception) -> str:

@@ -14,7 +14,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import clone
-from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.utils import _safe_indexing
 
 from umccm import metrics
@@ -192,15 +191,26 @@ def _score_evidence(outcome: Outcome, positive: int) -> dict[str, float]:
     two = evidence.shape[1] == 2
     hits = true[:, None] == np.arange(evidence.shape[1])
     scored = [positive] if two else np.unique(true).tolist()
-    for name, score in [
-        ("roc_auc", roc_auc_score),
-        ("average_precision", average_precision_score),
-    ]:
-        scores[name] = np.mean([score(hits[:, k], evidence[:, k]) for k in scored])
+    areas = np.mean([_areas(hits[:, k], evidence[:, k]) for k in scored], axis=0)
+    scores["roc_auc"], scores["average_precision"] = areas
     if "probability" in outcome.arrays:
         errors = np.mean((evidence - hits) ** 2, axis=0)
         scores["brier"] = errors[positive] if two else errors.sum()
     return scores
+
+
+def _areas(hits: NDArray[np.bool_], evidence: NDArray[Any]) -> tuple[float, float]:
+    """ROC AUC and average precision, from one sort.
+
+    They equal scikit-learn's, whose checks of the input take as long as a small fit.
+    """
+    if np.isnan(evidence).any():
+        raise ValueError("the method gave NaN as a probability or a decision")
+    _, level = np.unique(-evidence, return_inverse=True)
+    found, alarms = np.bincount(level, hits), np.bincount(level, ~hits)
+    tp, fp = found.cumsum(), alarms.cumsum()
+    auc = (alarms * (tp - found / 2)).sum() / (tp[-1] * fp[-1])
+    return auc, (found * tp / (tp + fp)).sum() / tp[-1]
 
 
 def _history(estimator: Any) -> list[dict[str, float]]:

@@ -43,6 +43,36 @@ def critical_difference(n_datasets: int, n_methods: int) -> float:
     return float(q * np.sqrt(n_methods * (n_methods + 1) / (12 * n_datasets)))
 
 
+def against_control(
+    table: pd.DataFrame, control: str, test_to_train: float | None = None
+) -> pd.DataFrame:
+    """Test the control against each other column.
+
+    With `test_to_train`, the ratio of their sizes, the rows are one data set's folds.
+    """
+    rivals = table.columns.drop(control) if control in table else table.columns[:0]
+    gaps = settle(table[rivals].rsub(table.get(control, 0), axis=0))
+    if test_to_train is None:
+        test, lead = "Wilcoxon", (np.sign(gaps) * gaps.abs().rank()).sum()
+        p_values = [wilcoxon(gaps[rival]) for rival in rivals]
+    else:
+        test, lead = "corrected t", gaps.mean()
+        p_values = [corrected_t_test(gaps[rival], test_to_train) for rival in rivals]
+    counts = {"wins": gaps > 0, "ties": gaps == 0, "losses": gaps < 0}
+    tests = pd.DataFrame(
+        {
+            "difference": gaps.mean(),
+            **{name: rows.sum() for name, rows in counts.items()},
+            "p_value": pd.Series(p_values, rivals, float),
+        }
+    )
+    p_holm = holm(tests["p_value"])
+    verdict = np.where(
+        p_holm < LEVEL, np.where(lead > 0, "better", "worse"), "undecided"
+    )
+    return tests.assign(p_holm=p_holm, test=test, verdict=verdict)
+
+
 def wilcoxon(differences: ArrayLike) -> float:
     """Two-sided signed-ranks p-value; the two sides share the ranks of zeros."""
     differences = settle(differences)

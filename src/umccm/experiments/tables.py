@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from umccm.experiments.names import LOWER_IS_BETTER, METRICS
-from umccm.experiments.statistics import LEVEL
 from umccm.output import for_spreadsheet, for_terminal
 
 _LATEX = str.maketrans(
@@ -113,7 +112,7 @@ def format_tests(tests: pd.DataFrame, control: str, metric: str) -> Table:
             *map(Cell, [row.Index, f"{row.difference:+.3f}"]),
             *(Cell(str(count)) for count in (row.wins, row.ties, row.losses)),
             Cell(_p_value(row.p_value)),
-            Cell(_p_value(row.p_holm), row.p_holm < LEVEL),
+            Cell(_p_value(row.p_holm), row.verdict != "undecided"),
         ]
         for row in tests.itertuples()
     ]

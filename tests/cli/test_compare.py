@@ -1,0 +1,103 @@
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import LocalCluster
+
+import umccm
+from umccm.cli import main
+from umccm.experiments import names
+from umccm.experiments.results import Comparison
+
+QUICK = ["--learner", "tree", "--folds", "2"]
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_with_a_table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    rng = np.random.default_rng(0)
+    sick = np.arange(80) % 4 == 0
+    columns = {"dose": rng.normal(sick), "ward": np.arange(80) // 8, "sick": 1 * sick}
+    pd.DataFrame(columns).to_csv("cases.csv", index=False)
+
+
+def line_of(method, text):
+    return next(line for line in text.splitlines() if line.startswith(method))
+
+
+def test_help_lists_every_method(capsys):
+    assert main(["compare", "--help"]) == 0
+    listed = capsys.readouterr().out.split("methods:")[1].split()
+    assert {*names.METHODS, *names.LEARNER_METHODS, "module:name"} <= set(listed)
+
+
+def test_the_table_shows_the_scores_that_python_gives(capsys):
+    assert (
+        main(["compare", "vehicle", "--methods", "rus,none", "--seed", "3", *QUICK])
+        == 0
+    )
+    out, err = capsys.readouterr()
+    data = {"vehicle": umccm.datasets.load_vehicle()}
+    result = umccm.compare(data, ["rus"], learner="tree", cv=2, random_state=3)
+    expected = result.summary().loc["rus", ["g_mean", "tp_rate", "tn_rate", "roc_auc"]]
+    shown = line_of("rus", out).replace("*", "").split()[1:5]
+    assert shown == [f"{score:.3f}" for score in expected]
+    assert "4/4" in err
+
+
+def test_a_users_sampler_runs_on_a_cluster_from_a_file_in_the_folder(tmp_path):
+    (tmp_path / "halving.py").write_text(
+        "class Half:\n  def fit_resample(self, X, y):\n    return X[:20], y[:20]\n"
+    )
+    with LocalCluster(
+        n_workers=1,
+        processes=False,
+        host="127.0.0.1",
+        protocol="tcp://",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        local_directory=tmp_path / "dask",
+    ) as cluster:
+        options = ["--scheduler", cluster.scheduler_address, "--out", "out", *QUICK]
+        options += ["--groups", "ward", "--positive", "0"]
+        assert (
+            main(["compare", "cases.csv", "--methods", "halving:Half", *options]) == 0
+        )
+        assert cluster.scheduler.n_tasks >= 2
+    result = Comparison.load("out")
+    assert result.scores["rows_kept"].tolist() == [20, 20]
+    described = result.run["datasets"]["cases"]
+    assert (described["grouped"], described["columns"], described["positive"]) == (
+        True,
+        1,
+        0,
+    )
+
+
+def test_a_folder_of_keel_partitions_gives_the_folds(tmp_path, capsys):
+    header = "@relation r\n@attribute x real [0, 1]\n@attribute y {p, n}\n@data\n"
+    true, flipped = "0.9, p\n0.1, n\n0.2, n\n", "0.1, p\n0.8, n\n0.9, n\n"
+    (tmp_path / "toy").mkdir()
+    for number, test in enumerate([true, true, true, flipped], start=1):
+        (tmp_path / "toy" / f"toy-4-{number}tra.dat").write_text(header + true * 3)
+        (tmp_path / "toy" / f"toy-4-{number}tst.dat").write_text(header + test)
+    assert main(["compare", "toy", "--methods", "none", *QUICK]) == 0
+    assert line_of("none", capsys.readouterr().out).split()[1] == "*0.750"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["compare", "vehicel"], "neither a file nor one of german"),
+        (["compare", "."], "KEEL partitions"),
+        (["compare", "vehicle", "--target", "x"], "built in"),
+        (["compare", "cases.csv", "--methods", "smoot"], "no method is called 'smoot'"),
+        (["compare", "cases.csv", "--positive", "yes"], "not among the labels"),
+        (["paper", "--flag", "absent.arff"], "absent.arff"),
+    ],
+)
+def test_a_mistake_gets_one_line(arguments, message, capsys):
+    assert main(arguments) == 1
+    assert message in capsys.readouterr().err.splitlines()[-1]

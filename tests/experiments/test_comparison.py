@@ -1,0 +1,373 @@
+from functools import partial
+
+import numba
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from imblearn.metrics import geometric_mean_score
+from imblearn.over_sampling import SMOTE
+from imblearn.pipeline import make_pipeline
+from imblearn.under_sampling import RandomUnderSampler
+from joblib import effective_n_jobs, parallel_config
+from scipy import sparse
+from sklearn import metrics as sk
+from sklearn.base import BaseEstimator
+from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    StratifiedKFold,
+    TimeSeriesSplit,
+    cross_validate,
+)
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_info
+
+import umccm
+from umccm.encoding import TableEncoder
+from umccm.experiments import names
+
+compare = partial(umccm.compare, learner="tree", verbose=False)
+SEEN = []
+
+
+@pytest.fixture
+def seen():
+    SEEN.clear()
+    return SEEN
+
+
+class Spy(DummyClassifier):
+    """Records what it is fitted on and asked about."""
+
+    def fit(self, X, y, groups=None):
+        self.record_ = {"X": X, "y": y, "groups": groups, "seed": self.random_state}
+        self.record_["threads"] = {pool["num_threads"] for pool in threadpool_info()}
+        self.record_["jobs"] = effective_n_jobs(-1)
+        return super().fit(X, y)
+
+    def predict(self, X):
+        SEEN.append({**self.record_, "test": X})
+        return super().predict(X)
+
+
+class TableSpy(Spy):
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        return tags
+
+
+class SamplerSpy(BaseEstimator):
+    def fit_resample(self, X, y):
+        SEEN.append({"resampled": X})
+        return X[::2], y[::2]
+
+
+class Vandal(DummyClassifier):
+    def fit(self, X, y):
+        super().fit(X, y)
+        X[:], y[:] = 0, 0
+        return self
+
+
+def by_fold(records):
+    """A fit may be run twice to time it; keep one record for each fold."""
+    return list({record["seed"]: record for record in records}.values())
+
+
+def numbered(y):
+    return pd.DataFrame({"row": np.arange(len(y))}), y
+
+
+def stable(result):
+    return result.scores.drop(columns=result.scores.filter(like="seconds"))
+
+
+@pytest.mark.parametrize("weights", [(0.8, 0.2), (0.6, 0.3, 0.1)])
+def test_scores_equal_those_of_a_pipeline_in_cross_validate(make_data, weights):
+    X, y = make_data(weights=weights)
+    cv, rare, two = StratifiedKFold(3), len(weights) - 1, len(weights) == 2
+    sampler, learner = SMOTE(random_state=1), KNeighborsClassifier()
+
+    def by_class(score):
+        def scorer(model, X, y):
+            p, classes = model.predict_proba(X), [1] if two else range(3)
+            return np.mean([score(y == k, p[:, k]) for k in classes])
+
+        return scorer
+
+    def of_rare(score):
+        return lambda model, X, y: score(y == rare, model.predict(X) == rare)
+
+    scoring = {
+        "g_mean": sk.make_scorer(geometric_mean_score),
+        "tp_rate": of_rare(sk.recall_score),
+        "tn_rate": of_rare(partial(sk.recall_score, pos_label=False)),
+        "precision": of_rare(sk.precision_score),
+        "macro_f1": "f1_macro",
+        "micro_f1": "f1_micro",
+        "roc_auc": by_class(sk.roc_auc_score),
+        "average_precision": by_class(sk.average_precision_score),
+        "brier": by_class(lambda y, p: sk.brier_score_loss(y, p) * (1 if two else 3)),
+    }
+    pipeline = make_pipeline(TableEncoder(), sampler, learner)
+    expected = cross_validate(pipeline, X, y, cv=cv, scoring=scoring)
+    scores = compare({"d": (X, y)}, [sampler], learner=learner, cv=cv).scores
+    for name in scoring:
+        np.testing.assert_allclose(scores[name], expected[f"test_{name}"], rtol=1e-5)
+    np.testing.assert_allclose(scores["fp_rate"], 1 - scores["tn_rate"])
+    largest = [np.bincount(y[train]).max() for train, _ in cv.split(X, y)]
+    assert scores["rows_kept"].tolist() == [len(weights) * n for n in largest]
+
+
+def test_nothing_of_the_test_rows_reaches_encoder_sampler_or_learner(make_data, seen):
+    X, y = make_data()
+    train, test = np.arange(100), np.arange(100, 150)
+    other_X, other_y = X.copy(), y.copy()
+    other_X[test], other_y[test] = X[test] * 1000 + 7, 1 - y[test]
+    encoded = TableEncoder().fit_transform(X[train])
+    for data in [(X, y), (other_X, other_y)]:
+        compare({"d": data}, [SamplerSpy()], learner=Spy(), cv=[(train, test)])
+        np.testing.assert_array_equal(seen[0]["resampled"], encoded)
+        np.testing.assert_array_equal(seen[-1]["X"], encoded[::2])
+        np.testing.assert_array_equal(seen[-1]["y"], y[train][::2])
+        assert len(seen[-1]["test"]) == len(test)
+        seen.clear()
+
+
+def test_all_methods_see_the_same_folds_and_each_row_is_tested_once_a_repeat(make_data):
+    result = compare({"d": make_data()}, ["none", "rus"], cv=3, repeats=2)
+    first, second = (
+        result.predictions("d", m)[["fold", "row"]] for m in ("none", "rus")
+    )
+    pd.testing.assert_frame_equal(first, second)
+    one, two = first["row"][:150].tolist(), first["row"][150:].tolist()
+    assert sorted(one) == sorted(two) == list(range(150))
+    assert one != two
+
+
+def test_noise_swaps_training_labels_only(make_data, seen):
+    _, y = make_data()
+    result = compare({"d": numbered(y)}, [TableSpy()], cv=3, noise=0.25)
+    for record in by_fold(seen):
+        true = y[record["X"]["row"]]
+        assert sk.confusion_matrix(true, record["y"]).tolist() == [[75, 5], [5, 15]]
+    tested = result.predictions("d", "TableSpy")
+    assert (tested["true"] == y[tested["row"]]).all()
+
+
+@pytest.mark.parametrize("cv", [3, GroupKFold(3)])
+def test_groups_stay_on_one_side_and_reach_the_method(make_data, seen, cv):
+    _, y = make_data()
+    groups = np.array([f"patient {row // 5}" for row in range(150)])
+    compare({"d": numbered(y)}, [TableSpy()], cv=cv, groups=groups)
+    assert len(by_fold(seen)) == 3
+    for record in seen:
+        train, test = groups[record["X"]["row"]], groups[record["test"]["row"]]
+        assert not set(train) & set(test)
+        assert sk.adjusted_rand_score(train, record["groups"]) == 1
+
+
+def test_time_order_is_kept_and_folds_without_rare_rows_are_left_out(seen):
+    y = np.zeros(100, dtype=int)
+    y[[5, 30, 70, 90]] = 1
+    with pytest.warns(UserWarning, match="3 folds of 4 are used"):
+        result = compare({"d": numbered(y)}, [TableSpy()], cv=TimeSeriesSplit(4))
+    assert all(r["X"]["row"].max() < r["test"]["row"].min() for r in seen)
+    assert result.scores["roc_auc"].notna().all()
+
+
+def test_fewer_rare_rows_than_folds_gives_fewer_folds_and_says_so():
+    y = np.array(["ok"] * 40 + ["bad"] * 3)
+    with pytest.warns(UserWarning, match="d: 3 folds, not 5: class 'bad' has 3 rows"):
+        result = compare({"d": numbered(y)}, ["none"])
+    assert result.scores["g_mean"].notna().tolist() == [True] * 3
+
+
+def test_options_may_differ_by_data_set(make_data):
+    data = {"a": make_data(), "b": make_data()}
+    cv = {"a": 2, "b": KFold(3, shuffle=True)}
+    result = compare(data, [DummyClassifier()], cv=cv, pos_label={"b": 0})
+    assert result.scores["tp_rate"].tolist() == [0, 0, 1, 1, 1]
+
+
+def test_one_seed_gives_one_result_on_any_backend(make_data):
+    run = partial(
+        compare, {"d": make_data()}, ["rus", "smote"], cv=KFold(3, shuffle=True)
+    )
+    expected = stable(run())
+    with parallel_config(backend="threading"):
+        pd.testing.assert_frame_equal(stable(run(n_jobs=2)), expected)
+    pd.testing.assert_frame_equal(stable(run(n_jobs=2)), expected)
+    assert not stable(run(random_state=1)).equals(expected)
+
+
+def test_methods_get_one_thread_and_a_seed_unless_they_have_one(make_data, seen):
+    unseeded = Spy()
+    compare({"d": make_data()}, {"free": unseeded, "set": Spy(random_state=7)}, cv=2)
+    seeds = {record["seed"] for record in seen}
+    assert len(seeds - {7, None}) == 2 and seeds > {7}
+    assert all(record["threads"] == {1} and record["jobs"] == 1 for record in seen)
+    assert unseeded.random_state is None
+
+
+def test_a_fit_that_compiles_is_timed_again(make_data, seen):
+    class Compiling(Spy):
+        def fit(self, X, y):
+            if not SEEN:
+                numba.njit(lambda: 1)()
+            return super().fit(X, y)
+
+    compare({"d": make_data()}, [Compiling()], cv=2)
+    assert len(seen) == 3
+    assert seen[0]["seed"] == seen[1]["seed"]
+
+
+def test_a_method_that_writes_to_its_input_harms_no_other(make_data):
+    X, y = make_data()
+    alone = compare({"d": (X, y)}, ["none"]).table()["none"]
+    assert compare({"d": (X, y)}, [Vandal(), "none"]).table()["none"].equals(alone)
+    np.testing.assert_array_equal(X, make_data()[0])
+
+
+def test_several_learners_share_each_resampling(make_data, seen):
+    run = partial(compare, {"d": make_data()}, {"half": SamplerSpy()}, cv=2)
+    alone = run(learner="5nn").table()["half"]
+    seen.clear()
+    result = run(learner=["tree", "5nn"])
+    assert len(seen) == 2
+    assert result.table()["half + 5nn"].equals(alone)
+    assert result.scores["learner"].tolist() == ["tree", "tree", "5nn", "5nn"]
+
+
+@pytest.mark.parametrize(
+    "container", [pd.DataFrame, pl.DataFrame, sparse.coo_array, np.ndarray.tolist]
+)
+def test_data_may_come_in_any_container(make_data, container):
+    X, y = make_data()
+    labels = pd.Series(np.where(y, "rare", "common"), index=range(150, 0, -1))
+    found = compare(
+        {"d": (container(X), labels.astype("category"))}, ["rus"], learner="5nn"
+    )
+    assert found.table().loc["d", "rus"] > 0.7
+    assert "probability_rare" in found.predictions("d", "rus")
+
+
+def test_a_pipeline_that_picks_columns_gets_the_table_as_given(make_data):
+    X, y = make_data()
+    frame = pd.DataFrame({"leak": y, "noise": X[:, 0], "town": "Bern"})
+    picker = make_column_transformer(("passthrough", ["leak"]))
+    model = make_pipeline(picker, DecisionTreeClassifier())
+    assert compare({"d": (frame, y)}, {"m": model}).table().loc["d", "m"] == 1
+
+
+def test_a_method_without_probabilities_has_auc_but_no_brier_score(make_data):
+    X, y = make_data()
+    result = compare({"d": (X, 1 - y)}, ["none"], learner="svm")
+    assert result.summary().loc["none", "roc_auc"] > 0.8
+    assert result.scores["brier"].isna().all()
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_every_named_method_runs():
+    rng = np.random.default_rng(0)
+    y = np.arange(200) % 4 == 0
+    X = rng.normal(size=(200, 2)) + 1.5 * y[:, None]
+    methods = [*names.METHODS, *names.LEARNER_METHODS]
+    cv = [(np.arange(140), np.arange(140, 200))]
+    result = compare({"d": (X, y)}, methods, cv=cv)
+    assert result.notes == []
+    assert (result.summary()["g_mean"] > 0.5).all()
+    searches = {m for m in methods if len(result.history("d", m))}
+    assert searches == {"umccm", "umccm-sampler", "umccm-paper", "chc"}
+
+
+class TestFailures:
+    @pytest.fixture
+    def result(self, make_data):
+        few = make_data(weights=(0.96, 0.04))  # Too few neighbours for SMOTE.
+        data = {"few": few, "a": make_data(1), "b": make_data(2)}
+        with pytest.warns(UserWarning, match="smote failed on few.*n_neighbors"):
+            return compare(data, ["rus", "smote", "none"], cv=2)
+
+    def test_are_reported_and_the_others_go_on(self, result):
+        assert result.failures.iloc[:, :3].to_numpy().tolist() == [["few", "smote", 2]]
+        assert result.table().isna().sum().tolist() == [0, 1, 0]
+        assert "failed" in result.to_latex()
+
+    def test_are_never_averaged_ranked_or_tested(self, result):
+        assert result.summary().loc["smote"].isna().all()
+        assert list(result.ranks()) == ["rus", "none"]
+        assert result.significance().index.tolist() == ["none"]
+        assert result.significance(control="smote").empty
+
+    def test_on_one_fold_void_the_data_set(self):
+        y = np.array([0, 1] * 5 + [0] * 30 + [1] * 10)
+        cv = [(np.arange(4, 50), np.arange(4)), (np.arange(39), np.arange(39, 50))]
+        with pytest.warns(UserWarning, match="1 of 2 folds"):
+            result = compare({"d": numbered(y)}, ["smote"], cv=cv)
+        assert result.table().isna().all(axis=None)
+
+    def test_of_every_method_leave_the_data_set_out_instead(self, make_data):
+        X, y = make_data()
+        data = {"broken": (X * np.inf, y), "fine": (X, y)}
+        with pytest.warns(UserWarning, match="failed on broken"):
+            result = compare(data, ["none", "rus"], cv=2)
+        assert (
+            result.summary()["g_mean"].tolist() == result.table().loc["fine"].tolist()
+        )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"methods": ["smoot"]}, "no method is called 'smoot'.*smote"),
+        ({"methods": ["nowhere:Thing"]}, "cannot load 'nowhere:Thing'"),
+        ({"methods": ["rus", "rus"]}, "'rus' twice"),
+        ({"methods": [TableEncoder()]}, "give a classifier"),
+        ({"methods": []}, "name at least one"),
+        ({"methods": ["class-weights"], "learner": "5nn"}, "lacks; choose another"),
+        ({"learner": RandomUnderSampler()}, "has no predict"),
+        ({"learner": "bush"}, "no learner is called 'bush'"),
+        ({"control": "smote"}, "control 'smote' is not one of: none"),
+        ({"metric": "accuracy"}, "metric 'accuracy' is not one of"),
+        ({"pos_label": 5}, "d: pos_label=5 is not among"),
+        ({"noise": 10}, "between 0 and 1"),
+        ({"repeats": 0}, "1 or more"),
+        ({"repeats": 2, "cv": KFold()}, "repeats needs a number of folds"),
+        ({"cv": 1}, "use 2 or more"),
+        ({"cv": {"typo": 3}}, "'typo', which is not a data set"),
+        ({"cv": [(range(100), range(90, 150))]}, "a row in both"),
+        ({"cv": [(range(100), range(100, 151))]}, "row numbers of this data"),
+        (
+            {"cv": [(range(75), range(75, 150))], "groups": np.arange(150) % 9},
+            "a group in both",
+        ),
+        ({"groups": [1, 2]}, "one value for each of 150 rows"),
+    ],
+)
+def test_bad_options_are_refused_with_their_cause(make_data, options, message):
+    with pytest.raises(ValueError, match=message):
+        compare(
+            {"d": make_data()}, **{"methods": {"none": LogisticRegression()}, **options}
+        )
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        ([1] * 6, "at least two"),
+        ([0] * 5 + [1], "class 1 has one row"),
+        (np.linspace(0, 1, 6), "regression"),
+        ([0, 0, 0, 1, 1, None], "missing"),
+        (np.eye(6), r"shape \(6, 6\)"),
+    ],
+)
+def test_bad_labels_are_refused_with_their_cause(y, message):
+    with pytest.raises(ValueError, match=message):
+        compare({"d": (np.eye(6), y)}, ["none"])

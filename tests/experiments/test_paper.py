@@ -1,0 +1,29 @@
+from umccm.experiments import paper
+from umccm.experiments.results import Comparison
+
+
+def test_the_report_sums_up_each_experiment(make_data, tmp_path):
+    data = {"vehicle": make_data(0, 100), "flag": make_data(1, 100)}
+    effort = paper.Effort(folds=2, vehicle_runs=2, other_runs=1, noise=(0.3,))
+    sections = paper.run_paper(
+        data, effort, tmp_path, print, learner="5nn", verbose=False
+    )
+    sweep, noisy = (
+        Comparison.load(tmp_path / name) for name in ("sweep-vehicle", "noise-0.3")
+    )
+    assert sweep.scores.groupby("method").size().to_dict() == dict.fromkeys(
+        paper.ALPHAS, 4
+    )
+    assert "alpha=0.25" in sweep.run["methods"]["1/4"]["steps"][0]
+    text = " ".join(sentence for section in sections for sentence in section.text)
+    assert f"{sweep.table().loc['vehicle'].idxmax()} on vehicle" in text
+    assert f"to {noisy.table()['umccm-paper'].mean():.3f}" in text
+    assert (
+        "| vehicle | 5 | 1 | 20 | 80 |"
+        in (tmp_path / "tables" / "table-1.md").read_text()
+    )
+    assert {path.stem for path in tmp_path.glob("figures/*.pdf")} == {
+        "sweep",
+        "roc",
+        "noise",
+    }
