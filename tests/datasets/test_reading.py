@@ -14,6 +14,7 @@ ROWS = "x,y\n" + "1,a\n2,b\n" * 600
 PAST_A_LIMIT = {
     "columns": ("t.csv", "," * MAX_COLUMNS + "y\n"),
     "attributes": ("t.arff", "@attribute a real\n" * (MAX_COLUMNS + 1)),
+    "sparse": ("t.arff", "@attribute a real\n" * 5000 + "@data\n" + "{}\n" * 10_001),
     "classes": ("t.csv", "x,y\n" + "".join(f"1,c{i}\n" * 3 for i in range(1001))),
     "early field": ("t.csv", "x,y\n" + "a" * (MAX_FIELD + 1) + ",b\n"),
     "late field": ("t.csv", ROWS + "a" * (MAX_FIELD + 1) + ",b\n"),

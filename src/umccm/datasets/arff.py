@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ import pyarrow as pa
 from umccm.datasets.names import find, shown
 from umccm.datasets.source import (
     BATCH_CELLS,
+    MAX_CELLS,
     MAX_LINE,
     Options,
     Rows,
@@ -55,6 +56,7 @@ def open_arff(path: Path, options: Options) -> Source:
         keyword = keyword.lower()
         if keyword == "@data":
             target = find(output, header) if output else None
+            lines = _within_limit(lines, _lines(path, options.encoding), len(header))
             return Source(header, _batches(lines, zeros), kinds=kinds, target=target)
         if keyword == "@attribute":
             name, kind, zero = _attribute(rest, number)
@@ -89,6 +91,19 @@ def _attribute(text: str, number: int) -> tuple[str, str, str]:
         )
     zero = _fields(found[3].rpartition("}")[0], number)[0] if found[2] == "{" else "0"
     return _unquoted(found[1]), _KINDS[found[2].lower()], zero
+
+
+def _within_limit(data: _Lines, all_lines: _Lines, width: int) -> _Lines:
+    """A short file of sparse rows can stand for more cells than memory holds."""
+    first = list(islice(data, 1))
+    if first and first[0][1].startswith("{"):
+        rows = sum(line.startswith("{") for _, line in all_lines)
+        if rows * width > MAX_CELLS:
+            raise ValueError(
+                f"its {rows:,} sparse rows of {width:,} columns are over the limit of "
+                f"{MAX_CELLS:,} cells; pass a sparse matrix from Python instead"
+            )
+    return chain(first, data)
 
 
 def _batches(lines: _Lines, zeros: list[str]) -> Iterator[Rows]:

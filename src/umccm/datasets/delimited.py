@@ -148,6 +148,7 @@ class _UnevenRows:
 
     def numbers_after(self, last: int, count: int) -> NDArray[np.int64]:
         """Number the next `count` rows that were not skipped."""
+        self.skipped = [number for number in self.skipped if number > last]
         numbers = np.arange(last + 1, last + 1 + count + len(self.skipped))
         return numbers[~np.isin(numbers, self.skipped)][:count]
 
@@ -165,7 +166,7 @@ def _check_closed(path: Path, codec: str, last_field: str, number: int) -> None:
 
 
 def _explained(error: pa.ArrowInvalid) -> Exception:
-    if "invalid UTF8" in str(error):
+    if "invalid UTF8" in str(error) or "\ufffd" in str(error):
         return UnicodeError()
     return _too_long() if "straddl" in str(error) else error
 

@@ -15,7 +15,7 @@ MAX_CLASSES = 1_000
 MAX_FIELD = 2**17  # Characters; also the limit of Python's csv module.
 MAX_LINE = 2**22  # Bytes in a row of a text file, and so in a batch of its rows.
 MAX_UNPACKED = 2**30  # Bytes in a workbook.
-MAX_CELLS = 50_000_000  # In the rectangle around a sheet's values.
+MAX_CELLS = 50_000_000  # In a sheet, or in sparse rows once filled out.
 BATCH_CELLS = 1_000_000
 
 BLANKS = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"

@@ -45,6 +45,7 @@ _GROUPED = {
     "point": r"[1-9]\d{0,2}((,\d\d)*,\d{3}|([, ']\d{3})+)",
     "comma": r"[1-9]\d{0,2}([. ']\d{3})+",
 }
+_MAY_BE_THOUSANDS = re.compile(rf"[-+]?{_GROUPED['comma']}")
 
 _DATE_AND_CLOCK = (
     r"^(?P<day>\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}"
@@ -67,7 +68,7 @@ def unit_of(texts: pa.Array) -> str:
     >>> unit_of(pa.array(["12 kg", "3.5 kg"])), unit_of(pa.array(["2", "3", "5more"]))
     ('kg', '')
     """
-    sample = texts[:SAMPLE].drop_null().to_pylist()
+    sample = texts[:SAMPLE].drop_null()[:25].to_pylist()
     found = (_WITH_UNIT.fullmatch(" ".join(text[:60].split())) for text in sample)
     units = Counter((f[1] or f[2] or "").strip() for f in found if f)
     return next((unit for unit, n in units.items() if n > len(sample) / 2), "")
@@ -106,8 +107,10 @@ def _plain_numbers(texts: pa.Array) -> Readings:
         return {}
     if not pc.any(pc.match_substring(texts, ".")).as_py():
         return dict.fromkeys(_MARKS, values)
-    sample = texts[:SAMPLE].drop_null()
-    clear = np.isnan(_numbers(sample, "comma")).any()
+    sample = filter(None, texts[:SAMPLE].to_pylist())
+    clear = any(
+        "." in text and not _MAY_BE_THOUSANDS.fullmatch(text) for text in sample
+    )
     return {"point": values} if clear else {}
 
 

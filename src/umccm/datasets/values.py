@@ -216,6 +216,9 @@ def _parse(kind: str, texts: Texts, convention: str | None = None) -> _Column:
 
 
 def _worth_trying(kind: str, texts: Texts) -> bool:
+    """Look at a few texts before spending time on many."""
+    if len(texts.distinct) <= SAMPLE:
+        return True
     sample = texts.distinct[:SAMPLE].drop_null()
     unread = _parse(kind, Texts(sample, texts.codes)).unread
     return bool(unread.sum() <= 0.6 * len(sample))
