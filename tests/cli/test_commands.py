@@ -102,7 +102,7 @@ def test_predict_takes_types_from_the_model_and_answers_in_kind(predict, referen
     scored = probabilities(out, sep=";", decimal=",")
     assert np.allclose(scored, reference.predict_proba(X))
     assert "read dates day-first, as in training" in err
-    assert "such as 'Mars', in 1 rows" in err
+    assert "such as 'Mars' (rows: 1)" in err
 
 
 def test_batches_change_nothing_and_must_agree(trained, predict, monkeypatch):
@@ -131,7 +131,7 @@ def test_costs_move_the_decision_only(trained, predict):
         ("amount,joined\n1,", [], "lacks the model's column 'region'"),
         ("amount,region,joined\nlots,x,", [], "row 2, column 'amount': 'lots'"),
         ("amount,region,joined\n5%,x,", [], "unit '%' here and 'none' in training"),
-        ("amount,region,joined\n1,x,45000", [], "'45000' is not a date"),
+        ("amount,region,joined\n1,x,45000", [], "serial number"),
         ("amount,amount,region,joined\n1,2,x,", [], "two columns are headed 'amount'"),
         ("amount,region,joined,prediction\n1,x,,", [], "--prefix"),
         ("", ["--costs", "theft=2"], "no class 'theft'"),

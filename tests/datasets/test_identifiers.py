@@ -22,6 +22,9 @@ IDENTIFIERS = {
     "small gaps": ("v", rng().integers(1, 5, N).cumsum()),
     "wide gaps": ("v", 10**6 + rng().integers(1, 5000, N).cumsum()),
     "a range for each class": ("v", rng().integers(0, 10**6, N) + (Y == "ok") * 10**7),
+    "one row out of line": ("v", rng().integers(1, 5000, N).cumsum()[
+        np.r_[:50, 399, 51:399, 50]
+    ]),
     "too long for a float": ("v", [f"12345678901234567{i:03}" for i in range(N)]),
     "text": ("v", [f"C{i:05}" for i in range(N)]),
     "named": ("CustomerID", rng().integers(0, 10**6, N)),
@@ -32,7 +35,7 @@ IDENTIFIERS = {
     "repeated names": ("v", [f"{i:x} Smith" for i in PERSON]),
     "repeated across classes": ("patient", np.arange(N) % 50),
     "a few people": ("subject_id", np.arange(N) // 40),
-}
+}  # fmt: skip
 MEASUREMENTS = {
     "unique fractions": ("v", np.sort(rng().random(N))),
     "unique whole numbers": ("v", rng().choice(10**5, N, replace=False)),

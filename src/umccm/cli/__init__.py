@@ -5,6 +5,7 @@ They import the library inside ``run``, so that ``--help`` does not wait for it.
 """
 
 import argparse
+import io
 import os
 import sys
 import warnings
@@ -50,6 +51,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(args: argparse.Namespace) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A label may not fit ASCII.
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: tell(f"note: {message}")
         _COMMANDS[args.command].run(args)

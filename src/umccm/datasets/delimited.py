@@ -3,10 +3,13 @@
 import codecs
 import csv
 import io
+import shutil
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
@@ -93,34 +96,55 @@ def _batches(
 ) -> Iterator[Rows]:
     """Stream the rows that follow row `number`."""
     uneven = _UnevenRows(number - skipped_lines)
-    names = [str(i) for i in range(len(source.header))]
-    try:
-        for batch in arrow_csv.open_csv(
-            pa.OSFile(bytes(path)),
-            arrow_csv.ReadOptions(
-                use_threads=False,
-                block_size=MAX_LINE,
-                skip_rows=skipped_lines,
-                column_names=names,
-                encoding=codec,
-            ),
-            arrow_csv.ParseOptions(
-                delimiter=source.separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=uneven,
-            ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        ):
-            if batch.num_rows:
-                numbers = uneven.numbers_after(number, batch.num_rows)
-                number, last = int(numbers[-1]), batch[-1][-1].as_py()
-                _check_closed(path, codec, last, number)
+    with _in_utf8(path, codec) as readable:
+        try:
+            for batch in filter(len, _reader(readable, source, skipped_lines, uneven)):
+                numbers = uneven.numbers_after(number, len(batch))
+                number = int(numbers[-1])
+                _check_closed(readable, batch[-1][-1].as_py(), number)
                 yield Rows(pa.Table.from_batches([batch]), numbers)
-    except pa.ArrowInvalid as error:
-        raise uneven.error or _explained(error) from None
+        except pa.ArrowInvalid as error:
+            raise uneven.error or _explained(error) from None
     if uneven.remarks:
         source.notes.append(f"skipped the remark in row {listed(uneven.remarks)}")
+
+
+@contextmanager
+def _in_utf8(path: Path, codec: str) -> Iterator[Path]:
+    """Arrow can decode too, but in a thread that hangs Python's exit after an error."""
+    if codec in ("utf-8", "utf-8-sig"):
+        yield path
+        return
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        copy = Path(folder, "utf-8")
+        with (
+            path.open(encoding=codec, newline="") as old,
+            copy.open("w", encoding="utf-8", newline="") as new,
+        ):
+            shutil.copyfileobj(old, new)
+        yield copy
+
+
+def _reader(
+    path: Path, source: Source, skipped_lines: int, uneven: "_UnevenRows"
+) -> arrow_csv.CSVStreamingReader:
+    names = [str(i) for i in range(len(source.header))]
+    return arrow_csv.open_csv(
+        pa.OSFile(bytes(path)),
+        arrow_csv.ReadOptions(
+            use_threads=False,  # With threads, uneven rows have no numbers.
+            block_size=MAX_LINE,
+            skip_rows=skipped_lines,
+            column_names=names,
+        ),
+        arrow_csv.ParseOptions(
+            delimiter=source.separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=uneven,
+        ),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
 
 
 class _UnevenRows:
@@ -153,12 +177,12 @@ class _UnevenRows:
         return numbers[~np.isin(numbers, self.skipped)][:count]
 
 
-def _check_closed(path: Path, codec: str, last_field: str, number: int) -> None:
+def _check_closed(path: Path, last_field: str, number: int) -> None:
     """Arrow lets a quote that is never closed swallow the rest of the file."""
     if len(last_field.strip().splitlines()) < 2:
         return
     # A field that was closed has a quote after it, so the file cannot end with it.
-    ending = last_field.replace('"', '""').encode(codec).removeprefix("".encode(codec))
+    ending = last_field.replace('"', '""').encode()
     with path.open("rb") as file:
         file.seek(max(path.stat().st_size - len(ending), 0))
         if file.read() == ending:

@@ -160,7 +160,11 @@ def _in_class_blocks(values: NDArray[np.float64], y: Codes) -> bool:
     changes = _class_changes(values, y)
     counts = np.bincount(y)
     by_chance = len(y) - (counts @ counts) / len(y)
-    return bool(changes < np.count_nonzero(counts) and by_chance > 3 * changes > 0)
+    # Allow for a few labels that were corrected after the numbering.
+    few = changes < len(counts) or (
+        changes <= 4 * len(counts) and by_chance > 10 * changes
+    )
+    return bool(few and by_chance > 3 * changes > 0)
 
 
 def _class_changes(values: NDArray[np.float64], y: Codes) -> int:

@@ -48,7 +48,7 @@ def read_for_scoring(
         if categories.unknown_rows:
             source.notes.append(
                 f"{shown(name)} has categories that the model does not know, such as "
-                f"{shown(categories.example)}, in {categories.unknown_rows:,} rows"
+                f"{shown(categories.example)} (rows: {categories.unknown_rows:,})"
             )
 
 

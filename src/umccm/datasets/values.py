@@ -149,7 +149,7 @@ class Interpreter:
         convention = next(iter(column.readings))
         if column.ambiguous.any():
             if not (known := self._convention(column)):
-                place = _place(rows, name, column.texts, column.ambiguous)
+                place, _ = _first(rows, name, column.texts, column.ambiguous)
                 raise ValueError(
                     f"{place} can be read in two ways; give {_QUESTIONS[column.kind]}"
                 )
@@ -176,15 +176,19 @@ class Interpreter:
         return decimal if decimal in usual else None
 
     def _misfit(self, rows: Rows, name: str, column: _Column) -> ValueError:
+        place, text = _first(rows, name, column.texts, column.unread)
         what = "finite number" if column.kind == "number" else "date"
         if convention := self._chosen.get(name):
             what += f" like those above it ({convention})"
+        elif self._trained:
+            what += ", as this column held in training"
         ways = "correct it, or give it to --missing if it marks a gap"
-        if self._trained is None:
+        if column.kind == "date" and text.isdigit():
+            ways = "if it is a spreadsheet's serial number, format the cells as dates"
+        elif not self._trained:
             ways += ", or give the column to --text if it holds categories"
-        if column.unread[column.texts.codes[0]] and column.unread.sum() == 1:
+        elif column.unread[column.texts.codes[0]] and column.unread.sum() == 1:
             ways += "; a row of units must be deleted"
-        place = _place(rows, name, column.texts, column.unread)
         return ValueError(f"{place} is not a {what}; {ways}")
 
 
@@ -245,7 +249,10 @@ def _check_unit(name: str, unit: str, trained: str) -> None:
         )
 
 
-def _place(rows: Rows, name: str, texts: Texts, marked: NDArray[np.bool_]) -> str:
+def _first(
+    rows: Rows, name: str, texts: Texts, marked: NDArray[np.bool_]
+) -> tuple[str, str]:
+    """Find the first row with a marked text; return its place and that text."""
     row = marked[texts.codes].argmax()
     text = texts.distinct[texts.codes[row]].as_py()
-    return f"row {rows.numbers[row]}, column {shown(name)}: {shown(text)}"
+    return f"row {rows.numbers[row]}, column {shown(name)}: {shown(text)}", text
