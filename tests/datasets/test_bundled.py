@@ -50,7 +50,7 @@ def test_flag_is_fetched_when_no_file_is_named(monkeypatch):
         target=pd.Series(["red", "white"], dtype="category"),
     )
     monkeypatch.setattr(bundled, "fetch_openml", lambda *_, **__: fetched)
-    assert datasets.load_flag()[1].tolist() == ["other", "white"]
+    assert bundled.load_flag()[1].tolist() == ["other", "white"]
 
 
 def test_flag_says_what_to_do_when_offline(monkeypatch):
@@ -59,4 +59,4 @@ def test_flag_says_what_to_do_when_offline(monkeypatch):
 
     monkeypatch.setattr(bundled, "fetch_openml", offline)
     with pytest.raises(OSError, match=r"no route.*give its path"):
-        datasets.load_flag()
+        bundled.load_flag()

@@ -280,11 +280,18 @@ def test_every_named_method_runs():
     X = rng.normal(size=(200, 2)) + 1.5 * y[:, None]
     methods = [*names.METHODS, *names.LEARNER_METHODS]
     cv = [(np.arange(140), np.arange(140, 200))]
-    result = compare({"d": (X, y)}, methods, cv=cv)
+    result = compare({"d": (X, np.where(y, "bad", "ok"))}, methods, cv=cv)
     assert result.notes == []
     assert (result.summary()["g_mean"] > 0.5).all()
     searches = {m for m in methods if len(result.history("d", m))}
     assert searches == {"umccm", "umccm-sampler", "umccm-paper", "chc"}
+
+
+def test_a_sampler_may_name_the_users_classes(make_data):
+    X, y = make_data()
+    sampler = RandomUnderSampler(sampling_strategy={"ok": 9, "bad": 4})
+    result = compare({"d": (X, np.where(y, "bad", "ok"))}, [sampler], cv=2)
+    assert result.scores["rows_kept"].tolist() == [13, 13]
 
 
 class TestFailures:

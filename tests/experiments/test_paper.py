@@ -1,3 +1,5 @@
+import pandas as pd
+
 from umccm.experiments import paper
 from umccm.experiments.results import Comparison
 
@@ -16,7 +18,7 @@ def test_the_report_sums_up_each_experiment(make_data, tmp_path):
     )
     assert "alpha=0.25" in sweep.run["methods"]["1/4"]["steps"][0]
     text = " ".join(sentence for section in sections for sentence in section.text)
-    assert f"{sweep.table().loc['vehicle'].idxmax()} on vehicle" in text
+    assert "Vehicle: By the corrected t test" in text
     assert f"to {noisy.table()['umccm-paper'].mean():.3f}" in text
     assert (
         "| vehicle | 5 | 1 | 20 | 80 |"
@@ -24,6 +26,12 @@ def test_the_report_sums_up_each_experiment(make_data, tmp_path):
     )
     assert {path.stem for path in tmp_path.glob("figures/*.pdf")} == {
         "sweep",
+        "long-sweep",
         "roc",
         "noise",
     }
+
+
+def test_weights_that_tie_are_not_called_best():
+    assert paper._best(pd.Series([0.7] * 6)) == "any value"
+    assert paper._best(pd.Series([0.7, 0.8, 0.8, 0.1, 0.1, 0.1])) == "2/3 = 1/2"

@@ -130,3 +130,16 @@ def test_one_data_set_is_tested_by_its_folds_and_old_figures_go(make_data, tmp_p
         ]
     assert found["difference"] < 0
     assert not (tmp_path / "figures" / "critical-difference.pdf").exists()
+
+
+@pytest.mark.filterwarnings("ignore:rus failed")
+@pytest.mark.parametrize(
+    ("scale", "answer"), [(1, "rus is not tested"), (np.inf, "No method has")]
+)
+def test_one_method_on_one_split_gets_a_page_even_if_it_fails(
+    make_data, tmp_path, scale, answer
+):
+    X, y = make_data()
+    cv = [(range(100), range(100, 150))]
+    umccm.compare({"d": (X * scale, y)}, ["rus"], learner="tree", cv=cv, out=tmp_path)
+    assert answer in (tmp_path / "report.html").read_text("utf-8")

@@ -159,7 +159,7 @@ def convergence(result: Comparison) -> Figure | None:
         best = history.pivot(index="generation", columns="fold", values="best_fitness")
         return best.index, best.ffill().mean(axis=1)
 
-    return line_panels(_panels(result, line), "Generation", "Best fitness")
+    return line_panels(_panels(result, line), "Generation", "Best fitness", ".")
 
 
 def mean_ranks(result: Comparison) -> Figure | None:

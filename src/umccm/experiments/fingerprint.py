@@ -8,6 +8,7 @@ a notebook have no file, and in a long session may be older than their file.
 import ast
 import hashlib
 import inspect
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -25,6 +26,8 @@ from scipy import sparse
 from sklearn.base import clone
 
 _SCALARS = (str, bytes, int, float, complex, type(None), type(...))
+# Python and scikit-learn add these to a class, depending on what else has run.
+_GENERATED = re.compile(r"__.*__|_abc_impl|set_.*_request")
 
 
 def digest(*parts: object) -> str:
@@ -154,7 +157,7 @@ def _contents(code: type | FunctionType) -> tuple[Any, ...]:
         members = {
             name: member
             for name, member in vars(code).items()
-            if callable(member) or not name.startswith(("__", "_abc_"))
+            if callable(member) or not _GENERATED.fullmatch(name)
         }
         return code.__bases__, _settings(members, code.__module__)
     code = inspect.unwrap(code)

@@ -33,9 +33,8 @@ class Method:
 
 def as_printed(**parameters: Any) -> Any:
     """The sampler as the paper prints it."""
-    return umccm.UMCCMSampler(
-        operators="paper", n_iter_no_change=1, edit_minority=True, **parameters
-    )
+    printed = {"operators": "paper", "n_iter_no_change": 1, "edit_minority": True}
+    return umccm.UMCCMSampler().set_params(**printed | parameters)
 
 
 def random_twin() -> Any:

@@ -16,7 +16,13 @@ from umccm.experiments.names import METRICS
 from umccm.experiments.report import Section
 from umccm.experiments.results import Comparison
 
-ALPHAS = ("4/5", "2/3", "1/2", "1/3", "1/4", "1/5")
+ALPHAS = {a: float(Fraction(a)) for a in ("4/5", "2/3", "1/2", "1/3", "1/4", "1/5")}
+# As printed, the search may stop before α′ has any effect, so it is also left to run.
+# name: (n_iter_no_change, title)
+SWEEPS = {
+    "sweep": (1, "in the algorithm as printed"),
+    "long-sweep": (10, "when the search stops only after ten generations without gain"),
+}
 OURS = ("umccm-sampler", "umccm-paper")
 CLASSICAL = ("rus", "ros", "smote", "tomek", "enn", "oss", "ncr", "nearmiss")
 
@@ -54,19 +60,21 @@ def run_paper(
             sets, methods, cv=effort.folds, out=out / name, **more, **options
         )
 
-    sweep = partial(
-        run,
-        methods={a: as_printed(alpha=float(Fraction(a))) for a in ALPHAS},
-        control="2/3",
-        report=False,
-    )
     others = {name: each for name, each in data.items() if name != "vehicle"}
-    sweeps = [
-        sweep(
-            "sweep-vehicle", {"vehicle": data["vehicle"]}, repeats=effort.vehicle_runs
-        ),
-        sweep("sweep-others", others, repeats=effort.other_runs),
-    ]
+    sweeps: dict[str, list[Comparison]] = {}
+    for name, (patience, _) in SWEEPS.items():
+        samplers = {
+            a: as_printed(alpha=w, n_iter_no_change=patience) for a, w in ALPHAS.items()
+        }
+        sweep = partial(run, methods=samplers, control="2/3", report=False)
+        sweeps[name] = [
+            sweep(
+                f"{name}-vehicle",
+                {"vehicle": data["vehicle"]},
+                repeats=effort.vehicle_runs,
+            ),
+            sweep(f"{name}-others", others, repeats=effort.other_runs),
+        ]
     methods = [*OURS, "umccm", "none", *CLASSICAL]
     noisy = {0.0: run("resampling", data, methods)} | {
         level: run(f"noise-{level:g}", data, methods, noise=level, report=False)
@@ -74,53 +82,57 @@ def run_paper(
     }
     with figures.house_style():
         sections = [
-            Section("Table 1", [], {"table-1": report.describe_data(noisy[0])}),
-            _sweep(sweeps),
+            _setting(noisy[0], effort),
+            *(_sweep(name, results) for name, results in sweeps.items()),
             _resampling(noisy[0]),
             _noise(noisy),
         ]
-        learner = noisy[0].run["methods"]["rus"]["learner"]
-        setting = (
-            f"Samplers are followed by the learner {learner}, in {effort.folds}-fold "
-            f"cross-validation. The sweep has {effort.vehicle_runs} runs on Vehicle "
-            f"and {effort.other_runs} on the other sets. umccm-paper is the algorithm "
-            "as printed, umccm-sampler our default sampler, and umccm the classifier."
-        )
-        sections.insert(0, Section("", [setting]))
         report.publish("The paper's experiments, on our reconstruction", sections, out)
     return sections
 
 
-def _sweep(results: list[Comparison]) -> Section:
-    means = {
-        metric: pd.concat([result.table(metric) for result in results])
-        for metric in ("g_mean", "tp_rate", "tn_rate", "rows_kept")
-    }
+def _setting(result: Comparison, effort: Effort) -> Section:
+    learner = result.run["methods"]["rus"]["learner"]
+    text = [
+        f"Samplers are followed by the learner {learner}, in {effort.folds}-fold cross-"
+        f"validation. Runs of each sweep: {effort.vehicle_runs} on Vehicle, "
+        f"{effort.other_runs} on the other sets.",
+        "umccm-paper is the algorithm as printed, umccm-sampler our default sampler, "
+        "and umccm the classifier.",
+    ]
+    return Section("Table 1", text, {"table-1": report.describe_data(result)})
+
+
+def _sweep(name: str, results: list[Comparison]) -> Section:
+    rates = ("g_mean", "tp_rate", "tn_rate")
+    means = {m: pd.concat([r.table(m) for r in results]) for m in (*rates, "rows_kept")}
     scores = means["g_mean"].dropna()
-    best = ", ".join(f"{a} on {name}" for name, a in scores.idxmax(axis=1).items())
+    best = "; ".join(f"{_best(row)} on {dataset}" for dataset, row in scores.iterrows())
     text = [f"The paper finds α′ = 2/3 best. Here the best G-means is at {best}."]
-    text += results[0].answer()[1:] + _notes(results)
-    weights = [float(Fraction(alpha)) for alpha in ALPHAS]
+    text += [f"Vehicle: {sentence}" for sentence in results[0].answer()[1:]]
     panels = {
-        name: {
-            METRICS[m]: (weights, means[m].loc[name])
-            for m in ("g_mean", "tp_rate", "tn_rate")
+        dataset: {
+            METRICS[m]: ([*ALPHAS.values()], means[m].loc[dataset]) for m in rates
         }
-        for name in scores.index
+        for dataset in scores.index
     }
     figure = figures.line_panels(panels, "α′", "Mean over the folds", marker="o")
+    title = f"The weight α′, {SWEEPS[name][1]}"
     laid_out = {
-        f"sweep-{m}": tables.format_grid(
-            table, m, f"{METRICS[m]} by alpha'", "Data set"
+        f"{name}-{m}": tables.format_grid(
+            table, m, f"{METRICS[m]} by alpha", "Data set"
         )
         for m, table in means.items()
     }
     return Section(
-        "The weight α′",
-        text,
-        laid_out,
-        {"sweep": (figure, "The algorithm as printed.")},
+        title, text + _notes(results), laid_out, {name: (figure, f"{title}.")}
     )
+
+
+def _best(scores: pd.Series) -> str:
+    cells = tables.mark_best(scores, "g_mean")
+    best = [alpha for alpha, cell in zip(ALPHAS, cells, strict=True) if cell.best]
+    return "any value" if len(best) == len(ALPHAS) else " = ".join(best)
 
 
 def _resampling(result: Comparison) -> Section:

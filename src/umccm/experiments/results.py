@@ -74,19 +74,15 @@ class Comparison:
     @property
     def notes(self) -> list[str]:
         """Where the folds differ from those asked for, and what failed."""
-        return [
-            *(
-                f"{n}: {note}"
-                for n, d in self.run["datasets"].items()
-                for note in d["notes"]
-            ),
-            *(
-                f"{method} failed on {dataset} ({folds} of "
-                f"{len(self.run['datasets'][dataset]['seeds'])} folds) and is left out "
-                f"of means and ranks: {error}"
-                for dataset, method, folds, error in self.failures.to_numpy()
-            ),
-        ]
+        sets = self.run["datasets"]
+        notes = [f"{name}: {note}" for name in sets for note in sets[name]["notes"]]
+        for (method, error), rows in self.failures.groupby(["method", "error"]):
+            where = ", ".join(
+                f"{name} ({folds} of {len(sets[name]['seeds'])} folds)"
+                for name, folds in zip(rows["dataset"], rows["folds"], strict=True)
+            )
+            notes.append(f"{method} failed on {where}, and is not ranked: {error}")
+        return notes
 
     def table(self, metric: str | None = None) -> pd.DataFrame:
         """Mean over the folds, with a row a data set and a column a method."""

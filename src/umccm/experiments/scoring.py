@@ -67,13 +67,19 @@ def encode(split: Split) -> Split:
 def resample(sampler: Any, split: Split) -> Split:
     """Resample the training side."""
     sampler = _fresh(sampler, split.seed)
-    (X, y), seconds = _train(sampler.fit_resample, split)
+    # Some of imbalanced-learn's samplers fail on text labels. They get numbers, unless
+    # their parameters name classes.
+    numbered = type(sampler).__module__.startswith("imblearn.") and isinstance(
+        getattr(sampler, "sampling_strategy", None), str | float
+    )
+    labels = _codes(split.y_train, split) if numbered else split.y_train
+    (X, y), seconds = _train(sampler.fit_resample, replace(split, y_train=labels))
     kept = getattr(sampler, "sample_indices_", None)
     known = split.groups is not None and kept is not None and len(kept) == len(y)
     return replace(
         split,
         X_train=X,
-        y_train=np.asarray(y),
+        y_train=split.classes[y] if numbered else np.asarray(y),
         groups=_safe_indexing(split.groups, kept) if known else None,
         resample_seconds=seconds,
         history=_history(sampler),

@@ -167,6 +167,7 @@ def to_latex(table: Table) -> str:
         r"\begin{table}",
         r"\centering",
         rf"\caption{{{_for_latex(table.caption)}}}",
+        r"\smallskip",
         rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
         *[r"\toprule", header, r"\midrule", *rows, r"\bottomrule"],
         r"\end{tabular}",
