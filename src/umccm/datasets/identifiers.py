@@ -96,7 +96,10 @@ def _why_number(name: str, values: NDArray[np.float64], y: Codes) -> str | None:
     if not unique:
         repeated = len(distinct) > _MANY and _numbers_people(values, codes, y)
         return "it numbers groups of rows of one class" if repeated else None
-    given_out = _is_sorted(values) or _is_even(_commonest(values, y))
+    # Each class may have a range of its own, but a few rows of anything look even.
+    commonest = _commonest(values, y)
+    even = _is_even(values) or (len(commonest) >= 200 and _is_even(commonest))
+    given_out = even or _is_sorted(values)
     if given_out and _MAY_NAME_ONE.fullmatch(name):
         return "its name and its values say so"
     if len(distinct) > _MANY and given_out and _in_class_blocks(values, y):
@@ -111,19 +114,24 @@ def _is_named(name: str, distinct: int, codes: Codes, y: Codes) -> bool:
     )
 
 
+def _steps(values: NDArray[np.float64]) -> NDArray[np.int64]:
+    """Return the gaps between neighbouring values, in their largest common unit."""
+    gaps = np.diff(np.unique(values.clip(-1e18, 1e18))).astype(np.int64)
+    return np.asarray(gaps // max(np.gcd.reduce(gaps), 1))
+
+
 def _never_collide(values: NDArray[np.float64]) -> bool:
     """Measurements as crowded as these would often tie, as birthdays do."""
-    gaps = np.diff(np.sort(values)).astype(np.int64, casting="unsafe")
-    steps = gaps[gaps > 0]
-    if len(steps) < _FEW - 1 or len(steps) < 0.9 * len(gaps):
+    steps = _steps(values)
+    ties = len(values) - 1 - len(steps)
+    if len(steps) < _FEW - 1 or ties > len(values) / 10:
         return False
-    steps //= np.gcd.reduce(steps)
     if steps.max() == 1:
         return True
     # Where chance puts neighbours 1 to k apart, it makes them tie 1/2k as often.
     k = np.quantile(steps, 0.25, method="lower")
     expected = np.count_nonzero(steps <= k) / (2 * k)
-    return bool(expected >= 8 and len(gaps) - len(steps) <= expected / 10)
+    return bool(expected >= 8 and ties <= expected / 10)
 
 
 def _numbers_people(values: NDArray[np.float64], codes: Codes, y: Codes) -> bool:
@@ -133,11 +141,15 @@ def _numbers_people(values: NDArray[np.float64], codes: Codes, y: Codes) -> bool
         return False
     together = np.count_nonzero(np.diff(codes)) + 1 == len(rows)
     regular = rows.var() < rows.mean() / 2  # Chance makes the two about equal.
-    if _in_class_blocks(values, y):
-        return bool(together or regular) and _is_even(np.unique(_commonest(values, y)))
-    # A measurement has its rare rows in the tails; numbers have them anywhere.
     distinct = np.unique(values)
-    scattered = _class_changes(values, y) > 3 * y.max() and _is_even(distinct)
+    if _in_class_blocks(values, y):
+        # With a few rows to a value, chance leaves some values out, but not most.
+        steps = _steps(distinct)
+        listed = 2 <= rows.mean() <= 10 and ((steps == 1).all() or np.median(steps) > 2)
+        even = _is_even(np.unique(_commonest(values, y)))
+        return bool(together or regular or listed) and even
+    # A measurement has its rare rows in the tails; numbers have them anywhere.
+    scattered = _class_changes(values, y) > 3 * int(y.max()) and _is_even(distinct)
     return bool(together or regular or scattered) and _never_collide(distinct)
 
 
@@ -178,6 +190,8 @@ def _is_sorted(values: NDArray[np.float64]) -> bool:
 
 def _is_even(values: NDArray[np.float64]) -> bool:
     """Whether values fill their range evenly (Kolmogorov), with no peak or tail."""
-    spread = np.sort(values - values.min()) / max(np.ptp(values), 1)
+    strays = len(values) // 100
+    values = np.sort(values)[strays : len(values) - strays]
+    spread = (values - values[0]) / max(np.ptp(values), 1)
     distance = abs(spread - np.linspace(0, 1, len(values))).max()
     return bool(distance < max(1.6 / len(values) ** 0.5, 0.03))
