@@ -11,14 +11,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from umccm import columns
-from umccm.columns import Kind
-from umccm.committee import model_file
-from umccm.committee.model_file import SavedModel, require
-from umccm.committee.training import train
-from umccm.compiled import Floats, Table
-from umccm.encoding import batches, learn_encoding
-from umccm.inputs import (
+from umccm.base import columns
+from umccm.base.columns import Kind
+from umccm.base.compiled import Floats, Table
+from umccm.base.inputs import (
     check_number,
     check_running,
     generator,
@@ -26,6 +22,11 @@ from umccm.inputs import (
     lean_fits,
     read_rows,
 )
+from umccm.committee import model_file
+from umccm.committee.costs import cost_of_each
+from umccm.committee.model_file import SavedModel, require
+from umccm.committee.training import train
+from umccm.encoding import batches, learn_encoding
 from umccm.metrics import g_mean
 from umccm.picking import SamplerPicker
 from umccm.sampler import UMCCMSampler
@@ -43,8 +44,9 @@ class UMCCMClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     estimator : classifier or list of classifiers, optional
-        The learners of each member. By default: boosted trees, a quadratic
-        discriminant, extra-trees, a support vector machine and logistic regression.
+        The learners of each member. By default: boosted trees and a quadratic
+        discriminant; and unless the data is large, two kinds of extra-trees, nearest
+        neighbours, a support vector machine and logistic regression.
     n_estimators : int or "auto", default="auto"
         Members; "auto" is 10, or 4 from 30,000 rows up.
     sampler : sampler, optional
@@ -52,8 +54,8 @@ class UMCCMClassifier(ClassifierMixin, BaseEstimator):
         sets ``sample_indices_``. If its ``sampling_strategy`` is "auto", the classifier
         sets the class targets. Its seed comes from `random_state`.
     costs : "balanced", "equal" or dict, default="balanced"
-        The cost of missing a row of each class. "balanced" is the inverse of the class
-        frequency, which serves G-means; "equal" picks the likeliest class; in
+        The cost of missing a row of each class. "balanced" serves G-means: it is
+        1 ÷ (frequency × out-of-fold recall). "equal" picks the likeliest class. In
         ``{label: cost}``, a class left out costs 1. Changing it needs no refit.
     n_jobs : int, optional
         joblib workers for the members. It never changes the result.
@@ -66,6 +68,8 @@ class UMCCMClassifier(ClassifierMixin, BaseEstimator):
     ----------
     classes_ : ndarray
         The sorted labels.
+    costs_ : ndarray
+        The cost of each class that `costs` comes to.
     estimators_samples_ : list of ndarray
         The positions of the rows that each member learnt from.
     history_ : list
@@ -132,7 +136,7 @@ class UMCCMClassifier(ClassifierMixin, BaseEstimator):
         table = columns.as_table(X)
         n_rows, n_columns = table.shape
         classes, rows, counted = read_rows(n_rows, y, sample_weight, groups)
-        _cost_of_each(self.costs, classes, np.ones(len(classes)))
+        cost_of_each(self.costs, classes, np.ones(len(classes)))
         used = table if len(counted) == n_rows else columns.rows_of(table, counted)
         encoding = learn_encoding(used)
         sampler = UMCCMSampler() if self.sampler is None else self.sampler
@@ -208,7 +212,7 @@ class UMCCMClassifier(ClassifierMixin, BaseEstimator):
         return probabilities
 
     def _has_known_columns(self, table: Table) -> bool:
-        """A quick yes for the usual case: scikit-learn's check outlasts one row's work."""
+        """A quick yes for the usual case: scikit-learn's check outlasts a row."""
         if hasattr(self, "feature_names_in_"):
             names = getattr(table, "columns", None)
             return (
@@ -225,14 +229,17 @@ class UMCCMClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[self._stakes(probabilities).argmax(axis=1)]
 
     def decision_function(self, X: Table) -> Floats:
-        """Return log(probability × cost); for two classes, the second's less the first's."""
+        """Return log(probability × cost); for two classes, second minus first."""
         stakes = self._stakes(self.predict_proba(X))
         scores: Floats = np.log(np.maximum(stakes, np.finfo(float).tiny))
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def _stakes(self, probabilities: Floats) -> Floats:
-        frequencies = self.committee_.stack.frequencies
-        return probabilities * _cost_of_each(self.costs, self.classes_, frequencies)
+        return probabilities * self.costs_
+
+    @property
+    def costs_(self) -> Floats:
+        return cost_of_each(self.costs, self.classes_, self.committee_.balanced_costs)
 
     @property
     def column_kinds_(self) -> list[Kind]:
@@ -259,7 +266,6 @@ class UMCCMClassifier(ClassifierMixin, BaseEstimator):
         """
         check_is_fitted(self)
         labels, costs, members = self.classes_, self.costs, self.n_estimators
-        each = _cost_of_each(costs, labels, self.committee_.stack.frequencies)
         dtype = "str" if labels.dtype.kind == "U" else labels.dtype.name
         if dtype not in _LABEL_TYPES or not isinstance(labels.tolist()[0], str | Real):
             raise ValueError(
@@ -269,7 +275,7 @@ class UMCCMClassifier(ClassifierMixin, BaseEstimator):
         facts = {
             "classes": labels.tolist(),
             "class_dtype": dtype,
-            "costs": costs if isinstance(costs, str) else each.tolist(),
+            "costs": costs if isinstance(costs, str) else self.costs_.tolist(),
             "n_estimators": "auto" if members == "auto" else int(members),
             "random_state": int(seed) if isinstance(seed, Integral) else None,
             "feature_names": None if names is None else names.tolist(),
@@ -312,13 +318,13 @@ def load_model(path: str | os.PathLike[str]) -> UMCCMClassifier:
 
 
 def _restored(saved: SavedModel) -> UMCCMClassifier:
-    facts, frequencies = saved.facts, saved.committee.stack.frequencies
+    facts, balanced = saved.facts, saved.committee.balanced_costs
     require(facts["class_dtype"] in _LABEL_TYPES, "labels")
     classes, costs = np.array(facts["classes"], facts["class_dtype"]), facts["costs"]
-    require(classes.shape == frequencies.shape, "labels")
+    require(classes.shape == balanced.shape, "labels")
     if not isinstance(costs, str):
         costs = dict(zip(classes.tolist(), costs, strict=True))
-    _cost_of_each(costs, classes, frequencies)
+    cost_of_each(costs, classes, balanced)
 
     model = UMCCMClassifier(
         n_estimators=facts["n_estimators"],
@@ -337,23 +343,3 @@ def _restored(saved: SavedModel) -> UMCCMClassifier:
         require([type(name) for name in names] == [str] * n_columns, "column names")
         model.feature_names_in_ = np.array(names, object)
     return model
-
-
-def _cost_of_each(costs: Any, classes: Any, frequencies: Floats) -> Floats:
-    if isinstance(costs, str) and costs in ("balanced", "equal"):
-        return 1 / frequencies if costs == "balanced" else np.ones(len(classes))
-    if not isinstance(costs, Mapping):
-        raise ValueError(
-            f'costs must be "balanced", "equal" or {{label: cost}}; got {costs!r}'
-        )
-    labels = classes.tolist()
-    for label, cost in costs.items():
-        if label not in labels:
-            raise ValueError(f"costs names {label!r}; the classes are {labels}")
-        check_number(f"costs[{label!r}]", cost, 0, 1e300)
-    each = np.array([costs.get(label, 1) for label in labels], float)
-    if not each.any():
-        raise ValueError(
-            "every cost is zero; give at least one class a cost above zero"
-        )
-    return each

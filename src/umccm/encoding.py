@@ -10,9 +10,9 @@ from scipy import sparse, special
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from umccm import columns
-from umccm.columns import Kind
-from umccm.compiled import Bits, Floats, Indices, Matrix, Points, Table, kernel
+from umccm.base import columns
+from umccm.base.columns import Kind
+from umccm.base.compiled import Bits, Floats, Indices, Matrix, Points, Table, kernel
 
 MAX_CATEGORIES = 1000  # indicators for one column; rarer categories share "none"
 N_KNOTS = 32
@@ -63,7 +63,8 @@ class Encoding:
         """The table's column that each encoded column comes from."""
         widths = [max(1, len(known)) for known in self._lookups.values()]
         indicators = np.repeat(np.array([*self._lookups], np.intp), widths)
-        return np.r_[self._measured, self._measured[self.has_gaps], indicators]
+        flags = self._measured[self.has_gaps]
+        return np.concatenate([self._measured, flags, indicators])
 
     @cached_property
     def _layout(self) -> tuple[int, Indices]:

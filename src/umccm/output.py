@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_SIGNED_NUMBER = re.compile(r"[+-]\d*[.,]?\d+([eE][+-]?\d+)?")
+# A number, or a sign alone.
+_HARMLESS = re.compile(r"[+-](\d*[.,]?\d+([eE][+-]?\d+)?)?")
 
 
 @contextmanager
@@ -50,4 +51,4 @@ def for_spreadsheet(text: str) -> str:
     ("'=1+1", '-1')
     """
     runs = text.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{text}" if runs and not _SIGNED_NUMBER.fullmatch(text) else text
+    return f"'{text}" if runs and not _HARMLESS.fullmatch(text) else text

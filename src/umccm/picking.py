@@ -8,16 +8,12 @@ import numpy as np
 from numpy.random import Generator
 from sklearn.base import clone
 
+from umccm.base.compiled import Floats, Indices
+from umccm.base.inputs import seeded_clone
+from umccm.base.rows import chances
+from umccm.base.scout import Offer
 from umccm.committee.training import Pick, class_targets
-from umccm.compiled import Floats, Indices
-from umccm.inputs import seeded_clone
-from umccm.rows import chances
 from umccm.sampler import UMCCMSampler, resolve_targets
-from umccm.scout import Offer
-
-FLOOR = 0.02
-MEANS = 0.5
-CORR = 0.5
 
 
 @dataclass(frozen=True)
@@ -37,7 +33,7 @@ class SamplerPicker:
         strategy = self.sampler.sampling_strategy if self._takes_targets else "auto"
         if strategy == "auto":
             return class_targets(counts)
-        if isinstance(strategy, Mapping):  # A member lacks a fold, so may have fewer.
+        if isinstance(strategy, Mapping):  # A member lacks one fold's rows.
             return np.minimum(
                 counts, resolve_targets(strategy, self.classes, self.counts)
             )
@@ -47,7 +43,7 @@ class SamplerPicker:
         if isinstance(self.sampler, UMCCMSampler):
             sampler = clone(self.sampler)
             appeal, stands_for = _favour_hard_rows(offer)
-            kept = sampler._choose(offer, rng, appeal=appeal)
+            kept = sampler._choose(offer, rng, stakes=appeal)
             return Pick(kept, stands_for[kept], sampler.history_)
 
         sampler, labels = seeded_clone(self.sampler, rng), offer.rows.labels
@@ -57,8 +53,8 @@ class SamplerPicker:
         sampler.fit_resample(offer.points(np.arange(len(labels))), self.classes[labels])
         if not hasattr(sampler, "sample_indices_"):
             raise ValueError(
-                f"{type(sampler).__name__} sets no sample_indices_; sampler must be one "
-                "that picks rows, such as RandomUnderSampler"
+                f"{type(sampler).__name__} sets no sample_indices_; sampler must be "
+                "one that picks rows, such as RandomUnderSampler"
             )
         kept = np.asarray(sampler.sample_indices_, np.intp)
         # A class that the sampler removed altogether is put back: learners need it.
@@ -68,11 +64,15 @@ class SamplerPicker:
 
 
 def _favour_hard_rows(offer: Offer) -> tuple[Floats, Floats]:
-    """Return each row's appeal to the search, and the weight that makes up for it."""
+    """Return each row's appeal to the search, and the factor on its weight if kept.
+
+    Rows that the scout gets wrong teach most. The factor makes up for their favour only
+    halfway, which ranks better than in full; the stack corrects the rest.
+    """
     appeal, stands_for = np.ones((2, len(offer.pool)))
     for own, target in zip(offer.rows.by_class, offer.targets, strict=True):
         if target < len(own):
             doubts = offer.doubts(own)
-            appeal[own] = doubts + FLOOR + MEANS * doubts.mean()
-            stands_for[own] = chances(appeal[own], target) ** -CORR
+            appeal[own] = doubts + doubts.mean() / 2 + 0.005
+            stands_for[own] = chances(appeal[own], target) ** -0.5
     return appeal, stands_for

@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
+import imblearn  # noqa: F401  (It teaches scikit-learn to route to fit_resample.)
 import numpy as np
 from numpy.random import Generator
 from scipy import sparse
@@ -11,8 +12,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils.validation import validate_data
 
-from umccm import columns
-from umccm.compiled import Floats, Indices, Table
+from umccm.base import columns
+from umccm.base.compiled import Floats, Indices, Table
+from umccm.base.inputs import (
+    check_number,
+    check_running,
+    generator,
+    lean_fits,
+    read_rows,
+)
+from umccm.base.scout import Offer, scout
 from umccm.encoding import learn_encoding
 from umccm.evolution.fitness import Quality, users_quality
 from umccm.evolution.neighbours import NeighbourQuality
@@ -20,14 +29,14 @@ from umccm.evolution.operators import PAPER, Operators
 from umccm.evolution.populations import Populations
 from umccm.evolution.problem import pose
 from umccm.evolution.search import History, Progress, evolve
-from umccm.inputs import check_number, check_running, generator, lean_fits, read_rows
-from umccm.scout import Offer, scout
 
 
 class RowSampler(BaseEstimator):
     """What our under-samplers share: they check the input, and slice it."""
 
     _sampling_type = "under-sampling"  # imbalanced-learn's bagging reads this.
+    # A pipeline routes to both methods, so a request on fit_resample has to suffice.
+    __metadata_request__fit: ClassVar = {"sample_weight": False, "groups": False}
 
     sampling_strategy: Any
     random_state: Any
@@ -150,7 +159,7 @@ class UMCCMSampler(RowSampler):
         The paper's τ: the search ends once the best fitness gains no more than this.
     n_iter_no_change : int, default=10
         The generations over which that gain is taken. 1 is the rule as printed.
-    max_iter : int, default=200
+    max_iter : int, default=20
         The most generations.
     max_time : float, optional
         Seconds after which the search ends with the best subset so far.
@@ -227,14 +236,24 @@ class UMCCMSampler(RowSampler):
         rng: Generator,
         *,
         given: tuple[Table, Any] | None = None,
-        appeal: Floats | None = None,
+        stakes: Floats | None = None,
     ) -> Indices:
-        """Run the search. Rows of greater `appeal` are likelier in the first subsets."""
+        """Run the search.
+
+        Rows with higher `stakes` count more in the fitness, and are likelier to be in
+        the first subsets. Without stakes, it is the rows that the scout gets right
+        that are likelier: no stack will correct a lone learner for hard ones.
+        """
         operators = self._checked_operators()
         deadline = time.monotonic() + (
             np.inf if self.max_time is None else self.max_time
         )
-        appeal = np.ones(len(offer.pool)) if appeal is None else appeal
+        if stakes is not None:
+            appeal = stakes
+        else:
+            appeal = stakes = np.ones(len(offer.pool))
+            if operators != PAPER:
+                appeal = np.exp(-offer.doubts(np.arange(len(offer.pool))))
         problem = pose(
             offer,
             appeal,
@@ -251,7 +270,7 @@ class UMCCMSampler(RowSampler):
         if self.fitness is None:
             quality: Quality = NeighbourQuality(
                 offer,
-                appeal,
+                stakes,
                 problem,
                 rng,
                 size=self.subpopulation_size,

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 from sklearn.utils.validation import has_fit_parameter
 
+from umccm.base.compiled import Block, Points
+from umccm.base.inputs import seeded_clone
 from umccm.committee.learners import Lesson
-from umccm.compiled import Points
-from umccm.inputs import seeded_clone
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,10 @@ class Custom:
 
     model: Any
 
-    def __call__(self, X: Points, n_classes: int) -> Any:
+    def __call__(self, X: Block, out: Points) -> None:
+        out[:] = self._logits(np.ascontiguousarray(X.T), len(out)).T
+
+    def _logits(self, X: Points, n_classes: int) -> Any:
         if hasattr(self.model, "predict_proba"):
             return np.log(self.model.predict_proba(X) + 1e-9)
         if hasattr(self.model, "decision_function"):

@@ -3,8 +3,9 @@
 A fitted learner maps a member's columns to one logit a class.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -13,13 +14,13 @@ from numpy.random import Generator
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
-from umccm.compiled import Floats, Indices, Points, kernel
-from umccm.distances import squared_distances
-from umccm.rows import Rows
-from umccm.trees import Trees, extra_trees, from_lightgbm
+from umccm.base.compiled import Block, Floats, Indices, Points, kernel
+from umccm.base.distances import squared_distances
+from umccm.base.rows import Rows
+from umccm.base.scout import MOST_NEAR, leading
+from umccm.base.trees import Trees, extra_trees, from_lightgbm
 
-WSCALE = 0.5
-Learner = Callable[[Points, int], Any]  # (X, n_classes) -> (rows, classes) logits
+Learner = Callable[[Block, Points], None]  # fills an array (classes, rows)
 
 
 @dataclass(frozen=True)
@@ -29,39 +30,92 @@ class Lesson:
     X: Points
     rows: Rows  # holds every class
     scale: Points  # the scout's factor for each column
+    scouts: Trees
 
     @property
     def weights(self) -> Floats:
         """Row weights under which the classes count alike, averaging a half."""
+        return self.rows.balanced_weights() * len(self.rows) / self.rows.n_classes / 2
+
+    @property
+    def leading(self) -> Indices:
+        """The most important columns, for learners whose cost is the square of them."""
+        return leading(self.scale, 32)
+
+    def nearby(self, rng: Generator) -> tuple["Lesson", Indices, Points]:
+        """Return a lesson to learn distances from, with their columns and factors."""
+        near = leading(self.scale, MOST_NEAR)
+        lesson = self.at_most(900, rng)
         return (
-            self.rows.balanced_weights() * len(self.rows) / self.rows.n_classes * WSCALE
+            replace(lesson, X=lesson.X[:, near] * self.scale[near]),
+            near,
+            self.scale[near],
         )
+
+    def gaussians(self) -> Iterator[tuple[Floats, Floats]]:
+        """Yield each class's mean and covariance, on the leading columns."""
+        for own in self.rows.by_class:
+            points, weights = self.X[own][:, self.leading], self.rows.weights[own]
+            shares = weights / weights.sum()
+            mean = shares @ points
+            yield mean, ((points - mean).T * shares) @ (points - mean)
 
     def at_most(self, n_rows: int, rng: Generator) -> "Lesson":
         """Return the lesson, cut to about `n_rows` rows."""
         if len(self.rows) <= n_rows:
             return self
-        some = self.rows.draw(max(8, n_rows // self.rows.n_classes), rng)
-        return Lesson(self.X[some], self.rows[some], self.scale)
+        some = self.rows.draw_in_all(n_rows, rng)
+        return replace(self, X=self.X[some], rows=self.rows[some])
 
 
 @dataclass(frozen=True)
 class Forest:
-    """Extra-trees."""
+    """Extra-trees on the columns and on mixtures of them, which give oblique splits."""
 
+    mixtures: Points  # (mixtures, columns)
     trees: Trees
 
-    def __call__(self, X: Points, n_classes: int) -> Floats:
-        shares = self.trees(X, n_classes)
-        if n_classes == 2:
-            shares[:, 0] = np.abs(1 - shares[:, 1])
-        logits: Floats = np.log(shares + 1e-9)
-        return logits
+    def __call__(self, X: Block, out: Points) -> None:
+        self.trees(_with_mixtures(X, self.mixtures) if len(self.mixtures) else X, out)
+        _log_shares(out)
+
+
+@kernel
+def _with_mixtures(X: Block, mixtures: Points) -> Block:
+    out = np.empty((len(X) + len(mixtures), X.shape[1]), np.float32)
+    for j in range(len(X)):
+        for i in range(X.shape[1]):
+            out[j, i] = X[j, i]
+    _affine(X, mixtures, np.zeros(len(mixtures), np.float32), out[len(X) :])
+    return out
+
+
+@kernel
+def _log_shares(shares: Points) -> None:
+    for i in range(shares.shape[1]):
+        if len(shares) == 2:
+            shares[0, i] = abs(1 - shares[1, i])
+        for k in range(len(shares)):
+            shares[k, i] = np.log(shares[k, i] + np.float32(1e-9))
+
+
+def keep_scouts(lesson: Lesson, rng: Generator) -> Forest:
+    """The scout's trees cost nothing more, and saw other rows than the rest."""
+    return Forest(np.empty((0, len(lesson.scale)), np.float32), lesson.scouts)
 
 
 def fit_forest(lesson: Lesson, rng: Generator) -> Forest:
+    """Mix the columns along the classes' principal axes, the rarer counting more."""
     lesson = lesson.at_most(2000, rng)
-    return Forest(extra_trees(lesson.X, lesson.rows.labels, lesson.weights, 16, rng)[0])
+    scale = lesson.scale[lesson.leading]
+    pairs = zip(lesson.gaussians(), lesson.rows.counts, strict=True)
+    spread = sum(covariance / count for (_, covariance), count in pairs)
+    axes = np.linalg.eigh(spread * np.outer(scale, scale))[1]
+    mixtures = np.zeros((len(axes), len(lesson.scale)), np.float32)
+    mixtures[:, lesson.leading] = axes.T * scale
+    X = _with_mixtures(np.ascontiguousarray(lesson.X.T), mixtures).T
+    trees, _ = extra_trees(X, lesson.rows.labels, lesson.weights, 16, 0.3, rng)
+    return Forest(mixtures, trees)
 
 
 def fit_boosting(lesson: Lesson, rng: Generator) -> Trees:
@@ -73,8 +127,9 @@ def fit_boosting(lesson: Lesson, rng: Generator) -> Trees:
         "num_class": 1 if n_classes == 2 else n_classes,
         "num_leaves": int(np.clip(np.sqrt(n_rows) / 2.5, 6, 31)),
         "learning_rate": 0.2,
-        "min_data_in_leaf": 5,
-        "lambda_l2": 1,
+        "min_data_in_leaf": int(np.clip(n_rows / 200, 5, 20)),
+        "lambda_l2": float(np.clip((700 / n_rows) ** 2, 0.01, 1)),
+        "max_delta_step": 4,
         "feature_fraction": 0.7,
         "max_bin": 63,
         "min_data_in_bin": 1,
@@ -95,32 +150,31 @@ class Linear:
     """Logits that are linear in the inputs."""
 
     weights: Points  # (classes, inputs)
-    biases: Floats
+    biases: Points
 
-    def __call__(self, X: Points, n_classes: int) -> Floats:
-        return _affine(X, self.weights, self.biases)
+    def __call__(self, X: Block, out: Points) -> None:
+        _affine(X, self.weights, self.biases, out)
 
 
 @kernel
-def _affine(X: Points, weights: Points, biases: Floats) -> Floats:
+def _affine(X: Block, weights: Points, biases: Points, out: Points) -> None:
     # With BLAS, a row's last digits would depend on the rows that come with it.
-    out = np.empty((len(X), len(weights)))
-    for i in range(len(X)):
-        for k in range(len(weights)):
-            total = np.float32(0)
-            for j in range(X.shape[1]):
-                total += X[i, j] * weights[k, j]
-            out[i, k] = total + biases[k]
-    return out
+    for k in range(len(weights)):
+        out[k] = biases[k]
+        for j in range(len(X)):
+            weight = weights[k, j]
+            if weight != 0:
+                for i in range(X.shape[1]):
+                    out[k, i] += weight * X[j, i]
 
 
 def _linear(weights: Any, biases: Any) -> Linear:
-    return Linear(np.ascontiguousarray(weights, np.float32), np.array(biases, float))
+    return Linear(*(np.ascontiguousarray(a, np.float32) for a in (weights, biases)))
 
 
 def fit_logistic(lesson: Lesson, rng: Generator) -> Linear:
     lesson = lesson.at_most(4000, rng)
-    factors = lesson.scale * np.sqrt(len(lesson.scale))
+    factors = lesson.scale * len(lesson.scale) ** 0.5
     model = LogisticRegression(tol=1e-3, max_iter=1000)
     model.fit(lesson.X * factors, lesson.rows.labels, lesson.weights)
     weights, biases = model.coef_ * factors, model.intercept_
@@ -130,24 +184,74 @@ def fit_logistic(lesson: Lesson, rng: Generator) -> Linear:
 
 
 @dataclass(frozen=True)
-class Machine:
-    """A support vector machine with a Gaussian kernel on the scaled columns."""
+class _Nearby:
+    """A learner that compares a row with stored ones, on the scaled columns."""
 
+    columns: Indices
     scale: Points
-    vectors: Points  # (columns, support vectors)
+    vectors: Points  # (stored rows, columns)
     output: Linear
 
-    def __call__(self, X: Points, n_classes: int) -> Floats:
-        nearness = squared_distances(X * self.scale, self.vectors)
+    @cached_property
+    def _across(self) -> Block:
+        return np.ascontiguousarray(self.vectors.T)
+
+    def distances(self, X: Block) -> Points:
+        X = _scaled(X, self.columns, self.scale)
+        if X.shape[1] == 1:  # The same numbers, with the long side in the inner loop.
+            return squared_distances(X.reshape(1, -1), self._across).reshape(-1, 1)
+        return squared_distances(self.vectors, X)
+
+
+@kernel
+def _scaled(X: Block, columns: Indices, scale: Points) -> Block:
+    out = np.empty((len(columns), X.shape[1]), np.float32)
+    for j in range(len(columns)):
+        for i in range(X.shape[1]):
+            out[j, i] = X[columns[j], i] * scale[j]
+    return out
+
+
+class Neighbours(_Nearby):
+    """Each stored row votes for its class, with its distance to the power −5."""
+
+    def __call__(self, X: Block, out: Points) -> None:
+        _log_votes(self.distances(X), self.output.weights, self.output.biases, out)
+
+
+@kernel
+def _log_votes(distances: Points, weights: Points, biases: Points, out: Points) -> None:
+    flat = distances.reshape(-1)
+    for i in range(len(flat)):
+        squared = flat[i] + np.float32(0.02)
+        flat[i] = np.float32(1) / (squared * squared * np.sqrt(squared))
+    _affine(distances, weights, biases, out)
+    for k in range(len(out)):
+        for i in range(out.shape[1]):
+            out[k, i] = np.log(out[k, i])
+
+
+def fit_neighbours(lesson: Lesson, rng: Generator) -> Neighbours:
+    lesson, columns, scale = lesson.nearby(rng)
+    is_own = lesson.rows.labels == np.arange(lesson.rows.n_classes)[:, None]
+    votes = _linear(is_own * lesson.weights, np.full(len(is_own), 1e-30))
+    return Neighbours(columns, scale, np.ascontiguousarray(lesson.X), votes)
+
+
+class Machine(_Nearby):
+    """A support vector machine with a Gaussian kernel."""
+
+    def __call__(self, X: Block, out: Points) -> None:
+        nearness = self.distances(X)
         np.exp(np.negative(nearness, out=nearness), out=nearness)
-        return self.output(nearness, n_classes)
+        self.output(nearness, out)
 
 
 def fit_machine(lesson: Lesson, rng: Generator) -> Machine:
-    lesson = lesson.at_most(900, rng)
+    lesson, columns, scale = lesson.nearby(rng)
     n_classes = lesson.rows.n_classes
     model = SVC(C=3, gamma=1, tol=1e-2, random_state=0)
-    model.fit(lesson.X * lesson.scale, lesson.rows.labels, lesson.weights)
+    model.fit(lesson.X, lesson.rows.labels, lesson.weights)
 
     # A class's logit is its mean margin over the one-against-one machines.
     owners = lesson.rows.labels[model.support_]
@@ -161,8 +265,8 @@ def fit_machine(lesson: Lesson, rng: Generator) -> Machine:
     factor = (
         -1 if n_classes == 2 else 2 / np.sqrt(2 * n_classes)
     )  # scikit-learn flips a lone pair.
-    vectors = np.ascontiguousarray(model.support_vectors_.T, np.float32)
-    return Machine(lesson.scale, vectors, _linear(factor * weights, factor * biases))
+    vectors = np.ascontiguousarray(model.support_vectors_, np.float32)
+    return Machine(columns, scale, vectors, _linear(factor * weights, factor * biases))
 
 
 @dataclass(frozen=True)
@@ -170,48 +274,45 @@ class Discriminant:
     """One Gaussian a class, on the most important columns."""
 
     columns: Indices
-    means: Points  # (classes, columns)
-    whiteners: Points  # (classes, columns, columns)
-    biases: Floats
+    whiteners: Points  # (classes, columns, columns), lower triangular
+    shifts: Points  # (classes, columns): what takes each class's mean to zero
+    biases: Points
 
-    def __call__(self, X: Points, n_classes: int) -> Floats:
-        return _log_densities(X, self.columns, self.means, self.whiteners, self.biases)
+    def __call__(self, X: Block, out: Points) -> None:
+        _log_densities(X, self.columns, self.whiteners, self.shifts, self.biases, out)
 
 
 @kernel
 def _log_densities(
-    X: Points, columns: Indices, means: Points, whiteners: Points, biases: Floats
-) -> Floats:
-    out = np.empty((len(X), len(means)))
-    white = np.empty(len(columns), np.float32)
-    for i in range(len(X)):
-        for k in range(len(means)):
-            for m in range(len(white)):
-                white[m] = 0
-            for j in range(len(columns)):
-                offset = X[i, columns[j]] - means[k, j]
-                for m in range(len(white)):
-                    white[m] += offset * whiteners[k, j, m]
-            distance = np.float32(0)
-            for m in range(len(white)):
-                distance += white[m] * white[m]
-            out[i, k] = biases[k] - distance / 2
-    return out
+    X: Block,
+    columns: Indices,
+    whiteners: Points,
+    shifts: Points,
+    biases: Points,
+    out: Points,
+) -> None:
+    values = np.empty((len(columns), X.shape[1]), np.float32)
+    for j in range(len(columns)):
+        for i in range(X.shape[1]):
+            values[j, i] = X[columns[j], i]
+    white = np.empty_like(values)
+    for k in range(len(biases)):
+        _affine(values, whiteners[k], shifts[k], white)
+        out[k] = biases[k]
+        for j in range(len(white)):
+            for i in range(X.shape[1]):
+                out[k, i] -= np.float32(0.5) * white[j, i] * white[j, i]
 
 
 def fit_discriminant(lesson: Lesson, rng: Generator) -> Discriminant:
     # Written out, since scikit-learn's takes no weights and refuses a one-row class.
-    columns = np.sort(np.argsort(-lesson.scale, kind="stable")[:32])
+    columns = lesson.leading
     identity, shrinkage = np.eye(len(columns)), 0.15
-    means, whiteners = [], []
-    for own in lesson.rows.by_class:
-        points, weights = lesson.X[own][:, columns], lesson.rows.weights[own]
-        shares = weights / weights.sum()
-        means.append(shares @ points)
-        offsets = points - means[-1]
-        spread = (1 - shrinkage) * (offsets.T * shares) @ offsets + shrinkage * identity
-        whiteners.append(np.linalg.inv(np.linalg.cholesky(spread)).T)
+    whiteners, shifts = [], []
+    for mean, covariance in lesson.gaussians():
+        spread = (1 - shrinkage) * covariance + shrinkage * identity
+        whiteners.append(np.tril(np.linalg.inv(np.linalg.cholesky(spread))))
+        shifts.append(-whiteners[-1] @ mean)
     biases = np.log(np.diagonal(whiteners, axis1=1, axis2=2)).sum(axis=1)
-    return Discriminant(
-        columns, np.array(means, np.float32), np.array(whiteners, np.float32), biases
-    )
+    arrays = (np.array(each, np.float32) for each in (whiteners, shifts, biases))
+    return Discriminant(columns, *arrays)

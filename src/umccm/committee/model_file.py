@@ -14,18 +14,19 @@ from typing import Any
 
 import numpy as np
 
-from umccm.committee.learners import Discriminant, Forest, Linear, Machine
+from umccm.base.trees import Trees
+from umccm.committee.learners import Discriminant, Forest, Linear, Machine, Neighbours
 from umccm.committee.predictor import Committee, Member
 from umccm.committee.stack import Stack
 from umccm.encoding import N_KNOTS, Encoding, Scaling
 from umccm.output import replacing
-from umccm.trees import Trees
 
 FORMAT, VERSION = "umccm-model", 1
 MAX_BYTES = {"model.json": 2**27, "arrays.bin": 2**31}  # unpacked
 
 # The arrays of each part, in the order of their bytes: dtype, then axes. Axes of one
 # name must agree within a part and with the parts around it.
+_NEARBY = {"columns": "<i8 used", "scale": "<f4 used", "vectors": "<f4 vectors used"}
 _ARRAYS: dict[type, dict[str, str]] = {
     Encoding: {
         "knots": "<f8 measured knots",
@@ -39,26 +40,28 @@ _ARRAYS: dict[type, dict[str, str]] = {
         "slopes": "<f8 pieces",
         "frequencies": "<f8 classes",
     },
+    Committee: {"balanced_costs": "<f8 classes"},
     Member: {"columns": "<i8 inputs"},
     Trees: {
         "roots": "<u4 trees",
         "outputs": "<u4 trees",
         "features": "<u4 nodes",
-        "thresholds": "<f8 nodes",
+        "thresholds": "<f4 nodes",
         "children": "<u4 nodes sides",
-        "values": "<f8 nodes width",
+        "values": "<f4 nodes width",
     },
-    Forest: {},
-    Linear: {"weights": "<f4 classes inputs", "biases": "<f8 classes"},
-    Machine: {"scale": "<f4 inputs", "vectors": "<f4 inputs vectors"},
+    Forest: {"mixtures": "<f4 mixtures inputs"},
+    Neighbours: _NEARBY,
+    Linear: {"weights": "<f4 classes inputs", "biases": "<f4 classes"},
+    Machine: _NEARBY,
     Discriminant: {
         "columns": "<i8 used",
-        "means": "<f4 classes used",
         "whiteners": "<f4 classes used used",
-        "biases": "<f8 classes",
+        "shifts": "<f4 classes used",
+        "biases": "<f4 classes",
     },
 }
-_LEARNERS = (Trees, Forest, Linear, Machine, Discriminant)
+_LEARNERS = (Trees, Forest, Linear, Neighbours, Machine, Discriminant)
 
 
 @dataclass(frozen=True)
@@ -96,8 +99,7 @@ def write(model: SavedModel, path: str | os.PathLike[str]) -> None:
         "version": VERSION,
         "facts": model.facts,
         "encoding": model.encoding,
-        "stack": model.committee.stack,
-        "members": model.committee.members,
+        "committee": model.committee,
     }
     json.dumps(model.facts)  # Facts are JSON as they stand; only parts are described.
     contents = [json.dumps(document, default=describe).encode(), b"".join(chunks)]
@@ -141,15 +143,10 @@ def read(file: Any) -> SavedModel:
 
     axes = {"knots": N_KNOTS, "pieces": 3, "sides": 2}
     encoding = reader.part(document["encoding"], (Encoding, Scaling), axes)
-    stack = reader.part(document["stack"], (Stack,), axes)
-    axes |= {
-        "encoded": len(encoding.sources),
-        "learners": len(stack.weights),
-        "classes": len(stack.intercepts),
-    }
-    members = [reader.part(record, (Member,), axes) for record in document["members"]]
-    require(len(members) > 0 and reader.offset == len(reader.data), "length")
-    return SavedModel(encoding, Committee(members, stack), document["facts"])
+    axes["encoded"] = len(encoding.sources)
+    committee = reader.part(document["committee"], (Committee,), axes)
+    require(reader.offset == len(reader.data), "length")
+    return SavedModel(encoding, committee, document["facts"])
 
 
 def _unpacked(archive: zipfile.ZipFile, name: str) -> bytes:
@@ -183,12 +180,19 @@ class _Reader:
         kind = {kind.__name__: kind for kind in allowed}[fields.pop("part")]
         for name, layout in _ARRAYS[kind].items():
             fields[name] = self._array(name, layout, fields[name], axes)
-        if kind is Member:
+        if kind is Committee:
+            inner = axes | {"learners": fields["stack"]["weights"][0]}
+            fields["members"] = [
+                self.part(m, (Member,), inner) for m in fields["members"]
+            ]
+            fields["stack"] = self.part(fields["stack"], (Stack,), inner)
+        elif kind is Member:
             learners = fields["learners"]
             fields["learners"] = [self.part(one, _LEARNERS, axes) for one in learners]
         elif kind is Forest:
-            fields["trees"] = self.part(fields["trees"], (Trees,), axes)
-        elif kind is Machine:
+            inner = axes | {"inputs": axes["inputs"] + axes["mixtures"]}
+            fields["trees"] = self.part(fields["trees"], (Trees,), inner)
+        elif kind in (Neighbours, Machine):
             inner = axes | {"inputs": axes["vectors"]}
             fields["output"] = self.part(fields["output"], (Linear,), inner)
         part = kind(**fields)
@@ -225,6 +229,8 @@ def _is_sound(part: Any, axes: dict[str, int]) -> bool:
         case Stack(floor, weights, frequencies=frequencies):
             counted = len(weights) > 0 and len(frequencies) > 1
             return bool(counted and 0 < floor < 1 and frequencies.min() > 0)
+        case Committee(members, _, costs):
+            return bool(members and costs.min() > 0)
         case Member(columns, learners):
             fenced = np.r_[-1, columns, axes["encoded"]]
             rising = (fenced[1:] > fenced[:-1]).all()
@@ -233,10 +239,11 @@ def _is_sound(part: Any, axes: dict[str, int]) -> bool:
             itself = np.arange(axes["nodes"])[:, None]
             return bool(
                 ((children == itself).all(1) | (children > itself).all(1)).all()
+                and (roots[1:] > roots[:-1]).all()
                 and max(roots.max(), children.max()) < axes["nodes"]
                 and features.max() < axes["inputs"]
                 and int(outputs.max()) + axes["width"] <= axes["classes"]
             )
-        case Discriminant(columns):
+        case Discriminant(columns) | Machine(columns) | Neighbours(columns):
             return bool(columns.min() >= 0 and columns.max() < axes["inputs"])
     return True

@@ -4,12 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from umccm.base.compiled import Floats, Indices, Matrix, Points
+from umccm.base.rows import BLOCK, block
 from umccm.committee.learners import Learner
 from umccm.committee.stack import Stack
-from umccm.compiled import Floats, Indices, Matrix
-from umccm.rows import dense
-
-BLOCK = 1024  # rows at a time: their working arrays stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -19,11 +17,11 @@ class Member:
     columns: Indices
     learners: list[Learner]
 
-    def fill(self, logits: Floats, X: Matrix, rows: Indices | slice) -> None:
+    def fill(self, logits: Points, X: Matrix, rows: Indices) -> None:
         """Write the logits of `X[rows]` into an array (learners, classes, rows)."""
-        points, n_classes = dense(X, rows, self.columns), logits.shape[1]
+        values = block(X, rows, self.columns)
         for place, learner in enumerate(self.learners):
-            logits[place] = learner(points, n_classes).T
+            learner(values, logits[place])
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,7 @@ class Committee:
 
     members: list[Member]
     stack: Stack
+    balanced_costs: Floats  # those under which held-out G-means is best
 
     def __call__(self, X: Matrix) -> Floats:
         """Return the mean of the members' probabilities, (rows, classes)."""
@@ -39,9 +38,9 @@ class Committee:
         shape = (len(self.members), len(stack.weights), len(stack.intercepts))
         probabilities = np.empty((n_rows, len(stack.intercepts)))
         for start in range(0, n_rows, BLOCK):
-            rows = slice(start, start + BLOCK)
-            logits = np.empty((*shape, min(BLOCK, n_rows - start)))
+            rows = np.arange(start, min(start + BLOCK, n_rows))
+            logits = np.empty((*shape, len(rows)), np.float32)
             for place, member in enumerate(self.members):
                 member.fill(logits[place], X, rows)
-            probabilities[rows] = stack(logits).sum(axis=0).T / len(self.members)
+            probabilities[start : start + BLOCK] = stack(logits).mean(axis=0).T
         return probabilities

@@ -10,18 +10,18 @@ import numpy as np
 from numpy.random import Generator
 from scipy.optimize import minimize
 
-from umccm.compiled import Floats
-from umccm.rows import Rows
+from umccm.base.compiled import Floats, Points
+from umccm.base.rows import Rows
 
 MOST_FLOOR = 0.04
 SHRINKAGE = 1.0
-MOST_ROWS = 40_000  # in all, shared among the classes
+MOST_ROWS = 40_000
 _BEND = 2.0  # the calibration curve bends at log odds 0, and here
 
 
 @dataclass(frozen=True)
 class Stack:
-    """Weighs the learners as if the classes were balanced, then restores their rates."""
+    """Weighs the learners as if classes were balanced, then restores their rates."""
 
     floor: float  # of each learner's probabilities, so that none can veto a class
     weights: Floats  # one a learner
@@ -29,7 +29,7 @@ class Stack:
     slopes: Floats  # of the calibration curve's three pieces
     frequencies: Floats  # of the classes in training
 
-    def __call__(self, logits: Floats) -> Floats:
+    def __call__(self, logits: Points) -> Floats:
         """Map logits (..., learners, classes, rows) to (..., classes, rows)."""
         odds = self.balanced_odds(_opinions(logits, self.floor))
         low, middle, high = self.slopes
@@ -39,26 +39,26 @@ class Stack:
 
     def balanced_odds(self, opinions: Floats) -> Floats:
         """Return each class's log odds against the commonest, were they balanced."""
-        scores = (opinions * self.weights[:, None, None]).sum(axis=-3)
+        scores = np.einsum("l,...lkr->...kr", self.weights, opinions)
         scores += self.intercepts[:, None]
         odds: Floats = scores - scores[..., self.frequencies.argmax(), None, :]
         return odds
 
 
-def _softmax(scores: Floats) -> Floats:
+def _softmax(scores: Floats | Points) -> Floats:
     shares: Floats = np.exp(scores - scores.max(axis=-2, keepdims=True))
     shares /= shares.sum(axis=-2, keepdims=True)
     return shares
 
 
-def _opinions(logits: Floats, floor: float) -> Floats:
+def _opinions(logits: Points, floor: float) -> Floats:
     shares = _softmax(logits)
     shares += floor / logits.shape[-2]
-    return np.log(shares, out=shares)
+    return np.log(shares, out=shares).astype(float)
 
 
 def fit_stack(logits: Any, rows: Rows, frequencies: Floats, rng: Generator) -> Stack:
-    """Fit the stack to held-out logits (learners, classes, rows), whose facts are `rows`."""
+    """Fit the stack to the held-out logits (learners, classes, rows) of `rows`."""
     n_learners, n_classes, _ = logits.shape
     floor = float(min(MOST_FLOOR, max(1e-4, frequencies.min())))
     equal = np.full(n_learners, 1 / n_learners)
@@ -66,8 +66,8 @@ def fit_stack(logits: Any, rows: Rows, frequencies: Floats, rng: Generator) -> S
     if present.sum() < 2:
         return Stack(floor, equal, np.zeros(n_classes), np.ones(3), frequencies)
 
-    some = rows.draw(max(100, MOST_ROWS // n_classes), rng)
-    opinions = _opinions(logits[:, :, some].astype(float), floor)
+    some = rows.draw_in_all(MOST_ROWS, rng)
+    opinions = _opinions(logits[:, :, some], floor)
     seen = rows[some]
     labels, balanced = np.cumsum(present)[seen.labels] - 1, seen.balanced_weights()
     n_rare = np.median(np.sort(seen.counts[present])[:-1])
@@ -83,7 +83,7 @@ def fit_stack(logits: Any, rows: Rows, frequencies: Floats, rng: Generator) -> S
     # the rows nor its balanced decisions.
     odds = stack.balanced_odds(opinions)[present]
     pieces = [odds.clip(None, 0), odds.clip(0, _BEND), odds.clip(_BEND) - _BEND]
-    true = balanced * rows.counts.sum() * frequencies[seen.labels]
+    true = balanced * len(rows) * frequencies[seen.labels]
     priors = np.log(frequencies[present])
     slopes, _ = _fit_softmax(np.array(pieces), priors, labels, true, np.ones(3), 0.1)
     return Stack(floor, fitted, intercepts, slopes, frequencies)

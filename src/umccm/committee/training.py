@@ -10,19 +10,20 @@ from joblib import Parallel, delayed
 from numpy.random import Generator
 from tqdm.auto import tqdm
 
+from umccm.base.compiled import Floats, Indices, Matrix, Points
+from umccm.base.inputs import lean_fits
+from umccm.base.rows import BLOCK, Rows, cross_fitting_folds
+from umccm.base.scout import Offer, scout
 from umccm.committee import learners
+from umccm.committee.costs import balanced_costs
 from umccm.committee.custom import fit_custom
 from umccm.committee.learners import Learner, Lesson
-from umccm.committee.predictor import BLOCK, Committee, Member
+from umccm.committee.predictor import Committee, Member
 from umccm.committee.stack import fit_stack
-from umccm.compiled import Floats, Indices, Matrix, Points
-from umccm.inputs import lean_fits
-from umccm.rows import Rows, cross_fitting_folds
-from umccm.scout import Offer, scout
 
 LARGE = 30_000  # rows; from here on there are fewer members
 MOST_KEPT = 120_000  # rows that one member learns from
-POOL = 10  # rows that a member's sampler may choose from, for each that it keeps
+POOL = 20  # rows that a member's sampler may choose from, for each that it keeps
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,9 @@ class Training:
 def class_targets(counts: Indices) -> Indices:
     """Return how many rows of each class a member keeps."""
     rare = np.sort(counts)[:-1].mean()
-    target = min(3 * rare, max(450, rare * (2 if counts.sum() > LARGE / 2 else 1)))
+    target = 3 * rare
+    if counts.sum() < LARGE / 2:  # All seven learners run, so each row costs more.
+        target = min(target, max(450, rare))
     if len(counts) > 2:
         target = max(target, 100)
     return np.minimum(counts, int(min(np.ceil(target), MOST_KEPT / len(counts))))
@@ -69,9 +72,15 @@ def class_targets(counts: Indices) -> Indices:
 
 def _default_teachers(rows: Rows) -> list[Teacher]:
     teachers: list[Teacher] = [learners.fit_boosting, learners.fit_discriminant]
-    # Given thousands of rows to learn from, the others add time and nothing else.
+    # Given thousands of rows to learn from, the others add time and little else.
     if len(rows) < LARGE or class_targets(rows.counts).sum() <= 2000:
-        teachers += [learners.fit_forest, learners.fit_machine, learners.fit_logistic]
+        teachers += [
+            learners.keep_scouts,
+            learners.fit_forest,
+            learners.fit_neighbours,
+            learners.fit_machine,
+            learners.fit_logistic,
+        ]
     return teachers
 
 
@@ -114,16 +123,18 @@ def train(
     held_out = np.zeros((rows.n_classes, len(rows)))
     for start in range(0, len(scored), 8 * BLOCK):
         part = slice(start, start + 8 * BLOCK)
-        found = stack(all_logits[:, :, part].astype(float))
+        found = stack(all_logits[:, :, part])
         for total, share in zip(held_out, found, strict=True):
             np.add.at(total, scored[part], share)
     with np.errstate(invalid="ignore"):
         held_out /= held_out.sum(axis=0)
 
+    costs = balanced_costs(held_out, rows, frequencies, rng)
+
     importances = np.zeros(X.shape[1])
     for member, share in zip(members, shares, strict=True):
         importances[member.columns] += share
-    committee = _without_idle_learners(Committee(list(members), stack))
+    committee = _without_idle_learners(Committee(list(members), stack, costs))
     return Training(committee, list(subsets), list(histories), importances, held_out.T)
 
 
@@ -139,21 +150,27 @@ def _train_member(
         pool = np.flatnonzero(~is_held_out)
         available = rows[pool]
         targets = pick.targets(available.counts)
-        pool = pool[available.draw(np.maximum(POOL * targets, 4000), rng)]
+        pool = pool[np.sort(available.draw(np.maximum(POOL * targets, 4000), rng))]
         offer = scout(X, pool, rows[pool], targets, rng)
         picked = pick(offer, rng)
 
-        kept = offer.rows[picked.kept]
-        kept = replace(kept, weights=kept.weights * picked.stands_for)
-        lesson = Lesson(offer.values(picked.kept), kept, offer.scale)
+        kept = offer.rows[picked.kept].reweighted(picked.stands_for)
+        lesson = Lesson(offer.values(picked.kept), kept, offer.scale, offer.forest)
         member = Member(offer.columns, [teach(lesson, rng) for teach in teachers])
 
         fold = np.flatnonzero(is_held_out)
-        logits = np.empty((len(teachers), rows.n_classes, len(fold)), np.float32)
+        logits = [np.empty((len(teachers), rows.n_classes, 0), np.float32)]
         for start in range(0, len(fold), BLOCK):
-            part = slice(start, start + BLOCK)
-            member.fill(logits[:, :, part], X, fold[part])
-    return member, np.sort(pool[picked.kept]), picked.history, offer.importances, logits
+            part = fold[start : start + BLOCK]
+            logits.append(np.empty((*logits[0].shape[:2], len(part)), np.float32))
+            member.fill(logits[-1], X, part)
+    return (
+        member,
+        np.sort(pool[picked.kept]),
+        picked.history,
+        offer.importances,
+        np.dstack(logits),
+    )
 
 
 def _without_idle_learners(committee: Committee) -> Committee:
@@ -164,4 +181,5 @@ def _without_idle_learners(committee: Committee) -> Committee:
         Member(member.columns, [member.learners[i] for i in used])
         for member in committee.members
     ]
-    return Committee(members, replace(committee.stack, weights=weights[used]))
+    stack = replace(committee.stack, weights=weights[used])
+    return replace(committee, members=members, stack=stack)

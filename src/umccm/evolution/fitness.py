@@ -8,12 +8,12 @@ from joblib import Parallel, delayed
 from numpy.random import Generator
 from sklearn.base import clone
 
-from umccm.compiled import Bits, Floats, Indices, Matrix
+from umccm.base.compiled import Bits, Floats, Indices, Matrix
+from umccm.base.inputs import is_learner, seeded_clone
+from umccm.base.rows import Rows, cross_fitting_folds
+from umccm.base.scout import Offer
 from umccm.evolution.problem import Problem
-from umccm.inputs import is_learner, seeded_clone
 from umccm.metrics import g_mean
-from umccm.rows import Rows, cross_fitting_folds
-from umccm.scout import Offer
 
 ABSENT = -1  # in place of a selector number: the subpopulation gives no rows
 
@@ -31,7 +31,7 @@ class Quality(Protocol):
 
 
 class FunctionQuality:
-    """G from a function `(X, y, kept) -> score`, called once for each distinct subset."""
+    """G from a function `(X, y, kept) -> score`, called once a distinct subset."""
 
     def __init__(
         self,

@@ -8,16 +8,16 @@ import numpy as np
 from joblib import Parallel, delayed
 from numpy.random import Generator
 
-from umccm.compiled import Bits, Floats, Indices, Points, kernel
-from umccm.distances import squared_distances
+from umccm.base.compiled import Bits, Floats, Indices, Points, kernel, summing_kernel
+from umccm.base.distances import squared_distances
+from umccm.base.rows import Rows, chances
+from umccm.base.scout import Offer
 from umccm.encoding import batches
 from umccm.evolution.problem import Problem
-from umccm.rows import Rows, chances
-from umccm.scout import Offer
 
-MOST_PROBES = 1024  # in all, shared among the classes
+MOST_PROBES = 1024
 N_WAVES = 128  # random cosine features
-RESEMBLANCE_WEIGHT = 0.05
+RESEMBLANCE_WEIGHT = 0.02
 IN_PLACE_WORK = 2 * 10**8  # distances read; a smaller batch is cheaper than a dispatch
 _FAR = np.float32(1e30)  # no neighbour; finite, so that ratios stay defined
 
@@ -26,13 +26,14 @@ class NeighbourQuality:
     """G of the nearest-neighbour rule on the offer's points.
 
     If `guarded`, hits are soft and a subset loses for being unlike its class: both
-    keep the search from fitting the noise of its probes.
+    keep the search from fitting the noise of its probes. `stakes` says how much it
+    matters, beyond its weight, that each row is classed rightly.
     """
 
     def __init__(
         self,
         offer: Offer,
-        appeal: Floats,
+        stakes: Floats,
         problem: Problem,
         rng: Generator,
         *,
@@ -43,8 +44,9 @@ class NeighbourQuality:
         self.guarded, self.n_jobs, self.n_evaluations = guarded, n_jobs, 0
         rows = offer.rows
         self.labels = [stratum.label for stratum in problem.strata]
-        self.probes = rows.draw(max(16, MOST_PROBES // rows.n_classes), rng, appeal)
+        self.probes = rows.draw_in_all(MOST_PROBES, rng)
         probes = rows[self.probes]
+        probes = probes.reweighted(stakes[self.probes])
         self.starts = np.r_[0, np.cumsum(probes.counts)]
         self.shares = probes.balanced_weights().astype(np.float32)
         across = np.ascontiguousarray(offer.points(self.probes).T)
@@ -57,9 +59,9 @@ class NeighbourQuality:
 
         # [..., 0, :] is the distance to a probe's own class, [..., 1, :] to another.
         self.fixed = np.full((2, len(probes)), _FAR)
-        for label, own in enumerate(rows[problem.fixed].by_class):
+        for label, own in enumerate(rows[problem.context].by_class):
             for part in batches(len(own), len(probes)):
-                some = problem.fixed[own[part]]
+                some = problem.context[own[part]]
                 table = distances(offer.points(some), some, label)
                 _merge(self.fixed, table.min(axis=0), *self.starts[label : label + 2])
 
@@ -106,7 +108,7 @@ def _wave_residuals(
 ) -> list[Points]:
     """Return each candidate's random cosine features, less its class's mean.
 
-    They are scaled so that the squared sum over a random subset is 1 on average.
+    They are scaled so that a random subset's squared sum averages `RESEMBLANCE_WEIGHT`.
     """
     if rng is None:
         return [np.empty((len(own), 0), np.float32) for own in points]
@@ -126,7 +128,7 @@ def _wave_residuals(
         waves *= weights[:, None].astype(np.float32)
         variance += (kept * (1 - kept)) @ np.einsum("ij,ij->i", waves, waves)
         residuals += np.split(waves, np.cumsum([len(s.rows) for s in strata])[:-1])
-    unit = np.float32(variance**-0.5 if variance > 1e-6 else 0)
+    unit = np.float32(np.sqrt(RESEMBLANCE_WEIGHT / variance) if variance > 1e-6 else 0)
     return [waves * unit for waves in residuals]
 
 
@@ -176,7 +178,7 @@ def _summarize(
         _merge(nearest[number], low, start, stop)
 
 
-@kernel
+@summing_kernel
 def _score(
     teams: Indices,
     nearest: Points,
@@ -220,5 +222,5 @@ def _score(
         unlikeness = zero
         for w in range(len(gap)):
             unlikeness += gap[w] * gap[w]
-        scores[t] = np.exp(log_recalls / n_classes) - RESEMBLANCE_WEIGHT * unlikeness
+        scores[t] = np.exp(log_recalls / n_classes) - unlikeness
     return scores

@@ -9,7 +9,7 @@ import numpy as np
 from deap import tools
 from numpy.random import Generator
 
-from umccm.compiled import Bits, Floats
+from umccm.base.compiled import Bits, Floats
 
 Genes = list[int]  # a component: the number of one selector in each subpopulation
 
@@ -56,7 +56,7 @@ def scaled_roulette(fitness: Floats, count: int, rng: Generator) -> Sequence[int
     return _spin([f - low + base for f in values], count, rng)
 
 
-def _some(where: Bits, count: int, rng: Generator) -> Any:
+def _some(where: Bits, count: Any, rng: Generator) -> Any:
     """Return `count` random positions at which `where` is true."""
     positions = where.nonzero()[0]
     rng.shuffle(positions)
@@ -99,7 +99,7 @@ def flip_bits(selector: Bits, rate: float, rng: Generator) -> Bits:
 
 
 def repair(selector: Bits, fewest: int, most: int, rng: Generator) -> int:
-    """Add or drop random rows, in place, to keep `fewest` to `most`; return how many."""
+    """Add or drop random rows in place, to keep `fewest` to `most`; say how many."""
     kept = int(np.count_nonzero(selector))
     if kept < fewest:
         selector[_some(~selector, fewest - kept, rng)] = True
@@ -117,7 +117,7 @@ def two_point(first: Genes, second: Genes, rng: Generator) -> tuple[Genes, Genes
 
 def redraw_genes(genes: Genes, rate: float, size: int, rng: Generator) -> Genes:
     """Point each gene, with probability `rate`, at any of `size` selectors."""
-    (genes,) = _from_deap(tools.mutUniformInt, rng)(genes, 0, size - 1, rate)
+    _from_deap(tools.mutUniformInt, rng)(genes, 0, size - 1, rate)  # in place
     return genes
 
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.random import Generator
 
-from umccm.compiled import Floats, Indices
+from umccm.base.compiled import Floats, Indices
 from umccm.evolution.fitness import ABSENT, Quality
 from umccm.evolution.operators import Operators, adaptive_rates, repair
 from umccm.evolution.problem import Problem
@@ -173,7 +173,7 @@ class Populations:
         """Select and cross; give each child with its share of the mutation rate."""
         picks = self.operators.selection(fitness, count + count % 2, self.rng)
         shares = adaptive_rates(fitness)
-        children = []
+        children: list[tuple[_Individual, float]] = []
         for i, j in zip(picks[::2], picks[1::2], strict=True):
             pair = parents[i].copy(), parents[j].copy()
             if self.rng.random() < CROSSOVER_RATE * min(shares[i], shares[j]):

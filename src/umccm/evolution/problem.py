@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from umccm.compiled import Bits, Floats, Indices
-from umccm.rows import lottery
-from umccm.scout import Offer
+from umccm.base.compiled import Bits, Floats, Indices
+from umccm.base.rows import lottery
+from umccm.base.scout import Offer
 
 MOST_CANDIDATES = 2048  # bounds the built-in fitness's table of distances
 RARE_DENSITY, RARE_FLOOR = 0.9, 0.8  # shares of an edited class: at first, and at least
@@ -44,6 +44,7 @@ class Problem:
 
     strata: list[Stratum]
     fixed: Indices
+    context: Indices  # the fixed rows that the built-in fitness sees
 
     def subset(self, selectors: list[Bits]) -> Indices:
         """Return the sorted rows of the subset made of one selector a stratum."""
@@ -63,29 +64,33 @@ def pose(
     """Deal the classes above their targets into `n_strata` strata, one each at least.
 
     If `bounded`, the search gets at most `MOST_CANDIDATES` rows and a fitting part of
-    each target. The rest of the target is drawn by `appeal`, and fixed.
+    each target; the rest of the target is drawn by `appeal`, and fixed. The search then
+    works on a scale model of the subset, with the same share of every class.
     """
     rows, targets = offer.rows, offer.targets
-    thinned = (targets > 0) & (targets < rows.counts)
-    rarest = rows.counts[rows.counts > 0].min()
-    edited = edit_minority & (rows.counts == rarest) & (targets >= rows.counts)
-    room = max(16, MOST_CANDIDATES // max(1, np.count_nonzero(thinned | edited)))
-    strata, fixed = [], [np.empty(0, np.intp)]
+    thinned = targets < rows.counts
+    edited = edit_minority & ~thinned & (rows.counts == rows.counts.min())
+    room = max(16, MOST_CANDIDATES // max(1, int((thinned | edited).sum())))
+    strata, fixed = [], []
     for label, (own, target) in enumerate(zip(rows.by_class, targets, strict=True)):
+        own = own[lottery(appeal[own], rng).argsort()]
         if not (thinned[label] or edited[label]):
-            fixed.append(own[:target])
+            fixed.append(own)
             continue
         if edited[label]:
             target = int(np.ceil(RARE_DENSITY * len(own)))
-        own = own[lottery(appeal[own], rng).argsort()]
+        n_fixed, end = 0, len(own)
         if bounded and len(own) > room:
-            density = max(target / len(own), 0.25)
-            n_fixed = max(0, target - int(density * room))
-            fixed.append(own[:n_fixed])
-            own, target = own[n_fixed : n_fixed + room], target - n_fixed
+            n_fixed = max(0, target - int(room * max(target / len(own), 0.25)))
+            end = n_fixed + room
+        fixed.append(own[:n_fixed])
         count = n_strata if edited[label] else -(-n_strata // thinned.sum())
-        count = min(count, target)
-        for number in range(count):
-            part, share = own[number::count], len(range(number, target, count))
+        count = min(count, target - n_fixed)
+        for number in range(n_fixed, n_fixed + count):
+            part, share = own[number:end:count], len(range(number, target, count))
             strata.append(Stratum(label, part, share, edited[label], appeal[part]))
-    return Problem(strata, np.concatenate(fixed))
+
+    searched = 1 - np.array([len(own) for own in fixed]) / targets
+    unseen = targets * (1 - searched[thinned].min(initial=1))
+    context = [own[int(cut + 1e-6) :] for own, cut in zip(fixed, unseen, strict=True)]
+    return Problem(strata, np.concatenate(fixed), np.concatenate(context))

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from umccm.compiled import Bits, Floats, Indices
+from umccm.base.compiled import Bits, Floats, Indices
+from umccm.base.inputs import check_number
+from umccm.base.scout import Offer
 from umccm.evolution.neighbours import NeighbourQuality
 from umccm.evolution.operators import flip_bits, hux
 from umccm.evolution.problem import pose
 from umccm.evolution.search import History
-from umccm.inputs import check_number
 from umccm.sampler import RowSampler
-from umccm.scout import Offer
 
 BALANCE_PENALTY = 0.2
 DIVERGENCE = 0.35  # of the best subset, when the population restarts from it

@@ -34,7 +34,7 @@ class Method:
 def as_printed(**parameters: Any) -> Any:
     """The sampler as the paper prints it."""
     printed = {"operators": "paper", "n_iter_no_change": 1, "edit_minority": True}
-    return umccm.UMCCMSampler().set_params(**printed | parameters)
+    return umccm.UMCCMSampler(max_iter=200).set_params(**printed | parameters)
 
 
 def random_twin() -> Any:

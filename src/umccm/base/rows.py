@@ -1,13 +1,14 @@
 """The encoded training rows, as the search and the committee see them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
-from scipy import sparse
 
-from umccm.compiled import Floats, Indices, Matrix, Points
+from umccm.base.compiled import Block, Floats, Indices, Matrix, Points, kernel
+
+BLOCK = 1024  # rows scored at a time: their working arrays stay in the cache
 
 
 @dataclass(frozen=True)
@@ -38,37 +39,37 @@ class Rows:
         """The number of rows in each class."""
         return np.bincount(self.labels, minlength=self.n_classes)
 
+    def reweighted(self, factors: Floats | float) -> "Rows":
+        """Return the rows with their weights multiplied."""
+        return replace(self, weights=self.weights * factors)
+
     def balanced_weights(self) -> Floats:
         """Return the weights, scaled so that each class's add up to 1."""
         totals = np.bincount(self.labels, self.weights)
         return self.weights / totals[self.labels]
 
-    def draw(
-        self, most: int | Indices, rng: Generator, appeal: Floats | None = None
-    ) -> Indices:
-        """Return the positions of at most `most` random rows a class, class by class.
-
-        A row's chance grows with its `appeal`, if that is given.
-        """
-        drawn = []
+    def draw(self, most: int | Indices, rng: Generator) -> Indices:
+        """Return the positions of at most `most` random rows a class, by class."""
         limits = np.broadcast_to(most, self.n_classes)
-        for own, limit in zip(self.by_class, limits, strict=True):
-            if len(own) <= limit:
-                drawn.append(own)
-            elif appeal is None:
-                drawn.append(rng.choice(own, limit, replace=False))
-            else:
-                drawn.append(own[lottery(appeal[own], rng).argpartition(limit)[:limit]])
-        return np.concatenate(drawn)
+        return np.concatenate(
+            [
+                rng.choice(own, limit, replace=False) if len(own) > limit else own
+                for own, limit in zip(self.by_class, limits, strict=True)
+            ]
+        )
+
+    def draw_in_all(self, most: int, rng: Generator) -> Indices:
+        """Draw about `most` rows in all, shared evenly among the classes."""
+        return self.draw(max(16, most // self.n_classes), rng)
 
 
 def lottery(appeal: Floats, rng: Generator) -> Floats:
-    """Return tickets: the k lowest are a draw of k, by `appeal`, without replacement."""
+    """Return tickets: the k lowest are a draw by `appeal`, without replacement."""
     return rng.standard_exponential(appeal.shape) / appeal
 
 
 def chances(appeal: Floats, count: int) -> Floats:
-    """Return each row's approximate chance of being among `count` lottery winners."""
+    """Return each row's approximate chance to be among `count` lottery winners."""
     rate = count / appeal.sum()
     for _ in range(8):
         shares: Floats = -np.expm1(-rate * appeal)
@@ -96,12 +97,26 @@ def cross_fitting_folds(rows: Rows, n_folds: int, rng: Generator) -> Indices:
     return folds
 
 
-def dense(X: Matrix, rows: Indices | slice, columns: Indices) -> Points:
-    """Return a dense block of an encoded matrix; `columns` are in rising order."""
-    if sparse.issparse(X):
-        return np.ascontiguousarray(X[rows][:, columns].toarray())
-    if len(columns) == X.shape[1]:
-        return np.ascontiguousarray(X[rows])
-    return np.ascontiguousarray(
-        X[:, columns][rows] if isinstance(rows, slice) else X[np.ix_(rows, columns)]
-    )
+def block(X: Matrix, rows: Indices, columns: Indices) -> Block:
+    """Return part of an encoded matrix, dense and transposed."""
+    if isinstance(X, np.ndarray):
+        return _gather(X, rows, columns)
+    return np.ascontiguousarray(X[rows][:, columns].toarray(order="F").T)
+
+
+@kernel
+def _gather(X: Points, rows: Indices, columns: Indices) -> Block:
+    out = np.empty((len(columns), len(rows)), np.float32)
+    for start in range(0, len(rows), 16):  # 16 values fill a line of the cache.
+        for j in range(len(columns)):
+            column = np.uintp(columns[j])
+            for i in range(start, min(start + 16, len(rows))):
+                out[j, np.uintp(i)] = X[np.uintp(rows[np.uintp(i)]), column]
+    return out
+
+
+def dense(X: Matrix, rows: Indices, columns: Indices) -> Points:
+    """Return part of an encoded matrix, dense."""
+    if isinstance(X, np.ndarray) and len(columns) == X.shape[1]:
+        return X.take(rows, axis=0)
+    return np.ascontiguousarray(block(X, rows, columns).T)

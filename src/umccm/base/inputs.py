@@ -15,8 +15,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import column_or_1d
 from threadpoolctl import ThreadpoolController
 
-from umccm.compiled import Floats, Indices
-from umccm.rows import Rows
+from umccm.base.compiled import Floats, Indices
+from umccm.base.rows import Rows
 
 MAX_CLASSES = 1000
 
@@ -64,7 +64,7 @@ def generator(random_state: Any) -> Generator:
 
 
 def seeded_clone(estimator: Any, rng: Generator) -> Any:
-    """Return a copy in which every `random_state`, nested ones too, comes from `rng`."""
+    """Return a copy whose every `random_state`, nested too, comes from `rng`."""
     copy = clone(estimator)
     names = [n for n in copy.get_params() if n.rpartition("__")[2] == "random_state"]
     return copy.set_params(**{name: int(rng.integers(2**31)) for name in names})
@@ -128,8 +128,8 @@ def _read_labels(y: Any, n_rows: int) -> tuple[Any, Indices]:
         )
     if len(found) > MAX_CLASSES:
         raise ValueError(
-            f"y has {len(found)} distinct values, and at most {MAX_CLASSES} classes are "
-            "supported; is it a quantity or an identifier?"
+            f"y has {len(found)} distinct values, and at most {MAX_CLASSES} classes "
+            "are supported; is it a quantity or an identifier?"
         )
     order = found.argsort()
     return found[order], order.argsort()[codes]
@@ -152,13 +152,13 @@ def _read_weights(sample_weight: Any, n_rows: int) -> Floats:
         raise ValueError("sample_weight must hold finite numbers, none below zero")
     if not weights.any():
         raise ValueError("every sample_weight is zero; at least two rows must count")
-    return weights / weights.max()
+    return weights / float(weights.max())
 
 
 def read_rows(
     n_rows: int, y: Any, sample_weight: Any, groups: Any
 ) -> tuple[Any, Rows, Indices]:
-    """Return the classes, the facts of the rows that weigh anything, and their places."""
+    """Return the classes, and the facts and places of rows of some weight."""
     classes, labels = _read_labels(y, n_rows)
     weights = _read_weights(sample_weight, n_rows)
     numbers = np.arange(n_rows)
@@ -177,7 +177,7 @@ def read_rows(
         numbers = pd.factorize(groups[counted])[0]
         if (numbers < 0).any():
             raise ValueError(
-                f"groups has {(numbers < 0).sum()} missing values; give each row a group"
+                f"groups has {(numbers < 0).sum()} missing values; give each row one"
             )
     if len(classes) < 2:
         raise ValueError(

@@ -9,65 +9,70 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from sklearn.tree import ExtraTreeRegressor
 
-from umccm.compiled import Floats, Indices, Points, kernel
+from umccm.base.compiled import Block, Floats, Indices, Points, kernel
 
+MOST_TRIED = 48  # columns, at each split of an extra-tree
 Nodes = NDArray[np.uint32]  # unsigned, so that compiled indexing has no sign to check
-_BLOCK = 64  # rows that go down a tree together
 
 
 @dataclass(frozen=True)
 class Trees:
     """Trees whose leaves add up to one score a class.
 
-    A row goes to a node's second child if its feature is above the threshold. A leaf
-    is its own child. Tree t adds its leaf's `values` from class `outputs[t]` on.
+    A row goes to a node's second child if its feature is above the threshold. Children
+    come after their parent, and a leaf is its own child. Tree t has the nodes from
+    `roots[t]` to the next root; its leaf's `values` start at class `outputs[t]`.
     """
 
     roots: Nodes
     outputs: Nodes
     features: Nodes
-    thresholds: Floats
+    thresholds: Points
     children: Nodes  # (nodes, 2)
-    values: Floats  # (nodes, 1), or (nodes, classes)
+    values: Points  # (nodes, 1), or (nodes, classes)
 
-    def __call__(self, X: Points, n_classes: int) -> Floats:
+    def __call__(self, X: Block, out: Points) -> None:
         arrays = (self.features, self.thresholds, self.children, self.values)
-        return _sum_leaves(X, self.roots, self.outputs, *arrays, n_classes)
+        _sum_leaves(X, self.roots, self.outputs, *arrays, out)
 
 
 @kernel
 def _sum_leaves(
-    X: Points,
+    X: Block,
     roots: Nodes,
     outputs: Nodes,
     features: Nodes,
-    thresholds: Floats,
+    thresholds: Points,
     children: Nodes,
-    values: Floats,
-    n_classes: int,
-) -> Floats:
-    # Rows step down in lockstep and without branches, so their loads overlap.
-    sums = np.zeros((len(X), n_classes))
-    at = np.empty(_BLOCK, np.uint32)
-    for start in range(0, len(X), _BLOCK):
-        block, out = X[start : start + _BLOCK], sums[start : start + _BLOCK]
-        for t in range(len(roots)):
-            for i in range(len(block)):
-                at[i] = roots[t]
-            moved = True
-            while moved:
-                moved = False
-                for i in range(len(block)):
-                    node = at[i]
-                    side = np.uint32(block[i, features[node]] > thresholds[node])
-                    child = children[node, side]
-                    at[i] = child
-                    moved |= child != node
-            for k in range(values.shape[1]):
-                column = np.uint32(outputs[t] + k)
-                for i in range(len(block)):
-                    out[i, column] += values[at[i], k]
-    return sums
+    values: Points,
+    out: Points,
+) -> None:
+    n_rows = X.shape[1]
+    at = np.empty(n_rows, np.uint32)
+    out[:] = 0
+    for t in range(len(roots)):
+        end = roots[t + 1] if t + 1 < len(roots) else len(features)
+        if n_rows < 16:
+            for i in range(n_rows):
+                node = roots[t]
+                while children[node, 0] != node:
+                    node = children[node, int(X[features[node], i] > thresholds[node])]
+                at[i] = node
+        else:
+            # Testing every split on all rows, in SIMD, beats following each row's path.
+            at[:] = roots[t]
+            for number in range(roots[t], end):
+                node = np.uint32(number)
+                low, high = children[node, 0], children[node, 1]
+                if low != node:
+                    feature, threshold = features[node], thresholds[node]
+                    for i in range(n_rows):
+                        child = high if X[feature, i] > threshold else low
+                        at[i] = child if at[i] == node else at[i]
+        for k in range(values.shape[1]):
+            sums = out[outputs[t] + k]
+            for i in range(n_rows):
+                sums[i] += values[at[i], k]
 
 
 def _joined(
@@ -77,18 +82,25 @@ def _joined(
     roots = np.cumsum(sizes) - sizes
     itself = np.arange(len(children))[:, None]
     children = np.where(children < 0, itself, children + roots.repeat(sizes)[:, None])
+    # Rounded down, a threshold parts float32 values exactly as before.
+    near = thresholds.astype(np.float32)
     return Trees(
         roots.astype(np.uint32),
         np.asarray(outputs, np.uint32),
         np.maximum(features, 0).astype(np.uint32),
-        thresholds,
+        np.where(near > thresholds, np.nextafter(near, np.float32(-np.inf)), near),
         np.ascontiguousarray(children, np.uint32),
-        np.ascontiguousarray(values),
+        np.ascontiguousarray(values, np.float32),
     )
 
 
 def extra_trees(
-    X: Points, labels: Indices, weights: Floats, n_trees: int, rng: Generator
+    X: Points,
+    labels: Indices,
+    weights: Floats,
+    n_trees: int,
+    max_features: float,
+    rng: Generator,
 ) -> tuple[Trees, Floats]:
     """Fit extra-trees; return them and their column importances.
 
@@ -99,7 +111,8 @@ def extra_trees(
     # On indicators, squared error is the Gini impurity, and costs less for each call.
     targets = (labels[:, None] == np.arange(first, n_classes)).astype(float)
     state = np.random.RandomState(np.random.PCG64(rng.integers(2**63)))
-    grower = ExtraTreeRegressor(max_features=0.5, random_state=state)
+    n_tried = int(np.clip(max_features * X.shape[1], 1, MOST_TRIED))
+    grower = ExtraTreeRegressor(max_features=n_tried, random_state=state)
     grown = [
         grower.fit(X, targets, weights, check_input=False).tree_ for _ in range(n_trees)
     ]

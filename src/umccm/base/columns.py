@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Literal
 
 import numpy as np
@@ -9,10 +10,11 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
-from umccm.compiled import Floats, Indices, Table
+from umccm.base.compiled import Floats, Indices, Table
 
 Kind = Literal["number", "date", "category"]
 
+_FEW_ROWS = 8
 _NUMBERS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
 _DURATIONS = {"timedelta", "timedelta64"}
 _DATES = {"date", "datetime", "datetime64", "period"}
@@ -20,7 +22,9 @@ _DATES = {"date", "datetime", "datetime64", "period"}
 
 def as_table(X: Table) -> Table:
     """Return `X` as a numeric array, a CSR matrix or a pandas frame; copy if needed."""
-    if hasattr(X, "to_pandas"):
+    if hasattr(X, "iter_rows") and len(X) <= _FEW_ROWS:  # Polars, without the detour.
+        X = pd.DataFrame(X.rows(), columns=X.columns, dtype=object)
+    elif hasattr(X, "to_pandas"):
         X = X.to_pandas()
     if isinstance(X, pd.DataFrame):
         if 0 in X.shape:
@@ -67,7 +71,11 @@ def _kind_of(column: pd.Series) -> Kind:
         return "category"
     # Text that spells fractions is a measurement; whole numbers may well be codes.
     try:
-        return "number" if (_parsed(column) % 1 > 0).any() else "category"
+        return (
+            "number"
+            if (_parsed(pd.Series(column.unique())) % 1 > 0).any()
+            else "category"
+        )
     except (TypeError, ValueError):
         return "category"
 
@@ -96,7 +104,9 @@ def _seconds(column: pd.Series) -> Floats:
         if column.dtype.kind in "biuf" and column.notna().any():
             raise TypeError("it now holds numbers")
         column = pd.to_datetime(column, format="ISO8601", utc=True)
-    seconds: Floats = (column.values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    dates = column.array
+    in_utc = np.asarray(dates.tz_convert(None) if dates.tz else dates)
+    seconds: Floats = (in_utc - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     return seconds
 
 
@@ -140,13 +150,16 @@ def read(
     codes = np.empty((n_rows, len(lookups)), np.intp)
     if sparse.issparse(table):
         table = table.toarray()
-    if not lookups and "date" not in kinds:
-        block = table if isinstance(table, np.ndarray) else table.to_numpy()
-        if block.dtype.kind in "biuf":
-            return np.require(block, float, ("C", "W")), codes
+    if isinstance(table, np.ndarray) and set(kinds) == {"number"}:
+        return np.require(table, float, ("C", "W")), codes
+    frame = pd.DataFrame(table) if isinstance(table, np.ndarray) else table
+    if n_rows <= _FEW_ROWS:
+        with suppress(TypeError, ValueError):  # The long way says what is wrong.
+            return _read_cells(frame, kinds, lookups)
+    if set(kinds) == {"number"} and all(d.kind in "biuf" for d in frame.dtypes):
+        return np.require(frame.to_numpy(float), float, ("C", "W")), codes
     floats = np.empty((n_rows, len(kinds) - len(lookups)))
     free_floats, free_codes = iter(floats.T), iter(codes.T)
-    frame = pd.DataFrame(table) if isinstance(table, np.ndarray) else table
     for position, (name, column) in enumerate(frame.items()):
         kind = kinds[position]
         if kind == "category":
@@ -162,3 +175,23 @@ def read(
                 f"column {name!r} held {kind}s in training and must still: {cause}"
             ) from error
     return floats, codes
+
+
+def _read_cells(
+    frame: pd.DataFrame, kinds: list[Kind], lookups: Mapping[int, Mapping[str, int]]
+) -> tuple[Floats, Indices]:
+    """`read` for a few rows, where pandas takes longer to hand over each column."""
+    cells = frame.to_numpy(object, copy=True)
+    gaps = pd.isna(cells)
+    cells[gaps] = np.nan
+    codes = [
+        [
+            known.get("" if empty[j] else _key(row[j]), -1)
+            for j, known in lookups.items()
+        ]
+        for row, empty in zip(cells.tolist(), gaps.tolist(), strict=True)
+    ]
+    for j in (j for j, kind in enumerate(kinds) if kind == "date"):
+        cells[:, j] = _seconds(frame.iloc[:, j])
+    floats = cells[:, [kind != "category" for kind in kinds]]
+    return floats.astype(float, order="C"), np.array(codes, np.intp)

@@ -1,19 +1,20 @@
 """A quick forest that tells which columns matter and which rows are hard."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
-from umccm.compiled import Floats, Indices, Matrix, Points
-from umccm.encoding import batches
-from umccm.rows import Rows, dense
-from umccm.trees import Trees, extra_trees
+from umccm.base.compiled import Floats, Indices, Matrix, Points
+from umccm.base.rows import BLOCK, Rows, block, dense
+from umccm.base.trees import Trees, extra_trees
 
 N_TREES = 10
 MOST_ROWS = 1200  # in all, shared among the classes
-MOST_COLUMNS = 200
+MOST_COLUMNS = 500
+MOST_NEAR = 100  # columns in which distances are taken
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ class Offer:
     targets: Indices  # how many to keep of each class
     columns: Indices  # those that matter
     importances: Floats  # of these columns
-    scale: Points  # their factors, in the space where distances are taken
+    scale: Points  # their factors in distances
+    near: Indices  # positions among them of those that enter distances
     forest: Trees
 
     def values(self, some: Indices) -> Points:
@@ -37,16 +39,24 @@ class Offer:
         return dense(self.X, self.pool[some], self.columns)
 
     def points(self, some: Indices) -> Points:
-        """Return the columns that matter, scaled by their importance."""
-        return self.values(some) * self.scale
+        """Return the rows in the space of the search.
+
+        It weighs the columns more evenly than `scale` does, since a subset has to serve
+        any learner.
+        """
+        values = dense(self.X, self.pool[some], self.columns[self.near])
+        return values * np.sqrt(self.scale[self.near])
 
     def doubts(self, some: Indices) -> Floats:
         """Return the share of the scout's trees that put each row in a wrong class."""
         votes = np.empty(len(some))
-        for part in batches(len(some), len(self.columns)):
-            shares = self.forest(self.values(some[part]), self.rows.n_classes)
-            shares[:, 0] = 1 - shares[:, 1:].sum(axis=1)
-            votes[part] = shares[np.arange(len(shares)), self.rows.labels[some[part]]]
+        for start in range(0, len(some), BLOCK):
+            part = some[start : start + BLOCK]
+            shares = np.empty((self.rows.n_classes, len(part)), np.float32)
+            self.forest(block(self.X, self.pool[part], self.columns), shares)
+            shares[0] = 1 - shares[1:].sum(axis=0)
+            own = shares[self.rows.labels[part], np.arange(len(part))]
+            votes[start : start + BLOCK] = own
         return (1 - votes).clip(0, 1)
 
 
@@ -56,18 +66,19 @@ def scout(
     """Fit the scout on a random subset of `X[pool]`, whose facts are `rows`."""
     columns = np.arange(X.shape[1])
     if len(columns) > MOST_COLUMNS:
-        wider = rows.draw(max(32, 4 * MOST_ROWS // rows.n_classes), rng)
+        wider = rows.draw_in_all(4 * MOST_ROWS, rng)
         columns = _most_telling(X[pool[wider]], rows[wider])
     some = rows.draw(np.minimum(targets, max(32, MOST_ROWS // rows.n_classes)), rng)
     values, seen = dense(X, pool[some], columns), rows[some]
     forest, importances = extra_trees(
-        values, seen.labels, seen.balanced_weights(), N_TREES, rng
+        values, seen.labels, seen.balanced_weights(), N_TREES, 0.5, rng
     )
     # A column's share of the squared distance is about its share of the importance.
     shares = importances + 0.01 / len(columns)
-    total = shares @ values.var(axis=0)
+    near = leading(shares, MOST_NEAR)
+    total = shares[near] @ values[:, near].var(axis=0)
     scale = np.sqrt(shares / (total if total > 1e-12 else 1)).astype(np.float32)
-    return Offer(X, pool, rows, targets, columns, importances, scale, forest)
+    return Offer(X, pool, rows, targets, columns, importances, scale, near, forest)
 
 
 def _most_telling(X: Matrix, rows: Rows) -> Indices:
@@ -82,4 +93,9 @@ def _most_telling(X: Matrix, rows: Rows) -> Indices:
     )
     spread = powers.mean(axis=0) - means.mean(axis=0) ** 2
     scores = means.var(axis=0) / np.maximum(spread, 1e-6)
-    return np.sort(np.argsort(-scores, kind="stable")[:MOST_COLUMNS])
+    return leading(scores, MOST_COLUMNS)
+
+
+def leading(scores: Any, count: int) -> Indices:
+    """Return the positions of the `count` highest scores, in rising order."""
+    return np.sort(np.argsort(-scores, kind="stable")[:count])

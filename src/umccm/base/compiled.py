@@ -12,17 +12,21 @@ Bits: TypeAlias = NDArray[np.bool_]
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Points: TypeAlias = NDArray[np.float32]
+Block: TypeAlias = NDArray[np.float32]  # (columns, rows): loops run along the rows
 Matrix: TypeAlias = Any  # Points, or a SciPy CSR matrix of them
 Table: TypeAlias = Any  # whatever the user holds: array, sparse matrix or data frame
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def kernel(function: _Function) -> _Function:
+def kernel(function: _Function, fastmath: Any = False) -> _Function:
     """Compile a loop over arrays: serial, free of the GIL, and cached on disk."""
-    # Reordering sums lets them run in SIMD; the rest of fastmath breaks NaN and inf.
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc"}}
-    compiled = numba.njit(**options)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
     with suppress(RuntimeError):  # No folder is writable: compile in each process.
         compiled.enable_caching()
     return cast(_Function, compiled)
+
+
+def summing_kernel(function: _Function) -> _Function:
+    """Compile a kernel that may add in any order, so that its sums run in SIMD."""
+    return kernel(function, {"reassoc"})  # The rest of fastmath breaks NaN and inf.

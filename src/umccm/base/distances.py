@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from umccm.compiled import Points, kernel
+from umccm.base.compiled import Block, Points, kernel
 
 
 @kernel
-def squared_distances(rows: Points, columns: Points) -> Points:
+def squared_distances(rows: Points, columns: Block) -> Points:
     """Return the squared distance from each row of `rows` to each column of `columns`.
 
     Unlike the usual matrix product, this is exactly zero for copies, and one row's

@@ -1,0 +1,1 @@
+"""What the search and the committee both stand on."""

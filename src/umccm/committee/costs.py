@@ -1,0 +1,56 @@
+"""The cost of missing each class, which turns probabilities into decisions."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from umccm.base.compiled import Floats
+from umccm.base.inputs import check_number
+from umccm.base.rows import Rows
+
+MOST_ROWS = 20_000
+
+
+def balanced_costs(
+    held_out: Floats, rows: Rows, frequencies: Floats, rng: Generator
+) -> Floats:
+    """Return the costs that serve G-means, given probabilities (classes, rows).
+
+    1 ÷ frequency maximises the sum of the recalls. Their product is greatest at
+    1 ÷ (frequency × recall), which we reach in damped steps, counting hits softly.
+    """
+    some = rows.draw_in_all(MOST_ROWS, rng)
+    some = some[~np.isnan(held_out[0, some])]
+    seen, stakes = rows[some], held_out[:, some] / frequencies[:, None]
+    sharp, each = (stakes / stakes.max(axis=0)) ** 4, np.arange(len(some))
+    counted = seen.balanced_weights() * seen.counts[seen.labels]
+    lifts = np.ones(rows.n_classes)
+    for _ in range(20):
+        hits = (sharp[seen.labels, each] * lifts[seen.labels] ** 4) / (lifts**4 @ sharp)
+        found = np.bincount(seen.labels, hits * counted, rows.n_classes)
+        recalls = (found + 1) / (seen.counts + 2)
+        lifts = lifts**0.7 / recalls**0.3
+    return lifts / frequencies
+
+
+def cost_of_each(costs: Any, classes: Any, balanced: Floats) -> Floats:
+    """Check the `costs` parameter, and return one cost a class."""
+    if isinstance(costs, str) and costs in ("balanced", "equal"):
+        return balanced if costs == "balanced" else np.ones(len(classes))
+    if not isinstance(costs, Mapping):
+        raise ValueError(
+            f'costs must be "balanced", "equal" or {{label: cost}}; got {costs!r}'
+        )
+    labels = classes.tolist()
+    for label, cost in costs.items():
+        if label not in labels:
+            raise ValueError(f"costs names {label!r}; the classes are {labels}")
+        check_number(f"costs[{label!r}]", cost, 0, 1e300)
+    each = np.array([costs.get(label, 1) for label in labels], float)
+    if not each.any():
+        raise ValueError(
+            "every cost is zero; give at least one class a cost above zero"
+        )
+    return each

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from umccm.base.inputs import read_rows
+from umccm.base.rows import block, chances, cross_fitting_folds, lottery
+
+
+def rows_of(y, groups=None):
+    return read_rows(len(y), y, None, groups)[1]
+
+
+def test_each_fold_gets_its_share_of_each_class():
+    y = np.repeat([0, 1, 2], [103, 11, 1])
+    folds = cross_fitting_folds(rows_of(y), 5, np.random.default_rng(0))
+    assert np.ptp(np.bincount(folds[y == 0])) == np.ptp(np.bincount(folds[y == 1])) == 1
+    assert folds[-1] == -1
+
+
+def test_groups_stay_whole_and_rare_ones_are_spread():
+    groups = np.arange(40).repeat(5)
+    y = (groups < 4) & (np.arange(200) % 5 == 0)
+    folds = cross_fitting_folds(rows_of(y, groups), 4, np.random.default_rng(0))
+    assert not np.ptp(folds.reshape(40, 5), axis=1).any()
+    assert sorted(folds[y]) == [0, 1, 2, 3]
+
+
+def test_rows_are_drawn_as_often_as_their_chances_say():
+    rng, appeal = np.random.default_rng(0), np.tile([0.05, 1], 50)
+    drawn = np.concatenate([lottery(appeal, rng).argsort()[:30] for _ in range(400)])
+    shares = np.bincount(drawn, minlength=100).reshape(50, 2).mean(axis=0) / 400
+    assert_allclose(shares, chances(appeal, 30)[:2], atol=0.01)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_matrix])
+def test_a_block_is_the_transposed_selection(form):
+    X = np.arange(200, dtype=np.float32).reshape(40, 5)
+    rows, columns = np.arange(39, 2, -1), np.array([1, 4])
+    assert_array_equal(block(form(X), rows, columns), X[rows][:, columns].T)

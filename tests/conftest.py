@@ -1,0 +1,62 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import make_classification
+
+from umccm import datasets
+
+
+@pytest.fixture(scope="session")
+def vehicle():
+    return datasets.load_vehicle()
+
+
+@pytest.fixture(scope="session")
+def make_data():
+    """Return a maker of learnable data with exactly the class counts asked for."""
+
+    def make(counts=(270, 30), n_columns=5, seed=0):
+        n_classes = len(counts)
+        X, y = make_classification(
+            n_classes * max(counts),
+            n_columns,
+            n_informative=3,
+            n_redundant=0,
+            n_classes=n_classes,
+            n_clusters_per_class=1,
+            flip_y=0,
+            shuffle=False,
+            random_state=seed,
+        )
+        rows = np.concatenate(
+            [np.flatnonzero(y == k)[:n] for k, n in enumerate(counts)]
+        )
+        np.random.default_rng(seed).shuffle(rows)
+        return X[rows], y[rows]
+
+    return make
+
+
+@pytest.fixture
+def mixed_frame(make_data):
+    """A table with every kind of column that people hold, and gaps in most."""
+    X, y = make_data()
+    n, rng = len(y), np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "amount": X[:, 0],
+            "ratio": pd.array(X[:, 1], dtype="Float64"),
+            "count": pd.array((3 * X[:, 2]).astype(int), dtype="Int64"),
+            "town": rng.choice(["Oslo", "Lima", "Pune"], n),
+            "grade": pd.Categorical(rng.choice([1, 2, 3], n)),
+            "consent": pd.array(X[:, 3] > 0, dtype="boolean"),
+            "when": pd.Timestamp("2024-01-01") + pd.to_timedelta(X[:, 4], "D"),
+            "wait": pd.to_timedelta(rng.integers(99, size=n), "s"),
+        }
+    )
+    for name in frame:
+        frame.loc[rng.random(n) < 0.05, name] = None
+    frame = frame.assign(
+        flag=X[:, 0] > 0, identifier=2**60 + np.arange(n), empty=np.nan, constant=1
+    ).set_axis([f"row {i}" for i in rng.permutation(n)])
+    return frame, pd.Series(np.where(y, "fraud", "ok"), frame.index, name="outcome")

@@ -1,0 +1,107 @@
+import random
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from umccm.evolution import operators
+
+seeded = settings(derandomize=True, max_examples=40, deadline=None, database=None)
+parents = st.integers(1, 60).flatmap(
+    lambda n: st.tuples(*[st.lists(st.booleans(), min_size=n, max_size=n)] * 2)
+)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(
+    ("select", "fitness", "expected"),
+    [
+        (operators.roulette, [1, 3, 4], [1, 3, 4]),
+        (operators.scaled_roulette, [0.90, 0.91, 0.95], [0.005, 0.015, 0.055]),
+        (operators.scaled_roulette, [0.5, 0.5], [1, 1]),
+        (operators.roulette, [0, 0], [1, 1]),
+        (operators.roulette, [-2, -1], [0.1, 1.1]),
+    ],
+)
+def test_the_roulette_picks_in_proportion(select, fitness, expected, rng):
+    picks = select(np.array(fitness, float), 20_000, rng)
+    assert_allclose(
+        np.bincount(picks) / 20_000, np.divide(expected, sum(expected)), atol=0.01
+    )
+
+
+@seeded
+@given(parents)
+def test_hux_exchanges_half_of_the_differing_bits(pair):
+    a, b = map(np.array, pair)
+    c, d = operators.hux(a.copy(), b.copy(), np.random.default_rng(0))
+    assert (a != c).sum() == (a != b).sum() // 2
+    assert_array_equal(a + 0 + b, c + 0 + d)
+
+
+@seeded
+@given(parents)
+def test_balanced_hux_mixes_the_parents_and_keeps_their_sizes(pair):
+    a, b = map(np.array, pair)
+    c, d = operators.balanced_hux(a.copy(), b.copy(), np.random.default_rng(0))
+    assert (c.sum(), d.sum()) == (a.sum(), b.sum())
+    assert (a != c).sum() == min((a & ~b).sum(), (b & ~a).sum()) // 2 * 2
+    assert_array_equal(a + 0 + b, c + 0 + d)
+
+
+@pytest.mark.parametrize(("rate", "swaps"), [(0, 1), (0.25, 5), (1, 10)])
+def test_swapping_keeps_the_size_and_moves_at_least_one_row(rate, swaps, rng):
+    parent = np.arange(30) < 20
+    child = operators.swap_rows(parent.copy(), rate, rng)
+    assert (child.sum(), (parent & ~child).sum()) == (20, swaps)
+
+
+def test_bit_flips_follow_the_rate(rng):
+    parent = np.arange(1000) < 200
+    flips = [
+        (operators.flip_bits(parent, 0.1, rng) != parent).sum() for _ in range(100)
+    ]
+    assert np.mean(flips) == pytest.approx(20, abs=1.5)
+
+
+@pytest.mark.parametrize(("kept", "after"), [(1, 4), (5, 5), (9, 6)])
+def test_repair_changes_as_little_as_it_must(kept, after, rng):
+    parent = np.arange(10) < kept
+    child = parent.copy()
+    assert operators.repair(child, 4, 6, rng) == child.sum() == after
+    assert (child != parent).sum() == abs(after - kept)
+
+
+@pytest.mark.parametrize("n_genes", [1, 2, 5])
+def test_two_point_crossover_can_exchange_every_gene_in_one_run(n_genes, rng):
+    pairs = np.array(
+        [operators.two_point([0] * n_genes, [1] * n_genes, rng) for _ in range(200)]
+    )
+    assert (pairs.sum(axis=1) == 1).all()
+    assert pairs[:, 0].any(axis=0).all()
+    assert (np.abs(np.diff(pairs[:, 0], prepend=0, append=0)).sum(axis=1) == 2).all()
+
+
+def test_redrawn_genes_cover_every_selector_and_no_more(rng):
+    assert set(operators.redraw_genes([0] * 500, 1, 4, rng)) == {0, 1, 2, 3}
+
+
+def test_rates_fall_from_the_mean_to_a_floor_at_the_best():
+    fitness = np.array([0, 0, 4, 6, 10.0])
+    assert_allclose(operators.adaptive_rates(fitness), [1, 1, 1, 4 / 6, 0.25])
+    assert operators.adaptive_rates(np.ones(3)) == [1, 1, 1]
+
+
+def test_deap_never_draws_from_the_global_generator(rng):
+    before = random.getstate()
+    operators.roulette(np.ones(3), 2, rng)
+    operators.two_point([1, 2], [3, 4], rng)
+    operators.redraw_genes([1, 2], 0.5, 3, rng)
+    operators.flip_bits(np.ones(4, bool), 0.5, rng)
+    assert random.getstate() == before

@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from umccm.evolution.operators import Operators
+from umccm.evolution.problem import MOST_CANDIDATES
+from umccm.evolution.search import Progress, evolve
+
+
+def reasons(fitnesses, tol=0.1, span=1, max_iter=100, deadline=np.inf):
+    progress = Progress(tol, span, max_iter, deadline)
+    return [progress.stop_reason(fitness) for fitness in fitnesses]
+
+
+def test_as_printed_the_search_stops_after_either_phase():
+    assert reasons([0, 0.05]) == [None, "tol"]
+    assert reasons([0, 1, 1.05]) == [None, None, "tol"]
+    assert reasons([0, 0.25], tol=0.25) == [None, "tol"]
+
+
+def test_the_gain_may_span_several_generations():
+    assert reasons([0, 1, 1, 1, 1], span=2) == [None] * 4 + ["tol"]
+
+
+def test_the_search_stops_at_its_limits():
+    assert reasons([0, 1, 2, 3, 4], max_iter=2) == [None] * 4 + ["max_iter"]
+    assert reasons([0], deadline=0) == ["max_time"]
+
+
+def test_the_best_component_survives_and_improves(start, make_data):
+    populations = start(*make_data(), guarded=True).populations
+    first = populations.fitness.max()
+    history, reason = evolve(populations, Progress(0, 100, 30, np.inf))
+    best = [first] + [record["best_fitness"] for record in history]
+    assert (len(history), reason) == (30, "max_iter")
+    assert best == sorted(best)
+    assert best[-1] > first
+
+
+def test_offspring_take_the_places_of_the_worst(start, make_data):
+    populations = start(*make_data(), guarded=True).populations
+    before = populations.fitness.copy()
+    assert_array_equal(
+        np.sort(before[populations.breed_components()]), np.sort(before)[:2]
+    )
+
+    elite, old = (
+        populations.components[populations.best],
+        populations.selectors[0].copy(),
+    )
+    fitness = np.tile(np.arange(4.0), (3, 1))
+    fitness[0, elite[0]] = -1
+    populations.breed_selectors(fitness)
+    changed = (populations.selectors[0] != old).any(axis=1)
+    assert np.flatnonzero(changed).tolist() == [int(elite[0] == 0)]
+
+
+def test_changed_selectors_are_carried_into_their_components(start, make_data):
+    search = start(*make_data(), guarded=True, population_size=30)
+    populations, before = search.populations, search.populations.g.copy()
+    evolve(populations, Progress(0, 100, 1, np.inf))
+    assert_array_equal(populations.g, search.quality(populations.components))
+    assert (populations.g != before).sum() > 10  # more than the offspring alone
+
+
+def test_fitter_parents_are_mutated_less(start, make_data):
+    rates = []
+
+    def mutation(selector, rate, rng):
+        rates.append(rate)
+        return selector
+
+    operators = Operators(
+        selection=lambda f, count, rng: [0] * count, mutation=mutation
+    )
+    populations = start(*make_data(), operators=operators).populations
+    populations.breed_selectors(np.array([[9, 1, 1, 1], [0, 5, 5, 5], [1, 1, 1, 1.0]]))
+    assert rates[0] == rates[1] / 4 == rates[2] / 4
+
+
+def test_strata_share_out_a_class_and_its_target(start, make_data):
+    X, y = make_data((100, 20))
+    problem = start(X, y).problem
+    dealt = np.concatenate([stratum.rows for stratum in problem.strata])
+    assert_array_equal(np.sort(dealt), np.flatnonzero(y == 0))
+    assert [stratum.target for stratum in problem.strata] == [7, 7, 6]
+    assert_array_equal(np.sort(problem.context), np.flatnonzero(y == 1))
+
+
+def test_on_large_data_the_search_works_on_a_bounded_scale_model(start, make_data):
+    X, y = make_data((20_000, 3000))
+    search = start(X, y)
+    strata, context = search.problem.strata, search.problem.context
+    assert sum(len(stratum.rows) for stratum in strata) == MOST_CANDIDATES
+    assert (y[context] == 1).all()
+    assert len(context) == pytest.approx(
+        sum(stratum.target for stratum in strata), abs=1
+    )
+    kept = search.populations.best_subset()
+    assert np.bincount(y[np.unique(kept)]).tolist() == [3000, 3000]

@@ -1,0 +1,123 @@
+import datetime as dt
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, stats
+
+from umccm import encoding
+from umccm.base import columns
+from umccm.encoding import TableEncoder
+
+
+def encode(train, test=None):
+    return TableEncoder().fit(train).transform(train if test is None else test)
+
+
+def test_numbers_go_midway_between_z_scores_and_normal_scores():
+    x = np.random.default_rng(0).gamma(2, size=1500)
+    normal = stats.norm.ppf(stats.rankdata(x) / 1501)
+    expected = (stats.zscore(x).clip(-4, 4) + normal) / 2
+    assert np.abs(encode(x[:, None])[:, 0] - expected).mean() < 0.02
+
+
+def test_the_curve_is_numpys_interpolation_and_ignores_units():
+    rng = np.random.default_rng(0)
+    train = np.c_[rng.lognormal(size=3000), rng.poisson(0.3, 3000)]
+    test = rng.uniform(-5, 60, (500, 2))
+    learnt = TableEncoder().fit(train).encoding_
+    expected = [
+        np.interp(*each)
+        for each in zip(test.T, learnt.knots, learnt.levels, strict=True)
+    ]
+    assert_allclose(learnt(test).T, expected, atol=1e-6)
+    assert_allclose(
+        encode(train * 1e-9 + 3e-9, test * 1e-9 + 3e-9), learnt(test), atol=1e-4
+    )
+
+
+def test_extreme_and_empty_columns_stay_finite():
+    X = np.c_[[1.7e308, -1.7e308, 0, 1], [np.nan] * 4, [5] * 4, [1e-320, 0, 0, 0]]
+    assert np.isfinite(encode(X)).all()
+    assert encode(X)[:, 0].argsort(kind="stable").tolist() == [1, 2, 3, 0]
+
+
+def test_a_gap_gets_the_middle_value_and_a_flag():
+    found = encode(np.array([[1], [2], [np.nan], [3]]))
+    assert found[2, 0] == found[1, 0]
+    assert (found[:, 1] > 0).tolist() == [False, False, True, False]
+
+
+@pytest.mark.parametrize("repeats", [1, 20])
+def test_categories_become_indicators_and_unseen_ones_none(repeats):
+    train = pd.DataFrame({"c": pd.Categorical([7, 7, 8, 8, None, None, 9])})
+    test = pd.DataFrame({"c": [7.0, "8", None, 9, "new"] * repeats})
+    expected = [[0, 1, 0], [0, 0, 1], [1, 0, 0], [0, 0, 0], [0, 0, 0]] * repeats
+    assert_array_equal(encode(train, test) > 0, expected)
+
+
+def test_many_categories_give_a_sparse_matrix_in_any_batches(monkeypatch):
+    names = [f"{i:04}" for i in range(600)] * 2
+    X = pd.DataFrame(
+        {"lone": [f"x{i}" for i in range(1200)], "name": names, "n": range(1200)}
+    )
+    whole = encode(X)
+    assert sparse.issparse(whole)
+    assert_array_equal(whole.toarray()[:, 2:] > 0, pd.get_dummies(names))
+    monkeypatch.setattr(encoding, "_BATCH_CELLS", 100)
+    assert_array_equal(encode(X).toarray(), whole.toarray())
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        ([Decimal(1), Decimal(2), Decimal(3)], "number"),
+        (["0.5", "1.5", "2.5"], "number"),
+        ([dt.timedelta(d) for d in (1, 2, 3)], "number"),
+        ([dt.date(2024, 1, d) for d in (1, 2, 3)], "date"),
+        (pd.date_range("2024", periods=3, tz="Asia/Tokyo"), "date"),
+        (pd.period_range("2024", periods=3, freq="D"), "date"),
+    ],
+)
+@pytest.mark.parametrize("repeats", [1, 20])
+def test_quantities_of_any_type_are_read_as_such(values, kind, repeats):
+    X = pd.concat([pd.DataFrame({"x": values})] * repeats)
+    assert columns.kinds_of(X) == [kind]
+    assert_allclose(encode(X), encode([[1], [2], [3]] * repeats), atol=1e-6)
+
+
+def test_dates_mean_the_same_in_any_unit_zone_or_as_text():
+    days = pd.Series(pd.date_range("2024", periods=30, tz="UTC"))
+    train = pd.DataFrame({"day": days})
+    for same in (
+        days.dt.as_unit("s"),
+        days.dt.tz_convert("Asia/Tokyo"),
+        days.astype(str),
+    ):
+        assert_array_equal(encode(train, pd.DataFrame({"day": same})), encode(train))
+
+
+def test_text_in_a_list_does_not_turn_numbers_into_categories():
+    table = columns.as_table([[1, "a"], [2, "b"]])
+    assert columns.kinds_of(table) == ["number", "category"]
+
+
+@pytest.mark.parametrize("repeats", [1, 20])
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [(1.0, "high"), (1.0, pd.Timestamp("2024")), (pd.Timestamp("2024"), 3.0)],
+)
+def test_a_column_of_another_kind_than_in_training_is_named(before, after, repeats):
+    with pytest.raises(ValueError, match="column 'dose' held"):
+        encode(
+            pd.DataFrame({"dose": [before]}), pd.DataFrame({"dose": [after] * repeats})
+        )
+
+
+def test_sparse_input_is_only_scaled_and_not_changed():
+    X = sparse.csr_matrix([[0, -4, 0], [1, 2, 0], [np.nan, 0, 0]])
+    assert_array_equal(encode(X).toarray(), [[0, -2, 0], [2, 1, 0], [0, 0, 0]])
+    assert_array_equal(encode(X, X.toarray()).toarray(), encode(X).toarray())
+    assert_array_equal(X.data, [-4, 1, 2, np.nan])

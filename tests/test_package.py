@@ -1,0 +1,92 @@
+"""The layers, and what holds for the package as a whole."""
+
+import ast
+import graphlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import umccm
+
+ROOT = Path(umccm.__file__).parent
+# A module imports only from its own package, and from those after it here.
+LAYERS = [
+    "__main__",
+    "cli",
+    "experiments",
+    "datasets",
+    "classifier",
+    "picking",
+    "sampler",
+    "committee",
+    "evolution",
+    "encoding",
+    "metrics",
+    "base",
+    "output",
+]
+
+
+def imports():
+    """Map each module to the names that it imports, at the top or in a function."""
+    found = {}
+    for path in ROOT.rglob("*.py"):
+        name = ".".join(path.relative_to(ROOT.parent).with_suffix("").parts)
+        found[name] = names = set()
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                names |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                names |= {node.module, *(f"{node.module}.{a.name}" for a in node.names)}
+    del found["umccm.__init__"]
+    return found
+
+
+def test_imports_point_down_the_layers():
+    upward = [
+        (module, name)
+        for module, names in imports().items()
+        for name in names
+        if name.startswith("umccm.")
+        and LAYERS.index(name.split(".")[1]) < LAYERS.index(module.split(".")[1])
+    ]
+    assert upward == []
+    assert len([*graphlib.TopologicalSorter(imports()).static_order()]) > 50  # no cycle
+
+
+def test_only_the_operators_import_deap():
+    users = [module for module, names in imports().items() if "deap" in names]
+    assert users == ["umccm.evolution.operators"]
+
+
+def test_other_libraries_are_used_by_their_public_names():
+    private = {name for names in imports().values() for name in names if "._" in name}
+    assert private == {"sklearn.utils._safe_indexing"}  # documented as public
+
+
+def run(code, **variables):
+    command = [sys.executable, "-c", code]
+    return subprocess.check_output(command, env=os.environ | variables, text=True)
+
+
+def test_importing_and_help_load_nothing_heavy():
+    code = "import sys, umccm.cli; umccm.cli.main(['--help']); print(*sys.modules)"
+    assert not {"numpy", "numba", "pandas", "sklearn"} & set(run(code).split())
+
+
+def test_kernels_run_where_no_cache_can_be_written():
+    code = """
+import numba.core.caching, numpy
+numba.core.caching.CacheImpl._locator_classes = []  # as when each finds no folder
+from umccm.base.distances import squared_distances
+print(squared_distances(numpy.ones((1, 3), "f4"), numpy.zeros((3, 1), "f4")))
+"""
+    assert run(code).strip() == "[[3.]]"
+
+
+def test_an_unknown_name_is_an_attribute_error():
+    with pytest.raises(AttributeError, match="UMCCM"):
+        _ = umccm.UMCCM
