@@ -175,6 +175,12 @@ def test_tiny_classes_fit_and_no_member_lacks_one(make_data, counts):
     assert_array_equal(unscored, np.array(counts)[y] == 1)
 
 
+def test_useless_columns_get_next_to_no_importance():
+    X = np.random.default_rng(0).normal(size=(2000, 8))
+    y = X[:, 2] + X[:, 5] + np.random.default_rng(1).normal(size=2000) > 2.5
+    assert quick().fit(X, y).feature_importances_[[2, 5]].sum() > 0.9
+
+
 def test_constant_data_gives_the_class_frequencies():
     model = quick().fit(np.ones((100, 3)), np.arange(100) < 10)
     assert model.predict_proba(np.ones((1, 3)))[0, 1] == pytest.approx(0.1, abs=0.02)

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from umccm.base import columns
 from umccm.base.columns import Kind
-from umccm.base.compiled import Floats, Table
+from umccm.base.compiled import Floats, Indices, Table
 from umccm.base.inputs import (
     check_number,
     check_running,
@@ -75,7 +75,7 @@ class UMCCMClassifier(ClassifierMixin, BaseEstimator):
     history_ : list
         The ``history_`` of each member's search.
     feature_importances_ : ndarray
-        One for each column as given; they add up to 1.
+        How much each column, as given, helps on held-out rows; they add up to 1.
     oob_decision_function_ : ndarray of shape (n_samples, n_classes)
         Each row's probabilities from a member that never saw it or its group. NaN for
         a row of weight zero, or of a class too small to split.
@@ -158,8 +158,9 @@ class UMCCMClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, self.encoding_ = classes, encoding
         self.committee_, self.history_ = training.committee, training.histories
         self.estimators_samples_ = [counted[subset] for subset in training.subsets]
-        shares = np.bincount(encoding.sources, training.importances, n_columns)
-        self.feature_importances_ = shares / (shares.sum() or 1)
+        self.feature_importances_ = _shares(
+            training.importances, encoding.sources, n_columns
+        )
         self.oob_decision_function_ = np.full((n_rows, len(classes)), np.nan)
         self.oob_decision_function_[counted] = training.held_out
         scored = ~np.isnan(training.held_out[:, 0])
@@ -289,6 +290,13 @@ class UMCCMClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
+
+
+def _shares(importances: Floats, sources: Indices, n_columns: int) -> Floats:
+    """Add importances up by column as given; impurity serves if no column helps."""
+    held_out, impurity = (np.bincount(sources, each, n_columns) for each in importances)
+    shares: Floats = held_out.clip(0) if held_out.max() > 0 else impurity
+    return shares / (shares.sum() or 1.0)
 
 
 def load_model(path: str | os.PathLike[str]) -> UMCCMClassifier:

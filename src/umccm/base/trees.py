@@ -35,6 +35,25 @@ class Trees:
         arrays = (self.features, self.thresholds, self.children, self.values)
         _sum_leaves(X, self.roots, self.outputs, *arrays, out)
 
+    def credit(self, X: Block, wanted: Floats) -> Floats:
+        """Return how far each column's splits move the rows' scores as `wanted`.
+
+        `wanted` is (rows, classes). On rows that extra-trees never saw, useless columns
+        earn about nothing, whereas their impurity importance is large.
+        """
+        credits = np.zeros(len(X))
+        wanted = wanted[:, -self.values.shape[1] :]
+        rows, nodes = np.broadcast_arrays(np.arange(X.shape[1])[:, None], self.roots)
+        while (inner := self.children[nodes, 0] != nodes).any():
+            rows, nodes = rows[inner], nodes[inner]
+            features = self.features[nodes]
+            sides = (X[features, rows] > self.thresholds[nodes]).astype(int)
+            after = self.children[nodes, sides]
+            gains = ((self.values[after] - self.values[nodes]) * wanted[rows]).sum(1)
+            credits += np.bincount(features, gains, len(X))
+            nodes = after
+        return credits
+
 
 @kernel
 def _sum_leaves(

@@ -12,7 +12,7 @@ from tqdm.auto import tqdm
 
 from umccm.base.compiled import Floats, Indices, Matrix, Points
 from umccm.base.inputs import lean_fits
-from umccm.base.rows import BLOCK, Rows, cross_fitting_folds
+from umccm.base.rows import BLOCK, Rows, block, cross_fitting_folds
 from umccm.base.scout import Offer, scout
 from umccm.committee import learners
 from umccm.committee.costs import balanced_costs
@@ -55,7 +55,7 @@ class Training:
     committee: Committee
     subsets: list[Indices]
     histories: list[list[Any]]
-    importances: Floats  # of the encoded columns
+    importances: Floats  # (2, encoded columns): on held-out rows, and by impurity
     held_out: Floats  # each row's probabilities from members that never saw it, or NaN
 
 
@@ -131,9 +131,9 @@ def train(
 
     costs = balanced_costs(held_out, rows, frequencies, rng)
 
-    importances = np.zeros(X.shape[1])
+    importances = np.zeros((2, X.shape[1]))
     for member, share in zip(members, shares, strict=True):
-        importances[member.columns] += share
+        importances[:, member.columns] += share
     committee = _without_idle_learners(Committee(list(members), stack, costs))
     return Training(committee, list(subsets), list(histories), importances, held_out.T)
 
@@ -168,9 +168,22 @@ def _train_member(
         member,
         np.sort(pool[picked.kept]),
         picked.history,
-        offer.importances,
+        _importances(offer, rows, fold, rng),
         np.dstack(logits),
     )
+
+
+def _importances(offer: Offer, rows: Rows, fold: Indices, rng: Generator) -> Floats:
+    """Credit the member's columns by what the scout's splits do for held-out rows."""
+    some = fold[rows[fold].draw_in_all(300, rng)]
+    seen, n_classes = rows[some], rows.n_classes
+    share_of_class = np.bincount(rows.labels[fold], minlength=n_classes) / rows.counts
+    weights = seen.balanced_weights() * share_of_class[seen.labels]
+    wanted = (seen.labels[:, None] == np.arange(n_classes)) - 1 / n_classes
+    credits = offer.forest.credit(
+        block(offer.X, some, offer.columns), wanted * weights[:, None]
+    )
+    return np.array([credits, offer.importances])
 
 
 def _without_idle_learners(committee: Committee) -> Committee:

@@ -1,0 +1,37 @@
+"""Run one part of the benchmark in the present environment; `run.py` calls this."""
+
+import sys
+from pathlib import Path
+
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from benchmarks import accuracy, features, report, speed
+from benchmarks.data import Data
+from benchmarks.run import ACCURACY
+
+
+def main(part, environment, out, folder, jobs):
+    out, data = Path(out), Data(Path(folder) if folder else None)
+    out.mkdir(parents=True, exist_ok=True)
+    if part == "report":
+        return report.write(out)
+    if part in ACCURACY:
+        results = getattr(accuracy, part)(
+            data, accuracy.Runs(out, environment, int(jobs))
+        )
+    elif part == "features":
+        results = features.timings()
+    else:
+        results = getattr(speed, part)(data, environment)
+    done = []
+    with threadpool_limits(1):
+        for result in results:
+            done.append(pd.DataFrame([result]) if isinstance(result, dict) else result)
+            pd.concat(done).to_csv(out / f"{part}.{environment}.csv", index=False)
+    skipped = "".join(f"{name}\n" for name in sorted(data.skipped))
+    return (out / f"{part}.skipped.txt").write_text(skipped)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

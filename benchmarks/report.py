@@ -1,0 +1,276 @@
+"""Turn the saved results into `figures.md` and the picture of accuracy against time."""
+
+import os
+import platform
+from importlib.metadata import version
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from benchmarks.accuracy import CALIBRATION
+from benchmarks.data import CONFIRMING, SUITE
+from benchmarks.peers import ENSEMBLES, OURS, TWIN, UNEVOLVED
+
+TITLES = {
+    "g_mean": "G-means",
+    "roc_auc": "ROC AUC",
+    "average_precision": "Average precision",
+    "brier": "Brier",
+}
+LIBRARIES = "scikit-learn imbalanced-learn lightgbm numpy numba pandas deap".split()  # noqa: SIM905
+
+
+def _read(out, part):
+    files = sorted(out.glob(f"{part}.*.csv"))
+    if not files:
+        return None
+    table = pd.concat(map(pd.read_csv, files), ignore_index=True)
+    if (
+        "folds_checksum" in table
+        and table.groupby("dataset")["folds_checksum"].nunique().max() > 1
+    ):
+        raise ValueError(f"the methods of {part} did not all get the same folds")
+    return table
+
+
+def _grid(scores, metric="g_mean", by="method"):
+    """Data sets by methods; empty where any fold failed."""
+    folds = scores.groupby(["dataset", by])[metric]
+    return folds.mean().where(folds.count() == folds.size()).unstack()
+
+
+def _table(frame, digits=3):
+    frame = frame.astype(object).where(frame.notna(), None)
+    return frame.to_markdown(floatfmt=f".{digits}f", missingval="–", tablefmt="github")
+
+
+def _peers(grid):
+    return grid.drop(columns=[OURS, TWIN, UNEVOLVED], errors="ignore")
+
+
+def _summary(scores):
+    grid = _grid(scores)
+    means = pd.DataFrame(
+        {t: _grid(scores, m).mean(skipna=False) for m, t in TITLES.items()}
+    )
+    means.insert(1, "Median", grid.median())
+    ranked = grid[[OURS, *_peers(grid)]]
+    means.insert(2, "Mean rank", ranked.rank(axis=1, ascending=False).mean())
+    means.loc["The best peer of each set, in hindsight", "G-means"] = (
+        _peers(grid).max(axis=1).mean()
+    )
+    return means.sort_values("G-means", ascending=False).rename_axis("Method")
+
+
+def _each_set(scores, metrics, digits=3):
+    columns = {}
+    for metric in metrics:
+        grid, title = _grid(scores, metric), TITLES[metric]
+        best = _peers(grid).max(axis=1)
+        columns[title] = grid[OURS]
+        columns[f"Best peer's {title}"] = best.map(f"{{:.{digits}f}}".format) + (
+            " " + _peers(grid).idxmax(axis=1)
+        )
+        columns[f"Lead in {title}"] = grid[OURS] - best
+    return _table(pd.DataFrame(columns).rename_axis("Data set"), digits)
+
+
+def _calibration(scores):
+    names = ["mean_probability", "rate", "top_probability", "top_rate"]
+    pooled = scores[scores["method"] == OURS].groupby("dataset")[names].first()
+    return pd.DataFrame(
+        {
+            "All rows": pooled["mean_probability"] / pooled["rate"],
+            "Top 1%": pooled["top_probability"] / pooled["top_rate"],
+        }
+    ).rename_axis("Mean probability ÷ true rate"), pooled
+
+
+def suite(scores):
+    grid = _grid(scores)
+    yield "### The suite"
+    yield _table(_summary(scores))
+    thirds = {
+        "The two thirds used to choose designs": grid.drop(CONFIRMING, errors="ignore"),
+        "The confirming third": grid[grid.index.isin(CONFIRMING)],
+    }
+    means = pd.DataFrame({name: part.mean() for name, part in thirds.items()}).T
+    means["Best peer"] = _peers(means).max(axis=1)
+    yield _table(means[[OURS, TWIN, "Best peer"]].rename_axis("G-means"))
+    yield "Each set, against whichever peer is best on it. A negative lead is a loss."
+    yield _each_set(scores, ["g_mean", "average_precision"])
+    ratios, pooled = _calibration(scores)
+    overall = ratios["All rows"]
+    yield (
+        f"Mean probability ÷ true rate runs from {overall.min():.2f} to "
+        f"{overall.max():.2f} over these sets. Among each set's top 1% of scores, "
+        "which is too few rows to judge alone, the mean probability is "
+        f"{pooled['top_probability'].mean():.3f} and the true rate "
+        f"{pooled['top_rate'].mean():.3f}, on average."
+    )
+
+
+def multiclass(scores):
+    yield "### Several classes"
+    yield _table(_summary(scores))
+    yield _each_set(scores, ["g_mean"])
+
+
+def large(scores):
+    compared = scores[scores["dataset"] != CALIBRATION]
+    yield "### Large sets"
+    yield _table(_summary(compared))
+    yield _each_set(compared, ["g_mean", "average_precision"], 4)
+    yield _table(_calibration(scores)[0], 2)
+
+
+def noise(scores):
+    means = {
+        f"{n:.0%} noise": _grid(part).mean() for n, part in scores.groupby("noise")
+    }
+    table = pd.DataFrame(means).rename_axis("Mean G-means on the suite")
+    yield "### Noisy labels"
+    yield _table(table.sort_values(table.columns[-1], ascending=False))
+
+
+def samplers(scores):
+    scores = scores.assign(
+        sampler=scores["method"].str.split(" + ", regex=False).str[0]
+    )
+    grid = _grid(scores, by="sampler")
+    table = pd.DataFrame(
+        {
+            "Sets on which it ran": grid.count().astype(str),
+            "G-means": grid.mean(),
+            "UMCCMSampler's lead on those": grid.rsub(
+                grid["UMCCMSampler"], axis=0
+            ).mean(),
+        }
+    )
+    yield "### The sampler alone"
+    yield _table(table.sort_values(table.columns[-1]).rename_axis("Sampler"))
+    pair = scores[scores["sampler"].isin(["UMCCMSampler", "RandomUnderSampler"])]
+    by_learner = {
+        name: _grid(p, by="learner").mean() for name, p in pair.groupby("sampler")
+    }
+    yield _table(pd.DataFrame(by_learner).T.rename_axis("G-means"))
+
+
+def fit(times):
+    grid = _grid(times, "seconds")
+    small = grid.index.isin(SUITE)
+    totals = grid[small].sum().sort_values().to_frame("Seconds for the whole suite")
+    totals["UMCCM's time ÷ this"] = totals.iloc[:, 0][OURS] / totals.iloc[:, 0]
+    big = grid.loc[~small, [OURS, *grid.columns.intersection(ENSEMBLES)]]
+    big["UMCCM ÷ the fastest"] = big[OURS] / _peers(big).min(axis=1)
+    yield "### Fitting"
+    yield _table(totals.rename_axis("Method"), 2)
+    yield _table(big.rename_axis("Seconds"), 2)
+
+
+def resample(times):
+    times = times.set_index("dataset")
+    table = times.mul(1000).set_axis(
+        ["UMCCMSampler", "BalancedRandomForest's fit"], axis=1
+    )
+    table["Ratio"] = times["ours"] / times["peer"]
+    worst = table[table.index.isin(SUITE)]["Ratio"].idxmax()
+    shown = table[~table.index.isin(SUITE) | table.index.isin(["vehicle", worst])]
+    yield "### Resampling"
+    yield f"Of the suite, Vehicle is shown, and {worst}, which has the worst ratio."
+    yield _table(shown.rename_axis("Milliseconds"), 2)
+
+
+def predict(times):
+    table = pd.DataFrame(
+        {
+            "Input": times["form"],
+            "Rows": times["rows"].map("{:,} ".format),
+            "UMCCM, ms": times["ours"] * 1000,
+            "BalancedRandomForest, ms": times["peer"] * 1000,
+            "Times as fast": times["peer"] / times["ours"],
+        }
+    )
+    yield "### Predicting"
+    yield _table(table.set_axis(times["dataset"]).rename_axis("Trained on"), 2)
+
+
+def jobs(times):
+    table = times.set_index("dataset").set_axis(["n_jobs=1", "n_jobs=2"], axis=1)
+    table["Times as fast"] = table["n_jobs=1"] / table["n_jobs=2"]
+    yield "### Two cores"
+    yield _table(table.rename_axis("Seconds to fit"), 2)
+
+
+def scaling(times):
+    ratios = times.assign(ratio=times["after"] / times["before"])
+    table = ratios.pivot_table("ratio", "step", "estimator", sort=False)
+    yield "### Ten times the data"
+    yield _table(table.rename_axis("Factor on the time"), 1)
+
+
+def start(values):
+    yield "### First use and memory"
+    yield _table(values.set_index("measure").rename_axis("Measure"), 1)
+
+
+def features(times):
+    table = times.set_index("job").rename_axis("Job")
+    table["Ratio"] = table["ours"] / table["theirs"]
+    table[["ours", "theirs"]] *= 1000
+    yield "### Every feature"
+    yield _table(
+        table.set_axis(["Ours, ms", "Nearest peer", "Its ms", "Ratio"], axis=1), 2
+    )
+
+
+def picture(scores, times):
+    """Mean G-means on the suite against mean fit time."""
+    seconds = _grid(times[times["dataset"].isin(SUITE)], "seconds").mean()
+    accuracy = _grid(scores).mean()
+    figure = Figure(figsize=(7.5, 4), dpi=130, layout="constrained")
+    axes = figure.subplots()
+    crowded = {
+        "BalancedRandomForest": (4, 6, "left"),
+        "BalancedBagging": (6, -9, "left"),
+    }
+    crowded["RandomUnderSampler + forest"] = (-7, -3, "right")
+    for name, spent in seconds.items():
+        colour, weight = ("#c0392b", "bold") if name == OURS else ("#34495e", "normal")
+        *offset, side = crowded.get(name, (7, -3, "left"))
+        axes.scatter(spent, accuracy[name], color=colour, s=70 if name == OURS else 30)
+        style = {"textcoords": "offset points", "ha": side, "size": 9}
+        axes.annotate(
+            name, (spent, accuracy[name]), offset, color=colour, weight=weight, **style
+        )
+    axes.set(
+        xscale="log", xlabel="Mean seconds to fit, on one core", ylabel="Mean G-means"
+    )
+    axes.set_title(
+        f"{scores['dataset'].nunique()} imbalanced data sets, default settings",
+        loc="left",
+    )
+    axes.set_xlim(right=seconds.max() * 5)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+def write(out):
+    libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
+    machine = f"{platform.system()} on {platform.machine()}, {os.cpu_count()} cores"
+    blocks = [f"{machine}; Python {platform.python_version()}, {libraries}."]
+    accuracy = [suite, multiclass, large, noise, samplers]
+    for part in [*accuracy, fit, resample, predict, jobs, scaling, start, features]:
+        if (results := _read(out, part.__name__)) is not None:
+            blocks += part(results)
+            note = out / f"{part.__name__}.skipped.txt"
+            if note.exists() and (skipped := note.read_text().split()):
+                blocks.append(
+                    f"Skipped, for want of their files: {', '.join(skipped)}."
+                )
+    (out / "figures.md").write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
+    scores, times = _read(out, "suite"), _read(out, "fit")
+    if scores is not None and times is not None:
+        picture(scores, times).savefig(out / "accuracy-time.png")
+    print(f"wrote {out / 'figures.md'}")

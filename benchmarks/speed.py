@@ -1,0 +1,166 @@
+"""The speed parts. Each yields seconds, to be compared only within one run."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import timeit
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from imblearn.ensemble import BalancedRandomForestClassifier
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from threadpoolctl import threadpool_limits
+
+from benchmarks import peers
+from benchmarks.data import LARGE, SUITE, WIDE, generated
+from umccm import UMCCMClassifier, UMCCMSampler
+from umccm.encoding import TableEncoder
+
+
+def seconds(job, budget=1.0):
+    """Return the least time of as many calls as fit in the budget, one at least."""
+    times = []
+    while sum(times) < budget and len(times) < 200:
+        times.append(timeit.timeit(job, number=1))
+    return min(times)
+
+
+def _warm(*estimators):
+    for estimator in estimators:
+        clone(estimator).fit(*generated(400, rare=0.2))
+
+
+def fit(data, environment):
+    """Our time includes the encoding; the peers get their matrix ready-made."""
+    methods = peers.classifiers(environment)
+    _warm(*methods.values())
+    for name, (X, y) in data.each([*SUITE, *LARGE[1:]]):
+        encoded = TableEncoder().fit_transform(X)
+        for key, method in methods.items():
+            if key in (peers.TWIN, peers.UNEVOLVED):
+                continue
+            if name in SUITE or key in (peers.OURS, *peers.ENSEMBLES):
+                job = partial(method.fit, X if key == peers.OURS else encoded, y)
+                spent = seconds(job, 0.3 if name in SUITE else 3)
+                yield {"dataset": name, "method": key, "seconds": spent}
+
+
+def resample(data, environment):
+    sampler, forest = UMCCMSampler(), BalancedRandomForestClassifier()
+    _warm(sampler, forest)
+    for name, (X, y) in data.each([*SUITE, *LARGE, *WIDE]):
+        encoded = TableEncoder().fit_transform(X)
+        yield {
+            "dataset": name,
+            "ours": seconds(partial(sampler.fit_resample, X, y), 0.4),
+            "peer": seconds(partial(forest.fit, encoded, y), 0.4),
+        }
+
+
+def predict(data, environment):
+    """Where a table has categories, the peer needs the encoder in front of it."""
+    for name, (X, y) in data.each(["generated-100k", "cover", "vehicle", "german"]):
+        forms = {"DataFrame": pd.DataFrame(X).rename(columns=str)}
+        forest = BalancedRandomForestClassifier(random_state=0)
+        if name == "german":
+            forest = make_pipeline(TableEncoder(), forest)
+        else:
+            forms["array"] = np.asarray(X, float)
+        for form, table in forms.items():
+            models = UMCCMClassifier(random_state=0).fit(table, y), forest.fit(table, y)
+            for n_rows in (1, 100_000):
+                rows = table.take(
+                    np.random.default_rng(0).choice(len(y), n_rows), axis=0
+                )
+                ours, peer = (seconds(partial(m.predict, rows)) for m in models)
+                yield {
+                    "dataset": name,
+                    "form": form,
+                    "rows": n_rows,
+                    "ours": ours,
+                    "peer": peer,
+                }
+
+
+def jobs(data, environment):
+    names = ["glass2", "vehicle", "satimage", "ada", *LARGE]
+    _warm(UMCCMClassifier())
+    for name, (X, y) in data.each(names):
+        models = [UMCCMClassifier(n_jobs=n, random_state=0) for n in (1, 2)]
+        with threadpool_limits(2):
+            one, two = (seconds(partial(model.fit, X, y), 4) for model in models)
+        yield {"dataset": name, "one": one, "two": two}
+
+
+def scaling(data, environment):
+    _warm(UMCCMClassifier())
+    steps = [
+        ((1000, 30), (10_000, 30)),
+        ((10_000, 30), (100_000, 30)),
+        ((100_000, 30), (1_000_000, 30)),
+        ((10_000, 30), (10_000, 300)),
+        ((10_000, 300), (10_000, 3000)),
+    ]
+    for estimator in (UMCCMClassifier(random_state=0), UMCCMSampler(random_state=0)):
+        times = {
+            shape: seconds(partial(estimator.fit, *generated(*shape)))
+            for shape in dict.fromkeys(shape for step in steps for shape in step)
+        }
+        for small, big in steps:
+            yield {
+                "estimator": type(estimator).__name__,
+                "step": "{:,} × {:,} to {:,} × {:,}".format(*small, *big),
+                "before": times[small],
+                "after": times[big],
+            }
+
+
+_FIRST_USE = """
+import time, umccm
+from umccm import UMCCMClassifier
+X, y = umccm.datasets.load_german()
+times = []
+for _ in range(2):
+    start = time.perf_counter()
+    UMCCMClassifier(random_state=0).fit(X, y).predict(X)
+    times.append(time.perf_counter() - start)
+print(times[0] - times[1])
+"""
+_MEMORY = """
+import sys, numpy as np
+from umccm import UMCCMClassifier
+def status(field):  # Linux reports these in kB.
+    lines = open("/proc/self/status").read().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(field))
+X, y = np.load(sys.argv[1]), np.load(sys.argv[2])
+UMCCMClassifier().fit(X[:2000], y[:2000])
+before = status("VmRSS")
+UMCCMClassifier().fit(X, y)
+print((status("VmHWM") - before) * 1024 / 1e6)
+"""
+
+
+def start(data, environment):
+    """First use and peak memory, each in a new process."""
+
+    def run(script, *arguments, **variables):
+        command = [sys.executable, "-c", script, *arguments]
+        return float(subprocess.check_output(command, env=os.environ | variables))
+
+    with tempfile.TemporaryDirectory() as folder:
+        for when in ("First fit, nothing cached", "First fit of a later process"):
+            spent = run(_FIRST_USE, NUMBA_CACHE_DIR=folder)
+            yield {"measure": f"{when}: extra seconds", "value": spent}
+        if sys.platform == "linux":
+            files = [Path(folder, name) for name in ("X.npy", "y.npy")]
+            for file, array in zip(files, generated(10**6), strict=True):
+                np.save(file, array)
+            peak = run(_MEMORY, *files)
+            yield {
+                "measure": "Fit on 1,000,000 × 30: MB above the input",
+                "value": peak,
+            }

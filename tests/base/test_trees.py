@@ -1,0 +1,66 @@
+import lightgbm
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.tree import ExtraTreeRegressor
+
+from umccm.base import trees
+
+
+def sums(forest, X, n_classes):
+    out = np.empty((n_classes, len(X)), np.float32)
+    forest(np.ascontiguousarray(X.T), out)
+    return out.T
+
+
+def test_the_columns_credits_add_up_to_the_move_from_the_roots(make_data):
+    X, y = make_data((100, 50, 50))
+    X, rng = X.astype(np.float32), np.random.default_rng(0)
+    X[:, 3] = 0
+    forest, _ = trees.extra_trees(X, y, np.ones(200), 4, 0.5, rng)
+    wanted = rng.normal(size=(200, 3))
+    credits = forest.credit(X.T, wanted)
+    moves = sums(forest, X, 3) - [0.5, 0.25, 0.25]
+    assert credits.sum() == pytest.approx((moves * wanted).sum(), abs=1e-4)
+    assert (credits == 0).tolist() == [False, False, False, True, False]
+
+
+@pytest.mark.parametrize("n_rows", [3, 200])  # Few rows take another path.
+@pytest.mark.parametrize("counts", [(150, 50), (100, 50, 50)])
+class TestAgainstTheLibraries:
+    def test_extra_trees(self, make_data, monkeypatch, counts, n_rows):
+        X, y = make_data(counts)
+        X, grown = X.astype(np.float32), []
+
+        class Recording(ExtraTreeRegressor):
+            def fit(self, *arguments, **options):
+                grown.append(super().fit(*arguments, **options).tree_)
+                return self
+
+        monkeypatch.setattr(trees, "ExtraTreeRegressor", Recording)
+        rng = np.random.default_rng(0)
+        forest, _ = trees.extra_trees(X, y, np.ones(200), 4, 0.5, rng)
+        new = rng.normal(size=(n_rows, 5)).astype(np.float32)
+        new[0] = grown[0].threshold[0]  # Rounding may put it on either side.
+        expected = np.mean(
+            [tree.predict(new).reshape(n_rows, -1) for tree in grown], axis=0
+        )
+        assert_allclose(
+            sums(forest, new, len(counts))[:, -expected.shape[1] :], expected
+        )
+
+    @pytest.mark.parametrize("least", [5, 500])  # With 500, each tree is one leaf.
+    def test_lightgbm(self, make_data, counts, n_rows, least):
+        X, y = make_data(counts)
+        X = X.round(1).astype(np.float32)
+        model = lightgbm.LGBMClassifier(
+            n_estimators=6, min_child_samples=least, verbose=-1, n_jobs=1
+        )
+        booster = model.fit(X, y).booster_
+        forest = trees.from_lightgbm(booster.model_to_string(), len(counts))
+        new = X[:n_rows] + np.float32(0.05)  # close to the thresholds
+        expected = booster.predict(new, raw_score=True, num_threads=1).reshape(
+            n_rows, -1
+        )
+        found = sums(forest, new, len(counts))[:, -expected.shape[1] :]
+        assert_allclose(found, expected, atol=1e-5)

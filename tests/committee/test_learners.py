@@ -1,0 +1,97 @@
+"""Each learner's plain arrays against the library that trained it, or its formula."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
+from scipy.stats import multivariate_normal
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC
+
+from umccm.base.inputs import read_rows
+from umccm.committee import learners
+
+
+@pytest.fixture(params=[(90, 30), (60, 30, 40)], ids=["two", "three"])
+def lesson(request, make_data):
+    X, y = make_data(request.param)
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
+    scale = np.array([0.2, 0.3, 0.4, 0.1, 0.5], np.float32)
+    rows = read_rows(len(y), y, weights, None)[1]
+    return learners.Lesson(X.astype(np.float32), rows, scale, None)
+
+
+NEW = np.random.default_rng(1).normal(size=(40, 5)).astype(np.float32)
+
+
+def logits(teach, lesson, X=NEW):
+    out = np.empty((lesson.rows.n_classes, len(X)), np.float32)
+    teach(lesson, np.random.default_rng(0))(np.ascontiguousarray(X.T), out)
+    return out.T
+
+
+def test_the_classes_weigh_alike_and_rows_keep_their_ratios(lesson):
+    totals = np.bincount(lesson.rows.labels, lesson.weights)
+    assert_allclose(totals, totals[0])
+    own = lesson.rows.labels == 0
+    ratios = lesson.weights[own] / lesson.rows.weights[own]
+    assert_allclose(ratios, ratios[0])
+
+
+def test_logistic_regression(lesson):
+    factors = lesson.scale * 5**0.5
+    model = LogisticRegression(tol=1e-3).fit(
+        lesson.X * factors, lesson.rows.labels, lesson.weights
+    )
+    found = softmax(logits(learners.fit_logistic, lesson), axis=1)
+    assert_allclose(found, model.predict_proba(NEW * factors), atol=1e-3)
+
+
+def test_the_support_vector_machine(lesson):
+    model = SVC(C=3, gamma=1, tol=1e-2, decision_function_shape="ovo")
+    model.fit(lesson.X * lesson.scale, lesson.rows.labels, lesson.weights)
+    margins = model.decision_function(NEW * lesson.scale)
+    if margins.ndim == 1:
+        expected = np.c_[-margins, margins]
+    else:  # The pairs are 0-1, 0-2 and 1-2.
+        expected = margins @ [[1, -1, 0], [1, 0, -1], [0, 1, -1]] * (2 / 3) ** 0.5
+    assert_allclose(logits(learners.fit_machine, lesson), expected, atol=1e-4)
+
+
+def test_the_neighbours_votes(lesson):
+    squared = cdist(NEW * lesson.scale, lesson.X * lesson.scale, "sqeuclidean")
+    votes = (squared + 0.02) ** -2.5 * lesson.weights
+    expected = np.log(votes @ np.eye(lesson.rows.n_classes)[lesson.rows.labels])
+    assert_allclose(logits(learners.fit_neighbours, lesson), expected, atol=1e-4)
+
+
+def test_the_quadratic_discriminant(lesson):
+    densities = []
+    for own in lesson.rows.by_class:
+        X, weights = lesson.X[own], lesson.rows.weights[own]
+        spread = 0.85 * np.cov(X.T, aweights=weights, bias=True) + 0.15 * np.eye(5)
+        densities.append(
+            multivariate_normal(np.average(X, 0, weights), spread).logpdf(NEW)
+        )
+    found = logits(learners.fit_discriminant, lesson) - 2.5 * np.log(2 * np.pi)
+    assert_allclose(found, np.transpose(densities), atol=1e-3)
+
+
+def test_the_forest_returns_its_own_rows_labels(lesson):
+    shares = np.exp(logits(learners.fit_forest, lesson, lesson.X))
+    assert_allclose(
+        shares, np.eye(lesson.rows.n_classes)[lesson.rows.labels], atol=1e-5
+    )
+
+
+def test_mixtures_let_the_forest_follow_a_thin_slanted_class():
+    rng = np.random.default_rng(0)
+    y = np.arange(1100) % 2
+    X = rng.normal(size=(1100, 1)) + rng.normal(size=(1100, 2)) * 0.01
+    X = (X + np.outer(y, [0.06, -0.06])).astype(np.float32)
+    rows = read_rows(100, y[:100], None, None)[1]
+    lesson = learners.Lesson(X[:100], rows, np.ones(2, np.float32), None)
+    assert (
+        logits(learners.fit_forest, lesson, X[100:]).argmax(1) == y[100:]
+    ).mean() > 0.97

@@ -1,0 +1,189 @@
+import json
+import os
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.tree import DecisionTreeClassifier
+
+from umccm import UMCCMClassifier, UMCCMSampler, load_model
+from umccm.committee import model_file
+
+RELEASED = Path(__file__).with_name("saved-format-1")
+seeded = settings(derandomize=True, deadline=None, database=None)
+
+
+def fit(X, y, **parameters):
+    sampler = UMCCMSampler(max_iter=1)
+    model = UMCCMClassifier(
+        n_estimators=2, sampler=sampler, random_state=0, **parameters
+    )
+    return model.fit(X, y)
+
+
+def released_rows():
+    return pd.read_csv(RELEASED / "expected.csv", parse_dates=["when"])
+
+
+def test_a_model_saved_in_format_1_still_gives_its_probabilities():
+    model, rows = load_model(RELEASED / "model.umccm"), released_rows()
+    X = rows[model.feature_names_in_]
+    assert_allclose(model.predict_proba(X), rows[model.classes_], atol=1e-5)
+    assert_array_equal(model.predict(X), rows["prediction"])
+    assert model.notes_ == {"purpose": "a sample"}
+    assert len({type(learner) for learner in model.committee_.members[0].learners}) == 6
+
+
+@settings(seeded, max_examples=25)
+@given(
+    labels=st.sampled_from(
+        [st.text(), st.integers(-(2**62), 2**62), st.booleans()]
+    ).flatmap(lambda kind: st.lists(kind, min_size=2, max_size=4, unique=True)),
+    names=st.lists(st.text(), min_size=3, max_size=3, unique=True),
+    towns=st.lists(st.text(), min_size=1, max_size=4),
+    form=st.sampled_from(["frame", "array", "sparse"]),
+    costs=st.sampled_from(["balanced", "equal", "own"]),
+)
+def test_a_loaded_model_is_the_saved_one(
+    tmp_path_factory, labels, names, towns, form, costs
+):
+    rng, path = np.random.default_rng(0), tmp_path_factory.mktemp("models") / "m"
+    codes = np.arange(40) % len(labels)
+    X = rng.normal(size=(40, 3)) + codes[:, None]
+    if form == "frame":
+        days = pd.to_datetime(X[:, 1], unit="D")
+        values = [np.where(X[:, 0] > 0, X[:, 0], np.nan), days, np.resize(towns, 40)]
+        X = pd.DataFrame(dict(zip(names, values, strict=True)))
+    X = sparse.csr_matrix(X) if form == "sparse" else X
+    costs = {labels[0]: 3} if costs == "own" else costs
+    saved = fit(X, [labels[k] for k in codes], costs=costs)
+    saved.save(path, notes={"towns": towns})
+    loaded = load_model(path)
+    assert_array_equal(loaded.predict_proba(X), saved.predict_proba(X))
+    assert_array_equal(loaded.predict(X), saved.predict(X), strict=True)
+    for name in ("classes_", "costs_", "feature_importances_", "oob_score_"):
+        assert_array_equal(getattr(loaded, name), getattr(saved, name))
+    assert loaded.notes_ == {"towns": towns}
+    loaded.save(path.with_name("again"))
+    assert path.with_name("again").read_bytes() == path.read_bytes()
+
+
+def test_own_learners_need_pickle_and_the_old_file_stays(make_data, tmp_path):
+    path = tmp_path / "m"
+    path.write_text("old")
+    with pytest.raises(ValueError, match=r"joblib\.dump"):
+        fit(*make_data(), estimator=DecisionTreeClassifier()).save(path)
+    assert (path.read_text(), os.listdir(tmp_path)) == ("old", ["m"])  # noqa: PTH208
+
+
+def rewritten(path, document=None, arrays=None):
+    """Copy the sample, with its two entries passed through functions."""
+    with zipfile.ZipFile(RELEASED / "model.umccm") as source:
+        content, data = json.loads(source.read("model.json")), source.read("arrays.bin")
+    if document:
+        document(content)
+    with zipfile.ZipFile(path, "w") as target:
+        target.writestr("model.json", json.dumps(content))
+        target.writestr("arrays.bin", arrays(data) if arrays else data)
+    return path
+
+
+def test_a_newer_file_asks_for_an_upgrade(tmp_path):
+    with pytest.raises(ValueError, match=r"format version 2.*upgrade"):
+        load_model(rewritten(tmp_path / "m", lambda d: d.update(version=2)))
+
+
+def test_a_file_past_the_limit_is_refused_unread(monkeypatch):
+    monkeypatch.setitem(model_file.MAX_BYTES, "arrays.bin", 100)
+    with pytest.raises(ValueError, match="over the limit"):
+        load_model(RELEASED / "model.umccm")
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda data: b"",
+        lambda data: data[:-30],
+        lambda data: data[:3000] + bytes(8) + data[3008:],
+        lambda data: b"\x80\x04cos\ngetcwd\n)R.",
+    ],
+    ids=["empty", "truncated", "overwritten", "pickle"],
+)
+def test_a_damaged_file_gets_a_clear_error(tmp_path, spoil):
+    (tmp_path / "m").write_bytes(spoil((RELEASED / "model.umccm").read_bytes()))
+    with pytest.raises(ValueError, match="truncated or damaged"):
+        load_model(tmp_path / "m")
+
+
+def part(model, name):
+    member = model.committee_.members[0]
+    found = {type(each).__name__: each for each in (*member.learners, member)}
+    return found[name]
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "place", "value"),
+    [
+        ("Member", "columns", -1, 99),
+        ("Member", "columns", 0, -1),
+        ("Trees", "features", 0, 99),
+        ("Trees", "children", (0, 1), 10**6),
+        ("Trees", "children", (0, 1), 0),
+        ("Trees", "roots", -1, 10**6),
+        ("Trees", "roots", 1, 0),
+        ("Trees", "outputs", 0, 3),
+        ("Trees", "values", 0, np.nan),
+        ("Discriminant", "columns", 0, 99),
+        ("Machine", "columns", 0, -1),
+        ("Neighbours", "columns", 0, 99),
+    ],
+)
+def test_an_index_out_of_bounds_never_reaches_compiled_code(
+    tmp_path, name, field, place, value
+):
+    model = load_model(RELEASED / "model.umccm")
+    getattr(part(model, name), field)[place] = value
+    model.save(tmp_path / "m")
+    with pytest.raises(ValueError, match="damaged"):
+        load_model(tmp_path / "m")
+
+
+def places(node):
+    """Yield each container of a JSON document with each of its keys."""
+    keys = node if isinstance(node, dict) else range(len(node))
+    for key in list(keys):
+        yield node, key
+        if isinstance(node[key], dict | list):
+            yield from places(node[key])
+
+
+@settings(seeded, max_examples=150)
+@given(
+    st.integers(0, 10**4),
+    st.sampled_from([None, -1, 0, 1, 2.0, 10**30, "x", [], {}, [1]]),
+)
+def test_an_edited_document_is_refused_or_still_predicts(
+    tmp_path_factory, place, value
+):
+    def edit(document):
+        every = list(places(document))
+        node, key = every[place % len(every)]
+        node[key] = value
+
+    try:
+        model = load_model(rewritten(tmp_path_factory.mktemp("models") / "m", edit))
+    except ValueError as error:
+        assert "model" in str(error) or "upgrade" in str(error)
+    else:
+        X = (
+            released_rows()
+            .iloc[:, :4]
+            .set_axis(getattr(model, "feature_names_in_", range(4)), axis=1)
+        )
+        assert_allclose(model.predict_proba(X).sum(axis=1), 1)

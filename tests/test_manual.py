@@ -1,0 +1,57 @@
+"""The manual's snippets and the examples run, and show what they claim to."""
+
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+SNIPPET = re.compile(r"(?<!<!-- not run -->\n)^```python\n(.*?)^```", re.S | re.M)
+PAGES = {
+    page.name: snippets
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if (snippets := SNIPPET.findall(page.read_text(encoding="utf-8")))
+}
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_a_pages_snippets_run_in_order(page):
+    names = {"__name__": "__main__"}
+    for snippet in PAGES[page]:
+        exec(compile(snippet, page, "exec"), names)
+
+
+@pytest.fixture
+def example(monkeypatch):
+    def run(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *arguments])
+        return runpy.run_path(str(ROOT / "examples" / name))
+
+    return run
+
+
+def test_the_fraud_example_finds_fraud_and_scores_it_in_a_new_process(example, capfd):
+    report = example("fraud.py", "80000")["report"]
+    assert report.loc["fraud", "recall"] > 0.25
+    assert report.loc["fraud", "precision"] > 0.02
+    assert re.search(r"12\.5 ok .*\n2400\.0 fraud", capfd.readouterr().out)
+
+
+def test_the_clinic_example_is_honest_and_finds_the_two_measurements(example):
+    found = example("clinic.py")
+    assert 0.6 < found["model"].oob_score_ < found["careless"].oob_score_ - 0.05
+    assert set(found["model"].feature_importances_.argsort()[-2:]) == {0, 1}
+
+
+def test_the_operator_example_gets_down_to_tables_and_figures(example):
+    result = example("new_operator.py", "german", "vehicle")["result"]
+    assert result.failures.empty
+    assert "Stretch mutation" in Path("results/tables/g_mean.tex").read_text()
+    assert Path("results/figures/critical-difference.pdf").stat().st_size > 0
