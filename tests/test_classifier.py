@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from imblearn.over_sampling import SMOTE
 from imblearn.under_sampling import RandomUnderSampler, TomekLinks
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -181,6 +182,30 @@ def test_useless_columns_get_next_to_no_importance():
     assert quick().fit(X, y).feature_importances_[[2, 5]].sum() > 0.9
 
 
+def test_a_column_of_many_categories_cannot_crowd_out_an_interaction():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(9000, 6))).add_prefix("x")
+    y = (X["x0"] * X["x1"] > 0) & (X[["x0", "x1"]].abs() > 1).all(axis=1)
+    X["zip"] = rng.integers(1000, size=9000).astype(str)
+    model = quick().fit(X[:6000], y[:6000])
+    assert metrics.g_mean(y[6000:], model.predict(X[6000:])) > 0.97
+
+
+def test_weights_may_span_any_range(vehicle):
+    X, y = vehicle
+    model = quick().fit(X, y, 0.5 ** np.arange(len(y)))
+    assert (model.predict(X[:8]) == y[:8]).all()
+
+
+def test_the_parameters_of_own_learners_are_checked(make_data):
+    with pytest.raises(ValueError, match="'weights' parameter"):
+        quick(estimator=KNeighborsClassifier(weights="distanc")).fit(*make_data())
+
+
+def test_there_is_no_score_without_two_classes_to_score(make_data):
+    assert np.isnan(quick().fit(*make_data((50, 1))).oob_score_)
+
+
 def test_constant_data_gives_the_class_frequencies():
     model = quick().fit(np.ones((100, 3)), np.arange(100) < 10)
     assert model.predict_proba(np.ones((1, 3)))[0, 1] == pytest.approx(0.1, abs=0.02)
@@ -259,7 +284,7 @@ def test_weights_enter_the_learners_and_the_frequencies():
     assert tripled.mean() == pytest.approx(np.average(y, weights=1 + 2 * y), rel=0.1)
 
 
-@pytest.mark.parametrize("backend", ["threading", "loky"])
+@pytest.mark.parametrize("backend", ["threading", "loky", "multiprocessing"])
 def test_one_seed_gives_one_model_on_any_workers(make_data, backend):
     X, y = make_data((3000, 300))
     alone = quick().fit(X, y)
@@ -315,6 +340,7 @@ def test_own_learners_and_samplers_serve(make_data, parameters, counts):
         ("estimator", StandardScaler()),
         ("n_estimators", 0),
         ("sampler", "random"),
+        ("sampler", SMOTE()),
         ("costs", "high"),
         ("costs", {5: 1}),
         ("costs", {1: -1}),
@@ -335,6 +361,9 @@ def test_a_bad_parameter_is_refused_by_name(make_data, parameter, value):
         ({"y": ["a", "b", "a", "b", np.nan, "a"]}, "1 missing"),
         ({"y": ["a", "b", "a", "b", 1, "a"]}, r"\['int', 'str'\]"),
         ({"y": [0, 1]}, "6 rows"),
+        ({"X": pd.DataFrame(np.ones((6, 2)), columns=["a", "a"])}, "named 'a'"),
+        ({"X": pd.DataFrame(np.ones((6, 2)), columns=["a", 1])}, "column names"),
+        ({"X": pl.LazyFrame({"a": range(6)})}, "collect"),
         ({"groups": [1, 2]}, "groups has shape"),
         ({"groups": [1, 2, 3, 4, 5, None]}, "groups has 1 missing"),
         ({"sample_weight": [1, 1, 1, 1, 1, -1]}, "below zero"),

@@ -74,7 +74,6 @@ def test_many_categories_give_a_sparse_matrix_in_any_batches(monkeypatch):
     ("values", "kind"),
     [
         ([Decimal(1), Decimal(2), Decimal(3)], "number"),
-        (["0.5", "1.5", "2.5"], "number"),
         ([dt.timedelta(d) for d in (1, 2, 3)], "number"),
         ([dt.date(2024, 1, d) for d in (1, 2, 3)], "date"),
         (pd.date_range("2024", periods=3, tz="Asia/Tokyo"), "date"),
@@ -86,6 +85,35 @@ def test_quantities_of_any_type_are_read_as_such(values, kind, repeats):
     X = pd.concat([pd.DataFrame({"x": values})] * repeats)
     assert columns.kinds_of(X) == [kind]
     assert_allclose(encode(X), encode([[1], [2], [3]] * repeats), atol=1e-6)
+
+
+def test_amounts_kept_as_text_are_numbers_and_codes_are_categories():
+    amounts = [*(np.arange(39) / 4).astype(str), " "]
+    X = pd.DataFrame({"amount": amounts, "code": ["250.01", "428"] * 20})
+    assert columns.kinds_of(X) == ["numeral", "category"]
+    numbers = X.assign(amount=[*np.arange(39) / 4, np.nan])
+    assert_array_equal(encode(X), encode(numbers))
+    odd = pd.DataFrame({"amount": ["n/a"], "code": ["V45"]})
+    assert_array_equal(encode(X, odd), encode(numbers, odd.assign(amount=np.nan)))
+
+
+@pytest.mark.parametrize("gap", [None, np.nan])
+def test_a_column_that_was_empty_may_hold_anything_later(gap):
+    found = encode(
+        pd.DataFrame({"note": [gap] * 3}), pd.DataFrame({"note": ["late", 3]})
+    )
+    assert not found.any()
+
+
+def test_masked_cells_are_gaps():
+    X = np.array([[1], [2], [np.nan], [3]])
+    assert_array_equal(encode(np.ma.masked_equal(np.nan_to_num(X), 0)), encode(X))
+
+
+def test_repeated_sparse_entries_are_summed():
+    X = sparse.csr_matrix((np.ones(4), [0, 0, 0, 0], [0, 3, 4]), (2, 1))
+    assert_allclose(encode(X).toarray(), [[2], [2 / 3]])
+    assert X.nnz == 4
 
 
 def test_dates_mean_the_same_in_any_unit_zone_or_as_text():

@@ -251,6 +251,7 @@ def test_one_seed_gives_one_result_on_any_workers(make_data, backend):
         ("fitness", LogisticRegression),
         ("fitness", lambda X, y, kept: np.nan),
         ("operators", "plain"),
+        ("operators", Operators(selection=lambda fitness, count, rng: [0])),
         ("operators", Operators(mutation=lambda selector, rate, rng: selector[1:])),
         (
             "operators",
@@ -285,3 +286,15 @@ def test_chc_climbs_keeps_the_rare_class_and_stays_near_balance(make_data):
     assert best[-1] > best[0] + 0.02
     assert counts[1] == 40
     assert counts[0] + counts[2] == pytest.approx(80, abs=4)
+
+
+def test_numpy_integers_serve_as_parameters(make_data):
+    plain = {"n_subpopulations": 5, "max_iter": 100, "subpopulation_size": 5}
+    small = {name: np.uint8(value) for name, value in plain.items()}
+    assert_array_equal(kept(*make_data(), **small), kept(*make_data(), **plain))
+
+
+def test_many_classes_all_end_at_their_target():
+    y = np.repeat(np.arange(60), np.arange(60) + 3)
+    X = np.random.default_rng(0).normal(size=(len(y), 2))
+    assert np.bincount(y[kept(X, y, max_iter=1)]).tolist() == [3] * 60

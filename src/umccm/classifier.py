@@ -12,20 +12,21 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from umccm.base import columns
-from umccm.base.columns import Kind
-from umccm.base.compiled import Floats, Indices, Table
+from umccm.base.compiled import Floats, Table
 from umccm.base.inputs import (
-    check_number,
+    check_column_names,
     check_running,
+    checked_count,
     generator,
     is_learner,
-    lean_fits,
+    one_blas_thread,
     read_rows,
 )
+from umccm.base.rows import Rows
 from umccm.committee import model_file
 from umccm.committee.costs import cost_of_each
 from umccm.committee.model_file import SavedModel, require
-from umccm.committee.training import train
+from umccm.committee.training import column_importances, form_committee, train_members
 from umccm.encoding import batches, learn_encoding
 from umccm.metrics import g_mean
 from umccm.picking import SamplerPicker
@@ -78,13 +79,16 @@ class UMCCMClassifier(ClassifierMixin, BaseEstimator):
         How much each column, as given, helps on held-out rows; they add up to 1.
     oob_decision_function_ : ndarray of shape (n_samples, n_classes)
         Each row's probabilities from a member that never saw it or its group. NaN for
-        a row of weight zero, or of a class too small to split.
+        a row of weight zero, in a group with a class too small to split, or in one of
+        the four folds that fewer members cannot cover.
     oob_score_ : float
-        The G-means of the decisions that follow from those.
+        The G-means of the decisions that follow from those; NaN without two classes.
     column_kinds_ : list of {"number", "date", "category"}
         How each column was read.
     categories_ : list of list of str
         Each column's known categories.
+    notes_ : dict
+        What was passed to `save`, in a loaded model.
 
     Examples
     --------
@@ -132,53 +136,56 @@ class UMCCMClassifier(ClassifierMixin, BaseEstimator):
         groups : array-like of shape (n_samples,), optional
             Rows of one group, such as one patient, stay on one side of every split.
         """
-        estimators = self._checked_estimators()
+        estimators, n_members = self._checked_estimators(), self._checked_members()
         table = columns.as_table(X)
+        check_column_names(table)
         n_rows, n_columns = table.shape
         classes, rows, counted = read_rows(n_rows, y, sample_weight, groups)
         cost_of_each(self.costs, classes, np.ones(len(classes)))
         used = table if len(counted) == n_rows else columns.rows_of(table, counted)
-        encoding = learn_encoding(used)
+        encoding, rng = learn_encoding(used), generator(self.random_state)
         sampler = UMCCMSampler() if self.sampler is None else self.sampler
-        with lean_fits():
-            training = train(
-                encoding(used),
+        with one_blas_thread():
+            trained = train_members(
+                encoding(used, self.n_jobs),
                 rows,
                 SamplerPicker(sampler, classes, rows.counts),
-                generator(self.random_state),
+                rng,
                 estimators=estimators,
-                n_members=None
-                if self.n_estimators == "auto"
-                else int(self.n_estimators),
+                n_members=n_members,
                 n_jobs=self.n_jobs,
-                verbose=self.verbose > 0,
+                verbose=bool(self.verbose),
             )
+            self.committee_, held_out = form_committee(trained, rows, rng)
 
         validate_data(self, table, skip_check_array=True)
         self.classes_, self.encoding_ = classes, encoding
-        self.committee_, self.history_ = training.committee, training.histories
-        self.estimators_samples_ = [counted[subset] for subset in training.subsets]
-        self.feature_importances_ = _shares(
-            training.importances, encoding.sources, n_columns
+        self.notes_: dict[str, Any] = {}
+        self.history_ = [each.history for each in trained]
+        self.estimators_samples_ = [counted[each.subset] for each in trained]
+        self.feature_importances_ = column_importances(
+            trained, encoding.sources, n_columns
         )
         self.oob_decision_function_ = np.full((n_rows, len(classes)), np.nan)
-        self.oob_decision_function_[counted] = training.held_out
-        scored = ~np.isnan(training.held_out[:, 0])
-        self.oob_score_ = np.nan
-        if scored.any():
-            decided = self._stakes(training.held_out[scored]).argmax(axis=1)
-            weights = rows.weights[scored]
-            self.oob_score_ = g_mean(
-                rows.labels[scored], decided, sample_weight=weights
-            )
+        self.oob_decision_function_[counted] = held_out
+        self.oob_score_ = self._g_mean(held_out, rows)
         return self
+
+    def _g_mean(self, held_out: Floats, rows: Rows) -> float:
+        scored = ~np.isnan(held_out[:, 0])
+        labels, weights = rows.labels[scored], rows.weights[scored]
+        if np.count_nonzero(np.bincount(labels)) < 2:
+            return np.nan
+        decided = self._stakes(held_out).argmax(axis=1)[scored]
+        return g_mean(labels, decided, sample_weight=weights)
+
+    def _checked_members(self) -> int | None:
+        if self.n_estimators == "auto":
+            return None
+        return checked_count('n_estimators, if not "auto",', self.n_estimators, 1)
 
     def _checked_estimators(self) -> list[Any] | None:
         """Check the parameters, and return the user's learners as a list."""
-        if self.n_estimators != "auto":
-            check_number(
-                'n_estimators, if not "auto",', self.n_estimators, 1, whole=True
-            )
         check_running(self.n_jobs, self.verbose)
         is_sampler = hasattr(self.sampler, "fit_resample")
         if self.sampler is not None and (
@@ -243,8 +250,8 @@ class UMCCMClassifier(ClassifierMixin, BaseEstimator):
         return cost_of_each(self.costs, self.classes_, self.committee_.balanced_costs)
 
     @property
-    def column_kinds_(self) -> list[Kind]:
-        return self.encoding_.kinds
+    def column_kinds_(self) -> list[str]:
+        return [kind.replace("numeral", "number") for kind in self.encoding_.kinds]
 
     @property
     def categories_(self) -> list[list[str]]:
@@ -266,7 +273,7 @@ class UMCCMClassifier(ClassifierMixin, BaseEstimator):
             Any JSON of your own; it comes back as ``notes_``.
         """
         check_is_fitted(self)
-        labels, costs, members = self.classes_, self.costs, self.n_estimators
+        labels, costs = self.classes_, self.costs
         dtype = "str" if labels.dtype.kind == "U" else labels.dtype.name
         if dtype not in _LABEL_TYPES or not isinstance(labels.tolist()[0], str | Real):
             raise ValueError(
@@ -277,12 +284,12 @@ class UMCCMClassifier(ClassifierMixin, BaseEstimator):
             "classes": labels.tolist(),
             "class_dtype": dtype,
             "costs": costs if isinstance(costs, str) else self.costs_.tolist(),
-            "n_estimators": "auto" if members == "auto" else int(members),
+            "n_estimators": self._checked_members() or "auto",
             "random_state": int(seed) if isinstance(seed, Integral) else None,
             "feature_names": None if names is None else names.tolist(),
             "feature_importances": self.feature_importances_.tolist(),
             "oob_score": None if np.isnan(self.oob_score_) else self.oob_score_,
-            "notes": getattr(self, "notes_", {}) if notes is None else notes,
+            "notes": self.notes_ if notes is None else notes,
         }
         model_file.write(SavedModel(self.encoding_, self.committee_, facts), path)
 
@@ -290,13 +297,6 @@ class UMCCMClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
-
-
-def _shares(importances: Floats, sources: Indices, n_columns: int) -> Floats:
-    """Add importances up by column as given; impurity serves if no column helps."""
-    held_out, impurity = (np.bincount(sources, each, n_columns) for each in importances)
-    shares: Floats = held_out.clip(0) if held_out.max() > 0 else impurity
-    return shares / (shares.sum() or 1.0)
 
 
 def load_model(path: str | os.PathLike[str]) -> UMCCMClassifier:
@@ -330,6 +330,7 @@ def _restored(saved: SavedModel) -> UMCCMClassifier:
     require(facts["class_dtype"] in _LABEL_TYPES, "labels")
     classes, costs = np.array(facts["classes"], facts["class_dtype"]), facts["costs"]
     require(classes.shape == balanced.shape, "labels")
+    require(sorted(set(facts["classes"])) == classes.tolist(), "labels")
     if not isinstance(costs, str):
         costs = dict(zip(classes.tolist(), costs, strict=True))
     cost_of_each(costs, classes, balanced)
@@ -339,11 +340,13 @@ def _restored(saved: SavedModel) -> UMCCMClassifier:
         costs=costs,
         random_state=facts["random_state"],
     )
+    model._checked_members()
     model.classes_, model.encoding_ = classes, saved.encoding
     model.committee_, model.notes_ = saved.committee, dict(facts["notes"])
     model.n_features_in_ = n_columns = len(saved.encoding.kinds)
     model.feature_importances_ = np.array(facts["feature_importances"], float)
     require(model.feature_importances_.shape == (n_columns,), "importances")
+    require(model.feature_importances_.min() >= 0, "importances")
     model.oob_score_ = (
         np.nan if facts["oob_score"] is None else float(facts["oob_score"])
     )

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from joblib import Parallel, delayed
 from scipy import sparse, special
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -61,7 +62,7 @@ class Encoding:
     @cached_property
     def sources(self) -> Indices:
         """The table's column that each encoded column comes from."""
-        widths = [max(1, len(known)) for known in self._lookups.values()]
+        widths = [max(1, len(self.categories[j])) for j in self._lookups]
         indicators = np.repeat(np.array([*self._lookups], np.intp), widths)
         flags = self._measured[self.has_gaps]
         return np.concatenate([self._measured, flags, indicators])
@@ -72,29 +73,48 @@ class Encoding:
         n_dense = len(self.has_gaps) + int(self.has_gaps.sum())
         return n_dense, n_dense + self.sources[n_dense:].searchsorted([*self._lookups])
 
-    def __call__(self, table: Table) -> Matrix:
+    def __call__(self, table: Table, n_jobs: int | None = 1) -> Matrix:
         n_rows, (n_dense, starts) = table.shape[0], self._layout
-        width = n_dense + len(starts) if self.makes_sparse else len(self.sources)
+        width = n_dense if self.makes_sparse else len(self.sources)
         values = np.zeros((n_rows, width), np.float32)
-        places = np.empty((n_rows, width if self.makes_sparse else 0), np.int32)
-        for rows in batches(n_rows, len(self.kinds)):
+        codes = np.empty((n_rows, len(starts)), np.int32)
+
+        def fill(rows: slice) -> None:
             part = columns.rows_of(table, rows)
-            floats, codes = columns.read(part, self.kinds, self._lookups)
+            floats, codes[rows] = columns.read(part, self.kinds, self._lookups)
             bad = _bend(floats, self.knots, self.levels, self.has_gaps, values[rows])
             if bad >= 0:
                 raise _infinity(table, self._measured[bad])
-            if len(starts):
-                marks, at = (codes >= 0) * _INDICATOR, starts + np.maximum(codes, 0)
-                if self.makes_sparse:
-                    places[rows, :n_dense], places[rows, n_dense:] = range(n_dense), at
-                    values[rows, n_dense:] = marks
-                else:
-                    values[rows][np.arange(len(at))[:, None], at] = marks
-        if not self.makes_sparse:
-            return values
-        ends = np.arange(n_rows + 1) * width
-        shape = (n_rows, len(self.sources))
-        return sparse.csr_matrix((values.ravel(), places.ravel(), ends), shape)
+            if len(starts) and not self.makes_sparse:
+                marks, places = _indicators(codes[rows], starts)
+                values[rows][np.arange(len(places))[:, None], places] = marks
+
+        parts = list(batches(n_rows, len(self.kinds)))
+        if len(parts) == 1:
+            fill(parts[0])
+        else:
+            Parallel(n_jobs, require="sharedmem")(map(delayed(fill), parts))
+        if self.makes_sparse:
+            return _with_indicators(
+                values, *_indicators(codes, starts), len(self.sources)
+            )
+        return values
+
+
+def _indicators(codes: Any, starts: Indices) -> tuple[Points, Any]:
+    """Return the one entry of each category column, zero if unseen, and its place."""
+    return (codes >= 0) * np.float32(_INDICATOR), starts.astype(np.int32) + np.maximum(
+        codes, 0
+    )
+
+
+def _with_indicators(values: Points, marks: Points, places: Any, width: int) -> Matrix:
+    first = np.broadcast_to(np.arange(values.shape[1], dtype=np.int32), values.shape)
+    entries, places = np.hstack([values, marks]), np.hstack([first, places])
+    ends = np.arange(len(entries) + 1) * entries.shape[1]
+    return sparse.csr_matrix(
+        (entries.ravel(), places.ravel(), ends), (len(entries), width)
+    )
 
 
 @kernel
@@ -142,7 +162,7 @@ class Scaling:
     def sources(self) -> Indices:
         return np.arange(len(self.peaks))
 
-    def __call__(self, table: Table) -> Matrix:
+    def __call__(self, table: Table, n_jobs: int | None = 1) -> Matrix:
         if not sparse.issparse(table):
             table = columns.read(table, self.kinds, {})[0]
         matrix = sparse.csr_matrix(table)

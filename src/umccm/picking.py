@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from sklearn.base import clone
 
 from umccm.base.compiled import Floats, Indices
 from umccm.base.inputs import seeded_clone
 from umccm.base.rows import chances
 from umccm.base.scout import Offer
-from umccm.committee.training import Pick, class_targets
-from umccm.sampler import UMCCMSampler, resolve_targets
+from umccm.committee.members import Pick, class_targets
+from umccm.evolution.search import search
+from umccm.sampler import UMCCMSampler, checked_settings, resolve_targets
 
 
 @dataclass(frozen=True)
 class SamplerPicker:
-    """A `committee.training.Picker` that runs a fresh copy of `sampler` each time."""
+    """A `committee.members.Picker` that runs a fresh copy of `sampler` each time."""
 
     sampler: Any
     classes: Any
@@ -27,7 +27,8 @@ class SamplerPicker:
     @property
     def _takes_targets(self) -> bool:
         thins = getattr(self.sampler, "_sampling_type", None) == "under-sampling"
-        return thins and not callable(self.sampler.sampling_strategy)
+        is_ours = isinstance(self.sampler, UMCCMSampler)
+        return is_ours or (thins and not callable(self.sampler.sampling_strategy))
 
     def targets(self, counts: Indices) -> Indices:
         strategy = self.sampler.sampling_strategy if self._takes_targets else "auto"
@@ -40,12 +41,16 @@ class SamplerPicker:
         return resolve_targets(strategy, self.classes, counts)
 
     def __call__(self, offer: Offer, rng: Generator) -> Pick:
-        if isinstance(self.sampler, UMCCMSampler):
-            sampler = clone(self.sampler)
-            appeal, stands_for = _favour_hard_rows(offer)
-            kept = sampler._choose(offer, rng, stakes=appeal)
-            return Pick(kept, stands_for[kept], sampler.history_)
+        if type(self.sampler) is not UMCCMSampler:
+            return self._by_fit_resample(offer, rng)
+        settings, (appeal, factors) = (
+            checked_settings(self.sampler),
+            _favour_hard_rows(offer),
+        )
+        outcome = search(offer, settings, rng, appeal=appeal, emphasis=appeal)
+        return Pick(outcome.kept, factors[outcome.kept], outcome.history)
 
+    def _by_fit_resample(self, offer: Offer, rng: Generator) -> Pick:
         sampler, labels = seeded_clone(self.sampler, rng), offer.rows.labels
         if self._takes_targets:
             targets = zip(self.classes.tolist(), offer.targets.tolist(), strict=True)
@@ -69,10 +74,10 @@ def _favour_hard_rows(offer: Offer) -> tuple[Floats, Floats]:
     Rows that the scout gets wrong teach most. The factor makes up for their favour only
     halfway, which ranks better than in full; the stack corrects the rest.
     """
-    appeal, stands_for = np.ones((2, len(offer.pool)))
+    appeal, factors = np.ones((2, len(offer.pool)))
     for own, target in zip(offer.rows.by_class, offer.targets, strict=True):
         if target < len(own):
             doubts = offer.doubts(own)
             appeal[own] = doubts + doubts.mean() / 2 + 0.005
-            stands_for[own] = chances(appeal[own], target) ** -0.5
-    return appeal, stands_for
+            factors[own] = chances(appeal[own], target) ** -0.5
+    return appeal, factors

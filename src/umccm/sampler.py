@@ -1,6 +1,5 @@
 """The under-sampler."""
 
-import time
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -13,22 +12,20 @@ from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils.validation import validate_data
 
 from umccm.base import columns
-from umccm.base.compiled import Floats, Indices, Table
+from umccm.base.compiled import Indices, Table
 from umccm.base.inputs import (
-    check_number,
+    check_column_names,
     check_running,
+    checked_count,
+    checked_number,
     generator,
-    lean_fits,
+    one_blas_thread,
     read_rows,
 )
 from umccm.base.scout import Offer, scout
 from umccm.encoding import learn_encoding
-from umccm.evolution.fitness import Quality, users_quality
-from umccm.evolution.neighbours import NeighbourQuality
 from umccm.evolution.operators import PAPER, Operators
-from umccm.evolution.populations import Populations
-from umccm.evolution.problem import pose
-from umccm.evolution.search import History, Progress, evolve
+from umccm.evolution.search import Settings, search
 
 
 class RowSampler(BaseEstimator):
@@ -46,17 +43,18 @@ class RowSampler(BaseEstimator):
     ) -> Self:
         """Choose the rows, and store their positions in `sample_indices_`."""
         table = columns.as_table(X)
+        check_column_names(table)
         validate_data(self, table, skip_check_array=True)
         classes, rows, counted = read_rows(table.shape[0], y, sample_weight, groups)
         targets = resolve_targets(self.sampling_strategy, classes, rows.counts)
         X_encoded, rng = learn_encoding(table)(table), generator(self.random_state)
-        with lean_fits():
+        with one_blas_thread():
             offer = scout(X_encoded, counted, rows, targets, rng)
-            self.sample_indices_ = counted[self._choose(offer, rng, given=(X, y))]
+            self.sample_indices_ = counted[self._choose(offer, rng, (X, y))]
         return self
 
     def _choose(
-        self, offer: Offer, rng: Generator, *, given: tuple[Table, Any]
+        self, offer: Offer, rng: Generator, given: tuple[Table, Any]
     ) -> Indices:
         """Return the sorted subset of an offer; `given` is the caller's X and y."""
         raise NotImplementedError
@@ -103,10 +101,8 @@ def resolve_targets(strategy: Any, classes: Any, counts: Indices) -> Indices:
                     f"sampling_strategy names {label!r}; the classes are {labels}"
                 )
             k = labels.index(label)
-            check_number(
-                f"sampling_strategy[{label!r}]", count, 1, counts[k], whole=True
-            )
-            targets[k] = count
+            name = f"sampling_strategy[{label!r}]"
+            targets[k] = checked_count(name, count, 1, counts[k])
     elif isinstance(strategy, str):
         spared = {
             "auto": [],
@@ -123,10 +119,10 @@ def resolve_targets(strategy: Any, classes: Any, counts: Indices) -> Indices:
         targets[:] = counts.min()
         targets[spared[strategy]] = counts[spared[strategy]]
     else:
-        check_number(
+        ratio = checked_number(
             "sampling_strategy, as rare rows ÷ common rows,", strategy, 1e-9, 1
         )
-        targets = np.minimum(counts, int(counts.min() / strategy))
+        targets = np.minimum(counts, int(counts.min() / ratio))
     return targets
 
 
@@ -142,7 +138,8 @@ class UMCCMSampler(RowSampler):
         How a subset is judged. By default, by its leave-one-out nearest-neighbour
         G-means. A classifier is cross-validated on the encoded table. A function
         ``(X, y, kept) -> score`` gets the data as given and the positions of the kept
-        rows; higher is better, and the scale should be about 0 to 1.
+        rows (in the classifier: a member's encoded rows, and class numbers). Higher is
+        better, and the scale should be about 0 to 1.
     operators : Operators or "paper", optional
         "paper" is the raw roulette, plain HUX and bit flips, on unguarded G-means; the
         subset's size then floats around its target.
@@ -231,93 +228,54 @@ class UMCCMSampler(RowSampler):
         self.verbose = verbose
 
     def _choose(
-        self,
-        offer: Offer,
-        rng: Generator,
-        *,
-        given: tuple[Table, Any] | None = None,
-        stakes: Floats | None = None,
+        self, offer: Offer, rng: Generator, given: tuple[Table, Any]
     ) -> Indices:
-        """Run the search.
+        settings, alike = checked_settings(self), np.ones(len(offer.pool))
+        appeal = alike
+        if settings.operators != PAPER:  # Rows that the scout doubts mislead a learner.
+            appeal = np.exp(-offer.doubts(np.arange(len(offer.pool))))
+        outcome = search(
+            offer, settings, rng, appeal=appeal, emphasis=alike, given=given
+        )
+        self.history_, self.n_iter_ = outcome.history, len(outcome.history)
+        self.n_evaluations_ = outcome.n_evaluations
+        self.stop_reason_ = outcome.stop_reason
+        return outcome.kept
 
-        Rows with higher `stakes` count more in the fitness, and are likelier to be in
-        the first subsets. Without stakes, it is the rows that the scout gets right
-        that are likelier: no stack will correct a lone learner for hard ones.
-        """
-        operators = self._checked_operators()
-        deadline = time.monotonic() + (
-            np.inf if self.max_time is None else self.max_time
-        )
-        if stakes is not None:
-            appeal = stakes
-        else:
-            appeal = stakes = np.ones(len(offer.pool))
-            if operators != PAPER:
-                appeal = np.exp(-offer.doubts(np.arange(len(offer.pool))))
-        problem = pose(
-            offer,
-            appeal,
-            rng,
-            n_strata=self.n_subpopulations,
-            edit_minority=self.edit_minority,
-            bounded=self.fitness is None,
-        )
-        self.history_: History = []
-        self.n_iter_, self.n_evaluations_, self.stop_reason_ = 0, 0, "balanced"
-        if not problem.strata:
-            return problem.subset([])
 
-        if self.fitness is None:
-            quality: Quality = NeighbourQuality(
-                offer,
-                stakes,
-                problem,
-                rng,
-                size=self.subpopulation_size,
-                guarded=operators != PAPER,
-                n_jobs=self.n_jobs,
-            )
-        else:
-            quality = users_quality(
-                self.fitness, offer, given, problem, rng, self.n_jobs
-            )
-        populations = Populations(
-            problem,
-            quality,
-            operators,
-            rng,
-            subpopulation_size=self.subpopulation_size,
-            population_size=self.population_size,
-            alpha=self.alpha,
+def checked_settings(sampler: UMCCMSampler) -> Settings:
+    """Check a sampler's parameters, and return them in the form the search takes."""
+    operators, edit, max_time = (
+        sampler.operators,
+        sampler.edit_minority,
+        sampler.max_time,
+    )
+    if operators in (None, "paper"):
+        operators = PAPER if operators else Operators()
+    if not isinstance(operators, Operators):
+        raise ValueError(
+            f'operators must be None, "paper" or umccm.Operators(); got {operators!r}'
         )
-        progress = Progress(self.tol, self.n_iter_no_change, self.max_iter, deadline)
-        self.history_, self.stop_reason_ = evolve(
-            populations, progress, self.verbose > 0
-        )
-        self.n_iter_, self.n_evaluations_ = len(self.history_), quality.n_evaluations
-        return populations.best_subset()
-
-    def _checked_operators(self) -> Operators:
-        """Check the parameters, and return the operators that they ask for."""
-        check_number("n_subpopulations", self.n_subpopulations, 1, whole=True)
-        check_number("subpopulation_size", self.subpopulation_size, 2, whole=True)
-        check_number("population_size", self.population_size, 2, whole=True)
-        check_number("alpha", self.alpha, 0, 1)
-        check_number("tol", self.tol, 0)
-        check_number("n_iter_no_change", self.n_iter_no_change, 1, whole=True)
-        check_number("max_iter", self.max_iter, 0, whole=True)
-        if self.max_time is not None:
-            check_number("max_time", self.max_time, 0)
-        check_running(self.n_jobs, self.verbose)
-        if not isinstance(self.edit_minority, bool | np.bool_):
-            raise ValueError(
-                f"edit_minority must be True or False; got {self.edit_minority!r}"
-            )
-        if isinstance(self.operators, Operators):
-            return self.operators
-        if self.operators not in (None, "paper"):
-            raise ValueError(
-                'operators must be None, "paper" or umccm.Operators(...); '
-                f"got {self.operators!r}"
-            )
-        return PAPER if self.operators else Operators()
+    if not isinstance(edit, bool | np.bool_):
+        raise ValueError(f"edit_minority must be True or False; got {edit!r}")
+    check_running(sampler.n_jobs, sampler.verbose)
+    least = {
+        "n_subpopulations": 1,
+        "subpopulation_size": 2,
+        "population_size": 2,
+        "n_iter_no_change": 1,
+        "max_iter": 0,
+    }
+    return Settings(
+        fitness=sampler.fitness,
+        operators=operators,
+        alpha=checked_number("alpha", sampler.alpha, 0, 1),
+        tol=checked_number("tol", sampler.tol, 0),
+        max_time=np.inf
+        if max_time is None
+        else checked_number("max_time", max_time, 0),
+        edit_minority=bool(edit),
+        n_jobs=sampler.n_jobs,
+        verbose=bool(sampler.verbose),
+        **{k: checked_count(k, getattr(sampler, k), low) for k, low in least.items()},
+    )

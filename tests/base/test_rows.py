@@ -38,3 +38,17 @@ def test_a_block_is_the_transposed_selection(form):
     X = np.arange(200, dtype=np.float32).reshape(40, 5)
     rows, columns = np.arange(39, 2, -1), np.array([1, 4])
     assert_array_equal(block(form(X), rows, columns), X[rows][:, columns].T)
+
+
+def test_a_group_with_a_class_that_cannot_be_split_is_never_scored():
+    groups, y = np.arange(20).repeat(3), np.r_[2, np.arange(59) % 2]
+    folds = cross_fitting_folds(rows_of(y, groups), 4, np.random.default_rng(0))
+    assert_array_equal(folds == -1, groups == 0)
+
+
+def test_a_class_in_two_mixed_groups_is_split():
+    groups, y = np.arange(8).repeat(12), np.zeros((8, 12), int)
+    y[:, 0], y[:2, 1:7] = 1, 2
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        assert cross_fitting_folds(rows_of(y.ravel(), groups), 4, rng).min() == 0

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 from umccm.base.inputs import read_rows
-from umccm.committee import learners
+from umccm.committee import teaching
 
 
 @pytest.fixture(params=[(90, 30), (60, 30, 40)], ids=["two", "three"])
@@ -19,7 +19,7 @@ def lesson(request, make_data):
     weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
     scale = np.array([0.2, 0.3, 0.4, 0.1, 0.5], np.float32)
     rows = read_rows(len(y), y, weights, None)[1]
-    return learners.Lesson(X.astype(np.float32), rows, scale, None)
+    return teaching.Lesson(X.astype(np.float32), rows, scale, None)
 
 
 NEW = np.random.default_rng(1).normal(size=(40, 5)).astype(np.float32)
@@ -44,7 +44,7 @@ def test_logistic_regression(lesson):
     model = LogisticRegression(tol=1e-3).fit(
         lesson.X * factors, lesson.rows.labels, lesson.weights
     )
-    found = softmax(logits(learners.fit_logistic, lesson), axis=1)
+    found = softmax(logits(teaching.fit_logistic, lesson), axis=1)
     assert_allclose(found, model.predict_proba(NEW * factors), atol=1e-3)
 
 
@@ -56,14 +56,14 @@ def test_the_support_vector_machine(lesson):
         expected = np.c_[-margins, margins]
     else:  # The pairs are 0-1, 0-2 and 1-2.
         expected = margins @ [[1, -1, 0], [1, 0, -1], [0, 1, -1]] * (2 / 3) ** 0.5
-    assert_allclose(logits(learners.fit_machine, lesson), expected, atol=1e-4)
+    assert_allclose(logits(teaching.fit_machine, lesson), expected, atol=1e-4)
 
 
 def test_the_neighbours_votes(lesson):
     squared = cdist(NEW * lesson.scale, lesson.X * lesson.scale, "sqeuclidean")
     votes = (squared + 0.02) ** -2.5 * lesson.weights
     expected = np.log(votes @ np.eye(lesson.rows.n_classes)[lesson.rows.labels])
-    assert_allclose(logits(learners.fit_neighbours, lesson), expected, atol=1e-4)
+    assert_allclose(logits(teaching.fit_neighbours, lesson), expected, atol=1e-4)
 
 
 def test_the_quadratic_discriminant(lesson):
@@ -74,12 +74,12 @@ def test_the_quadratic_discriminant(lesson):
         densities.append(
             multivariate_normal(np.average(X, 0, weights), spread).logpdf(NEW)
         )
-    found = logits(learners.fit_discriminant, lesson) - 2.5 * np.log(2 * np.pi)
+    found = logits(teaching.fit_discriminant, lesson) - 2.5 * np.log(2 * np.pi)
     assert_allclose(found, np.transpose(densities), atol=1e-3)
 
 
 def test_the_forest_returns_its_own_rows_labels(lesson):
-    shares = np.exp(logits(learners.fit_forest, lesson, lesson.X))
+    shares = np.exp(logits(teaching.fit_forest, lesson, lesson.X))
     assert_allclose(
         shares, np.eye(lesson.rows.n_classes)[lesson.rows.labels], atol=1e-5
     )
@@ -91,7 +91,7 @@ def test_mixtures_let_the_forest_follow_a_thin_slanted_class():
     X = rng.normal(size=(1100, 1)) + rng.normal(size=(1100, 2)) * 0.01
     X = (X + np.outer(y, [0.06, -0.06])).astype(np.float32)
     rows = read_rows(100, y[:100], None, None)[1]
-    lesson = learners.Lesson(X[:100], rows, np.ones(2, np.float32), None)
+    lesson = teaching.Lesson(X[:100], rows, np.ones(2, np.float32), None)
     assert (
-        logits(learners.fit_forest, lesson, X[100:]).argmax(1) == y[100:]
+        logits(teaching.fit_forest, lesson, X[100:]).argmax(1) == y[100:]
     ).mean() > 0.97

@@ -82,15 +82,14 @@ def test_own_learners_need_pickle_and_the_old_file_stays(make_data, tmp_path):
     assert (path.read_text(), os.listdir(tmp_path)) == ("old", ["m"])  # noqa: PTH208
 
 
-def rewritten(path, document=None, arrays=None):
-    """Copy the sample, with its two entries passed through functions."""
+def rewritten(path, document):
+    """Copy the sample, with its JSON changed in place by a function."""
     with zipfile.ZipFile(RELEASED / "model.umccm") as source:
         content, data = json.loads(source.read("model.json")), source.read("arrays.bin")
-    if document:
-        document(content)
+    document(content)
     with zipfile.ZipFile(path, "w") as target:
         target.writestr("model.json", json.dumps(content))
-        target.writestr("arrays.bin", arrays(data) if arrays else data)
+        target.writestr("arrays.bin", data)
     return path
 
 
@@ -152,6 +151,20 @@ def test_an_index_out_of_bounds_never_reaches_compiled_code(
     model.save(tmp_path / "m")
     with pytest.raises(ValueError, match="damaged"):
         load_model(tmp_path / "m")
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda document: document["encoding"]["categories"][2].insert(0, "east"),
+        lambda document: document["facts"].update(classes=["a", "a", "b"]),
+        lambda document: document["facts"].update(n_estimators=[1]),
+        lambda document: document.update(version=0),
+    ],
+)
+def test_a_document_that_contradicts_itself_is_refused(tmp_path, edit):
+    with pytest.raises(ValueError, match="damaged"):
+        load_model(rewritten(tmp_path / "m", edit))
 
 
 def places(node):

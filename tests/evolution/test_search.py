@@ -30,7 +30,8 @@ def test_the_search_stops_at_its_limits():
 def test_the_best_component_survives_and_improves(start, make_data):
     populations = start(*make_data(), guarded=True).populations
     first = populations.fitness.max()
-    history, reason = evolve(populations, Progress(0, 100, 30, np.inf))
+    outcome = evolve(populations, Progress(0, 100, 30, np.inf))
+    history, reason = outcome.history, outcome.stop_reason
     best = [first] + [record["best_fitness"] for record in history]
     assert (len(history), reason) == (30, "max_iter")
     assert best == sorted(best)

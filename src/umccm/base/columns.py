@@ -12,31 +12,38 @@ from sklearn.utils import check_array
 
 from umccm.base.compiled import Floats, Indices, Table
 
-Kind = Literal["number", "date", "category"]
+Kind = Literal["number", "numeral", "date", "category"]  # numeral: a number as text
 
 _FEW_ROWS = 8
-_NUMBERS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
+_NUMBERS = {"boolean", "decimal", "floating", "integer", "mixed-integer-float"}
 _DURATIONS = {"timedelta", "timedelta64"}
 _DATES = {"date", "datetime", "datetime64", "period"}
 
 
 def as_table(X: Table) -> Table:
     """Return `X` as a numeric array, a CSR matrix or a pandas frame; copy if needed."""
-    if hasattr(X, "iter_rows") and len(X) <= _FEW_ROWS:  # Polars, without the detour.
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
+        return X
+    if hasattr(type(X), "collect"):
+        raise ValueError("X is a lazy frame; pass X.collect()")
+    if hasattr(type(X), "iter_rows") and len(X) <= _FEW_ROWS:  # quicker, for Polars
         X = pd.DataFrame(X.rows(), columns=X.columns, dtype=object)
-    elif hasattr(X, "to_pandas"):
+    elif hasattr(type(X), "to_pandas"):
         X = X.to_pandas()
     if isinstance(X, pd.DataFrame):
         if 0 in X.shape:
             raise ValueError(f"X has shape {X.shape}; it needs a row and a column")
         return X
-    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
-        return X
     if isinstance(X, list | tuple):
         X = np.array(X, dtype=object)  # Text in one column must not spread to all.
+    if np.ma.isMaskedArray(X):
+        X = np.where(X.mask, np.nan, X.data)
     X = check_array(
         X, accept_sparse="csr", dtype=None, ensure_all_finite=False, input_name="X"
     )
+    if sparse.issparse(X) and not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
     return X if X.dtype.kind in "biuf" else pd.DataFrame(X)
 
 
@@ -51,13 +58,16 @@ def kinds_of(table: Table) -> list[Kind]:
     """Return the kind of each column."""
     if not isinstance(table, pd.DataFrame):
         return ["number"] * int(table.shape[1])
+    starts_empty = table.iloc[:1].isna().to_numpy()[0]
     return [
-        "number" if dtype.kind in "biufm" else _kind_of(table.iloc[:, position])
-        for position, dtype in enumerate(table.dtypes)
+        _kind_of(table.iloc[:, j]) if gap or dtype.kind not in "biuf" else "number"
+        for j, (dtype, gap) in enumerate(zip(table.dtypes, starts_empty, strict=True))
     ]
 
 
 def _kind_of(column: pd.Series) -> Kind:
+    if column.isna().all():
+        return "category"  # Whatever it holds later is merely unseen.
     found = pd.api.types.infer_dtype(column, skipna=True)
     if found == "complex":
         raise ValueError(
@@ -67,24 +77,25 @@ def _kind_of(column: pd.Series) -> Kind:
         return "date"
     if found in _NUMBERS | _DURATIONS:
         return "number"
-    if found == "categorical":
-        return "category"
-    # Text that spells fractions is a measurement; whole numbers may well be codes.
-    try:
-        return (
-            "number"
-            if (_parsed(pd.Series(column.unique())) % 1 > 0).any()
-            else "category"
-        )
-    except (TypeError, ValueError):
-        return "category"
+    is_text = found != "categorical"
+    return "numeral" if is_text and _spells_amounts(column) else "category"
 
 
-def _parsed(column: pd.Series) -> Floats:
-    values = column.to_numpy(dtype=object, na_value=np.nan)
-    return np.fromiter(
-        (np.nan if isinstance(v, str) and not v.strip() else v for v in values), float
+def _spells_amounts(column: pd.Series) -> bool:
+    """Tell measurements kept as text from codes, which repeat or are whole numbers."""
+    names = _factorized(column.iloc[:1000])[1][:-1]
+    values = _numerals(pd.Series(names))
+    varied = len(names) >= min(len(column), 1000) / 2
+    return bool(
+        varied
+        and np.isfinite(values).mean() >= 0.9
+        and (np.abs(np.modf(values)[0]) > 0).any()
     )
+
+
+def _numerals(column: pd.Series) -> Floats:
+    numbers = pd.to_numeric(column.astype(object), errors="coerce")
+    return np.asarray(numbers, dtype=float)
 
 
 def _numbers(column: pd.Series) -> Floats:
@@ -94,7 +105,7 @@ def _numbers(column: pd.Series) -> Floats:
         return np.asarray(pd.to_timedelta(column).dt.total_seconds(), dtype=float)
     if column.dtype.kind == "M" and column.notna().any():
         raise TypeError("it now holds dates")
-    return _parsed(column)
+    return np.array(column.to_numpy(dtype=object, na_value=np.nan), float)
 
 
 def _seconds(column: pd.Series) -> Floats:
@@ -159,6 +170,7 @@ def read(
     if set(kinds) == {"number"} and all(d.kind in "biuf" for d in frame.dtypes):
         return np.require(frame.to_numpy(float), float, ("C", "W")), codes
     floats = np.empty((n_rows, len(kinds) - len(lookups)))
+    readers = {"number": _numbers, "numeral": _numerals, "date": _seconds}
     free_floats, free_codes = iter(floats.T), iter(codes.T)
     for position, (name, column) in enumerate(frame.items()):
         kind = kinds[position]
@@ -168,7 +180,7 @@ def read(
             next(free_codes)[:] = np.array([known.get(n, -1) for n in names])[found]
             continue
         try:
-            next(free_floats)[:] = (_seconds if kind == "date" else _numbers)(column)
+            next(free_floats)[:] = readers[kind](column)
         except (TypeError, ValueError) as error:
             cause = str(error).splitlines()[0]
             raise ValueError(

@@ -1,7 +1,6 @@
 """Check what callers pass to the estimators, and put it in the form used below."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter
 from functools import cache
 from numbers import Integral, Real
 from typing import Any
@@ -21,15 +20,27 @@ from umccm.base.rows import Rows
 MAX_CLASSES = 1000
 
 
-def check_number(
-    name: str, value: Any, low: float, high: float = np.inf, *, whole: bool = False
-) -> None:
-    """Refuse a parameter that is not a number from `low` to `high`."""
-    right_type = isinstance(value, Integral if whole else Real)
-    if not right_type or isinstance(value, bool) or not low <= value <= high:
-        kind = "a whole number" if whole else "a number"
+def checked_number(name: str, value: Any, low: float, high: float = np.inf) -> float:
+    """Return a parameter as a float, or refuse it."""
+    return float(_checked(name, value, Real, "a number", low, high))
+
+
+def checked_count(name: str, value: Any, low: int, high: float = np.inf) -> int:
+    """Return a parameter as an int, or refuse it."""
+    return int(_checked(name, value, Integral, "a whole number", low, high))
+
+
+def _checked(
+    name: str, value: Any, kind: Any, noun: str, low: float, high: float
+) -> Any:
+    if (
+        not isinstance(value, kind)
+        or isinstance(value, bool)
+        or not low <= value <= high
+    ):
         span = f"of at least {low}" if high == np.inf else f"from {low} to {high}"
-        raise ValueError(f"{name} must be {kind} {span}; got {value!r}")
+        raise ValueError(f"{name} must be {noun} {span}; got {value!r}")
+    return value
 
 
 def check_running(n_jobs: Any, verbose: Any) -> None:
@@ -38,8 +49,8 @@ def check_running(n_jobs: Any, verbose: Any) -> None:
         raise ValueError(
             f"n_jobs must be None, a number of workers, or -1 for all; got {n_jobs!r}"
         )
-    if not isinstance(verbose, bool):
-        check_number("verbose", verbose, 0, whole=True)
+    if not isinstance(verbose, bool | np.bool_):
+        checked_count("verbose", verbose, 0)
 
 
 def is_learner(estimator: Any) -> bool:
@@ -57,7 +68,7 @@ def generator(random_state: Any) -> Generator:
     if isinstance(random_state, Generator):
         return np.random.default_rng(random_state.integers(2**63))
     if not isinstance(random_state, np.random.RandomState):
-        check_number("random_state", random_state, 0, 2**32 - 1, whole=True)
+        checked_count("random_state", random_state, 0, 2**32 - 1)
     return np.random.default_rng(
         check_random_state(random_state).randint(2**31, size=4)
     )
@@ -72,19 +83,30 @@ def seeded_clone(estimator: Any, rng: Generator) -> Any:
 
 @cache
 def _blas() -> Any:
-    return ThreadpoolController().select(
-        user_api="blas"
-    )  # The search for them is slow.
+    """Find the BLAS libraries, which takes milliseconds, only once."""
+    return ThreadpoolController().select(user_api="blas")
 
 
-@contextmanager
-def lean_fits() -> Iterator[None]:
-    """Skip checks already made, and keep results the same for any number of cores."""
-    with (
-        _blas().limit(limits=1),
-        config_context(assume_finite=True, skip_parameter_validation=True),
-    ):
-        yield
+def one_blas_thread() -> Any:
+    """A context in which results are the same on any number of cores."""
+    return _blas().limit(limits=1)
+
+
+def unchecked() -> Any:
+    """A context in which scikit-learn skips checks, for inner fits that we set up."""
+    return config_context(assume_finite=True, skip_parameter_validation=True)
+
+
+def check_column_names(table: Any) -> None:
+    """Refuse names that scikit-learn cannot record."""
+    names = list(getattr(table, "columns", []))
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"X has several columns named {repeated[0]!r}; rename them")
+    if len({isinstance(name, str) for name in names}) > 1:
+        raise ValueError(
+            "X has column names of text and of other types; "
+            "use X.columns = X.columns.astype(str)"
+        )
 
 
 def _one_a_row(name: str, values: Any, n_rows: int) -> Any:
@@ -139,7 +161,9 @@ def _plain(y: Any) -> Any:
     """Return an array; a list that mixes text and NaN must not become all text."""
     plain = np.asarray(y)
     is_text_list = isinstance(y, list | tuple) and plain.dtype.kind == "U"
-    return np.array(y, object) if is_text_list else plain
+    if is_text_list or plain.dtype.kind == "T":
+        return np.array(y, object)
+    return plain.astype(plain.dtype.newbyteorder("="), copy=False)
 
 
 def _read_weights(sample_weight: Any, n_rows: int) -> Floats:
@@ -152,7 +176,8 @@ def _read_weights(sample_weight: Any, n_rows: int) -> Floats:
         raise ValueError("sample_weight must hold finite numbers, none below zero")
     if not weights.any():
         raise ValueError("every sample_weight is zero; at least two rows must count")
-    return weights / float(weights.max())
+    # Beside the heaviest, far lighter rows would vanish in rounding, classes with them.
+    return np.where(weights > 0, np.maximum(weights / weights.max(), 1e-9), 0)
 
 
 def read_rows(

@@ -1,5 +1,6 @@
 """The encoded training rows, as the search and the committee see them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,8 +8,6 @@ import numpy as np
 from numpy.random import Generator
 
 from umccm.base.compiled import Block, Floats, Indices, Matrix, Points, kernel
-
-BLOCK = 1024  # rows scored at a time: their working arrays stay in the cache
 
 
 @dataclass(frozen=True)
@@ -81,20 +80,28 @@ def cross_fitting_folds(rows: Rows, n_folds: int, rng: Generator) -> Indices:
     """Deal whole groups into folds, so that each fold gets its share of each class.
 
     A class that lands in a single fold, such as one row or one group, cannot be both
-    learnt and tested. Its rows get fold -1: always in training, never scored.
+    learnt and tested. Its groups get fold -1: always in training, never scored.
     """
     rarity = rows.counts.argsort(kind="stable").argsort().astype(np.uint16)
     rarest = np.full(rows.groups.max() + 1, rows.n_classes, np.uint16)
     np.minimum.at(rarest, rows.groups, rarity[rows.labels])
-    shuffled = rng.permutation(len(rarest))
     fold_of_group = np.empty(len(rarest), np.intp)
-    order = shuffled[rarest[shuffled].argsort(kind="stable")]
-    fold_of_group[order] = np.arange(len(order)) % n_folds
-    folds: Indices = fold_of_group[rows.groups]
-    for own in rows.by_class:
-        if len(own) and np.ptp(folds[own]) == 0:
-            folds[own] = -1
-    return folds
+    for _ in range(10):  # Where groups mix classes, one may share a fold by bad luck.
+        shuffled = rng.permutation(len(rarest))
+        order = shuffled[rarest[shuffled].argsort(kind="stable")]
+        fold_of_group[order] = np.arange(len(order)) % n_folds
+        members = (rows.groups[own] for own in rows.by_class if len(own))
+        unsplit = [groups for groups in members if np.ptp(fold_of_group[groups]) == 0]
+        if not any(np.ptp(groups) for groups in unsplit):
+            break
+    for groups in unsplit:
+        fold_of_group[groups] = -1
+    return fold_of_group[rows.groups]
+
+
+def blocks(n_rows: int, size: int = 1024) -> Iterator[slice]:
+    """Cut rows into runs so short that their working arrays stay in the cache."""
+    return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
 
 
 def block(X: Matrix, rows: Indices, columns: Indices) -> Block:

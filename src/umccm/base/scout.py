@@ -8,11 +8,11 @@ from numpy.random import Generator
 from scipy import sparse
 
 from umccm.base.compiled import Floats, Indices, Matrix, Points
-from umccm.base.rows import BLOCK, Rows, block, dense
+from umccm.base.rows import Rows, block, blocks, dense
 from umccm.base.trees import Trees, extra_trees
 
 N_TREES = 10
-MOST_ROWS = 1200  # in all, shared among the classes
+SCOUTED_ROWS = 1200  # in all, shared among the classes
 MOST_COLUMNS = 500
 MOST_NEAR = 100  # columns in which distances are taken
 
@@ -50,13 +50,12 @@ class Offer:
     def doubts(self, some: Indices) -> Floats:
         """Return the share of the scout's trees that put each row in a wrong class."""
         votes = np.empty(len(some))
-        for start in range(0, len(some), BLOCK):
-            part = some[start : start + BLOCK]
+        for run in blocks(len(some)):
+            part = some[run]
             shares = np.empty((self.rows.n_classes, len(part)), np.float32)
             self.forest(block(self.X, self.pool[part], self.columns), shares)
             shares[0] = 1 - shares[1:].sum(axis=0)
-            own = shares[self.rows.labels[part], np.arange(len(part))]
-            votes[start : start + BLOCK] = own
+            votes[run] = shares[self.rows.labels[part], np.arange(len(part))]
         return (1 - votes).clip(0, 1)
 
 
@@ -66,9 +65,9 @@ def scout(
     """Fit the scout on a random subset of `X[pool]`, whose facts are `rows`."""
     columns = np.arange(X.shape[1])
     if len(columns) > MOST_COLUMNS:
-        wider = rows.draw_in_all(4 * MOST_ROWS, rng)
+        wider = rows.draw_in_all(4 * SCOUTED_ROWS, rng)
         columns = _most_telling(X[pool[wider]], rows[wider])
-    some = rows.draw(np.minimum(targets, max(32, MOST_ROWS // rows.n_classes)), rng)
+    some = rows.draw(np.minimum(targets, max(32, SCOUTED_ROWS // rows.n_classes)), rng)
     values, seen = dense(X, pool[some], columns), rows[some]
     forest, importances = extra_trees(
         values, seen.labels, seen.balanced_weights(), N_TREES, 0.5, rng
@@ -82,7 +81,11 @@ def scout(
 
 
 def _most_telling(X: Matrix, rows: Rows) -> Indices:
-    """Return the columns whose class means differ most, against their spread."""
+    """Return the columns that differ most between the classes, against their spread.
+
+    Such a test misses interactions. So if only some columns are mostly filled, as
+    measurements among indicators are, those are all kept.
+    """
     weights = rows.balanced_weights().astype(np.float32)
     places = (rows.labels, np.arange(len(rows)))
     by_class = sparse.csr_matrix((weights, places), (rows.n_classes, len(rows)))
@@ -91,8 +94,14 @@ def _most_telling(X: Matrix, rows: Rows) -> Indices:
     means, powers = (
         sparse.csr_matrix(by_class @ part).toarray() for part in (X, squares)
     )
-    spread = powers.mean(axis=0) - means.mean(axis=0) ** 2
-    scores = means.var(axis=0) / np.maximum(spread, 1e-6)
+    is_filled = np.ravel((X != 0).sum(axis=0)) > len(rows) / 2
+    spreads = np.sqrt(np.maximum(powers - means**2, 0))
+    differences = means.var(axis=0) + is_filled * spreads.var(axis=0)
+    scores = differences / np.maximum(
+        powers.mean(axis=0) - means.mean(axis=0) ** 2, 1e-6
+    )
+    if is_filled.sum() <= MOST_COLUMNS / 2:
+        scores[is_filled] = np.inf
     return leading(scores, MOST_COLUMNS)
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.tree import ExtraTreeRegressor
 
 from umccm.base.compiled import Block, Floats, Indices, Points, kernel
+from umccm.base.inputs import unchecked
 
 MOST_TRIED = 48  # columns, at each split of an extra-tree
 Nodes = NDArray[np.uint32]  # unsigned, so that compiled indexing has no sign to check
@@ -132,9 +133,11 @@ def extra_trees(
     state = np.random.RandomState(np.random.PCG64(rng.integers(2**63)))
     n_tried = int(np.clip(max_features * X.shape[1], 1, MOST_TRIED))
     grower = ExtraTreeRegressor(max_features=n_tried, random_state=state)
-    grown = [
-        grower.fit(X, targets, weights, check_input=False).tree_ for _ in range(n_trees)
-    ]
+    with unchecked():
+        grown = [
+            grower.fit(X, targets, weights, check_input=False).tree_
+            for _ in range(n_trees)
+        ]
     trees = _joined(
         np.array([tree.node_count for tree in grown]),
         [first] * n_trees,
@@ -143,9 +146,8 @@ def extra_trees(
         np.hstack([(tree.children_left, tree.children_right) for tree in grown]).T,
         np.concatenate([tree.value[:, :, 0] for tree in grown]) / n_trees,
     )
-    return trees, np.mean(
-        [tree.compute_feature_importances() for tree in grown], axis=0
-    )
+    importances = [tree.compute_feature_importances() for tree in grown]
+    return trees, np.nan_to_num(importances).clip(0).mean(axis=0)
 
 
 def from_lightgbm(model: str, n_classes: int) -> Trees:

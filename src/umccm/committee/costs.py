@@ -7,10 +7,10 @@ import numpy as np
 from numpy.random import Generator
 
 from umccm.base.compiled import Floats
-from umccm.base.inputs import check_number
+from umccm.base.inputs import checked_number
 from umccm.base.rows import Rows
 
-MOST_ROWS = 20_000
+JUDGED_ROWS = 20_000
 
 
 def balanced_costs(
@@ -21,7 +21,7 @@ def balanced_costs(
     1 ÷ frequency maximises the sum of the recalls. Their product is greatest at
     1 ÷ (frequency × recall), which we reach in damped steps, counting hits softly.
     """
-    some = rows.draw_in_all(MOST_ROWS, rng)
+    some = rows.draw_in_all(JUDGED_ROWS, rng)
     some = some[~np.isnan(held_out[0, some])]
     seen, stakes = rows[some], held_out[:, some] / frequencies[:, None]
     sharp, each = (stakes / stakes.max(axis=0)) ** 4, np.arange(len(some))
@@ -47,7 +47,7 @@ def cost_of_each(costs: Any, classes: Any, balanced: Floats) -> Floats:
     for label, cost in costs.items():
         if label not in labels:
             raise ValueError(f"costs names {label!r}; the classes are {labels}")
-        check_number(f"costs[{label!r}]", cost, 0, 1e300)
+        checked_number(f"costs[{label!r}]", cost, 0, 1e300)
     each = np.array([costs.get(label, 1) for label in labels], float)
     if not each.any():
         raise ValueError(

@@ -9,7 +9,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from umccm.base.compiled import Block, Points
 from umccm.base.inputs import seeded_clone
-from umccm.committee.learners import Lesson
+from umccm.committee.teaching import Lesson
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,15 @@ class Custom:
             return np.log(self.model.predict_proba(X) + 1e-9)
         if hasattr(self.model, "decision_function"):
             margins = self.model.decision_function(X)
-            return np.c_[-margins, margins] if margins.ndim == 1 else margins
+            if margins.ndim == 1:
+                return np.c_[-margins, margins]
+            if margins.shape[1] == n_classes:
+                return margins
         return 2.0 * (self.model.predict(X)[:, None] == np.arange(n_classes))
 
 
 def fit_custom(estimator: Any, lesson: Lesson, rng: Generator) -> Custom:
+    """Fit a copy of the user's classifier, with weights if it takes them."""
     model = seeded_clone(estimator, rng)
     if has_fit_parameter(model, "sample_weight"):
         return Custom(

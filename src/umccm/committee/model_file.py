@@ -10,10 +10,11 @@ import os
 import zipfile
 import zlib
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
+from umccm.base.columns import Kind
 from umccm.base.trees import Trees
 from umccm.committee.learners import Discriminant, Forest, Linear, Machine, Neighbours
 from umccm.committee.predictor import Committee, Member
@@ -134,6 +135,7 @@ def read(file: Any) -> SavedModel:
     with zipfile.ZipFile(file) as archive:
         document = json.loads(_unpacked(archive, "model.json"))
         require(document["format"] == FORMAT, "format")
+        require(document["version"] >= 1, "version")
         if document["version"] > VERSION:
             raise UnreadableError(
                 f"it has format version {document['version']}, and this release reads "
@@ -219,7 +221,9 @@ def _is_sound(part: Any, axes: dict[str, int]) -> bool:
         case Encoding(kinds, categories):
             pairs = list(zip(kinds, categories, strict=True))
             return (
-                set(kinds) <= {"number", "date", "category"}
+                set(kinds) <= set(get_args(Kind))
+                and isinstance(part.makes_sparse, bool)
+                and all(len(set(known)) == len(known) for known in categories)
                 and len(kinds) - kinds.count("category") == axes["measured"]
                 and all(kind == "category" or not known for kind, known in pairs)
                 and all(isinstance(name, str) for known in categories for name in known)

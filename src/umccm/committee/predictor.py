@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from umccm.base.compiled import Floats, Indices, Matrix, Points
-from umccm.base.rows import BLOCK, block
+from umccm.base.rows import block, blocks
 from umccm.committee.learners import Learner
 from umccm.committee.stack import Stack
 
@@ -17,11 +17,18 @@ class Member:
     columns: Indices
     learners: list[Learner]
 
-    def fill(self, logits: Points, X: Matrix, rows: Indices) -> None:
-        """Write the logits of `X[rows]` into an array (learners, classes, rows)."""
-        values = block(X, rows, self.columns)
-        for place, learner in enumerate(self.learners):
-            learner(values, logits[place])
+
+def logits_of(
+    members: list[Member], X: Matrix, rows: Indices, n_classes: int
+) -> Points:
+    """Return the logits of `X[rows]`, (members, learners, classes, rows)."""
+    shape = (len(members), len(members[0].learners), n_classes, len(rows))
+    logits = np.empty(shape, np.float32)
+    for m, member in enumerate(members):
+        values = block(X, rows, member.columns)
+        for place, learner in enumerate(member.learners):
+            learner(values, logits[m, place])
+    return logits
 
 
 @dataclass(frozen=True)
@@ -34,13 +41,11 @@ class Committee:
 
     def __call__(self, X: Matrix) -> Floats:
         """Return the mean of the members' probabilities, (rows, classes)."""
-        stack, n_rows = self.stack, X.shape[0]
-        shape = (len(self.members), len(stack.weights), len(stack.intercepts))
-        probabilities = np.empty((n_rows, len(stack.intercepts)))
-        for start in range(0, n_rows, BLOCK):
-            rows = np.arange(start, min(start + BLOCK, n_rows))
-            logits = np.empty((*shape, len(rows)), np.float32)
-            for place, member in enumerate(self.members):
-                member.fill(logits[place], X, rows)
-            probabilities[start : start + BLOCK] = stack(logits).mean(axis=0).T
+        n_rows, n_classes = X.shape[0], len(self.balanced_costs)
+        probabilities = np.empty((n_rows, n_classes))
+        for run in blocks(n_rows):
+            logits = logits_of(
+                self.members, X, np.arange(run.start, run.stop), n_classes
+            )
+            probabilities[run] = self.stack(logits).sum(axis=0).T / len(self.members)
         return probabilities

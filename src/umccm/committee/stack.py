@@ -15,7 +15,7 @@ from umccm.base.rows import Rows
 
 MOST_FLOOR = 0.04
 SHRINKAGE = 1.0
-MOST_ROWS = 40_000
+FITTED_ROWS = 40_000
 _BEND = 2.0  # the calibration curve bends at log odds 0, and here
 
 
@@ -66,11 +66,13 @@ def fit_stack(logits: Any, rows: Rows, frequencies: Floats, rng: Generator) -> S
     if present.sum() < 2:
         return Stack(floor, equal, np.zeros(n_classes), np.ones(3), frequencies)
 
-    some = rows.draw_in_all(MOST_ROWS, rng)
+    some = rows.draw_in_all(FITTED_ROWS, rng)
     opinions = _opinions(logits[:, :, some], floor)
     seen = rows[some]
     labels, balanced = np.cumsum(present)[seen.labels] - 1, seen.balanced_weights()
-    n_rare = np.median(np.sort(seen.counts[present])[:-1])
+    # Evidence grows with the groups of the rarer classes, not with their rows.
+    n_groups = np.array([len(np.unique(seen.groups[own])) for own in seen.by_class])
+    n_rare = np.median(np.sort(n_groups[present])[:-1])
 
     fitted, shifts = _fit_softmax(
         opinions[:, present], None, labels, balanced * n_rare / present.sum(), equal, 0
@@ -83,7 +85,9 @@ def fit_stack(logits: Any, rows: Rows, frequencies: Floats, rng: Generator) -> S
     # the rows nor its balanced decisions.
     odds = stack.balanced_odds(opinions)[present]
     pieces = [odds.clip(None, 0), odds.clip(0, _BEND), odds.clip(_BEND) - _BEND]
-    true = balanced * len(rows) * frequencies[seen.labels]
+    true = (
+        balanced * len(rows) * (n_groups.sum() / len(seen)) * frequencies[seen.labels]
+    )
     priors = np.log(frequencies[present])
     slopes, _ = _fit_softmax(np.array(pieces), priors, labels, true, np.ones(3), 0.1)
     return Stack(floor, fitted, intercepts, slopes, frequencies)

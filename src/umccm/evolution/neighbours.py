@@ -26,14 +26,14 @@ class NeighbourQuality:
     """G of the nearest-neighbour rule on the offer's points.
 
     If `guarded`, hits are soft and a subset loses for being unlike its class: both
-    keep the search from fitting the noise of its probes. `stakes` says how much it
+    keep the search from fitting the noise of its probes. `emphasis` says how much it
     matters, beyond its weight, that each row is classed rightly.
     """
 
     def __init__(
         self,
         offer: Offer,
-        stakes: Floats,
+        emphasis: Floats,
         problem: Problem,
         rng: Generator,
         *,
@@ -46,7 +46,7 @@ class NeighbourQuality:
         self.labels = [stratum.label for stratum in problem.strata]
         self.probes = rows.draw_in_all(MOST_PROBES, rng)
         probes = rows[self.probes]
-        probes = probes.reweighted(stakes[self.probes])
+        probes = probes.reweighted(emphasis[self.probes])
         self.starts = np.r_[0, np.cumsum(probes.counts)]
         self.shares = probes.balanced_weights().astype(np.float32)
         across = np.ascontiguousarray(offer.points(self.probes).T)

@@ -68,17 +68,10 @@ class Populations:
         genes = zip(self.selectors, self.components[self.best], strict=True)
         return self.problem.subset([selectors[i] for selectors, i in genes])
 
-    def record(self) -> dict[str, float]:
-        """Describe the components as they are now."""
-        best = self.best
-        picked = self.kept[np.arange(len(self.strata)), self.components[best]]
-        return {
-            "best_fitness": float(self.fitness[best]),
-            "mean_fitness": float(self.fitness.mean()),
-            "g_mean": float(self.g[best]),
-            "n_kept": len(self.problem.fixed) + int(picked.sum()),
-            "n_evaluations": self.quality.n_evaluations,
-        }
+    def n_kept(self) -> int:
+        """Count the rows of the fittest component."""
+        picked = self.kept[np.arange(len(self.strata)), self.components[self.best]]
+        return len(self.problem.fixed) + int(picked.sum())
 
     def evaluate_components(self, which: Indices) -> None:
         """Equation 3: α′·G + β′·size."""
@@ -172,6 +165,11 @@ class Populations:
     ) -> Iterator[tuple[_Individual, float]]:
         """Select and cross; give each child with its share of the mutation rate."""
         picks = self.operators.selection(fitness, count + count % 2, self.rng)
+        if len(picks) != count + count % 2:
+            raise ValueError(
+                f"the operators' selection must return the {count + count % 2} "
+                f"positions asked for; got {len(picks)}"
+            )
         shares = adaptive_rates(fitness)
         children: list[tuple[_Individual, float]] = []
         for i, j in zip(picks[::2], picks[1::2], strict=True):

@@ -1,5 +1,6 @@
 """Which rows the search decides on, dealt into strata."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from umccm.base.rows import lottery
 from umccm.base.scout import Offer
 
 MOST_CANDIDATES = 2048  # bounds the built-in fitness's table of distances
+MOST_CLASSES = 20  # a generation's cost grows as the square of the strata
 RARE_DENSITY, RARE_FLOOR = 0.9, 0.8  # shares of an edited class: at first, and at least
 
 
@@ -34,7 +36,7 @@ class Stratum:
     def sizes(self, keep_size: bool) -> tuple[int, int]:
         """Return the fewest and the most rows that a selector may keep."""
         if self.is_rare:
-            return int(np.ceil(RARE_FLOOR * len(self.rows))), len(self.rows)
+            return math.ceil(RARE_FLOOR * len(self.rows)), len(self.rows)
         return (self.target, self.target) if keep_size else (1, len(self.rows))
 
 
@@ -63,34 +65,52 @@ def pose(
 ) -> Problem:
     """Deal the classes above their targets into `n_strata` strata, one each at least.
 
-    If `bounded`, the search gets at most `MOST_CANDIDATES` rows and a fitting part of
-    each target; the rest of the target is drawn by `appeal`, and fixed. The search then
-    works on a scale model of the subset, with the same share of every class.
+    If `bounded`, the search gets at most `MOST_CANDIDATES` rows of `MOST_CLASSES`
+    classes. What it cannot take of a target is drawn by `appeal`, and fixed.
     """
-    rows, targets = offer.rows, offer.targets
-    thinned = targets < rows.counts
-    edited = edit_minority & ~thinned & (rows.counts == rows.counts.min())
-    room = max(16, MOST_CANDIDATES // max(1, int((thinned | edited).sum())))
-    strata, fixed = [], []
-    for label, (own, target) in enumerate(zip(rows.by_class, targets, strict=True)):
-        own = own[lottery(appeal[own], rng).argsort()]
-        if not (thinned[label] or edited[label]):
-            fixed.append(own)
-            continue
-        if edited[label]:
-            target = int(np.ceil(RARE_DENSITY * len(own)))
-        n_fixed, end = 0, len(own)
-        if bounded and len(own) > room:
-            n_fixed = max(0, target - int(room * max(target / len(own), 0.25)))
-            end = n_fixed + room
-        fixed.append(own[:n_fixed])
-        count = n_strata if edited[label] else -(-n_strata // thinned.sum())
-        count = min(count, target - n_fixed)
-        for number in range(n_fixed, n_fixed + count):
-            part, share = own[number:end:count], len(range(number, target, count))
-            strata.append(Stratum(label, part, share, edited[label], appeal[part]))
+    counts, targets = offer.rows.counts, offer.targets
+    thinned = targets < counts
+    edited = edit_minority & ~thinned & (counts == counts.min())
+    searched = thinned | edited
+    if bounded:
+        by_excess = np.lexsort((targets - counts, ~searched))
+        searched[by_excess[MOST_CLASSES:]] = False
+    room = (
+        MOST_CANDIDATES // max(1, int(searched.sum())) if bounded else len(offer.pool)
+    )
 
-    searched = 1 - np.array([len(own) for own in fixed]) / targets
-    unseen = targets * (1 - searched[thinned].min(initial=1))
-    context = [own[int(cut + 1e-6) :] for own, cut in zip(fixed, unseen, strict=True)]
-    return Problem(strata, np.concatenate(fixed), np.concatenate(context))
+    strata, fixed = [], []
+    for label, own in enumerate(offer.rows.by_class):
+        drawn = own[lottery(appeal[own], rng).argsort()]
+        if not searched[label]:
+            fixed.append(drawn[: targets[label]])
+            continue
+        target = math.ceil(RARE_DENSITY * len(own)) if edited[label] else targets[label]
+        # A class too large for the room keeps its density there, or a quarter.
+        n_fixed = max(0, target - int(room * max(target / len(own), 0.25)))
+        n_fixed *= len(own) > room
+        fixed.append(drawn[:n_fixed])
+        count = n_strata if edited[label] else math.ceil(n_strata / thinned.sum())
+        strata += [
+            Stratum(label, part, share, edited[label], appeal[part])
+            for part, share in _deal(drawn[n_fixed:][:room], target - n_fixed, count)
+        ]
+    context = _scale_model(fixed, targets, thinned & searched)
+    return Problem(strata, np.concatenate(fixed), context)
+
+
+def _deal(rows: Indices, target: int, count: int) -> list[tuple[Indices, int]]:
+    """Deal rows, and their target, into at most `count` hands."""
+    count = min(count, target)
+    return [
+        (rows[hand::count], len(range(hand, target, count))) for hand in range(count)
+    ]
+
+
+def _scale_model(fixed: list[Indices], targets: Indices, evolved: Bits) -> Indices:
+    """Return the fixed rows that make the evolved ones a like share of each class."""
+    shares_fixed = np.array([len(own) for own in fixed]) / targets
+    n_unseen = np.floor(targets * shares_fixed[evolved].max(initial=0) + 1e-6)
+    return np.concatenate(
+        [own[int(n) :] for own, n in zip(fixed, n_unseen, strict=True)]
+    )

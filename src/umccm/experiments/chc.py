@@ -6,12 +6,12 @@ import numpy as np
 from numpy.random import Generator
 
 from umccm.base.compiled import Bits, Floats, Indices
-from umccm.base.inputs import check_number
+from umccm.base.inputs import checked_count
 from umccm.base.scout import Offer
 from umccm.evolution.neighbours import NeighbourQuality
 from umccm.evolution.operators import flip_bits, hux
 from umccm.evolution.problem import pose
-from umccm.evolution.search import History
+from umccm.evolution.search import History, record
 from umccm.sampler import RowSampler
 
 BALANCE_PENALTY = 0.2
@@ -54,10 +54,10 @@ class CHCSampler(RowSampler):
         self.max_evaluations = max_evaluations
         self.random_state = random_state
 
-    def _choose(self, offer: Offer, rng: Generator, *, given: Any = None) -> Indices:
-        check_number("population_size", self.population_size, 2, whole=True)
-        check_number("max_evaluations", self.max_evaluations, 1, whole=True)
-        size, appeal = self.population_size, np.ones(len(offer.pool))
+    def _choose(self, offer: Offer, rng: Generator, given: Any) -> Indices:
+        size = checked_count("population_size", self.population_size, 2)
+        budget = checked_count("max_evaluations", self.max_evaluations, 1)
+        appeal = np.ones(len(offer.pool))
         problem = pose(
             offer, appeal, rng, n_strata=1, edit_minority=False, bounded=True
         )
@@ -82,7 +82,7 @@ class CHCSampler(RowSampler):
 
         subsets = np.hstack([s.new_selectors(size, rng) for s in problem.strata])
         fitness, threshold = evaluate(subsets), target / 2
-        while quality.n_evaluations < self.max_evaluations:
+        while quality.n_evaluations < budget:
             children = _children(subsets, threshold, rng)
             everyone = np.vstack([subsets, children])
             scores = np.r_[fitness, evaluate(children)]
@@ -90,16 +90,8 @@ class CHCSampler(RowSampler):
             subsets, fitness = everyone[survivors], scores[survivors]
             threshold -= survivors.max() < size  # No child got in.
             best = subsets[0]
-            self.history_.append(
-                {
-                    "generation": len(self.history_) + 1,
-                    "best_fitness": float(fitness[0]),
-                    "mean_fitness": float(fitness.mean()),
-                    "g_mean": float(fitness[0] + penalty(best)),
-                    "n_kept": len(problem.fixed) + int(best.sum()),
-                    "n_evaluations": quality.n_evaluations,
-                }
-            )
+            n_kept = len(problem.fixed) + int(best.sum())
+            record(self.history_, fitness, fitness[0] + penalty(best), n_kept, quality)
             if threshold < 0:
                 subsets[1:] = [flip_bits(best, DIVERGENCE, rng) for _ in subsets[1:]]
                 fitness, threshold = evaluate(subsets), DIVERGENCE * target

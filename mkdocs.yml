@@ -1,0 +1,33 @@
+site_name: umccm
+theme: readthedocs
+nav:
+  - Getting started: index.md
+  - For practitioners: practice.md
+  - For researchers: research.md
+  - The method: method.md
+  - The paper's experiments: paper.md
+  - Benchmarks: benchmarks.md
+  - The command line: cli.md
+  - Table files: files.md
+  - The model file: model-file.md
+  - API reference: api.md
+  - Contributing: contributing.md
+validation:
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_options:
+              warnings: false
+            docstring_section_style: list
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            heading_level: 3
+            filters: ["!^_"]
