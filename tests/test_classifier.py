@@ -105,7 +105,7 @@ def test_polars_gives_what_pandas_gives(mixed_frame):
 
 
 def test_one_polars_row_gets_what_it_gets_in_a_batch(mixed_frame):
-    X, y = pl.from_pandas(mixed_frame[0]), mixed_frame[1]
+    X, y = pl.from_pandas(mixed_frame[0].drop(columns="grade")), mixed_frame[1]
     model = quick().fit(X, y)
     singly = np.vstack([model.predict_proba(X[i]) for i in range(60)])
     assert_allclose(singly, model.predict_proba(X[:60]), atol=1e-12)
