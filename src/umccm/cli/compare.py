@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import umccm
+from umccm.cli.fitting import add_search_options
 from umccm.cli.tables import add_table_options, load_training_table, tell
 from umccm.experiments import names
 from umccm.output import for_terminal
@@ -51,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SCORE",
         help="ranks go by it (default: g_mean)",
     )
-    add("--folds", type=int, default=5, metavar="N", help="(default: 5)")
+    add("--folds", type=int, metavar="N", help="(default: 5)")
     add("--repeats", type=int, default=1, metavar="N", help="(default: 1)")
     add("--positive", metavar="LABEL", help="the positive class (default: the rarest)")
     add(
@@ -87,8 +88,7 @@ def add_run_options(parser: argparse.ArgumentParser, learner: str) -> None:
         help=f"what follows a sampler: {', '.join(names.LEARNERS)} or module:name "
         "(default: %(default)s)",
     )
-    add("--seed", type=int, default=0, metavar="N", help="(default: 0)")
-    add("--jobs", type=int, metavar="N", help="fits at once; -1 for every core")
+    add_search_options(parser)
     add("--scheduler", metavar="ADDRESS", help="run the fits on this Dask cluster")
 
 
@@ -123,6 +123,8 @@ def run(args: argparse.Namespace) -> None:
     methods = [method.strip() for method in args.methods.split(",")]
     if args.repeats != 1 and any(each.partitions for each in data.values()):
         raise ValueError("ready-made partitions cannot be repeated; drop --repeats")
+    if args.folds is not None and all(each.partitions for each in data.values()):
+        tell("note: --folds has no effect on ready-made partitions")
     with running(args, methods) as options:
         result = umccm.compare(
             {name: (each.X, each.y) for name, each in data.items()},
@@ -161,15 +163,17 @@ def _load(given: str, args: argparse.Namespace) -> _Data:
     from umccm.experiments.partitions import read_partitions
 
     def read(path: Path) -> tuple[Any, Any]:
-        table = load_training_table(path, args)
+        table = load_training_table(path, args, name_it=True)
         return table.X, table.y
 
     bundled, folder = given in (*names.PAPER_DATA, "flag"), Path(given).is_dir()
     if args.groups and (bundled or folder):
         raise ValueError(f"--groups applies to table files, and {given} is not one")
     if bundled:
-        if args.target or args.ignore:
-            raise ValueError(f"{given} is built in, and takes no --target or --ignore")
+        if args.target or args.ignore or args.keep or args.text:
+            raise ValueError(
+                f"{given} is built in; drop --target, --ignore, --keep and --text"
+            )
         return _Data(*getattr(umccm.datasets, f"load_{given}")())
     if folder:
         X, y, partitions = read_partitions(given, read)
@@ -178,13 +182,17 @@ def _load(given: str, args: argparse.Namespace) -> _Data:
         raise ValueError(
             f"{given} is neither a file nor one of {', '.join(names.PAPER_DATA)}, flag"
         )
-    table = load_training_table(given, args)
+    table = load_training_table(given, args, name_it=len(args.data) > 1)
     return _Data(table.X, table.y, table.groups)
 
 
 def _label(text: str | None, y: Any) -> Any:
     """The label that is spelt as `text`, which may be a number in `y`."""
-    return next((label for label in y.unique().tolist() if str(label) == text), text)
+    from umccm.datasets.names import matches
+
+    labels = {str(label): label for label in y.unique().tolist()}
+    found = matches([text] if text else [], list(labels))
+    return labels[found[text]] if text in found else text
 
 
 def _show(result: "Comparison") -> None:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 HELP = "train on a table and save the model"
 _MOST_IMPORTANT = 10
+_TABLES = ".csv .tsv .txt .xlsx .xlsm .xls .parquet .pq .arff .dat"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,6 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     check_output(args.model, args.data)
+    if args.model.exists() and args.model.suffix.lower() in _TABLES.split():
+        raise ValueError(
+            f"the model would replace the table {args.model}; give --model another "
+            f"name, such as {args.model.stem}.umccm"
+        )
     table = load_training_table(args.data, args)
 
     from umccm.classifier import UMCCMClassifier

@@ -1,4 +1,4 @@
-"""Options for the estimators, shared by fit, predict and resample."""
+"""Options for the estimators, shared by the commands."""
 
 import argparse
 import math

@@ -58,7 +58,7 @@ def _scored(
 ) -> Iterator["pa.Table"]:
     import pyarrow as pa
 
-    from umccm.datasets.scoring import Expected, read_for_scoring
+    from umccm.datasets.scoring import read_for_scoring
 
     added = [f"{args.prefix}prediction"]
     added += [f"{args.prefix}probability_{label}" for label in model.classes_]
@@ -67,13 +67,7 @@ def _scored(
             f"{args.data} already has a column {taken[0]!r}; "
             "name the new ones apart with --prefix, such as --prefix new_"
         )
-    expected = Expected(
-        getattr(model, "feature_names_in_", None),
-        model.column_kinds_,
-        model.categories_,
-        model.notes_,
-    )
-    for cells, X in read_for_scoring(args.data, source, expected, file_options(args)):
+    for cells, X in read_for_scoring(args.data, source, model, file_options(args)):
         probabilities = model.predict_proba(X)
         columns = [model.decide(probabilities), *probabilities.T]
         for name, column in zip(added, columns, strict=True):

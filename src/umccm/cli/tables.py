@@ -65,14 +65,16 @@ def file_options(args: argparse.Namespace) -> "Options":
     return Options(**{f.name: getattr(args, f.name) for f in fields(Options)})
 
 
-def load_training_table(path: str | Path, args: argparse.Namespace) -> "TrainingTable":
+def load_training_table(
+    path: str | Path, args: argparse.Namespace, name_it: bool = False
+) -> "TrainingTable":
     """Read a labelled table, and tell the user of all that was left out."""
     from umccm.datasets.training import Roles, read_training_table
 
     roles = Roles(args.target, args.groups, args.ignore, args.keep, args.text)
     table = read_training_table(Path(path), roles, file_options(args))
     for note in table.source.notes:
-        tell(f"note: {note}")
+        tell(f"note: {path}: {note}" if name_it else f"note: {note}")
     return table
 
 

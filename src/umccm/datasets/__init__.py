@@ -7,6 +7,7 @@ from umccm.datasets.bundled import (
     load_satimage,
     load_vehicle,
 )
+from umccm.datasets.scoring import read_for_model
 from umccm.datasets.training import read_table
 
 __all__ = [
@@ -15,5 +16,6 @@ __all__ = [
     "load_nursery",
     "load_satimage",
     "load_vehicle",
+    "read_for_model",
     "read_table",
 ]

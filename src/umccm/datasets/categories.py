@@ -1,14 +1,19 @@
 """Categories and labels: which texts are gaps, and which spell the same thing."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from umccm.datasets.names import key
 from umccm.datasets.spellings import GAPS, MAYBE_GAPS
 from umccm.datasets.values import Texts
+
+# A frame's categories may be numbers or dates, which a file spells in its own way.
+_IDLE_ZEROS = re.compile(r"^(-\d+)[.,]0+$|^(\d{4}-\d\d-\d\d)[ T]00:00:00$")
 
 
 def as_categories(
@@ -48,6 +53,10 @@ def categorical(names: Sequence[str | None], texts: Texts) -> pd.Categorical:
     return pd.Categorical(pd.array(names, dtype="object")).take(texts.codes)
 
 
+def _key(text: str) -> str:
+    return key(_IDLE_ZEROS.sub(r"\1\2", text))
+
+
 class KnownCategories:
     """The categories that a model knows in one column, by any of their spellings."""
 
@@ -56,22 +65,26 @@ class KnownCategories:
         self._gaps = {mark.lower() for mark in (*GAPS, *MAYBE_GAPS, *missing)}
         self._by_key: dict[str, str | None] = {}
         for name in known:
-            self._by_key[key(name)] = None if key(name) in self._by_key else name
+            self._by_key[_key(name)] = None if _key(name) in self._by_key else name
         self.unknown_rows = 0
         self.example = ""
 
-    def read(self, texts: Texts) -> pd.Categorical:
+    def read(self, cells: pa.ChunkedArray) -> pd.Categorical:
         """Spell a column as the model does, and count the rows that are new to it."""
-        names = [self._name(text) for text in texts.distinct.to_pylist()]
+        texts = Texts.as_written(cells)
+        written, trimmed = texts.distinct, texts.trimmed().distinct
+        names = list(map(self._name, written.to_pylist(), trimmed.to_pylist()))
         unknown = np.array([n is not None and n not in self._exact for n in names])
         self.unknown_rows += int(unknown[texts.codes].sum())
         if unknown.any():
             self.example = self.example or str(names[unknown.argmax()])
         return categorical(names, texts)
 
-    def _name(self, text: str) -> str | None:
+    def _name(self, written: str, text: str) -> str | None:
+        if written in self._exact:  # A frame may have had both "a" and "a ".
+            return written
         if text in self._exact:
             return text
-        return self._by_key.get(key(text)) or (
+        return self._by_key.get(_key(text)) or (
             None if text.lower() in self._gaps else text
         )

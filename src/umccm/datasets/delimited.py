@@ -104,7 +104,8 @@ def _batches(
                 _check_closed(readable, batch[-1][-1].as_py(), number)
                 yield Rows(pa.Table.from_batches([batch]), numbers)
         except pa.ArrowInvalid as error:
-            raise uneven.error or _explained(error) from None
+            cause = _too_long() if "straddl" in str(error) else error
+            raise uneven.error or cause from None
     if uneven.remarks:
         source.notes.append(f"skipped the remark in row {listed(uneven.remarks)}")
 
@@ -113,6 +114,10 @@ def _batches(
 def _in_utf8(path: Path, codec: str) -> Iterator[Path]:
     """Arrow can decode too, but in a thread that hangs Python's exit after an error."""
     if codec in ("utf-8", "utf-8-sig"):
+        # Arrow prints a traceback if an uneven row cannot be decoded for its judge.
+        with path.open(encoding=codec, newline="") as file:
+            while file.read(MAX_LINE):
+                pass
         yield path
         return
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -187,12 +192,6 @@ def _check_closed(path: Path, last_field: str, number: int) -> None:
         file.seek(max(path.stat().st_size - len(ending), 0))
         if file.read() == ending:
             raise ValueError(f"row {number} opens a quote that is never closed")
-
-
-def _explained(error: pa.ArrowInvalid) -> Exception:
-    if "invalid UTF8" in str(error) or "\ufffd" in str(error):
-        return UnicodeError()
-    return _too_long() if "straddl" in str(error) else error
 
 
 def _too_long() -> ValueError:

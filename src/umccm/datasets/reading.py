@@ -94,7 +94,11 @@ def _open_parquet(path: Path) -> Source:
                 done += batch.num_rows
 
     categorical = [field.name for field in schema if pa.types.is_dictionary(field.type)]
-    return Source(schema.names, batches(), kinds=dict.fromkeys(categorical, "category"))
+    kinds, facts = dict.fromkeys(categorical, "category"), file.metadata
+    pages = sum(facts.row_group(i).total_byte_size for i in range(facts.num_row_groups))
+    # A run of equal values takes next to no room, even in a page that is unpacked.
+    unpacked = max(pages, 8 * facts.num_rows * facts.num_columns)
+    return Source(schema.names, batches(), kinds=kinds, unpacked=unpacked)
 
 
 def _data_rows(source: Source, batches: Iterator[Rows]) -> Iterator[Rows]:

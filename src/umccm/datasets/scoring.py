@@ -1,47 +1,92 @@
 """Read a table, batch by batch, into the columns that a trained model expects."""
 
+import os
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import pyarrow as pa
 
 from umccm.datasets.categories import KnownCategories
 from umccm.datasets.names import listed, matches, shown
-from umccm.datasets.reading import blaming
-from umccm.datasets.source import Options, Source
+from umccm.datasets.reading import blaming, open_table
+from umccm.datasets.source import Options, Source, several
 from umccm.datasets.values import Interpreter
 
+if TYPE_CHECKING:
+    from umccm.classifier import UMCCMClassifier
 
-class Expected(NamedTuple):
-    """A model's columns."""
 
-    names: Sequence[str] | None  # None for a model that was fitted on an array.
-    kinds: Sequence[str]
-    categories: Sequence[Sequence[str]]
-    habits: Any  # Those of the training file, as found in the model's.
+def read_for_model(
+    path: str | os.PathLike[str],
+    model: "UMCCMClassifier",
+    *,
+    missing: str | Sequence[str] = (),
+    **options: Any,
+) -> pd.DataFrame:
+    """Read a table file for a fitted model to score, as ``umccm predict`` does.
+
+    Column types, the categories' spellings and the marks given to ``umccm fit`` come
+    from the model. Another reader guesses them anew, and may turn the postcode
+    ``01234`` into a number that the model has never seen.
+
+    Parameters
+    ----------
+    path : str or path
+        The file. It needs no labels, and its other columns are passed over.
+    model : UMCCMClassifier
+        A fitted or loaded model.
+    missing, **options
+        `missing`, `sheet`, `encoding`, `separator`, `header`, `decimal` and `dates`,
+        as in `read_table`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The model's columns, with the file's rows in order.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> from umccm import UMCCMClassifier, datasets
+    >>> X, y = datasets.load_vehicle()
+    >>> model = UMCCMClassifier(n_estimators=1, random_state=0).fit(X, y)
+    >>> with TemporaryDirectory() as folder:
+    ...     X.head(3).to_csv(path := Path(folder, "new.csv"))
+    ...     model.predict_proba(read_for_model(path, model)).shape
+    (3, 2)
+    """
+    given = Options(missing=several(missing), **options)
+    source = open_table(Path(path), given)
+    frames = [X for _, X in read_for_scoring(Path(path), source, model, given)]
+    for note in source.notes:
+        warnings.warn(f"{path}: {note}", stacklevel=2)
+    return pd.concat(frames, ignore_index=True)
 
 
 def read_for_scoring(
-    path: Path, source: Source, expected: Expected, options: Options
+    path: Path, source: Source, model: "UMCCMClassifier", options: Options
 ) -> Iterator[tuple[pa.Table, pd.DataFrame]]:
     """Yield each batch of rows as it was written, and as the model takes it."""
     with blaming(path):
-        found = _locate(source, expected)
-        habits = _trusted(expected.habits, found)
+        found = _locate(source, model)
+        habits = _trusted(model.notes_, found)
         options = replace(options, missing=[*options.missing, *habits["missing"]])
         interpreter = Interpreter(source, options, habits)
-        kinds = dict(zip(found.values(), expected.kinds, strict=True))
+        kinds = dict(zip(found.values(), model.column_kinds_, strict=True))
         known = {
             name: KnownCategories(categories, options.missing)
-            for name, categories in zip(kinds, expected.categories, strict=True)
+            for name, categories in zip(kinds, model.categories_, strict=True)
             if kinds[name] == "category"
         }
+        measured = {name: kind for name, kind in kinds.items() if name not in known}
         for rows in source.batches:
-            columns = interpreter.read(rows, kinds)
-            columns |= {name: known[name].read(columns[name]) for name in known}
+            columns = interpreter.read(rows, measured)
+            columns |= {name: known[name].read(rows.cells[name]) for name in known}
             X = {wanted: columns[name] for wanted, name in found.items()}
             yield rows.cells, pd.DataFrame(X, copy=False)
     for name, categories in known.items():
@@ -52,17 +97,17 @@ def read_for_scoring(
             )
 
 
-def _locate(source: Source, expected: Expected) -> dict[Any, str]:
+def _locate(source: Source, model: "UMCCMClassifier") -> dict[Any, str]:
     """Return the file's column for each of the model's, in the model's order."""
-    if expected.names is None:
-        if len(source.names) != len(expected.kinds):
+    if not hasattr(model, "feature_names_in_"):
+        if len(source.names) != model.n_features_in_:
             raise ValueError(
                 "the model was fitted without column names, so the file must have just "
-                f"its {len(expected.kinds)} columns, in order, not {len(source.names)}"
+                f"its {model.n_features_in_} columns, in order, not {len(source.names)}"
             )
         source.notes.append("the model has no column names, so went by their order")
         return dict(enumerate(source.names))
-    wanted = list(expected.names)
+    wanted = list(model.feature_names_in_)
     found = matches(wanted, source.names)
     if absent := [shown(name) for name in wanted if name not in found]:
         raise ValueError(

@@ -15,6 +15,7 @@ MAX_CLASSES = 1_000
 MAX_FIELD = 2**17  # Characters; also the limit of Python's csv module.
 MAX_LINE = 2**22  # Bytes in a row of a text file, and so in a batch of its rows.
 MAX_UNPACKED = 2**30  # Bytes in a workbook.
+MAX_HELD = 2**34  # Bytes in a Parquet file that is read whole.
 MAX_CELLS = 50_000_000  # In a sheet, or in sparse rows once filled out.
 BATCH_CELLS = 1_000_000
 
@@ -48,6 +49,11 @@ class Options:
             ) from None
 
 
+def several(names: str | Sequence[str]) -> list[str]:
+    """Take one name or mark as a list of one."""
+    return [names] if isinstance(names, str) else list(map(str, names))
+
+
 class Rows(NamedTuple):
     """Cells as the file holds them, and each row's number there."""
 
@@ -71,6 +77,7 @@ class Source:
     decimal_comma: bool = False  # Known once values have been read.
     kinds: dict[str, str] = field(default_factory=dict)  # Declared, by heading.
     target: str | None = None  # Declared.
+    unpacked: int = 0  # Bytes, where the file declares enough to tell.
 
     @cached_property
     def names(self) -> list[str]:

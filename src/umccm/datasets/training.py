@@ -18,7 +18,7 @@ from umccm.datasets.identifiers import why_identifier
 from umccm.datasets.labels import as_series, read_labels
 from umccm.datasets.names import find, listed, shown
 from umccm.datasets.reading import blaming, open_table
-from umccm.datasets.source import Options, Rows, Source, as_text
+from umccm.datasets.source import MAX_HELD, Options, Rows, Source, as_text, several
 from umccm.datasets.values import Interpreter, Texts
 
 _FEWEST_GROUPS = 10
@@ -117,26 +117,27 @@ def read_table(
     >>> X["amount"].tolist(), y.tolist()
     ([1200.5, 7.25], ['fraud', 'ok'])
     """
-    roles = Roles(target, None, _several(ignore), _several(keep), _several(text))
+    roles = Roles(target, None, several(ignore), several(keep), several(text))
     options = Options(
-        sheet, encoding, separator, header, decimal, dates, _several(missing)
+        sheet, encoding, separator, header, decimal, dates, several(missing)
     )
-    table = read_training_table(Path(path), roles, options, find_groups=False)
+    table = read_training_table(Path(path), roles, options, takes_groups=False)
     for note in table.source.notes:
         warnings.warn(f"{path}: {note}", stacklevel=2)
     return table.X, table.y
 
 
-def _several(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(map(str, names))
-
-
 def read_training_table(
-    path: Path, roles: Roles, options: Options, find_groups: bool = True
+    path: Path, roles: Roles, options: Options, takes_groups: bool = True
 ) -> TrainingTable:
     """Read a whole file. What was left out is in the result's ``source.notes``."""
     source = open_table(path, options)
     with blaming(path):
+        if source.unpacked > MAX_HELD:
+            raise ValueError(
+                f"it unpacks to more than the limit of {MAX_HELD:,} bytes; "
+                "train on a sample of its rows"
+            )
         cells, numbers = zip(*source.batches, strict=True)
         rows = Rows(pa.concat_tables(cells), np.concatenate(numbers))
         target, roles = _resolve(roles, source)
@@ -154,8 +155,10 @@ def read_training_table(
         columns = interpreter.read(rows, _kinds(source, target, roles))
         identifiers = _identifiers(columns, labels.codes, roles, source)
         X, left_out = _features(columns, identifiers, roles, source, options)
-        candidates = list(identifiers) if find_groups else []
-        groups = _groups(rows, roles.groups, candidates, source)
+        grouping = roles.groups or _repeating(rows, [*identifiers])
+        if grouping and not roles.groups:
+            _note_groups(source, grouping, takes_groups)
+        groups = _groups(rows.cells[grouping]) if grouping else None
     y = as_series(labels, target)
     return TrainingTable(X, y, groups, left_out, interpreter.habits, rows, source)
 
@@ -253,26 +256,29 @@ def _note_merged(source: Source, name: str, merged: dict[str, str]) -> None:
         )
 
 
-def _groups(
-    rows: Rows, name: str | None, identifiers: list[str], source: Source
-) -> NDArray[np.int64] | None:
-    """Number the groups, by the column named or else by an identifier that repeats.
+def _repeating(rows: Rows, identifiers: list[str]) -> str | None:
+    """Find the identifier that has several rows to a value, if there is one.
 
     Leaving a patient's number out is not enough: their other columns give them away.
     """
-    if name is None:
-        counts = {
-            n: pc.count_distinct(as_text(rows.cells[n])).as_py() for n in identifiers
-        }
-        most = 0.9 * len(rows.numbers)
-        repeating = [n for n in counts if _FEWEST_GROUPS <= counts[n] <= most]
-        if not repeating:
-            return None
-        name = max(repeating, key=counts.__getitem__)
-        source.notes.append(
-            f"rows that share a {shown(name)} stay on one side of every split; "
-            "--groups names another column for that, and --ignore turns it off"
-        )
-    codes = as_categories(Texts.of(rows.cells[name]), ())[0].codes.astype(np.int64)
+    counts = {n: pc.count_distinct(as_text(rows.cells[n])).as_py() for n in identifiers}
+    most = 0.9 * len(rows.numbers)
+    repeating = [n for n in counts if _FEWEST_GROUPS <= counts[n] <= most]
+    return max(repeating, key=counts.__getitem__, default=None)
+
+
+def _note_groups(source: Source, name: str, takes_groups: bool) -> None:
+    source.notes.append(
+        f"rows that share a {shown(name)} stay on one side of every split; "
+        "--groups names another column for that, and --ignore turns it off"
+        if takes_groups
+        else f"rows share a {shown(name)}, so scores will be too good unless those "
+        f"rows stay together: read with keep={name!r}, and give fit or compare "
+        f"groups=X.pop({name!r})"
+    )
+
+
+def _groups(cells: pa.ChunkedArray) -> NDArray[np.int64]:
+    codes = as_categories(Texts.of(cells), ())[0].codes.astype(np.int64)
     # A row with no group is a group of its own.
     return np.asarray(np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes))

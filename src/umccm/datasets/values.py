@@ -37,12 +37,21 @@ class Texts(NamedTuple):
     @classmethod
     def of(cls, column: pa.ChunkedArray) -> "Texts":
         """Find the distinct texts of a column."""
+        return cls.as_written(column).trimmed()
+
+    @classmethod
+    def as_written(cls, column: pa.ChunkedArray) -> "Texts":
+        """The same, before they are trimmed."""
         coded = as_text(column).combine_chunks().dictionary_encode()
+        return cls(coded.dictionary, coded.indices.to_numpy())
+
+    def trimmed(self) -> "Texts":
+        """Drop the blanks around each text."""
+        distinct = self.distinct
         # A quote after ", " is not one to a CSV reader, and is still there.
-        distinct = coded.dictionary
         if pc.any(pc.starts_with(distinct, ' "')).as_py():
             distinct = pc.replace_substring_regex(distinct, '^ "(.*)"$', r"\1")
-        return cls(pc.utf8_trim(distinct, BLANKS), coded.indices.to_numpy())
+        return Texts(pc.utf8_trim(distinct, BLANKS), self.codes)
 
     def without(self, marks: Collection[str]) -> "Texts":
         """Turn the texts that are among `marks`, in any letter case, into gaps."""
@@ -198,6 +207,8 @@ def _typed(cells: pa.ChunkedArray, kind: str | None) -> NDArray[Any] | None:
     numeric = types.is_integer(stored) or types.is_floating(stored)
     if kind in (None, "number") and (numeric or types.is_boolean(stored)):
         return np.asarray(cells.cast(pa.float64(), safe=False))
+    if kind in (None, "number") and types.is_duration(stored):
+        return np.asarray(np.asarray(cells) / np.timedelta64(1, "s"))  # As in a frame.
     if kind in (None, "date") and (types.is_timestamp(stored) or types.is_date(stored)):
         return np.asarray(cells.cast(pa.timestamp("us"), safe=False), dtype=DATE_TYPE)
     return None

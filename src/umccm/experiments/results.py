@@ -164,6 +164,8 @@ class Comparison:
 
     def _against_control(self, n_datasets: int) -> list[str]:
         tests, control = self.significance(), self.run["control"]
+        if control not in self._complete(None):
+            return [f"{control} is not tested: it lacks a score on some folds."]
         if tests["p_holm"].isna().all():
             return [f"{control} is not tested: that takes two methods and two folds."]
         words = {

@@ -1,0 +1,68 @@
+"""A model scores a file alike in Python and on the command line."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from umccm import UMCCMClassifier, load_model
+from umccm.cli import main
+from umccm.datasets import read_for_model
+
+RNG = np.random.default_rng(0)
+SIGNAL, GAP = RNG.normal(size=200), RNG.random(200) < 0.1
+HIGH, STEPS = SIGNAL > 0.5, SIGNAL.round().clip(-1, 1)
+LABELS = np.where(SIGNAL + RNG.normal(size=200) / 2 > 1, "bad", "ok")
+DAYS = pd.to_timedelta(STEPS, "D")
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def scored_by_the_command(path):
+    assert main(["predict", "m.umccm", path, "--out", "scored.csv"]) == 0
+    return pd.read_csv("scored.csv")["probability_bad"]
+
+
+@pytest.mark.parametrize(
+    ("column", "suffix"),
+    [
+        (pd.array(np.where(GAP, None, HIGH), "boolean"), "csv"),
+        (pd.Categorical(np.where(GAP, np.nan, STEPS)), "csv"),  # -1 is written -1.0.
+        (pd.Categorical(pd.Timestamp("2024") + DAYS), "csv"),
+        ((pd.Timestamp("2024", tz="Asia/Tokyo") + DAYS).where(~GAP), "csv"),
+        (np.where(HIGH, "a ", "a"), "csv"),
+        (
+            pd.to_timedelta((SIGNAL * 99).round(), "s").where(~GAP).as_unit("ms"),
+            "parquet",
+        ),
+    ],
+    ids=["booleans", "codes", "days", "dates", "padded", "durations"],
+)
+def test_the_command_agrees_with_a_model_from_python(column, suffix):
+    X = pd.DataFrame({"x": column, "noise": np.sin(np.arange(200))})
+    model = UMCCMClassifier(n_estimators=1, random_state=0).fit(X, LABELS)
+    model.save("m.umccm")
+    getattr(X, f"to_{suffix}")(f"new.{suffix}", index=False)
+    expected = model.predict_proba(X)[:, 0]
+    np.testing.assert_allclose(scored_by_the_command(f"new.{suffix}"), expected, 1e-6)
+
+
+def test_python_agrees_with_a_model_from_the_command():
+    columns = {
+        "zip": np.where(HIGH, "01234", "04321"),
+        "side": np.where(GAP, "north ", np.where(STEPS > 0, "North", "None")),
+        "dose": np.where(GAP, -999, SIGNAL),
+        "y": LABELS,
+    }
+    pd.DataFrame(columns).to_csv("past.csv", index=False)
+    pd.DataFrame(columns).iloc[:, 2::-1].to_csv("new.csv", index=False)
+    options = ["--text", "zip", "--missing", "-999"]
+    assert main(["fit", "past.csv", "--model", "m.umccm", *options]) == 0
+    X = read_for_model("new.csv", model := load_model("m.umccm"))
+    assert X["zip"].tolist() == columns["zip"].tolist()
+    assert set(X["side"]) == {"North", "None"}
+    assert X["dose"].isna().tolist() == GAP.tolist()
+    expected = scored_by_the_command("new.csv")
+    np.testing.assert_allclose(model.predict_proba(X)[:, 0], expected, 1e-9)
