@@ -380,3 +380,20 @@ def test_bad_input_is_refused_with_its_cause(arguments, message):
         model.fit(**{"X": np.eye(6), "y": [0, 1] * 3, **arguments})
     with pytest.raises(NotFittedError):
         model.predict(np.eye(6))
+
+
+def test_the_held_out_score_weighs_the_rows(make_data):
+    (X, y), rng = make_data(), np.random.default_rng(0)
+    weights = rng.exponential(size=len(y))
+    model = quick().fit(X + rng.normal(size=X.shape), y, weights)
+    hits = model.decide(model.oob_decision_function_) == y
+    recalls = [np.average(hits[y == k], weights=weights[y == k]) for k in (0, 1)]
+    assert model.oob_score_ == pytest.approx(np.sqrt(np.prod(recalls)))
+
+
+def test_groups_stay_with_their_rows_when_others_have_weight_zero(make_data):
+    (X, y), groups = make_data(), np.arange(300) // 3
+    counts = np.arange(300) % 5 > 0
+    weighted = quick().fit(X, y, counts, groups)
+    cut = quick().fit(X[counts], y[counts], groups=groups[counts])
+    assert_array_equal(weighted.predict_proba(X), cut.predict_proba(X))

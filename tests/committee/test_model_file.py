@@ -138,6 +138,7 @@ def part(model, name):
         ("Trees", "roots", 1, 0),
         ("Trees", "outputs", 0, 3),
         ("Trees", "values", 0, np.nan),
+        ("Trees", "values", 0, np.inf),
         ("Discriminant", "columns", 0, 99),
         ("Machine", "columns", 0, -1),
         ("Neighbours", "columns", 0, 99),
@@ -150,6 +151,31 @@ def test_an_index_out_of_bounds_never_reaches_compiled_code(
     getattr(part(model, name), field)[place] = value
     model.save(tmp_path / "m")
     with pytest.raises(ValueError, match="damaged"):
+        load_model(tmp_path / "m")
+
+
+@pytest.mark.parametrize(
+    ("name", "field"),
+    [("Trees", "features"), ("Trees", "children"), ("Discriminant", "columns")],
+)
+def test_an_index_just_past_the_end_is_refused(tmp_path, name, field):
+    model = load_model(RELEASED / "model.umccm")
+    indices = getattr(part(model, name), field)
+    indexed = indices if field == "children" else part(model, "Member").columns
+    indices[0] = len(indexed)
+    model.save(tmp_path / "m")
+    with pytest.raises(ValueError, match=f"bad {name}"):
+        load_model(tmp_path / "m")
+
+
+def test_bytes_that_no_array_accounts_for_are_refused(tmp_path):
+    with (
+        zipfile.ZipFile(RELEASED / "model.umccm") as source,
+        zipfile.ZipFile(tmp_path / "m", "w") as target,
+    ):
+        target.writestr("model.json", source.read("model.json"))
+        target.writestr("arrays.bin", source.read("arrays.bin") + bytes(4))
+    with pytest.raises(ValueError, match="bad length"):
         load_model(tmp_path / "m")
 
 

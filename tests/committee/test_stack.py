@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 from umccm.base.inputs import read_rows
+from umccm.base.rows import Rows
 from umccm.committee.costs import balanced_costs
 from umccm.committee.stack import fit_stack
 from umccm.metrics import g_mean
@@ -56,3 +57,57 @@ def test_balanced_costs_find_the_best_cut_for_g_means():
     found = g_mean(y, chance > costs[0] / costs.sum())
     assert found > best - 0.005
     assert found > g_mean(y, chance > 0.1) + 0.005
+
+
+def test_copies_within_a_group_are_no_more_evidence_than_one_row():
+    y = np.arange(200) < 3
+    logits = np.zeros((2, 2, 200), np.float32)
+    logits[0, 1] = 4.0 * y - 2
+
+    def weights(each):
+        rows = read_rows(len(each), y[each], None, each)[1]
+        frequencies, rng = rows.counts / len(each), np.random.default_rng(0)
+        return fit_stack(logits[..., each], rows, frequencies, rng).weights
+
+    once = np.arange(200)
+    assert_allclose(weights(once.repeat(20)), weights(once), atol=0.01)
+
+
+def test_a_very_rare_class_is_ranked_among_its_least_likely_rows_too():
+    rng = np.random.default_rng(0)
+    y = np.arange(20_000) < 20
+    margins = 3 * (rng.normal(size=len(y)) + 3 * y) - 4.5  # the true log odds, balanced
+    stack, _ = fitted(margins[None], y)
+    low, lower = stack(np.array([[[0, 0], [-5, -7]]], np.float32))[1]
+    # The truth is e² = 7.4. A floor of 0.04 would hide all but 1.3 of it.
+    assert low / lower > 2
+
+
+def test_a_class_without_held_out_rows_leaves_the_others_their_intercepts():
+    # The learner knows nothing, and always leans to the last class.
+    labels = np.repeat([1, 2], 200)
+    logits = np.zeros((1, 3, 400), np.float32)
+    logits[0, 2] = 2
+    rows = Rows(labels, np.ones(400), np.arange(400), 3)
+    stack = fit_stack(
+        logits, rows, np.array([0.1, 0.45, 0.45]), np.random.default_rng(0)
+    )
+    assert_allclose(stack(logits)[1], stack(logits)[2], rtol=0.02)
+
+
+def test_balanced_costs_count_a_weight_as_that_many_rows():
+    rng = np.random.default_rng(0)
+    y, is_hidden = np.arange(3000) < 1000, np.arange(3000) < 500
+    chance = expit(rng.normal(size=3000) + 4 * (y & ~is_hidden) - 2)
+    weights = np.where(is_hidden, 5, 1)
+
+    def ratio(each, weights):
+        rows = read_rows(len(each), y[each], weights, None)[1]
+        held_out = np.array([1 - chance, chance])[:, each]
+        common, rare = balanced_costs(held_out, rows, np.array([0.4, 0.6]), rng)
+        return rare / common
+
+    each = np.arange(3000)
+    assert ratio(each, weights) == pytest.approx(
+        ratio(each.repeat(weights), None), rel=0.02
+    )

@@ -45,6 +45,7 @@ MEASUREMENTS = {
         np.r_[rng().permutation(360), 360:N]
     ]),
     "sorted, and named as one": ("income", rng().integers(1, 500, N).cumsum()),
+    "long, and named as one": ("timestamp", 10**15 + rng().integers(0, 10**14, N)),
     "crowded": ("v", rng().integers(0, 2000, N)),
     "a threshold": ("v", np.r_[rng().integers(0, 27, 360), rng().integers(27, 30, 40)]),
     "few kinds": ("region_id", rng().integers(0, 12, N)),

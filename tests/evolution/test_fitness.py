@@ -1,14 +1,18 @@
 """The compiled fitness and both equations, against a brute-force twin."""
 
+from dataclasses import replace
+
 import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from scipy.stats import gmean
+from sklearn.tree import DecisionTreeClassifier
 
+from umccm.base.inputs import read_rows
 from umccm.evolution import neighbours
-from umccm.evolution.fitness import ABSENT, FunctionQuality
+from umccm.evolution.fitness import ABSENT, CrossValidation, FunctionQuality
 from umccm.evolution.operators import PAPER
 
 
@@ -149,3 +153,25 @@ def test_a_function_is_called_once_for_each_distinct_subset(start, make_data):
     search.populations.selectors[1][1] ^= True
     quality.update(1, np.array([1]), search.populations.selectors[1])
     assert quality(teams[:1])[0] == subset(search, teams[0]).sum()
+
+
+def test_emphasis_counts_in_the_fitness_as_a_weight_does(start, make_data):
+    (X, y), rng = make_data((90, 20)), np.random.default_rng(1)
+    search, emphasis = start(X, y), rng.uniform(0.1, 3, len(y))
+    quality = neighbours.NeighbourQuality(
+        search.offer, emphasis, search.problem, rng, size=4, guarded=False
+    )
+    for s, selectors in enumerate(search.populations.selectors):
+        quality.update(s, np.arange(4), selectors)
+    search.offer = replace(search.offer, rows=search.offer.rows.reweighted(emphasis))
+    teams = search.populations.components
+    assert_allclose(quality(teams), [brute_force(search, t) for t in teams], rtol=1e-5)
+
+
+def test_a_classifier_as_fitness_is_scored_with_the_rows_weights():
+    # Half of the rare rows look common, and they carry 3/4 of their class's weight.
+    each = np.arange(120)
+    y, X = (each < 24).astype(int), (each < 12)[:, None].astype(np.float32)
+    rows = read_rows(120, y, np.where(each < 12, 1, 3), None)[1]
+    fitness = CrossValidation(DecisionTreeClassifier(), rows, np.random.default_rng(0))
+    assert fitness(X, y, each) == pytest.approx(np.sqrt(1 / 4))

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from umccm import UMCCMSampler
 from umccm.evolution.operators import Operators
 from umccm.evolution.problem import MOST_CANDIDATES
 from umccm.evolution.search import Progress, evolve
@@ -99,3 +100,42 @@ def test_on_large_data_the_search_works_on_a_bounded_scale_model(start, make_dat
     )
     kept = search.populations.best_subset()
     assert np.bincount(y[np.unique(kept)]).tolist() == [3000, 3000]
+
+
+def test_fitter_components_are_mutated_less(start, make_data):
+    rates = []
+
+    def mutation(genes, rate, size, rng):
+        rates.append(rate)
+        return genes
+
+    operators = Operators(selection=lambda *_: [0, 1], component_mutation=mutation)
+    populations = start(*make_data(), operators=operators).populations
+    populations.fitness[:] = [9, 1, 1, 1, 1, 1]
+    populations.breed_components()
+    assert rates == pytest.approx([0.3 / 4, 0.3])
+
+
+@pytest.mark.parametrize(("parents", "rate"), [([1, 2], 0.9), ([1, 0], 0.9 / 4)])
+def test_the_fitter_parent_sets_the_crossover_rate(start, make_data, parents, rate):
+    crossed = []
+
+    def crossover(first, second, rng):
+        crossed.append(first)
+        return first, second
+
+    operators = Operators(selection=lambda *_: parents, component_crossover=crossover)
+    populations = start(*make_data(), operators=operators).populations
+    populations.fitness[:] = [9, 1, 1, 1, 1, 1]
+    for _ in range(1000):
+        populations.breed_components()
+    assert len(crossed) / 1000 == pytest.approx(rate, abs=0.05)
+
+
+@pytest.mark.parametrize(("operators", "is_plain"), [("paper", True), (None, False)])
+def test_only_the_papers_operators_count_whole_hits(make_data, operators, is_plain):
+    sampler = UMCCMSampler(operators=operators, max_iter=1, random_state=0)
+    g = sampler.fit(*make_data((40, 10))).history_[-1]["g_mean"]
+    # Every G that whole hits can give, each recall smoothed by half a hit.
+    possible = np.sqrt(np.outer((np.arange(41) + 0.5) / 41, (np.arange(11) + 0.5) / 11))
+    assert np.isclose(possible, g, rtol=1e-6).any() == is_plain

@@ -378,3 +378,11 @@ def test_bad_options_are_refused_with_their_cause(make_data, options, message):
 def test_bad_labels_are_refused_with_their_cause(y, message):
     with pytest.raises(ValueError, match=message):
         compare({"d": (np.eye(6), y)}, ["none"])
+
+
+@pytest.mark.parametrize("counts", [(40, 10, 30), (10, 40, 30), (30, 40, 10)])
+def test_of_several_classes_the_rarest_is_the_positive_one(counts):
+    y = np.repeat(["a", "b", "c"], counts)
+    always_rare = DummyClassifier(strategy="constant", constant="abc"[counts.index(10)])
+    scores = compare({"d": numbered(y)}, [always_rare], cv=2).scores
+    assert scores["tp_rate"].tolist() == [1, 1]

@@ -75,3 +75,19 @@ def test_too_little_to_test_gives_nan():
     assert np.isnan(statistics.friedman(DEMSAR[:1])).all()
     assert np.isnan(statistics.friedman(DEMSAR[["C4.5", "+m"]])).all()
     assert np.isnan(statistics.corrected_t_test([0.1], 0.25))
+
+
+def test_the_verdict_follows_the_signed_ranks_and_not_one_outlier():
+    table = pd.DataFrame({"control": np.r_[1:20, -1000], "rival": 0})
+    found = statistics.against_control(table, "control").loc["rival"]
+    assert found["difference"] < 0
+    assert found["verdict"] == "better"
+
+
+def test_the_verdict_allows_for_the_number_of_rivals():
+    # Six wins out of six have p = 2/64: enough against one rival, but not two.
+    table = pd.DataFrame({"control": np.arange(1, 7), "a": 0, "b": -1})
+    alone = statistics.against_control(table[["control", "a"]], "control")
+    both = statistics.against_control(table, "control")
+    assert alone["verdict"].tolist() == ["better"]
+    assert both["verdict"].tolist() == ["undecided"] * 2
