@@ -49,7 +49,7 @@ class UMCCMClassifier(ClassifierMixin, BaseEstimator):
         discriminant; and unless the data is large, two kinds of extra-trees, nearest
         neighbours, a support vector machine and logistic regression.
     n_estimators : int or "auto", default="auto"
-        Members; "auto" is 10, or 4 from 30,000 rows up.
+        Members; "auto" is 10, or 4 on large data.
     sampler : sampler, optional
         Picks each member's rows: ``UMCCMSampler()`` by default, or any sampler that
         sets ``sample_indices_``. If its ``sampling_strategy`` is "auto", the classifier

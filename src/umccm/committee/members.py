@@ -16,7 +16,8 @@ from umccm.committee.learners import Learner
 from umccm.committee.predictor import Member, logits_of
 from umccm.committee.teaching import Lesson
 
-LARGE = 30_000  # rows; from here on there are fewer members and learners
+SMALL, LARGE = 15_000, 50_000  # rows
+MANY_KEPT = 4000  # a subset of so many rows needs fewer members and learners
 MOST_KEPT = 120_000  # rows that one member learns from
 POOL = 20  # rows that a member's sampler may choose from, for each that it keeps
 
@@ -58,25 +59,28 @@ def class_targets(counts: Indices) -> Indices:
     """Return how many rows of each class a member keeps by default."""
     rare = np.sort(counts)[:-1].mean()
     target = 3 * rare
-    if counts.sum() < LARGE / 2:  # Here fits should take a moment, with seven learners.
+    if counts.sum() < SMALL:  # Here a fit should take only a moment.
         target = min(target, max(450, rare))
     if len(counts) > 2:
         target = max(target, 100)
     return np.minimum(counts, int(min(np.ceil(target), MOST_KEPT / len(counts))))
 
 
-def default_teachers(rows: Rows) -> list[Teacher]:
-    """Return what trains the default learners for data of this size."""
-    teachers: list[Teacher] = [teaching.fit_boosting, teaching.fit_discriminant]
-    # Given thousands of rows to learn from, the others add time and little else.
-    if len(rows) < LARGE or class_targets(rows.counts).sum() <= 2000:
-        teachers += [
-            teaching.keep_scouts,
-            teaching.fit_forest,
-            teaching.fit_neighbours,
-            teaching.fit_machine,
-            teaching.fit_logistic,
-        ]
+def default_size(counts: Indices) -> int:
+    """Return the number of members for data of this size."""
+    return 10 if counts.sum() < LARGE and class_targets(counts).sum() < MANY_KEPT else 4
+
+
+def default_teachers(counts: Indices) -> list[Teacher]:
+    """Return what trains the default learners: those worth their time at this size."""
+    boosts = len(counts) <= 20  # Boosting grows trees for each class apart.
+    teachers: list[Teacher] = [teaching.fit_boosting] if boosts else []
+    teachers.append(teaching.fit_discriminant)
+    wants_all = counts.sum() < LARGE or not boosts
+    if wants_all or class_targets(counts).sum() < MANY_KEPT:
+        teachers += [teaching.keep_scouts, teaching.fit_logistic]
+    if wants_all:
+        teachers += [teaching.fit_forest, teaching.fit_neighbours, teaching.fit_machine]
     return teachers
 
 

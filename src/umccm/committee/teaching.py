@@ -71,11 +71,14 @@ def fit_boosting(lesson: Lesson, rng: Generator) -> Trees:
     import lightgbm  # Predictions do without it.
 
     n_rows, n_classes = len(lesson.rows), lesson.rows.n_classes
+    n_rounds = int(np.clip(np.sqrt(n_rows), 30, 50))
+    if n_rows < 20_000:  # Other learners share the work, so bound the number of trees.
+        n_rounds = min(n_rounds, max(12, 150 // n_classes))
     settings = {
         "objective": "binary" if n_classes == 2 else "multiclass",
         "num_class": 1 if n_classes == 2 else n_classes,
-        "num_leaves": int(np.clip(np.sqrt(n_rows) / 2.5, 6, 31)),
-        "learning_rate": 0.2,
+        "num_leaves": int(np.clip(np.sqrt(n_rows) / 2.5, 6, max(31, n_rows / 900))),
+        "learning_rate": 0.2 if n_rounds >= 30 else 0.3,
         "min_data_in_leaf": int(np.clip(n_rows / 200, 5, 20)),
         "lambda_l2": float(np.clip((700 / n_rows) ** 2, 0.01, 1)),
         "max_delta_step": 4,
@@ -89,7 +92,6 @@ def fit_boosting(lesson: Lesson, rng: Generator) -> Trees:
         "verbose": -1,
     }
     data = lightgbm.Dataset(lesson.X, lesson.rows.labels, weight=lesson.weights)
-    n_rounds = int(np.clip(np.sqrt(n_rows), 30, 50))
     booster = lightgbm.train(settings, data, n_rounds, keep_training_booster=True)
     return from_lightgbm(booster.model_to_string(), n_classes)
 

@@ -15,9 +15,9 @@ from umccm.base.rows import Rows, blocks, cross_fitting_folds
 from umccm.committee.costs import balanced_costs
 from umccm.committee.custom import fit_custom
 from umccm.committee.members import (
-    LARGE,
     Picker,
     Trained,
+    default_size,
     default_teachers,
     train_member,
 )
@@ -37,11 +37,11 @@ def train_members(
     verbose: bool,
 ) -> list[Trained]:
     """Train the members through joblib, each with a generator of its own."""
-    n_members = n_members or (10 if len(rows) < LARGE else 4)
+    n_members = n_members or default_size(rows.counts)
     folds = cross_fitting_folds(rows, int(np.clip(n_members, 4, 10)), rng)
     # If no class can be split, every member leaves out the empty fold 0.
     filled = np.flatnonzero(np.bincount(folds[folds >= 0])).tolist() or [0]
-    teachers = default_teachers(rows)
+    teachers = default_teachers(rows.counts)
     if estimators is not None:
         teachers = [partial(fit_custom, estimator) for estimator in estimators]
 
