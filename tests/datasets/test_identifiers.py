@@ -6,6 +6,8 @@ from umccm.datasets import read_table
 from umccm.datasets.source import Options
 from umccm.datasets.training import Roles, read_training_table
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*rows share a")
+
 N = 400
 Y = np.repeat(["ok", "fraud"], [360, 40])  # A file sorted by class.
 PERSON = np.arange(N) // 4
