@@ -77,7 +77,7 @@ def fit_boosting(lesson: Lesson, rng: Generator) -> Trees:
     settings = {
         "objective": "binary" if n_classes == 2 else "multiclass",
         "num_class": 1 if n_classes == 2 else n_classes,
-        "num_leaves": int(np.clip(np.sqrt(n_rows) / 2.5, 6, max(31, n_rows / 900))),
+        "num_leaves": max(6, int(np.sqrt(n_rows) / 2.5)),
         "learning_rate": 0.2 if n_rounds >= 30 else 0.3,
         "min_data_in_leaf": int(np.clip(n_rows / 200, 5, 20)),
         "lambda_l2": float(np.clip((700 / n_rows) ** 2, 0.01, 1)),
