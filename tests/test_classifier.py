@@ -286,7 +286,7 @@ def test_weights_enter_the_learners_and_the_frequencies():
 
 @pytest.mark.parametrize("backend", ["threading", "loky", "multiprocessing"])
 def test_one_seed_gives_one_model_on_any_workers(make_data, backend):
-    X, y = make_data((3000, 300))
+    X, y = make_data((3000, 300), n_columns=12)
     alone = quick().fit(X, y)
     with joblib.parallel_config(backend):
         shared = pickle.loads(pickle.dumps(quick(n_jobs=2).fit(X, y)))

@@ -30,6 +30,10 @@ class SamplerPicker:
         is_ours = isinstance(self.sampler, UMCCMSampler)
         return is_ours or (thins and not callable(self.sampler.sampling_strategy))
 
+    @property
+    def is_quick(self) -> bool:
+        return type(self.sampler) is UMCCMSampler and self.sampler.fitness is None
+
     def targets(self, counts: Indices) -> Indices:
         strategy = self.sampler.sampling_strategy if self._takes_targets else "auto"
         if strategy == "auto":

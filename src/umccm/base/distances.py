@@ -1,11 +1,13 @@
 """Distances between rows, for the search's fitness and the support vector machine."""
 
+from functools import partial
+
 import numpy as np
 
 from umccm.base.compiled import Block, Points, kernel
 
 
-@kernel
+@partial(kernel, fastmath={"contract"})  # fused multiply-add
 def squared_distances(rows: Points, columns: Block) -> Points:
     """Return the squared distance from each row of `rows` to each column of `columns`.
 

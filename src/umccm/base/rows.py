@@ -99,7 +99,7 @@ def cross_fitting_folds(rows: Rows, n_folds: int, rng: Generator) -> Indices:
     return fold_of_group[rows.groups]
 
 
-def blocks(n_rows: int, size: int = 1024) -> Iterator[slice]:
+def blocks(n_rows: int, size: int = 2048) -> Iterator[slice]:
     """Cut rows into runs so short that their working arrays stay in the cache."""
     return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
 

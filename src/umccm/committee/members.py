@@ -36,6 +36,10 @@ class Pick:
 class Picker(Protocol):
     """Chooses each member's rows."""
 
+    @property
+    def is_quick(self) -> bool:
+        """Whether a pick is known to take milliseconds."""
+
     def targets(self, counts: Indices) -> Indices:
         """Return how many rows of each class to keep, given how many there are."""
 

@@ -47,5 +47,6 @@ class Committee:
             logits = logits_of(
                 self.members, X, np.arange(run.start, run.stop), n_classes
             )
-            probabilities[run] = self.stack(logits).sum(axis=0).T / len(self.members)
+            probabilities[run] = self.stack(logits).sum(axis=0).T
+        probabilities /= len(self.members)
         return probabilities

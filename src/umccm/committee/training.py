@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
+from joblib.parallel import ThreadingBackend, get_active_backend
 from numpy.random import Generator
 from tqdm.auto import tqdm
 
@@ -23,6 +24,8 @@ from umccm.committee.members import (
 )
 from umccm.committee.predictor import Committee, Member
 from umccm.committee.stack import Stack, fit_stack
+
+FEW_CELLS = 8000  # On smaller subsets, threads lose more to the GIL than they gain.
 
 
 def train_members(
@@ -44,6 +47,9 @@ def train_members(
     teachers = default_teachers(rows.counts)
     if estimators is not None:
         teachers = [partial(fit_custom, estimator) for estimator in estimators]
+    elif pick.is_quick and pick.targets(rows.counts).sum() * X.shape[1] < FEW_CELLS:
+        backend, _ = get_active_backend(prefer="threads")
+        n_jobs = 1 if type(backend) is ThreadingBackend else n_jobs
 
     tasks = (
         delayed(train_member)(X, rows, folds == fold, pick, teachers, own_rng)
