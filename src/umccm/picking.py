@@ -18,7 +18,7 @@ from umccm.sampler import UMCCMSampler, checked_settings, resolve_targets
 
 @dataclass(frozen=True)
 class SamplerPicker:
-    """A `committee.members.Picker` that runs a fresh copy of `sampler` each time."""
+    """A `committee.members.Picker` that runs `sampler` and never changes it."""
 
     sampler: Any
     classes: Any
@@ -47,10 +47,8 @@ class SamplerPicker:
     def __call__(self, offer: Offer, rng: Generator) -> Pick:
         if type(self.sampler) is not UMCCMSampler:
             return self._by_fit_resample(offer, rng)
-        settings, (appeal, factors) = (
-            checked_settings(self.sampler),
-            _favour_hard_rows(offer),
-        )
+        settings = checked_settings(self.sampler)
+        appeal, factors = _favour_hard_rows(offer)
         outcome = search(offer, settings, rng, appeal=appeal, emphasis=appeal)
         return Pick(outcome.kept, factors[outcome.kept], outcome.history)
 

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import shutil
 import subprocess
@@ -14,6 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import umccm
 from umccm.experiments import fingerprint
+from umccm.experiments.fingerprint import Fingerprinter
 from umccm.experiments.results import Comparison
 
 SAMPLER = """
@@ -170,6 +172,16 @@ def test_a_killed_run_goes_on_where_it_stopped(run, write_module, tmp_path, make
         path.stem: path.stat().st_mtime_ns for path in tmp_path.rglob("out/*/*.npz")
     }
     assert len(after) == 4 and after.items() > saved.items()
+
+
+def test_pickling_an_object_does_not_change_its_fingerprint():
+    @dataclasses.dataclass
+    class Method:
+        size: int = 1
+
+    before = Fingerprinter()(Method)
+    Method().__reduce_ex__(4)  # Python caches a list on the class.
+    assert Fingerprinter()(Method) == before
 
 
 def test_a_damaged_fold_is_run_again(run, tmp_path):

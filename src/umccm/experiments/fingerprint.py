@@ -159,6 +159,8 @@ def _contents(code: type | FunctionType) -> tuple[Any, ...]:
             for name, member in vars(code).items()
             if callable(member) or not _GENERATED.fullmatch(name)
         }
+        # From Python 3.14 this closes over the class's dict, which pickling adds to.
+        members.pop("__annotate_func__", None)
         return code.__bases__, _settings(members, code.__module__)
     code = inspect.unwrap(code)
     if not isinstance(code, FunctionType):
