@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from umccm.base import columns
 from umccm.base.columns import Kind
 from umccm.base.compiled import Bits, Floats, Indices, Matrix, Points, Table, kernel
+from umccm.base.rows import blocks
 
 MAX_CATEGORIES = 1000  # indicators for one column; rarer categories share "none"
 N_KNOTS = 32
@@ -25,8 +26,7 @@ _HUGE = 1e150  # its square is still finite
 
 def batches(n_rows: int, width: int) -> Iterator[slice]:
     """Cut rows into slices of a few megabytes."""
-    step = max(1, _BATCH_CELLS // max(1, width))
-    return (slice(start, start + step) for start in range(0, n_rows, step))
+    return blocks(n_rows, max(1, _BATCH_CELLS // max(1, width)))
 
 
 @dataclass(frozen=True)

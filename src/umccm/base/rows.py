@@ -100,7 +100,7 @@ def cross_fitting_folds(rows: Rows, n_folds: int, rng: Generator) -> Indices:
 
 
 def blocks(n_rows: int, size: int = 2048) -> Iterator[slice]:
-    """Cut rows into runs so short that their working arrays stay in the cache."""
+    """Cut rows into runs; by default so short that their arrays stay in the cache."""
     return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
 
 

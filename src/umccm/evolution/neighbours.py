@@ -44,12 +44,11 @@ class NeighbourQuality:
         self.guarded, self.n_jobs, self.n_evaluations = guarded, n_jobs, 0
         rows = offer.rows
         self.labels = [stratum.label for stratum in problem.strata]
-        self.probes = rows.draw_in_all(MOST_PROBES, rng)
-        probes = rows[self.probes]
-        probes = probes.reweighted(emphasis[self.probes])
+        drawn = rows.draw_in_all(MOST_PROBES, rng)
+        probes = rows[drawn].reweighted(emphasis[drawn])
         self.starts = np.r_[0, np.cumsum(probes.counts)]
         self.shares = probes.balanced_weights().astype(np.float32)
-        across = np.ascontiguousarray(offer.points(self.probes).T)
+        across = np.ascontiguousarray(offer.points(drawn).T)
 
         def distances(points: Points, some: Indices, label: int) -> Points:
             table = squared_distances(points, across)
