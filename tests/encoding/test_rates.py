@@ -34,9 +34,27 @@ def test_a_rate_is_the_log_of_smoothed_rows_found_over_rows_expected(weights):
     assert not table[40].any()
 
 
-def test_no_held_out_label_reaches_any_rate():
+def test_no_held_out_label_reaches_a_training_rows_rate():
     keys, others = np.arange(600), np.where(IS_HELD_OUT, LABELS[::-1], LABELS)
-    assert_array_equal(cross_fitted(others, keys), cross_fitted(LABELS, keys))
+    before, after = (cross_fitted(y, keys)[~IS_HELD_OUT] for y in (LABELS, others))
+    assert_array_equal(before, after)
+
+
+@pytest.mark.parametrize("n_categories", [40, 300])
+def test_a_held_out_row_gets_the_rates_that_a_new_one_would(n_categories):
+    values, keys = RNG.integers(n_categories, size=600), np.arange(600) % 120
+
+    def column(some):
+        counts = np.bincount(values[some], minlength=n_categories)
+        codes = np.where(counts > 1, np.arange(n_categories), -1)
+        rows = read_rows(some.sum(), LABELS[some])[0]
+        return codes[values], RatedColumn(codes[values[some]], n_categories, rows)
+
+    found = column(keys >= 0)[1].cross_fitted(keys, IS_HELD_OUT, RNG)
+    for key in (0, 4, 116):
+        codes, without = column(keys != key)
+        expected = without.table()[codes[keys == key]]
+        assert_allclose(found[keys == key], expected, atol=1e-5)
 
 
 def test_no_label_reaches_the_rates_of_its_own_group():

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.random import Generator
 
 from umccm.core.arrays import Bits, Floats, Indices, Matrix, Points
@@ -75,6 +76,7 @@ class RatedColumn:
     codes: Any  # -1 for a value that was seen only once
     n_categories: int
     rows: Rows
+    least_rows: int = 2  # of a known category
 
     @cached_property
     def classes(self) -> Indices:
@@ -85,36 +87,64 @@ class RatedColumn:
     def by(self, values: Points, borders: Points) -> "RatedColumn":
         """Return the column, with its categories split by another column's levels."""
         size = self.n_categories * (len(borders) + 1)
-        return RatedColumn(pair_codes(self.codes, values, borders), size, self.rows)
+        return RatedColumn(pair_codes(self.codes, values, borders), size, self.rows, 1)
 
     def table(self) -> Points:
         """Return the table for new rows, from all of the training rows."""
-        sums = self._sums(np.arange(len(self.codes)))
-        return self._values(sums, np.arange(len(sums)))
+        return self._looked_up(self._all_sums, np.arange(self.n_categories + 1))
 
     def cross_fitted(self, keys: Indices, is_held_out: Bits, rng: Generator) -> Points:
-        """Return each row's values, from training rows that do not share its key."""
+        """Return each row's values, from rows that do not share its key.
+
+        A training row gets them from the other inner folds, so never from a held-out
+        row. A held-out row gets them from all other rows, as a new one would.
+        """
         fold_of_key = rng.permutation(keys.max() + 1) % N_INNER_FOLDS
         folds = np.where(is_held_out, N_INNER_FOLDS, fold_of_key[keys]).astype(np.uint8)
         ends = np.bincount(folds, minlength=N_INNER_FOLDS + 1).cumsum()
         *inner, held_out = np.split(folds.argsort(kind="stable"), ends[:-1])
         sums = self._sums(np.flatnonzero(~is_held_out))
         out = np.empty((len(keys), len(self.classes) + 1), np.float32)
-        out[held_out] = self._values(sums, self.codes[held_out])
+        out[held_out] = self._left_out(keys[held_out], held_out)
         for fold in inner:
             others = (sums - self._sums(fold)).clip(0)
-            out[fold] = self._values(others, self.codes[fold])
+            out[fold] = self._looked_up(others, self.codes[fold])
         return out
 
-    def _sums(self, some: Indices) -> Any:
-        """Return each category's weight in each rated class, and then in all."""
-        width, size = len(self.classes) + 1, self.n_categories + 1
+    def _left_out(self, keys: Indices, some: Indices) -> Points:
+        """Return the values that `table` would have without each row's key."""
+        codes, sums = self.codes[some], self._all_sums
+        cells = pd.factorize(keys * (self.n_categories + 1) + codes + 1)[0]
+        found = (sums[codes] - self._sums_by(cells, some)[cells]).clip(0)
+        sizes = self._sizes[codes] - np.bincount(cells)[cells]
+        is_known = (codes >= 0) & (sizes >= self.least_rows)
+        totals = sums.sum(axis=0) - self._sums_by(keys, some)[keys]
+        return _values(found * is_known[:, None], sizes, totals)
+
+    def _looked_up(self, sums: Floats, codes: Indices) -> Points:
+        is_known = codes % len(sums) < self.n_categories
+        found = sums[codes] * is_known[:, None]
+        return _values(found, self._sizes[codes], sums.sum(axis=0))
+
+    @cached_property
+    def _all_sums(self) -> Floats:
+        return self._sums(np.arange(len(self.codes)))
+
+    def _sums(self, some: Indices) -> Floats:
+        size = self.n_categories + 1
+        return self._sums_by(self.codes[some] % size, some, size)
+
+    def _sums_by(self, bins: Indices, some: Indices, n_bins: int = 0) -> Floats:
+        """Return each bin's weight in each rated class, and then in all."""
+        width, n_bins = len(self.classes) + 1, n_bins or bins.max(initial=0) + 1
         places = np.full(self.rows.n_classes, width - 1)
         places[self.classes] = np.arange(width - 1)
-        cells = self.codes[some] % size * width + places[self.rows.labels[some]]
-        sums = np.bincount(cells, self._weights[some], size * width).reshape(-1, width)
+        cells = bins * width + places[self.rows.labels[some]]
+        sums = np.bincount(cells, self._weights[some], n_bins * width).reshape(
+            -1, width
+        )
         sums[:, -1] = sums.sum(axis=1)
-        return sums
+        return sums.astype(float, copy=False)
 
     @cached_property
     def _weights(self) -> Floats:
@@ -126,16 +156,16 @@ class RatedColumn:
     def _sizes(self) -> Any:
         """Each category's rows, held out or not. Their weights may tell labels."""
         size = self.n_categories + 1
-        return np.bincount(self.codes % size, minlength=size)[:, None]
+        return np.bincount(self.codes % size, minlength=size)
 
-    def _values(self, sums: Floats, codes: Any) -> Points:
-        """Return the log of each smoothed rate over its class's, so 0 if unknown."""
-        totals = sums.sum(axis=0)
-        priors = (totals[:-1] + 0.5) / (totals[-1] + 1)
-        found = sums[codes] * (codes % len(sums) < self.n_categories)[:, None]
-        expected, counts = found[:, -1:] * priors, found[:, -1:]
-        rates = np.log((found[:, :-1] + PRIOR_ROWS) / (expected + PRIOR_ROWS))
-        frequency = np.log1p(self._sizes[codes] * (counts > 0))
-        return np.hstack(
-            [RATE_SCALE * rates, COUNT_SCALE * frequency], dtype=np.float32
-        )
+
+def _values(found: Floats, sizes: Indices, totals: Floats) -> Points:
+    """Return the log of each smoothed rate over its class's, and the frequency.
+
+    `found` and `totals` have a weight for each rated class, and then for all. A
+    category of no weight gets zeros.
+    """
+    priors, counts = (totals[..., :-1] + 0.5) / (totals[..., -1:] + 1), found[:, -1:]
+    rates = np.log((found[:, :-1] + PRIOR_ROWS) / (counts * priors + PRIOR_ROWS))
+    frequency = np.log1p(sizes[:, None] * (counts > 0))
+    return np.hstack([RATE_SCALE * rates, COUNT_SCALE * frequency], dtype=np.float32)

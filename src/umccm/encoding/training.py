@@ -38,7 +38,7 @@ class EncodedTable:
     rated: list[tuple[RatedColumn, bool]] = field(default_factory=list)
 
     def matrices(self, is_held_out: Bits, rng: Generator) -> list[Matrix]:
-        """Return the matrix, with rates that no held-out label has reached.
+        """Return the matrix; no held-out label has reached a training row's rates.
 
         If values may return, half of the training rows are taken for returning, and a
         second matrix takes the held-out rows for returning too.
@@ -47,14 +47,13 @@ class EncodedTable:
             return [self.X]
         new: list[Points] = []
         returning: list[Points] = []
-        keys, copies, nobody = self.splits.keys, self.splits.copies, is_held_out & False
+        keys, copies = self.splits.keys, self.splits.copies
         for column, may_return in self.rated:
             values = known = column.cross_fitted(keys, is_held_out, rng)
             if may_return:
                 known = column.cross_fitted(copies, is_held_out, rng)
                 returns = ~is_held_out & (rng.random(len(known)) < RETURNING_SHARE)
                 values[returns] = known[returns]
-                known = column.cross_fitted(copies, nobody, rng)
             new.append(values)
             returning.append(known)
         if is_held_out.any() and any(may_return for _, may_return in self.rated):
