@@ -11,7 +11,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from umccm.committee.costs import cost_of_each
-from umccm.committee.operating_points import Request, read_request, weighted_at_cut
+from umccm.committee.operating_points import (
+    Curves,
+    Request,
+    cautious_cut,
+    read_request,
+    weighted_at_cut,
+)
 from umccm.committee.reference import Reference
 from umccm.core.arrays import Floats, Table
 from umccm.core.checks import checked_choice
@@ -90,16 +96,16 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         if request.measure == "cut":
             return request.value
         k = self._position(request.label)
-        return self._held_out(k).curves.cut_for(request, k)
+        return cautious_cut(self._curves(k), request, k)
 
-    def _held_out(self, k: int) -> Reference:
+    def _curves(self, k: int) -> list[Curves]:
         reference = self._reference("operating points")
-        if not reference.curves.sizes[k, 0]:
+        if not reference.has_curves(k):
             raise ValueError(
                 f"class {self.classes_.tolist()[k]!r} had too few rows or groups to be "
                 "held out, so has no operating points; set a cut or costs instead"
             )
-        return reference
+        return reference.curves
 
     def _reference(self, purpose: str) -> Reference:
         if self.reference_ is None:

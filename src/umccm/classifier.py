@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from umccm.base import BaseClassifier
 from umccm.committee.costs import cost_of_each
 from umccm.committee.explanations import check_width, explain
-from umccm.committee.operating_points import read_request
+from umccm.committee.operating_points import cautious_table, read_request
 from umccm.committee.reference import learn_reference
 from umccm.core.arrays import Floats, Table
 from umccm.core.checks import check_running, checked_count
@@ -181,8 +181,8 @@ class UMCCMClassifier(BaseClassifier):
             fits, encoding.sources, n_columns
         )
         self.oob_decision_function_ = np.full((n_rows, len(classes)), np.nan)
-        self.oob_decision_function_[counted] = held_out
-        self.oob_score_ = fitting.held_out_g_mean(held_out, rows, self._cost_weighted)
+        self.oob_decision_function_[counted] = cautious = held_out.views[0]
+        self.oob_score_ = fitting.held_out_g_mean(cautious, rows, self._cost_weighted)
         return self
 
     def _checked_members(self) -> int | None:
@@ -261,7 +261,7 @@ class UMCCMClassifier(BaseClassifier):
         """
         check_is_fitted(self)
         k = self._position(label)
-        return self._held_out(k).curves.table(k)
+        return cautious_table(self._curves(k), k)
 
     @property
     def _frequencies(self) -> Floats:

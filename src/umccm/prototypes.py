@@ -262,7 +262,7 @@ class UMCCMPrototypeClassifier(BaseClassifier):
     def _frequencies(self) -> Floats:
         check_is_fitted(self)
         assert self.reference_ is not None
-        return self.reference_.curves.frequencies
+        return self.reference_.curves[0].frequencies
 
     @property
     def _balanced_costs(self) -> Floats:

@@ -10,7 +10,7 @@ from scipy.special import expit
 from scipy.stats import binomtest
 from sklearn.tree import DecisionTreeClassifier
 
-from umccm import UMCCMClassifier, load_model
+from umccm import UMCCMClassifier, evaluate, load_model
 from umccm.committee.operating_points import wilson
 
 RELEASED = Path(__file__).parents[1] / "persistence" / "saved-format-1"
@@ -72,11 +72,14 @@ def test_a_row_at_the_cut_is_flagged(model):
     assert model.decide(np.c_[1 - scores, scores]).tolist() == [0, 0, 1, 1]
 
 
-def test_the_wider_spread_of_single_members_is_corrected():
+@pytest.mark.parametrize("n_members", [8, 20])
+def test_the_wider_spread_of_single_members_is_corrected(n_members):
     tree = DecisionTreeClassifier(min_samples_leaf=25, max_features=1)
-    model = UMCCMClassifier(tree, n_estimators=8, operating_point={"flag_rate": 0.05})
+    model = UMCCMClassifier(
+        tree, n_estimators=n_members, operating_point={"flag_rate": 0.05}
+    )
     misses = []
-    for seed in range(6):
+    for seed in range(4):
         model.set_params(random_state=seed).fit(*payments(6000, 0))
         scores = model.predict_proba(payments(20_000, 1)[0])[:, 1]
         plain = np.quantile(model.oob_decision_function_[:, 1], 0.95)
@@ -93,18 +96,57 @@ def test_weights_stand_for_the_rows_that_were_left_out():
     assert model.predict(payments(20_000, 1)[0]).mean() == pytest.approx(0.05, rel=0.1)
 
 
-def test_groups_found_in_a_category_give_the_rates_of_new_values():
-    def visits(seed):
-        (X, y), rng = payments(12_000, seed), np.random.default_rng(seed)
-        patient = rng.integers(2000, size=len(y))
-        y |= (rng.random(2000) < 0.05)[patient] & (rng.random(len(y)) < 0.5)
-        codes = [f"P{seed}{number:05}" for number in patient]
-        return pd.DataFrame(X).add_prefix("x").assign(patient_id=codes), y
+def shops(seed, n_rows, n_shops=2000, prefix="S"):
+    """Payments in shops of which some see much fraud; a prefix makes other shops."""
+    rng = np.random.default_rng(seed)
+    risk = np.random.default_rng(ord(prefix)).normal(0, 2.2, n_shops)
+    X, shop = rng.normal(size=(n_rows, 3)), rng.integers(n_shops, size=n_rows)
+    y = rng.random(n_rows) < expit(X[:, 0] + risk[shop] - 4)
+    codes = [f"{prefix}{number:05}" for number in shop]
+    return pd.DataFrame(X).add_prefix("x").assign(shop_id=codes), y
 
-    model = UMCCMClassifier(operating_point={"flag_rate": 0.05}, random_state=0)
-    with pytest.warns(UserWarning, match="patient_id"):
-        model.fit(*visits(0))
-    assert model.predict(visits(1)[0]).mean() == pytest.approx(0.05, rel=0.2)
+
+@pytest.fixture(scope="module")
+def grouped_by_shop():
+    with pytest.warns(UserWarning, match="shop_id"):
+        return UMCCMClassifier(random_state=0).fit(*shops(0, 12_000))
+
+
+@pytest.mark.parametrize(
+    ("measure", "value", "worst"), [("recall", 0.7, min), ("flag_rate", 0.03, max)]
+)
+def test_a_promise_holds_whether_the_values_of_a_group_column_return_or_not(
+    grouped_by_shop, measure, value, worst
+):
+    model = copy.copy(grouped_by_shop).set_params(operating_point={measure: value})
+    later = [shops(1, 20_000, prefix=prefix) for prefix in "ST"]
+    found = [rates(y, model.predict(X))[measure] for X, y in later]
+    assert worst(found) == pytest.approx(value, rel=0.15)
+    table = model.operating_points()
+    listed = np.interp(-model.cut_, -table["cut"], table[measure])
+    assert listed == pytest.approx(value, rel=0.15)
+
+
+def test_scores_drift_only_beyond_any_mix_of_new_and_returning_values(grouped_by_shop):
+    known, new = (shops(1, 3000, prefix=prefix)[0] for prefix in "ST")
+    for X, alarm in [
+        (known, False),
+        (new, False),
+        (pd.concat([known, new]), False),
+        (known.assign(x0=known["x0"] + 2), True),
+    ]:
+        assert evaluate(grouped_by_shop, X).drift.loc["(scores)", "alarm"] == alarm
+
+
+@pytest.mark.parametrize("n_shops", [2000, 6000])
+def test_a_strong_category_of_thin_values_flags_as_asked(n_shops):
+    model = UMCCMClassifier(operating_point={"flag_rate": 0.03}, random_state=0)
+    later, shares = shops(9, 20_000, n_shops)[0].set_axis(list("abcd"), axis=1), []
+    for seed in range(4):
+        X, y = shops(seed, 12_000, n_shops)
+        X = X.set_axis(later.columns, axis=1).astype({"d": "category"})
+        shares.append(model.fit(X, y).predict(later).mean())
+    assert np.mean(shares) == pytest.approx(0.03, rel=0.1)
 
 
 def test_among_several_classes_the_label_is_cut_and_the_rest_compete(make_data):

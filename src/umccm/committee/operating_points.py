@@ -1,12 +1,11 @@
 """Operating points: the cut on a class's probability that gives a wanted rate."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from numpy.random import Generator
 from scipy.special import expit, logit
 
 from umccm.core.arrays import Floats, Indices
@@ -15,7 +14,6 @@ from umccm.core.parts import Part, require, require_array
 from umccm.core.rows import Rows
 
 MEASURES = ("recall", "precision", "flag_rate", "cut")
-COUNTED_CELLS = 400_000  # of the held-out probabilities, at most
 N_KNOTS, N_KNOTS_OF_MANY, MANY_CLASSES = 48, 14, 20  # for recall; as many for flag rate
 LEAST_FLAGGED = 10  # rows, for a precision to mean anything
 Z = 1.96  # Intervals are for 95%.
@@ -90,6 +88,16 @@ def effective_rows(weights: Floats, groups: Indices) -> float:
     return float(totals.sum() ** 2 / (totals @ totals)) if len(totals) else 0.0
 
 
+def class_sizes(rows: Rows) -> Floats:
+    """Return the effective rows of each class, each beside those of all the classes."""
+    own = [
+        effective_rows(rows.weights[each], rows.groups[each]) for each in rows.by_class
+    ]
+    return np.column_stack(
+        [own, [effective_rows(rows.weights, rows.groups)] * len(own)]
+    )
+
+
 def listed_cuts(cuts: Floats, recall: Floats, flag_rate: Floats) -> Floats:
     """Return the falling cuts that a table shows, given the rates at all cuts."""
     wanted = ((flag_rate, _LISTED_FLAG_RATES), (recall, _LISTED_RECALLS))
@@ -136,33 +144,21 @@ class Curves(Part):
 
     @classmethod
     def learn(
-        cls,
-        held_out: Floats,
-        rows: Rows,
-        corrected: Callable[[int, Floats], Floats],
-        rng: Generator,
+        cls, scores: Floats, rows: Rows, frequencies: Floats, sizes: Floats
     ) -> Self:
-        """Count the rows; `corrected` turns a class's held-out log odds into cuts."""
-        n_classes = rows.n_classes
-        totals = np.bincount(rows.labels, rows.weights, n_classes)
-        frequencies = totals / totals.sum()
-        some = rows.draw(max(20, COUNTED_CELLS // n_classes**2), rng)
-        some = some[~np.isnan(held_out[some, 0])]
-        seen, scores = rows[some], held_out[some].T
-        n_knots = N_KNOTS if n_classes <= MANY_CLASSES else N_KNOTS_OF_MANY
-        cuts, recalls, flag_rates = np.zeros((3, n_classes, 2 * n_knots))
-        sizes = np.zeros((n_classes, 2))
-        if np.count_nonzero(seen.counts) < 2:
-            return cls(cuts, recalls, flag_rates, frequencies, sizes)
-        weights = seen.balanced_weights() * frequencies[seen.labels]
-        sizes[:, 1] = effective_rows(weights, seen.groups)
-        for k, own in enumerate(seen.by_class):
-            if len(own):
-                found = _knots(scores[k], seen.labels == k, weights, n_knots)
-                cuts[k] = corrected(k, finite_logit(found[0]))
-                recalls[k], flag_rates[k] = found[1:]
-                sizes[k, 0] = effective_rows(weights[own], seen.groups[own])
+        """Count rows by their weights, given their probabilities as (classes, rows)."""
+        n_knots = N_KNOTS if rows.n_classes <= MANY_CLASSES else N_KNOTS_OF_MANY
+        knots = np.zeros((3, rows.n_classes, 2 * n_knots))
+        for k in np.flatnonzero(rows.counts):
+            knots[:, k] = _knots(scores[k], rows.labels == k, rows.weights, n_knots)
+        cuts, recalls, flag_rates = knots
         return cls(cuts, recalls, flag_rates, frequencies, sizes)
+
+    @classmethod
+    def of_no_rows(cls, frequencies: Floats) -> Self:
+        """Return the curves of a table from which too little could be held out."""
+        nothing = np.zeros((len(frequencies), 2))
+        return cls(nothing, nothing, nothing, frequencies, nothing)
 
     def cut_for(self, request: Request, k: int) -> float:
         """Return the probability of class `k` from which on rows are flagged."""
@@ -176,9 +172,8 @@ class Curves(Part):
             usable = slice(n_flagged.searchsorted(enough), None)
             rates = np.minimum(self.recalls[k] * self.frequencies[k] / rates, 1)
         cuts, rates = cuts[usable], rates[usable]
-        low = (
-            rates[0] if measure == "flag_rate" else 0
-        )  # Of the others, more is welcome.
+        # More recall or precision than was asked for is welcome; more flags are not.
+        low = rates[0] if measure == "flag_rate" else 0
         if not (wanted > 0 and low - 1e-9 <= wanted <= rates.max() + 1e-9):
             least, most = _rounded(rates[rates > 0].min(), 1), _rounded(rates.max(), -1)
             raise ValueError(
@@ -190,13 +185,15 @@ class Curves(Part):
             cuts, rates = cuts[last : last + 2][::-1], rates[last : last + 2][::-1]
         return float(expit(np.interp(wanted - 1e-12, rates, cuts)))
 
-    def table(self, k: int) -> pd.DataFrame:
-        """Return the operating points of class `k` to choose from."""
-        cuts, curves = self.cuts[k], (self.recalls[k], self.flag_rates[k])
-        listed = listed_cuts(cuts, *curves)
-        recall, flag_rate = (np.interp(-listed, -cuts, rates) for rates in curves)
+    def flag_rates_at(self, cuts: Floats, k: int) -> Floats:
+        """Return the share of rows that reach each cut, given in log odds."""
+        return np.asarray(np.interp(-cuts, -self.cuts[k], self.flag_rates[k]))
+
+    def table(self, cuts: Floats, k: int) -> pd.DataFrame:
+        """Return the rates of class `k` at some cuts, given in log odds."""
+        recall = np.interp(-cuts, -self.cuts[k], self.recalls[k])
         about = self.frequencies[k], self.sizes[k]
-        return cuts_table(expit(listed), recall, flag_rate, *about)
+        return cuts_table(expit(cuts), recall, self.flag_rates_at(cuts, k), *about)
 
     def check(self, n_classes: int) -> None:
         for array in (self.cuts, self.recalls, self.flag_rates):
@@ -204,6 +201,23 @@ class Curves(Part):
         require_array(self.frequencies, float, n_classes)
         require_array(self.sizes, float, n_classes, 2)
         require(min(self.frequencies.min(), self.sizes.min()) >= 0, "curves")
+
+
+def cautious_cut(curves: list[Curves], request: Request, k: int) -> float:
+    """Return the cut that keeps its promise under each of the curves."""
+    cuts = [each.cut_for(request, k) for each in curves]
+    return min(cuts) if request.measure == "recall" else max(cuts)
+
+
+def cautious_table(curves: list[Curves], k: int) -> pd.DataFrame:
+    """Return the operating points of class `k`: each rate at its worst."""
+    last = curves[-1]
+    cuts = listed_cuts(last.cuts[k], last.recalls[k], last.flag_rates[k])
+    tables = pd.concat([each.table(cuts, k) for each in curves]).groupby(level=0)
+    table = tables.min()
+    highest = [name for name in table if name == "flag_rate" or "_high" in str(name)]
+    table[highest] = tables[highest].max()
+    return table
 
 
 def _knots(scores: Floats, is_own: Any, weights: Floats, n_knots: int) -> Floats:
@@ -218,7 +232,7 @@ def _knots(scores: Floats, is_own: Any, weights: Floats, n_knots: int) -> Floats
         flagged.searchsorted(shares),
     ]
     places = (-scores).searchsorted(-scores[np.sort(places)], "right") - 1  # All ties.
-    return np.array([scores[places], found[places], flagged[places]])
+    return np.array([finite_logit(scores[places]), found[places], flagged[places]])
 
 
 def _rounded(value: float, towards: int) -> str:

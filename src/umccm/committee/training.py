@@ -13,6 +13,7 @@ from tqdm.auto import tqdm
 
 from umccm.committee import defaults
 from umccm.committee.costs import balanced_costs
+from umccm.committee.held_out import HeldOut
 from umccm.committee.learners.custom import Custom
 from umccm.committee.members import MemberFit, train_member
 from umccm.committee.picking import Picker
@@ -67,15 +68,15 @@ def train_members(
 
 def form_committee(
     fits: list[MemberFit], rows: Rows, rng: Generator
-) -> tuple[Committee, Floats]:
+) -> tuple[Committee, HeldOut]:
     """Fit the stack; return the committee, and each row's held-out probabilities."""
     scored = np.concatenate([each.fold for each in fits])
     views = np.concatenate([each.logits for each in fits], axis=-1)
-    frequencies = np.bincount(rows.labels, rows.weights) / rows.weights.sum()
+    frequencies = rows.frequencies
     logits = views[0] if len(views) == 1 else np.concatenate(views, axis=-1)
     stack = fit_stack(logits, rows[np.tile(scored, len(views))], frequencies, rng)
-    held_out = _held_out(stack, views[0], scored, len(rows))
-    costs = balanced_costs(held_out, rows, frequencies, rng)
+    held_out = [_held_out(stack, view, scored, len(rows)) for view in views]
+    costs = balanced_costs(held_out[0], rows, frequencies, rng)
 
     # Learners of weight zero would only slow predictions down.
     used = np.flatnonzero(stack.weights) if stack.weights.any() else np.arange(1)
@@ -84,7 +85,8 @@ def form_committee(
         for each in fits
     ]
     stack = replace(stack, weights=stack.weights[used])
-    return Committee(members, stack, costs), held_out.T
+    folds = [each.fold for each in fits]
+    return Committee(members, stack, costs), HeldOut([v.T for v in held_out], folds)
 
 
 def _held_out(stack: Stack, logits: Points, scored: Indices, n_rows: int) -> Floats:

@@ -52,6 +52,12 @@ class Rows:
         """The number of rows in each class."""
         return np.bincount(self.labels, minlength=self.n_classes)
 
+    @property
+    def frequencies(self) -> Floats:
+        """Each class's share of the weight."""
+        totals = np.bincount(self.labels, self.weights, self.n_classes)
+        return np.asarray(totals / totals.sum())
+
     def renumbered(self) -> "Rows":
         """Return the rows, without the classes that have none."""
         present = self.counts > 0

@@ -237,19 +237,28 @@ def _chance(n_columns: int) -> float:
 
 
 def score_drift(
-    curves: Curves, k: int, scores: Floats, groups: Indices, n_columns: int
+    curves: list[Curves], k: int, scores: Floats, groups: Indices, n_columns: int
 ) -> dict[str, Any]:
-    """Compare the probabilities of class `k` with those of the held-out rows."""
-    knots = np.unique(curves.flag_rates[k, :-1].searchsorted(_TOP_SHARES))
-    cuts, before = curves.cuts[k, knots], curves.flag_rates[k, knots]
-    odds = finite_logit(scores)
+    """Compare the probabilities of class `k` with those of the held-out rows.
+
+    Any mix of new and returning values is in order, so the likest one is taken.
+    """
+    first, last = curves[0], curves[-1]
+    knots = np.unique(first.flag_rates[k, :-1].searchsorted(_TOP_SHARES))
+    cuts, odds = first.cuts[k, knots], finite_logit(scores)
     now, surely, perhaps = (
         (odds >= cuts[:, None] + slack).mean(axis=1)
         for slack in (0, SCORE_SLACK, -SCORE_SLACK)
     )
-    index = psi(*(np.diff(shares, prepend=0, append=1) for shares in (before, now)))
+
+    def index_from(shares: Floats) -> float:
+        return psi(*(np.diff(each, prepend=0, append=1) for each in (shares, now)))
+
+    ends = first.flag_rates[k, knots], last.flag_rates_at(cuts, k)
+    before = min(np.linspace(*ends, 11), key=index_from)
+    index = index_from(before)
     bins = (-cuts).searchsorted(-odds)
-    test = _test(bins, groups, curves.sizes[k, 1], _chance(n_columns))
+    test = _test(bins, groups, first.sizes[k, 1], _chance(n_columns))
     finding = ""
     if index >= LARGE_PSI and (
         test.rose(before, surely) or test.rose(1 - before, 1 - perhaps)

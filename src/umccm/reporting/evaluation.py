@@ -165,14 +165,8 @@ def _drift(
         found = drift.column_drift(schema, reference.distributions, *sample)
         rows = [{"column": schema.titles[j], **each} for j, each in found.items()]
     k = model.classes_.tolist().index(model.label_)
-    if reference is not None and reference.curves.sizes[k, 0]:
+    if reference is not None and reference.has_curves(k):
         figures = drift.score_drift(reference.curves, k, scores, groups, len(rows))
-        if schema.grouped_by in schema.categorical:
-            figures["finding"] = ""
-            notes.append(
-                "The scores raise no alarm, as those of training are for new values of "
-                f"{shown(schema.titles[schema.grouped_by])}, and these may be known."
-            )
         rows.append({"column": drift.SCORES, **figures})
     frame = pd.DataFrame(rows, columns=["column", *drift.COLUMNS]).set_index("column")
     frame.insert(frame.shape[1] - 1, "alarm", frame["finding"] != "")
