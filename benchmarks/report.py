@@ -262,9 +262,9 @@ def features(times):
     table["Ratio"] = table["ours"] / table["theirs"]
     table[["ours", "theirs"]] *= 1000
     yield "### Every feature"
-    yield _table(
-        table.set_axis(["Ours, ms", "Nearest peer", "Its ms", "Ratio"], axis=1), 2
-    )
+    yield "CPU time and, for a whole process, its peak memory."
+    titles = ["Ours, ms", "Nearest peer", "Its ms", "Our MB", "Its MB", "Ratio"]
+    yield _table(table.set_axis(titles, axis=1), 2)
 
 
 def picture(scores, times):
