@@ -115,6 +115,11 @@ class Tensor:
         return self.apply("Max", low).apply("Min", high)
 
     def take(self, columns: Any) -> "Tensor":
+        columns = np.asarray(columns)
+        if columns.ndim == 1 and len(columns) and (np.diff(columns) == 1).all():
+            # Gather would copy one value at a time.
+            ends = columns[:1], columns[-1:] + 1, [1]
+            return self.apply("Slice", *map(self._whole, ends))
         return self.apply("Gather", self._whole(columns), axis=1)
 
     def reshape(self, *shape: int) -> "Tensor":
@@ -126,9 +131,8 @@ class Tensor:
         return self.apply(f"Reduce{how}", self._whole([axis]))
 
     def sum_in_order(self) -> "Tensor":
-        """Add up along the last axis, from first to last."""
-        last = self._whole(-1)
-        return self.apply("CumSum", last).apply("Gather", last, axis=-1)
+        """Add up along the first axis, from first to last."""
+        return self.apply("CumSum", self._whole(0)).apply("Gather", self._whole(-1))
 
     def argmax(self) -> "Tensor":
         """Return the position of each row's first greatest value, of shape (rows,)."""

@@ -104,15 +104,19 @@ def export_rounded_product(X: Tensor, weights: Points) -> Tensor:
         places = np.r_[: len(used) - n_left, -n_left:0]
         columns[k, places], factors[k, places] = used, weights[k, used]
 
-    def term(place: int | slice) -> Tensor:
-        return X.take(columns[:, place]) * factors[:, place]
+    doubles = X.apply("Transpose")  # Gather is quick on whole rows only.
+    singles = doubles.astype(np.float32)
 
-    def rounded(x: Tensor) -> Tensor:
-        return x.astype(np.float32).astype(float)
+    def term(values: Tensor, place: int | slice) -> Tensor:
+        chosen = values.apply("Gather", X.graph.constant(columns.T[place]))
+        return chosen * factors.T[place, :, None]
 
-    a, b, c, d = (term(slice(i, -3, 4)) for i in range(4))
-    fours = (a + rounded(b)).astype(np.float32) + (c + rounded(d)).astype(np.float32)
-    sums = fours.sum_in_order().astype(float)
+    def fused(place: int | slice, addend: Tensor) -> Tensor:
+        return (term(doubles, place) + addend.astype(float)).astype(np.float32)
+
+    a, b, c, d = (slice(i, -3, 4) for i in range(4))
+    sums = (fused(a, term(singles, b)) + fused(c, term(singles, d))).sum_in_order()
     for place in range(-3, 0):
-        sums = rounded(sums + term(place))
-    return sums
+        if factors[:, place].any():
+            sums = fused(place, sums)
+    return sums.apply("Transpose").astype(float)
