@@ -18,6 +18,7 @@ from umccm.cli import compare, evaluate, export, fit, paper, predict, resample
 from umccm.cli.options import tell, with_flags
 
 _COMMANDS = (fit, predict, evaluate, export, resample, compare, paper)
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class _Parser(argparse.ArgumentParser):
@@ -79,8 +80,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def start() -> NoReturn:
     """Run the command as a process of its own, and end that process."""
+    # Python would search the libraries' objects for cycles, over and over as they are
+    # imported and once more on its way out. That takes a third of a short run.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     code = main()
-    # On its way out Python would search all the libraries' objects for cycles, which
-    # takes a fifth of a short run.
     gc.freeze()
     sys.exit(code)

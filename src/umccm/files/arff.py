@@ -20,6 +20,7 @@ from umccm.files.source import (
 from umccm.schema.names import find, shown
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_WHOLLY_QUOTED, _ESCAPE = re.compile(_QUOTED), re.compile(r"\\(.)")
 _FIELD = re.compile(rf"\s*+({_QUOTED}|(?!['\"])[^,]*+)\s*+(,|$)")
 # What comes before a comment. A quote opens a text only at the start of a value.
 _UNCOMMENTED = rf"(?<![^\s,{{])(?:{_QUOTED})|[^%]"
@@ -27,7 +28,7 @@ _BEFORE_COMMENT = re.compile(rf"(?:{_UNCOMMENTED})*+")
 _BEFORE_KEEL_COMMENT = re.compile(rf"(?:{_UNCOMMENTED}|(?<=\S)%)*+")  # 5% is a value.
 _ATTRIBUTE = re.compile(rf"({_QUOTED}|[^\s{{]++)\s*+(\{{|[a-zA-Z]+)(.*)")
 _SPARSE_FIELD = re.compile(rf"\s*+(\d{{1,9}})\s++({_QUOTED}|[^,]*+)\s*+(?:,|$)|(.+)")
-_KEEL_MISSING = re.compile(r"(?<![^\s,])<null>(?![^\s,])", re.IGNORECASE)
+_KEEL_MISSING = re.compile(r"<(?<![^\s,]<)null>(?![^\s,])", re.IGNORECASE)
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _NUMBERS = dict.fromkeys(("numeric", "real", "integer"), "number")
 _KINDS = _NUMBERS | {"date": "date", "string": "category", "{": "category"}
@@ -183,6 +184,6 @@ def _fields(text: str, number: int) -> list[str]:
 
 
 def _unquoted(value: str) -> str:
-    if not re.fullmatch(_QUOTED, value):
+    if not _WHOLLY_QUOTED.fullmatch(value):
         return _KEEL_MISSING.sub("?", value).strip()
-    return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), value[1:-1])
+    return _ESCAPE.sub(lambda found: _ESCAPES.get(found[1], found[1]), value[1:-1])

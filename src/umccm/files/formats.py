@@ -130,7 +130,9 @@ def _check_fields(rows: Batch) -> None:
 def _rows_like(cells: pa.Table, pattern: Sequence[str]) -> NDArray[np.bool_]:
     """Mark the rows that spell out `pattern`. One column mostly rules out all."""
     mask = np.ones(len(cells), dtype=bool)
-    for column, text in zip(cells.columns, pattern, strict=True):
+    pairs = zip(cells.columns, pattern, strict=True)
+    # Floats are slow to spell out, so they come last.
+    for column, text in sorted(pairs, key=lambda p: pa.types.is_floating(p[0].type)):
         trimmed = pc.utf8_trim(as_text(column.filter(mask)), BLANKS)
         mask[mask] = pc.equal(trimmed, text.strip(BLANKS)).to_numpy()
         if not mask.any():
