@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint docs
 
 demo: .venv/run
-	$(BIN)/umccm compare
+	$(BIN)/umccm compare --methods umccm,umccm-prototypes,none,rus,smote,balanced-forest
 
 test: .venv/test
 	$(BIN)/pytest -q -n 2
