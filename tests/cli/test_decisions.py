@@ -135,3 +135,16 @@ def test_a_slip_gets_one_line(run, line, code, words):
     found, out, err = run(line)
     assert (found, out, err.count("\n")) == (code, "", 1)
     assert words in err
+
+
+@pytest.mark.parametrize("kind", ["", "--prototypes 4"])
+def test_evaluate_keeps_together_the_groups_that_fit_was_given(run, kind):
+    visits = cases(200, 2).assign(ward=np.arange(200) // 2).loc[np.arange(1000) % 200]
+    visits.to_csv("visits.csv", index=False)
+    out = run(f"fit visits.csv --model wards --target outcome --groups Ward {kind}")[1]
+    assert "Left out: ward (groups)" in out
+    grouped = run("evaluate wards visits.csv --groups ward")[1]
+    assert run("evaluate wards visits.csv")[1] == grouped
+    visits.drop(columns="ward").to_csv("unlinked.csv", index=False)
+    code, out, _ = run("evaluate wards unlinked.csv")
+    assert code == 0 and out != grouped

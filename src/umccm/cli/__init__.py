@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 
 import umccm
 from umccm.cli import compare, evaluate, export, fit, paper, predict, resample
-from umccm.cli.options import tell, with_flags
+from umccm.cli.options import tell, tell_notes, with_flags
 
 _COMMANDS = (fit, predict, evaluate, export, resample, compare, paper)
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
@@ -63,7 +63,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # A label may not fit ASCII.
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda w, *_: tell(f"note: {with_flags(w, args)}")
+            warnings.showwarning = lambda w, *_: tell_notes([w], args)
             args.run(args)
         sys.stdout.flush()
     except KeyboardInterrupt:

@@ -32,9 +32,11 @@ def run(args: argparse.Namespace) -> None:
     import pyarrow as pa
 
     from umccm.datasets.scoring import read_for_scoring
+    from umccm.datasets.training import groups_in
     from umccm.files.formats import open_table
     from umccm.reporting.evaluation_page import score_tables
     from umccm.reporting.tables import to_text
+    from umccm.schema.names import find
 
     if args.out:
         options.check_output(args.out, args.model, args.data)
@@ -44,11 +46,11 @@ def run(args: argparse.Namespace) -> None:
     source = open_table(args.data, options.file_options(args))
     batches, frames = zip(*read_for_scoring(args.data, source, model), strict=True)
     cells, X = pa.concat_tables(batches), pd.concat(frames, ignore_index=True)
-    y, groups = _labels(model, cells, source, args), _groups(cells, args.groups)
+    y = _labels(model, cells, source, args)
+    groups = groups_in(cells[find(args.groups, source.names)]) if args.groups else None
     result = umccm.evaluate(model, X, y, groups=groups, out=args.out)
     print(result, *map(to_text, score_tables(result).values()), sep="\n\n")
-    for note in source.notes:
-        options.tell(f"note: {options.with_flags(note, args)}")
+    options.tell_notes(source.notes, args)
     if args.out:
         options.tell(f"wrote {args.out}")
 
@@ -77,15 +79,3 @@ def _labels(
         source.notes.append("the column of labels is empty")
         return None
     return labels
-
-
-def _groups(cells: "pa.Table", name: str | None) -> Any:
-    from umccm.schema.categories import as_categories, categorical
-    from umccm.schema.cells import Texts
-    from umccm.schema.kinds import groups_of
-    from umccm.schema.names import find
-
-    if name is None:
-        return None
-    texts = Texts.of(cells[find(name, cells.column_names)])
-    return groups_of(categorical(as_categories(texts, ())[0]).codes)

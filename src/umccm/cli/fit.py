@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> None:
         if args.prototypes is None
         else umccm.UMCCMPrototypeClassifier(args.prototypes, **parameters)
     )
-    model.fit(table.X, table.y, groups=table.groups if args.groups else None)
+    _fit(model, table, args.groups)
     model.save(args.model)
     sections = [_understood(table, model, args.groups)]
     if args.prototypes is None:
@@ -54,6 +54,17 @@ def run(args: argparse.Namespace) -> None:
         sections += [_prototypes(model), _scales(model)]
     print("\n\n".join("\n".join(map(for_terminal, lines)) for lines in sections))
     options.tell(f"saved {args.model}")
+
+
+def _fit(model: Any, table: "TrainingData", groups: str | None) -> None:
+    """Give --groups as a column, so that the model can name it to `evaluate`."""
+    from umccm.schema.names import find
+
+    if groups and (name := find(groups, table.source.names)) not in table.X:
+        table.X[name] = table.groups
+        model.set_params(column_kinds={name: "group"}).fit(table.X, table.y)
+    else:
+        model.fit(table.X, table.y, groups=table.groups if groups else None)
 
 
 def _understood(
@@ -71,7 +82,8 @@ def _understood(
     yield from (f"Time: {name}" for name, kind, _ in columns if kind == "time")
     if groups or schema.grouped_by >= 0:
         yield f"Groups: {groups or schema.names[schema.grouped_by]}"
-    unused = {name: reason for name, _, reason in columns if name in schema.optional}
+    optional = schema.optional - table.left_out.keys()
+    unused = {name: reason for name, _, reason in columns if name in optional}
     for name, reason in (table.left_out | unused).items():
         if reason != NOT_CHOSEN:
             yield f"Left out: {name} ({reason})"

@@ -35,6 +35,12 @@ def tell(message: str) -> None:
     print(for_terminal(message), file=sys.stderr)
 
 
+def tell_notes(notes: Iterable[object], args: argparse.Namespace) -> None:
+    """Tell each note or warning, in this command's words."""
+    for note in notes:
+        tell(f"note: {with_flags(note, args)}")
+
+
 def with_flags(message: object, args: argparse.Namespace) -> str:
     """Respell the keywords in a message's advice as this command's flags."""
 
@@ -97,8 +103,7 @@ def load_training_table(
         args.target, args.groups, args.ignore, args.keep, args.text, args.time
     )
     table = read_training_table(Path(path), roles, file_options(args), tell_groups)
-    for note in table.source.notes:
-        tell(f"note: {with_flags(about(path, note) if name_it else note, args)}")
+    tell_notes((about(path, n) if name_it else n for n in table.source.notes), args)
     return table
 
 

@@ -51,8 +51,7 @@ def run(args: argparse.Namespace) -> None:
         )
     source = open_table(args.data, options.file_options(args))
     write(_scored(model, source, args), source)
-    for note in source.notes:
-        options.tell(f"note: {options.with_flags(note, args)}")
+    options.tell_notes(source.notes, args)
 
 
 def _scored(

@@ -158,13 +158,17 @@ def read_training_table(
         left_out, grouping = _leave_out(X, labels.codes, roles, source)
     groups = None
     if roles.groups:
-        named = categorical(as_categories(Texts.of(rows.cells[roles.groups]), ())[0])
-        groups = groups_of(named.codes)
+        groups = groups_in(rows.cells[roles.groups])
     elif grouping:
         groups = groups_of(grouping.codes)
         source.notes += [groups_note(grouping, from_file=True)] * tell_groups
     y = as_series(labels, target)
     return TrainingData(X, y, groups, left_out, rows.cells, source)
+
+
+def groups_in(cells: pa.ChunkedArray) -> Indices:
+    """Number the groups of the column that the user named for them."""
+    return groups_of(categorical(as_categories(Texts.of(cells), ())[0]).codes)
 
 
 def _resolve(roles: Roles, source: Source) -> tuple[str, Roles]:
