@@ -6,7 +6,16 @@ from pathlib import Path
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from benchmarks import accuracy, business, decisions, export, features, report, speed
+from benchmarks import (
+    accuracy,
+    business,
+    decisions,
+    export,
+    features,
+    report,
+    speed,
+    unseen,
+)
 from benchmarks.data import Data
 from benchmarks.run import ACCURACY, DECISIONS
 
@@ -22,6 +31,8 @@ def main(part, environment, out, folder, jobs):
         )
     elif part == "features":
         results = features.timings()
+    elif part == "unseen":
+        results = unseen.unseen(out)
     else:
         homes = dict.fromkeys(DECISIONS, decisions) | {
             "business": business,

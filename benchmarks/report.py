@@ -146,6 +146,23 @@ def business(results):
         yield _table(table.rename_axis(titles[metric]), 4)
 
 
+def unseen(results):
+    yield "### Thirty more tables"
+    table = results.set_index("dataset").eval("lead = g_mean - catboost")
+    table.loc["Mean"] = table.mean()
+    titles = {
+        "g_mean": "G-means",
+        "error": "Its standard error",
+        "estimate": "Own estimate",
+        "catboost": "CatBoost",
+        "lead": "Lead",
+        "lead_error": "The lead's standard error",
+        "seconds": "Seconds to fit",
+        "catboost_seconds": "CatBoost's",
+    }
+    yield _table(table[list(titles)].rename(columns=titles).rename_axis("Table"))
+
+
 def prototypes(scores):
     means = _grid(scores).mean(skipna=False)
     table = means[[*controls.methods()]].to_frame("G-means")
@@ -329,6 +346,7 @@ def write(out):
     speed = [fit, resample, predict, jobs, scaling, start, features]
     parts = {part.__name__: part for part in [*accuracy, *speed]}
     parts |= {name: getattr(decisions, f"report_{name}") for name in DECISIONS}
+    parts["unseen"] = unseen
     parts["agreement"] = export.report_agreement
     for name, part in parts.items():
         if (results := _read(out, name)) is not None:

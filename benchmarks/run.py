@@ -46,7 +46,7 @@ def environment(name: str) -> Path:
 
 
 def main() -> None:
-    everything = [*ACCURACY, *DECISIONS, "agreement", *SPEED, "report"]
+    everything = [*ACCURACY, *DECISIONS, "agreement", "unseen", *SPEED, "report"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", help=f"any of: {' '.join(everything)}")
     parser.add_argument(
