@@ -33,3 +33,26 @@ def test_columns_may_hold_cells_or_plain_values():
     columns = {"Class": ["a", "bb"], "Rows": [Cell("7", best=True), 12]}
     text = tables.to_text(tables.from_columns("Sizes", columns))
     assert text.splitlines() == ["Sizes", "Class  Rows", "a        *7", "bb       12"]
+
+
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(0, 2), (5, 3), (5, 15), (100, 15)])
+def test_latex_comes_in_parts_that_fit_a_page_and_hold_each_cell_once(
+    n_rows, n_columns
+):
+    methods = [f"method {j}" for j in range(n_columns)]
+    rows = [
+        [Cell(name), *(Cell(f"{name}/{j} 0.000") for j in range(n_columns))]
+        for name in [*map(str, range(n_rows)), "all"]
+    ]
+    table = FormattedTable("Scores", ["Set", *methods], rows[:-1], rows[-1:])
+    parts, found = tables.to_latex(table).split(r"\begin{table}")[1:], []
+    assert (len(parts) == 1) == (n_columns < 15)
+    for part in parts:
+        lines = [line[:-3] for line in part.splitlines() if line.endswith(r"\\")]
+        assert len(lines) <= 40 and max(map(len, lines)) <= 140
+        header, *body = (line.split(" & ") for line in lines)
+        found += [(r[0], header[j], r[j]) for r in body for j in range(1, len(r))]
+    expected = [
+        (r[0].text, m, r[j].text) for r in rows for j, m in enumerate(methods, 1)
+    ]
+    assert sorted(found) == sorted(expected)

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import product
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +12,8 @@ import pandas as pd
 
 from umccm.core.output import for_spreadsheet, for_terminal
 
+# What a page of LaTeX's `article` holds, in type no smaller than about six points.
+_PAGE_CHARACTERS, _PAGE_ROWS = 125, 38
 _LATEX = str.maketrans(
     {
         **{mark: f"\\{mark}" for mark in "&%$#_{}"},
@@ -71,7 +75,7 @@ def from_columns(caption: str, columns: Mapping[str, Iterable[Any]]) -> Formatte
 def to_text(table: FormattedTable) -> str:
     """Align the table for a terminal, with a star on the best."""
     lines = _lines(table, for_terminal, "*{}")
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    widths = _widths(lines)
     aligned = [
         "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
         for name, *cells in lines
@@ -88,7 +92,42 @@ def to_markdown(table: FormattedTable) -> str:
 
 
 def to_latex(table: FormattedTable) -> str:
-    """Write the table as a LaTeX float that needs `booktabs`."""
+    """Write the table as LaTeX floats that need `booktabs` and `graphicx`.
+
+    A table shrinks to the width of the line. One that would get too small to read, or
+    is longer than a page, comes in parts.
+    """
+    parts = _parts(table)
+    return "\n".join(
+        _float(part, f" (part {number} of {len(parts)})" * (len(parts) > 1))
+        for number, part in enumerate(parts, 1)
+    )
+
+
+def _parts(table: FormattedTable) -> list[FormattedTable]:
+    """Cut the table into even parts, each with the rows' and the columns' names."""
+    names, *others = (width + 2 for width in _widths(_lines(table, str, "{}")))
+    room = max(_PAGE_CHARACTERS - names, *others, 1)
+    across = np.array_split(range(1, len(table.header)), ceil(sum(others) / room) or 1)
+    down = np.array_split(
+        range(len(table.rows)), ceil(len(table.rows) / _PAGE_ROWS) or 1
+    )
+    parts = []
+    for columns, rows in product(across, down):
+        shown = [0, *columns]
+        totals = table.totals if rows is down[-1] else []
+        parts.append(
+            FormattedTable(
+                table.caption,
+                [table.header[j] for j in shown],
+                [[table.rows[i][j] for j in shown] for i in rows],
+                [[row[j] for j in shown] for row in totals],
+            )
+        )
+    return parts
+
+
+def _float(table: FormattedTable, suffix: str) -> str:
     cells = _lines(table, _for_latex, r"\textbf{{{}}}")
     header, *rows = (" & ".join(row) + r" \\" for row in cells)
     if table.totals:
@@ -96,11 +135,13 @@ def to_latex(table: FormattedTable) -> str:
     lines = [
         r"\begin{table}",
         r"\centering",
-        rf"\caption{{{_for_latex(table.caption)}}}",
+        rf"\caption{{{_for_latex(table.caption)}{suffix}}}",
         r"\smallskip",
+        r"\setlength{\tabcolsep}{4pt}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
         *[r"\toprule", header, r"\midrule", *rows, r"\bottomrule"],
-        r"\end{tabular}",
+        r"\end{tabular}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"
@@ -119,6 +160,10 @@ def for_markdown(text: str) -> str:
 
 def _for_latex(text: str) -> str:
     return re.sub("-(?=-)", "-{}", for_terminal(text).translate(_LATEX))
+
+
+def _widths(lines: list[list[str]]) -> list[int]:
+    return [max(map(len, column)) for column in zip(*lines, strict=True)]
 
 
 def _lines(
