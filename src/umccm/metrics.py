@@ -264,8 +264,18 @@ def report_from_counts(
     if not (np.isfinite(given) & np.greater_equal(given, 0)).all():
         raise ValueError("tp, fp, fn and tn are counts: finite, and not negative")
     tp, fp, fn, tn = (np.append(each, each.sum()) for each in given)
+    scores = class_rates(tp, fp, fn, tn)
+    table = {name: np.insert(s, -1, s[:-1].mean()) for name, s in scores.items()}
+    precision, recall = table["precision"], table["recall"]
+    table["harmonic_f1"] = _ratio(2 * precision * recall, precision + recall)
+    table["support"] = np.append(tp + fn, (tp + fn)[-1])
+    return pd.DataFrame(table, index=[*names, "macro", "micro"])
+
+
+def class_rates(tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> dict[str, Floats]:
+    """Each class's scores against the rest; a ratio with nothing to count is zero."""
     recall, specificity = _ratio(tp, tp + fn), _ratio(tn, tn + fp)
-    scores = {
+    return {
         "precision": _ratio(tp, tp + fp),
         "recall": recall,
         "tn_rate": specificity,
@@ -273,11 +283,18 @@ def report_from_counts(
         "g_mean": np.sqrt(recall * specificity),
         "f1": _ratio(2 * tp, 2 * tp + fp + fn),
     }
-    table = {name: np.insert(s, -1, s[:-1].mean()) for name, s in scores.items()}
-    precision, recall = table["precision"], table["recall"]
-    table["harmonic_f1"] = _ratio(2 * precision * recall, precision + recall)
-    table["support"] = np.append(tp + fn, (tp + fn)[-1])
-    return pd.DataFrame(table, index=[*names, "macro", "micro"])
+
+
+def ranking_areas(positives: Floats, negatives: Floats) -> tuple[Any, Any]:
+    """ROC AUC and average precision, from the rows at each score, the highest first.
+
+    The last axis holds the scores. Both are NaN without rows of both kinds. They equal
+    scikit-learn's, whose checks of the input take as long as a small fit.
+    """
+    tp, fp = positives.cumsum(axis=-1), negatives.cumsum(axis=-1)
+    n_positive = np.where(tp[..., -1] * fp[..., -1] > 0, tp[..., -1], np.nan)
+    auc = (negatives * (tp - positives / 2)).sum(axis=-1) / (n_positive * fp[..., -1])
+    return auc, _ratio(positives * tp, tp + fp).sum(axis=-1) / n_positive
 
 
 def _ratio(part: Floats, whole: Floats) -> Floats:

@@ -104,6 +104,22 @@ def test_a_sweep_is_saved_and_part_of_it_reported_with_a_new_score(tmp_path, cap
     assert "rus" not in (tmp_path / "part" / "tables" / "hits.md").read_text()
 
 
+def test_each_file_has_its_own_labels_and_is_named_again_as_it_was_given(capsys):
+    table = pd.read_csv("cases.csv")
+    table[["sick", "dose"]].add_prefix("a:").to_csv("more.csv", index=False)
+    own = "imblearn.under_sampling:RandomUnderSampler"
+    options = ["more.csv:a:sick", "--methods", own, "--folds", "2", "--out", "all"]
+    assert main(["compare", "cases.csv", *options, "--learner", "tree,1nn"]) == 0
+    result = Comparison.load("all")
+    assert result.table("rows_kept").to_dict("list") == {
+        f"RandomUnderSampler + {learner}": [20, 20] for learner in ("tree", "1nn")
+    }
+    capsys.readouterr()
+    again = ["more.csv:a:sick", "--methods", f"{own} + 1nn"]
+    assert main(["compare", "--from", "all", *again]) == 0
+    assert "1nn has the best mean G-means on more" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -116,6 +132,8 @@ def test_a_sweep_is_saved_and_part_of_it_reported_with_a_new_score(tmp_path, cap
         (["compare", "cases.csv", "--grid", "alfa=1"], "no method has 'alfa'"),
         (["compare", "cases.csv", "--grid", "alpha"], "has no values"),
         (["compare", "--from", "out", "--folds", "3"], "--folds has no effect"),
+        (["compare", "cases.csv:dose"], "'dose'"),
+        (["paper", "--learner", "tree,1nn"], "one learner"),
         (["paper", "--flag", "absent.arff"], "absent.arff"),
     ],
 )

@@ -129,3 +129,14 @@ def test_one_method_on_one_split_gets_a_page_even_if_it_fails(
     cv = [(range(100), range(100, 150))]
     umccm.compare({"d": (X * scale, y)}, ["rus"], learner="tree", cv=cv, out=tmp_path)
     assert answer in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_score_of_an_earlier_run_leaves_no_table(make_data, tmp_path):
+    options = {"learner": "tree", "cv": 2, "out": tmp_path, "verbose": False}
+    data, own = {"d": make_data()}, {"hits": lambda t, p: (t == p).mean()}
+    umccm.compare(data, ["none"], scores=own, metric="hits", seeds=2, **options)
+    assert len([*tmp_path.glob("tables/hits*")]) == 6
+    (tmp_path / "tables" / "notes.md").touch()
+    umccm.compare(data, ["none"], **options)
+    assert not [*tmp_path.glob("tables/hits*")]
+    assert (tmp_path / "tables" / "notes.md").exists()

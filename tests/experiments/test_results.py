@@ -63,3 +63,18 @@ def test_the_bayesian_test_knows_which_way_is_better(make_data, metric):
     assert result.bayesian(metric).loc["DummyClassifier", "better"] > 0.95
     assert result.bayesian(metric, rope=1).loc["DummyClassifier", "equivalent"] == 1
     assert result.select(datasets="0").bayesian().empty
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("weights", [(0.8, 0.2), (0.6, 0.2, 0.2)])
+def test_a_loss_ranks_the_lowest_first_unless_told_otherwise(make_data, weights):
+    scores = {
+        "hits": sk.accuracy_score,
+        "misses": sk.zero_one_loss,
+        "log_loss": sk.log_loss,
+        "reversed": Score(sk.zero_one_loss, lower_is_better=False),
+    }
+    data = {"d": make_data(weights=weights)}
+    result = compare(data, [DummyClassifier(), "none"], scores=scores)
+    assert [result.ranks(name).loc["d", "none"] for name in scores] == [1, 1, 1, 2]
+    assert "misses" in repr(result.select(metric="misses"))

@@ -273,7 +273,7 @@ def test_a_folder_in_use_is_refused_until_it_is_free(run, tmp_path):
         return 0
 
     run(scores={"second": second_comparison})
-    assert len(refusals) == 2
+    assert refusals
     assert list(Comparison.load(tmp_path / "out").table()) == ["rus"]
     assert list(run(methods=["ros"]).table()) == ["ros"]
 

@@ -5,7 +5,7 @@ import ast
 import re
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
@@ -42,8 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "data",
         nargs="*",
         metavar="DATA",
-        help="table files, folders of KEEL partitions, flag, or (by default all of) "
-        + ", ".join(names.PAPER_DATA),
+        help="table files (FILE:COL names that file's column of labels), folders of "
+        "KEEL partitions, flag, or (by default all of) " + ", ".join(names.PAPER_DATA),
     )
     usual = ",".join(names.DEFAULT_METHODS)
     add("--methods", metavar="A,B", help=f"see below (default: {usual})")
@@ -114,10 +114,11 @@ def add_run_options(parser: argparse.ArgumentParser, learner: str) -> None:
 @contextmanager
 def running(args: argparse.Namespace, methods: list[str]) -> Iterator[dict[str, Any]]:
     """Find the user's modules, join the cluster, and yield options for `compare`."""
-    own = {m.partition(":")[0] for m in [*methods, args.learner] if ":" in m}
+    learners = _listed(args.learner)
+    own = {m.partition(":")[0] for m in [*methods, *learners] if ":" in m}
     if own:
         sys.path.append(str(Path.cwd()))
-    options = {"learner": args.learner, "n_jobs": args.jobs, "random_state": args.seed}
+    options = {"learner": learners, "n_jobs": args.jobs, "random_state": args.seed}
     if args.scheduler is None:
         yield options
         return
@@ -160,8 +161,8 @@ def _compare(args: argparse.Namespace) -> "Comparison":
             cv={name: each.partitions or args.folds for name, each in data.items()},
             repeats=args.repeats,
             groups={name: each.groups for name, each in data.items()},
-            control=args.control and args.control.rpartition(":")[2],
-            metric=(args.metric or "g_mean").rpartition(":")[2],
+            control=_short(args.control),
+            metric=_short(args.metric or "g_mean"),
             scores=_scores(args),
             rope=names.ROPE if args.rope is None else args.rope,
             grid=args.grid and dict(map(_grid_line, args.grid)),
@@ -187,11 +188,12 @@ def _select(args: argparse.Namespace) -> "Comparison":
             flag = name.replace("_", "-")
             raise ValueError(f"--from fits nothing, so --{flag} has no effect; drop it")
     result = Comparison.load(args.saved).with_scores(_scores(args))
+    run = result.run
     result = result.select(
-        _listed(args.methods) or None,
-        args.data or None,
-        control=args.control,
-        metric=args.metric and args.metric.rpartition(":")[2],
+        [_short(name, run["methods"]) for name in _listed(args.methods)] or None,
+        [d if d in run["datasets"] else _stem(d) for d in args.data] or None,
+        control=_short(args.control, run["methods"]),
+        metric=_short(args.metric),
         rope=args.rope,
     )
     for note in result.notes:
@@ -207,13 +209,18 @@ def _listed(text: str | None) -> list[str]:
     return [part.strip() for part in parts]
 
 
+def _short(given: str | None, known: Container[str] = ()) -> Any:
+    """The name that `module:name` goes by in the results."""
+    return given if given is None or given in known else given.rpartition(":")[2]
+
+
 def _scores(args: argparse.Namespace) -> dict[str, Any]:
     from umccm.experiments.methods import load
 
     paths = _listed(args.scores)
     if paths:
         sys.path.append(str(Path.cwd()))
-    return {path.rpartition(":")[2]: load(path) for path in paths}
+    return {_short(path): load(path) for path in paths}
 
 
 def _grid_line(text: str) -> tuple[str, dict[str, Any]]:
@@ -237,9 +244,22 @@ def _value(text: str) -> Any:
 def _name(given: Any) -> dict[str, str]:
     """Call each data set by its file's name, or by its path where names clash."""
     paths = list(dict.fromkeys(given))
-    short = [p.resolve().name if p.is_dir() else p.stem for p in map(Path, paths)]
+    short = [_stem(path) for path in paths]
     pairs = zip(short, paths, strict=True)
     return {name if short.count(name) == 1 else path: path for name, path in pairs}
+
+
+def _stem(given: str) -> str:
+    path = Path(_with_target(given)[0])
+    return path.resolve().name if path.is_dir() else path.stem
+
+
+def _with_target(given: str) -> tuple[str, str | None]:
+    """Split `FILE:COL`. Either may hold a colon, so the file is the one that exists."""
+    for end in (len(given), *(i for i, mark in enumerate(given) if mark == ":")):
+        if Path(given[:end]).is_file():
+            return given[:end], given[end + 1 :] or None
+    return given, None
 
 
 def _load(given: str, args: argparse.Namespace) -> _Data:
@@ -249,6 +269,9 @@ def _load(given: str, args: argparse.Namespace) -> _Data:
         table = load_training_table(path, args, name_it=True)
         return table.X, table.y
 
+    given, target = _with_target(given)
+    if target:
+        args = argparse.Namespace(**vars(args) | {"target": target})
     bundled, folder = given in (*names.PAPER_DATA, "flag"), Path(given).is_dir()
     if args.groups and (bundled or folder):
         raise ValueError(f"--groups applies to table files, and {given} is not one")
@@ -280,13 +303,12 @@ def _label(text: str | None, y: Any) -> Any:
 
 
 def _show(result: "Comparison") -> None:
-    from umccm.experiments.tables import format_summary
     from umccm.reporting import tables
 
     several = len(result.run["datasets"]) > 1
     if several:
         print(tables.to_text(result.formatted()), end="\n\n")
     caption = f"Means over the {'data sets' if several else 'folds'} (* marks the best)"
-    print(tables.to_text(format_summary(result.summary(), caption)), end="\n\n")
+    print(tables.to_text(result.formatted_summary(caption)), end="\n\n")
     for sentence in result.answer():
         print(textwrap.fill(for_terminal(sentence), 88, break_on_hyphens=False))

@@ -35,6 +35,10 @@ def run(args: argparse.Namespace) -> None:
     from umccm.experiments import paper
     from umccm.reporting import tables
 
+    if "," in args.learner:
+        raise ValueError(
+            f"the paper's experiments take one learner; got {args.learner}"
+        )
     data = {name: getattr(umccm.datasets, f"load_{name}")() for name in PAPER_DATA}
     try:
         data["flag"] = umccm.datasets.load_flag(args.flag)

@@ -7,12 +7,13 @@ import secrets
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn import get_config
 from tqdm.auto import tqdm
 
@@ -20,7 +21,14 @@ from umccm.core.checks import checked_choice, checked_count, checked_number
 from umccm.core.output import for_terminal
 from umccm.experiments import scoring, store
 from umccm.experiments.fingerprint import Fingerprinter, digest, digest_data
-from umccm.experiments.folds import Dataset, Fold, check_dataset, make_folds, to_split
+from umccm.experiments.folds import (
+    Dataset,
+    Fold,
+    check_dataset,
+    make_folds,
+    to_split,
+    with_seeds,
+)
 from umccm.experiments.methods import Method, resolve_methods
 from umccm.experiments.names import METRICS, ROPE
 from umccm.experiments.parameters import describe, fitness_of
@@ -162,8 +170,8 @@ def compare(
             dataset = check_dataset(data, _pick(groups, name), _pick(pos_label, name))
             folds, notes = make_folds(dataset, _pick(cv, name), repeats, noise, seed)
         except ValueError as error:
-            raise ValueError(f"{name}: {error}") from error
-        folds = [_reseeded(fold, number) for fold in folds for number in range(seeds)]
+            raise ValueError(f"{name}{_labelled_by(data)}: {error}") from error
+        folds = with_seeds(folds, seeds)
         plans[str(name)] = _Plan(dataset, folds, notes, _keys(dataset, folds, codes))
     folder = None if out is None else Path(out)
     with nullcontext() if folder is None else store.claim(folder):
@@ -175,12 +183,6 @@ def compare(
         if folder is not None:
             _save(result, folder, report)
     return result
-
-
-def _reseeded(fold: Fold, number: int) -> Fold:
-    """The first seed is the fold's own, so that more seeds reuse its saved fits."""
-    drawn = int(np.random.default_rng([fold.seed, number]).integers(2**30))
-    return replace(fold, seed=drawn) if number else fold
 
 
 def _save(result: Comparison, folder: Path, report: bool) -> None:
@@ -198,6 +200,14 @@ def _check_names(datasets: Any, **per_set: Any) -> None:
         for name in value if isinstance(value, Mapping) else ():
             if name not in datasets:
                 raise ValueError(f"{argument} names {name!r}, which is not a data set")
+
+
+def _labelled_by(data: Any) -> str:
+    """Name the column of labels: a file's last is taken, and may be the wrong one."""
+    match data:
+        case (_, pd.Series(name=str(column))):
+            return f", labelled by {column!r}"
+    return ""
 
 
 def _pick(value: Any, name: str) -> Any:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -99,6 +99,15 @@ def make_folds(
     ], notes
 
 
+def with_seeds(folds: list[Fold], n_seeds: int) -> list[Fold]:
+    """Repeat each fold, its own seed first, so that more seeds reuse its fits."""
+    return [
+        replace(fold, seed=_derive_seed(fold.seed, number)) if number else fold
+        for fold in folds
+        for number in range(n_seeds)
+    ]
+
+
 def to_split(dataset: Dataset, fold: Fold) -> Split:
     """Slice the fold's rows out of the data."""
     return Split(
@@ -161,13 +170,9 @@ def _count_folds(
     dataset: Dataset, keys: Indices | None, by: str, wanted: int, notes: list[str]
 ) -> int:
     """Return how many folds can each hold every class."""
-    if keys is None:
-        unit, sizes = "row", np.bincount(dataset.codes)
-    else:
-        unit, sizes = (
-            "group",
-            pd.Series(keys).groupby(dataset.codes).nunique().to_numpy(),
-        )
+    unit, sizes = "row", np.bincount(dataset.codes)
+    if keys is not None:
+        unit, sizes = "group", pd.Series(keys).groupby(dataset.codes).nunique()
     label, size = dataset.classes.tolist()[sizes.argmin()], int(sizes.min())
     if size < 2:
         own = f"; the folds keep {by} together, unless you pass your own as cv"

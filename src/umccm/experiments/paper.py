@@ -68,7 +68,6 @@ def _run(
     announce: Callable[[str], None],
     **options: Any,
 ) -> list[Section]:
-
     def run(name: str, sets: Any, methods: Any, **more: Any) -> Comparison:
         announce(name)
         return compare(sets, methods, out=out / name, **more, **options)
@@ -144,7 +143,7 @@ def _best(scores: pd.Series) -> str:
 
 
 def _resampling(result: Comparison) -> Section:
-    summary = tables.format_summary(result.summary(), "Means over the data sets")
+    summary = result.formatted_summary()
     g_means = tables.by_method(result.table().T, G_MEAN, "G-means")
     laid_out = {"resampling": summary, "resampling-g_mean": g_means}
     draw, caption = figures.FIGURES["roc"]

@@ -1,6 +1,7 @@
 """Write a comparison's tables and figures, and the page that leads with its answer."""
 
 import os
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -31,12 +32,10 @@ def publish_report(result: Comparison, folder: Path) -> None:
     main = {metric: result.formatted(), f"{metric}-std": result.formatted(std=True)}
     if result.run["seeds"] > 1:
         main[f"{metric}-seeds"] = result.formatted(std="seeds")
-    summary = tables.format_summary(result.summary(), "Means over the data sets")
+    summary = result.formatted_summary()
     data = {"data": describe_data(result)}
     headline, *evidence = result.answer()
-    for pattern in ("figures/convergence*.p[dn][fg]", "tables/*-seeds.*"):
-        for path in folder.glob(pattern):  # An earlier run may have had more of these.
-            path.unlink()
+    _remove_earlier(folder)
     with figure_style():
         drawn = {k: (draw(result), text) for k, (draw, text) in figures.FIGURES.items()}
         ranking = {name: drawn.pop(name) for name in ("critical-difference", "ranks")}
@@ -51,6 +50,17 @@ def publish_report(result: Comparison, folder: Path) -> None:
             Section("How to repeat it", _settings(result.run), data, style="folded"),
         ]
         publish(headline, sections, folder)
+
+
+def _remove_earlier(folder: Path) -> None:
+    """An earlier run may have had more scores, seeds or searches than this one."""
+    scores = [
+        path.name.removesuffix("-std.md") for path in folder.glob("tables/*-std.md")
+    ]
+    for score, kind, suffix in product(scores, ("", "-std", "-seeds"), ("md", "tex")):
+        (folder / "tables" / f"{score}{kind}.{suffix}").unlink(missing_ok=True)
+    for path in folder.glob("figures/convergence*.p[dn][fg]"):
+        path.unlink()
 
 
 def _tests(result: Comparison) -> dict[str, FormattedTable]:

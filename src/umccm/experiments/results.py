@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -71,7 +72,7 @@ class Comparison:
         return cls(*store.load_run(Path(folder)))
 
     def __repr__(self) -> str:
-        return to_text(tables.format_summary(self.summary()))
+        return to_text(self.formatted_summary(""))
 
     def select(
         self,
@@ -107,19 +108,24 @@ class Comparison:
         """Add scores of your own, `{name: function or Score}`, without a refit."""
         if not (own := checked_scores(scores)):
             return self
-        about = {
-            name: {"sign": -1 if score.lower_is_better else 1, "error": ""}
-            for name, score in own.items()
-        }
+        about: dict[str, dict[str, Any]] = {}
         fits = [{**f, "scores": {**f.get("scores", {})}} for f in self.run["results"]]
-        for fit in (fit for fit in fits if not fit["error"]):
-            data, fold = self.run["datasets"][fit["dataset"]], self._by_key[fit["key"]]
-            for name, score in own.items():
+        labels = {
+            name: (data["classes"], data["positive"])
+            for name, data in self.run["datasets"].items()
+        }
+        for name, score in own.items():
+            about[name] = {"sign": 1, "error": ""}
+            for fit in (fit for fit in fits if not fit["error"]):
+                fold, of_set = self._by_key[fit["key"]], labels[fit["dataset"]]
                 try:
-                    value = score(fold, data["classes"], data["positive"])
+                    fit["scores"][name] = score(fold, *of_set)
                 except Exception as error:  # The user's code must not lose the fits.
-                    value, about[name]["error"] = np.nan, repr(error)
-                fit["scores"][name] = value
+                    fit["scores"][name], about[name]["error"] = np.nan, repr(error)
+            for of_set in labels.values():
+                with suppress(Exception):  # It may not suit every data set.
+                    about[name]["sign"] = score.sign(*of_set)
+                    break
         run = self.run | {"scores": self.run["scores"] | about, "results": fits}
         return type(self)(run, self._by_key)
 
@@ -324,8 +330,17 @@ class Comparison:
             tables.add_totals(cells, *means, self.metrics[name])
         return cells
 
+    def formatted_summary(
+        self, caption: str = "Means over the data sets"
+    ) -> FormattedTable:
+        """The cells of `summary`'s main scores, and of the one that ranks go by."""
+        name = self.run["metric"]
+        return tables.format_summary(
+            self.summary(), {name: self.metrics[name]}, caption
+        )
+
     def to_latex(self, metric: str | None = None, std: bool | str = False) -> str:
-        """Typeset `formatted` for LaTeX with `booktabs`, with the best in bold."""
+        """Typeset `formatted` for LaTeX with `booktabs` and `graphicx`."""
         return to_latex(self.formatted(metric, std))
 
     def to_markdown(self, metric: str | None = None, std: bool | str = False) -> str:
@@ -363,8 +378,7 @@ class Comparison:
     def _numbered(
         self, dataset: str, method: str
     ) -> list[tuple[dict[str, Any], FoldResult]]:
-        folds = self.outcomes(dataset, method)
-        places = [
-            {k: f[k] for k in ("fold", "seed")} for f in self._fits[dataset, method]
-        ]
-        return list(zip(places, folds, strict=True))
+        pairs = zip(
+            self.outcomes(dataset, method), self._fits[dataset, method], strict=True
+        )
+        return [({k: fit[k] for k in ("fold", "seed")}, fold) for fold, fit in pairs]

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from umccm import metrics
-from umccm.core.arrays import Indices
+from umccm.core.arrays import Bits, Indices
 from umccm.experiments.names import METRICS
 from umccm.experiments.scoring import FoldResult
+from umccm.metrics import class_rates, ranking_areas
 
 LEADING = ("dataset", "method", "learner", "fold", "seed")
 TRAILING = ("resample_seconds", "encode_seconds", "error")
@@ -32,7 +32,9 @@ class Score:
         its second parameter is called `y_score` or `y_proba`, it gets the probabilities
         (or else decisions): with two classes the positive one's, and `y_true` is then
         1 for that class and 0 for the other; with more, a column a class.
-    lower_is_better : bool, default=False
+    lower_is_better : bool, optional
+        By default it is found out: lower is better if made-up answers that are mostly
+        right score below some that are mostly wrong.
 
     Examples
     --------
@@ -41,7 +43,7 @@ class Score:
     """
 
     function: Callable[..., float]
-    lower_is_better: bool = False
+    lower_is_better: bool | None = None
 
     def __call__(self, fold: FoldResult, classes: list[Any], positive: int) -> float:
         """Score one fold; NaN if the function needs what the method does not give."""
@@ -51,12 +53,30 @@ class Score:
             if (values := fold.class_scores) is None:
                 return np.nan
             if len(classes) > 2:
+                if "probability" in fold.arrays:  # Those from float32 miss a sum of 1.
+                    values = values / values.sum(axis=1, keepdims=True)
                 return float(self.function(labels[true], values.copy()))
             return float(self.function(1 * (true == positive), +values[:, positive]))
         unset = {*parameters} - {*getattr(self.function, "keywords", ())}
         more = {"pos_label": classes[positive]} if "pos_label" in unset else {}
         predicted = labels[fold.arrays["predicted"]]
         return float(self.function(labels[true], predicted, **more))
+
+    def sign(self, classes: list[Any], positive: int) -> int:
+        """Return −1 if lower is better, and else 1."""
+        if self.lower_is_better is not None:
+            return -1 if self.lower_is_better else 1
+        n_classes = len(classes)
+        true, place = np.divmod(np.arange(4 * n_classes), 4)
+
+        # Each class has hits and misses, and nothing is certain, so all is finite.
+        def score(n_right: int) -> float:
+            predicted = (true + (place >= n_right)) % n_classes
+            shares = (np.eye(n_classes)[predicted] + 1 / n_classes) / 2
+            arrays = {"true": true, "predicted": predicted, "probability": shares}
+            return self(FoldResult(arrays=arrays), classes, positive)
+
+        return -1 if score(n_right=3) < score(n_right=1) else 1
 
 
 def checked_scores(given: Any) -> dict[str, Score]:
@@ -88,34 +108,33 @@ def score_fold(fold: FoldResult, positive: int) -> dict[str, float]:
     return {
         **fold.scores,
         **_score_labels(true, predicted, positive),
-        **_beyond_chance(true, predicted),
         **_score_ranking(fold, positive),
         "reduction_rate": 1 - fold.scores["rows_kept"] / fold.scores["rows_given"],
     }
 
 
 def _score_labels(true: Indices, predicted: Indices, positive: int) -> dict[str, float]:
-    table = metrics.report(true, predicted).to_dict("index")
-    rare = table[positive]
+    """Count with NumPy: a frame for each of thousands of fits would take seconds."""
+    n_rows, n_classes = len(true), 1 + int(max(true.max(), predicted.max()))
+    tp, given, called = (
+        np.bincount(codes, minlength=n_classes).astype(float)
+        for codes in (true[true == predicted], true, predicted)
+    )
+    rates = class_rates(tp, called - tp, given - tp, n_rows - given - called + tp)
+    recalls, accuracy = rates["recall"][given > 0], tp.sum() / n_rows
+    # Matthews' correlation and Cohen's kappa are one excess of hits, scaled two ways.
+    t, p = given / n_rows, called / n_rows
+    excess, spread = accuracy - t @ p, np.sqrt((1 - t @ t) * (1 - p @ p))
     return {
-        "g_mean": metrics.g_mean(true, predicted),
-        "tp_rate": rare["recall"],
-        **{name: rare[name] for name in ("tn_rate", "fp_rate", "precision", "f1")},
-        "macro_f1": table["macro"]["f1"],
-        "micro_f1": table["micro"]["f1"],
-        "balanced_accuracy": float(
-            np.mean([table[k]["recall"] for k in np.unique(true)])
-        ),
+        "g_mean": np.prod(recalls ** (1 / len(recalls))),
+        "tp_rate": rates["recall"][positive],
+        **{k: rates[k][positive] for k in ("tn_rate", "fp_rate", "precision", "f1")},
+        "macro_f1": rates["f1"][given + called > 0].mean(),
+        "micro_f1": accuracy,
+        "balanced_accuracy": recalls.mean(),
+        "mcc": excess / spread if spread else 0.0,
+        "kappa": excess / (1 - t @ p),
     }
-
-
-def _beyond_chance(true: Indices, predicted: Indices) -> dict[str, float]:
-    """Matthews' correlation and Cohen's kappa: one excess of hits, scaled two ways."""
-    n_classes = 1 + int(max(true.max(), predicted.max()))
-    t, p = (np.bincount(c, minlength=n_classes) / len(c) for c in (true, predicted))
-    excess = np.mean(true == predicted) - t @ p
-    spread = np.sqrt((1 - t @ t) * (1 - p @ p))
-    return {"mcc": excess / spread if spread else 0.0, "kappa": excess / (1 - t @ p)}
 
 
 def _score_ranking(result: FoldResult, positive: int) -> dict[str, float]:
@@ -132,13 +151,8 @@ def _score_ranking(result: FoldResult, positive: int) -> dict[str, float]:
     return {"roc_auc": auc, "average_precision": precision, "brier": brier}
 
 
-def _areas(hits: NDArray[np.bool_], values: NDArray[Any]) -> tuple[float, float]:
-    """ROC AUC and average precision, from one sort.
-
-    They equal scikit-learn's, whose checks of the input take as long as a small fit.
-    """
+def _areas(hits: Bits, values: NDArray[Any]) -> tuple[float, float]:
     _, level = np.unique(-values, return_inverse=True)
-    found, alarms = np.bincount(level, hits), np.bincount(level, ~hits)
-    tp, fp = found.cumsum(), alarms.cumsum()
-    auc = (alarms * (tp - found / 2)).sum() / (tp[-1] * fp[-1])
-    return auc, (found * tp / (tp + fp)).sum() / tp[-1]
+    return ranking_areas(
+        *(np.bincount(level, of).astype(float) for of in (hits, ~hits))
+    )

@@ -84,11 +84,9 @@ def load_run(folder: Path) -> tuple[dict[str, Any], dict[str, FoldResult]]:
         if fold is None:
             raise ValueError(f"{folder} has lost fold {key}; run the comparison again")
         by_key[key] = fold
-    return (
-        migrations.from_format_1(run, by_key)
-        if run.pop("format") == 1
-        else (run, by_key)
-    )
+    if run.pop("format") == 1:
+        return migrations.from_format_1(run, by_key)
+    return run, by_key
 
 
 def _check_format(record: Any, path: Path) -> None:

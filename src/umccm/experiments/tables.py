@@ -51,9 +51,12 @@ def by_method(values: pd.DataFrame, metric: Metric, caption: str) -> FormattedTa
     return from_columns(caption, {"Method": values.index, **columns})
 
 
-def format_summary(summary: pd.DataFrame, caption: str = "") -> FormattedTable:
-    """Lay out the main scores, with a row a method."""
-    shown = {name: METRICS[name] for name in _MAIN} | {"mean_rank": MEAN_RANK}
+def format_summary(
+    summary: pd.DataFrame, ranked_by: dict[str, Metric], caption: str
+) -> FormattedTable:
+    """Lay out the main scores and the one that ranks go by, with a row a method."""
+    shown = {name: METRICS[name] for name in _MAIN} | ranked_by
+    shown["mean_rank"] = MEAN_RANK
     columns = {m.title: mark_best(summary[name], m) for name, m in shown.items()}
     return from_columns(caption, {"Method": summary.index, **columns})
 

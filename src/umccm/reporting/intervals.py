@@ -10,6 +10,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from umccm.committee.operating_points import wilson
 from umccm.core.arrays import Floats, Indices
+from umccm.metrics import ranking_areas
 
 N_RESAMPLES = 1000
 MOST_UNITS = 1000  # More are pooled at random, which leaves the variance as it is.
@@ -105,14 +106,10 @@ def _scores(*totals: Floats) -> Floats:
     """Turn totals of `_cells`, a line for each resample, into the scores."""
     hits, rows, decided, positives, negatives, squares = totals
     n_rows = rows.sum(axis=1, keepdims=True)
-    found, false = positives.cumsum(axis=1), negatives.cumsum(axis=1)
+    auc, average = ranking_areas(positives, negatives)
     with np.errstate(invalid="ignore", divide="ignore"):
         recalls, is_there = hits / rows, rows.any(axis=0)
         g_mean = np.exp(np.log(recalls[:, is_there]).mean(axis=1))
-        pairs = found[:, -1] * false[:, -1]
-        auc = (negatives * (found - positives / 2)).sum(axis=1) / pairs
-        steps = positives * found / np.maximum(found + false, 1)
-        average = np.where(pairs > 0, steps.sum(axis=1) / found[:, -1], np.nan)
         rates = recalls, (decided - hits) / (n_rows - rows), hits / decided
     g_mean = g_mean if is_there.sum() > 1 else g_mean * np.nan
     return np.column_stack([g_mean, auc, average, squares / n_rows, *rates])
