@@ -10,8 +10,7 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
 from umccm import UMCCMClassifier, load_model
-from umccm.committee.explanations import shapley_values
-from umccm.schema.schema import Values
+from umccm.committee.shapley import paired_orders, shapley_values
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -41,16 +40,18 @@ def enumerated(score, row, background):
     ]
 
 
-@pytest.mark.parametrize(("n_columns", "error"), [(6, 1e-4), (8, 0.15)])
+@pytest.mark.parametrize(("n_columns", "error"), [(6, 1e-5), (8, 0.07)])
 def test_values_are_those_of_enumeration(make_data, n_columns, error):
     X, y = make_data(n_columns=n_columns)
-    model, row = fit(X, y), X[y == 1][0]
-    exact = enumerated(
-        lambda rows: logit(model.predict_proba(rows)[:, 1]),
-        row,
-        model.reference_.background.numbers,
-    )
-    assert_allclose(model.explain([row]).iloc[0], exact, atol=error)
+    model = UMCCMClassifier(random_state=0).fit(X, y)
+    rows, background = X[y == 1][:3], model.reference_.background.numbers
+
+    def score(rows):
+        return logit(model.predict_proba(rows)[:, 1])
+
+    exact = [enumerated(score, row, background) for row in rows]
+    gaps = model.explain(rows).to_numpy() - exact
+    assert np.linalg.norm(gaps) < error * np.linalg.norm(exact)
 
 
 def test_sampled_orders_are_exact_for_pairs_of_columns():
@@ -60,8 +61,8 @@ def test_sampled_orders_are_exact_for_pairs_of_columns():
     def score(rows):
         return np.einsum("ij,jk,ik->i", np.sin(rows), pairs, rows)
 
-    row, background = (Values(a, a[:, :0].astype(int)) for a in (rows[:1], rows[1:]))
-    values, _ = shapley_values(lambda each: score(each.numbers), row, background)
+    design = paired_orders(7, 12, 1, rng)
+    values = shapley_values(score, design, rows[:1], rows[1:], np.arange(7))
     assert_allclose(values[0], enumerated(score, rows[0], rows[1:]))
 
 

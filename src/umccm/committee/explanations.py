@@ -1,29 +1,31 @@
-"""Shapley values: what each of the user's columns adds to a row's log odds.
+"""Reasons: what each of the user's columns adds to a row's log odds.
 
-The model is a black box here. A column is left out by giving it the value of a
-background row, and the values are a fixed weighted sum of the scores of such hybrid
-rows. So they depend on neither the batch nor the run.
+The members are black boxes here. A column is left out by giving all that is encoded
+from it the values of a background row, and the Shapley values are a fixed weighted sum
+of the scores of such hybrid rows. So they depend on neither the batch nor the run.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from math import comb
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
-from scipy import sparse
 
-from umccm.core.arrays import Bits, Floats, Indices, Matrix, Table
+from umccm.committee.predictor import Committee
+from umccm.committee.shapley import all_coalitions, paired_orders, shapley_values
+from umccm.core.arrays import Bits, Floats, Indices, Matrix, Points, Table
 from umccm.core.parts import Part, require, require_array
-from umccm.core.rows import batches
+from umccm.core.rows import batches, dense
 from umccm.schema import frames
 from umccm.schema.names import matches
 from umccm.schema.schema import Schema, Values
 
 BACKGROUND_ROWS = 12
-HYBRIDS = 480  # scored for each row; more only where one pair of orders takes more
+HYBRIDS = (
+    480  # that a member scores for a row; more only where one pair of orders takes more
+)
 MOST_ENUMERATED = 6  # columns, for which every coalition is scored
 MOST_COLUMNS = 1000
 
@@ -87,117 +89,72 @@ def check_width(schema: Schema) -> None:
 
 def explain(
     encoding: Any,
-    predictor: Callable[[Matrix], Floats],
+    committee: Committee,
     background: Background,
     k: int,
     table: Table,
     X: Table,
 ) -> pd.DataFrame:
     """Explain class `k` for an aligned table, in the layout of the user's own `X`."""
-    schema, given = encoding.schema, frames.as_table(X)
-    columns, places = _layout(schema, given)
-    values, base = np.zeros((table.shape[0], len(columns))), 0.0
+    given, seen = frames.as_table(X), committee.columns
+    columns, places = _layout(encoding.schema, given)
+    players, owners = np.unique(encoding.sources[seen], return_inverse=True)
 
-    def score(rows: Values) -> Floats:
-        return log_odds(predictor(encoding.encode(rows)), k)
+    def of_seen(encoded: Matrix) -> Points:
+        return dense(encoded, np.arange(encoded.shape[0]), seen)
 
-    for rows in batches(*table.shape):
-        part = schema.read(frames.rows_of(table, rows))
-        found, base = shapley_values(score, part, background.values)
-        values[rows, places] = found
+    committee, others = (
+        committee.narrowed(),
+        of_seen(encoding.encode(background.values)),
+    )
+    values = np.zeros((table.shape[0], len(columns)))
+    for rows in batches(len(values), max(table.shape[1], len(seen))):
+        own = of_seen(encoding(frames.rows_of(table, rows)))
+        values[rows, places[players]] = _of_committee(committee, k, own, others, owners)
     frame = pd.DataFrame(values, getattr(given, "index", None), columns, copy=False)
-    frame.attrs["base"] = base
+    frame.attrs["base"] = float(_log_odds(committee, k, others).mean())
     return frame
 
 
+def _of_committee(
+    committee: Committee, k: int, rows: Points, background: Points, owners: Indices
+) -> Floats:
+    """Enumerate few columns. Of more, each member walks orders of its own.
+
+    That buys several times the orders for the price. The members' mean log odds are
+    not quite the committee's; the columns share the gap by their size.
+    """
+    n_columns, score = owners.max() + 1, partial(_log_odds, committee, k)
+    if n_columns <= MOST_ENUMERATED:
+        design = all_coalitions(n_columns, len(background))
+        return shapley_values(score, design, rows, background, owners)
+    values, rng = np.zeros((len(rows), n_columns)), np.random.default_rng(0)
+    for member in committee.members:
+        alone = partial(_log_odds, replace(committee, members=[member]), k)
+        design = paired_orders(n_columns, len(background), HYBRIDS, rng)
+        values += shapley_values(alone, design, rows, background, owners)
+    values /= len(committee.members)
+    gaps = score(rows) - score(background).mean() - values.sum(axis=1)
+    sizes = np.abs(values)
+    values += sizes * (gaps / (sizes.sum(axis=1) + 1e-300))[:, None]
+    return values
+
+
 def _layout(schema: Schema, given: Table) -> tuple[Any, Indices]:
-    """Return the user's columns, and where among them those in use are."""
-    names, used = frames.names_of(given), schema.used
+    """Return the user's columns, and where among them each of training's is."""
+    names, places = frames.names_of(given), np.arange(len(schema.kinds))
     if not names:
-        return schema.names or range(given.shape[1]), used
+        return schema.names or range(given.shape[1]), places
     found = matches(schema.names, names)
-    if schema.names and all(schema.names[j] in found for j in used):
-        used = np.array([names.index(found[schema.names[j]]) for j in used])
-    return given.columns, used
+    if schema.names and all(schema.names[j] in found for j in schema.used):
+        places[:] = 0  # The others have no reasons to put anywhere.
+        places[schema.used] = [names.index(found[schema.names[j]]) for j in schema.used]
+    return given.columns, places
 
 
-def log_odds(probabilities: Floats, k: int) -> Floats:
+def _log_odds(committee: Committee, k: int, X: Points) -> Floats:
     """Return the log odds of class `k` against all the others."""
+    probabilities = committee(X)
     others = np.delete(probabilities, k, axis=1).sum(axis=1)
     own, others = np.log(np.maximum([probabilities[:, k], others], 1e-300))
     return np.asarray(own - others)
-
-
-class _Design(NamedTuple):
-    """The hybrids to score, and how their scores add up to Shapley values."""
-
-    is_own: Bits  # (hybrids, columns): from the row, or else from the background
-    partners: Indices  # each hybrid's background row
-    weights: Any  # (hybrids, columns), sparse
-
-
-def _all_coalitions(n_columns: int) -> _Design:
-    is_own = (np.arange(2**n_columns)[:, None] >> np.arange(n_columns)) & 1 > 0
-    shares = np.array([1 / comb(n_columns - 1, size) for size in range(n_columns)])
-    others = is_own.sum(axis=1, keepdims=True) - is_own
-    weights = np.where(is_own, 1, -1) * shares[others] / n_columns / BACKGROUND_ROWS
-    return _Design(
-        np.tile(is_own, (BACKGROUND_ROWS, 1)),
-        np.arange(BACKGROUND_ROWS).repeat(len(is_own)),
-        sparse.csr_array(np.tile(weights, (BACKGROUND_ROWS, 1))),
-    )
-
-
-def _paired_orders(n_columns: int, n_hybrids: int) -> _Design:
-    """Walk from each background row to the row, in some order and in its reverse.
-
-    Such a pair is exact for effects of single columns, and of two together.
-    """
-    n_pairs = BACKGROUND_ROWS * max(1, n_hybrids // (2 * BACKGROUND_ROWS * n_columns))
-    turns = np.random.default_rng(0).random((n_pairs, n_columns)).argsort(axis=1)
-    turns = np.concatenate([turns, n_columns - 1 - turns])
-    is_own = turns[:, None, :] < np.arange(n_columns + 1)[:, None]
-    before = (turns + (n_columns + 1) * np.arange(len(turns))[:, None]).ravel()
-    columns = np.tile(np.arange(n_columns), 2 * len(turns))
-    signs = np.repeat([1.0, -1.0], len(before)) / len(turns)
-    return _Design(
-        is_own.reshape(-1, n_columns),
-        (np.arange(len(turns)) % BACKGROUND_ROWS).repeat(n_columns + 1),
-        sparse.csr_array((signs, (np.r_[before + 1, before], columns))),
-    )
-
-
-def shapley_values(
-    score: Callable[[Values], Floats],
-    rows: Values,
-    background: Values,
-    n_hybrids: int = HYBRIDS,
-) -> tuple[Floats, float]:
-    """Return the values (rows, measured then category columns), and their base."""
-    n_measured = background.numbers.shape[1]
-    own, others = np.hstack(rows, dtype=float), np.hstack(background, dtype=float)
-    n_columns = own.shape[1]
-    is_few = n_columns <= MOST_ENUMERATED
-    design = (
-        _all_coalitions(n_columns) if is_few else _paired_orders(n_columns, n_hybrids)
-    )
-
-    def scored(cells: Floats) -> Floats:
-        codes = cells[:, n_measured:].astype(np.intp)
-        return score(Values(cells[:, :n_measured], codes))
-
-    # The ends of every walk are the same few rows, and are scored once.
-    at_start, at_end = ~design.is_own.any(axis=1), design.is_own.all(axis=1)
-    between = np.flatnonzero(~at_start & ~at_end)
-    starts, ends = scored(others), scored(own)
-    values = np.empty(own.shape)
-    for part in batches(len(own), design.is_own.size):
-        scores = np.where(at_end, ends[part, None], starts[design.partners])
-        for run in batches(len(between), n_columns):
-            some = between[run]
-            partners = others[design.partners[some]]
-            hybrids = np.where(design.is_own[some], own[part, None], partners)
-            found = scored(hybrids.reshape(-1, n_columns))
-            scores[:, some] = found.reshape(len(scores), -1)
-        values[part] = scores @ design.weights
-    return values, float(starts.mean())

@@ -1,6 +1,6 @@
 """The fitted committee: all that a prediction needs, and nothing else."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -71,11 +71,19 @@ class Committee(Part):
         """The encoded columns that some member sees."""
         return np.unique([member.columns for member in self.members])
 
+    def narrowed(self) -> "Committee":
+        """Return the committee for a matrix that has just `columns`."""
+        seen = self.columns
+        members = [
+            Member(seen.searchsorted(m.columns), m.learners) for m in self.members
+        ]
+        return replace(self, members=members)
+
     def export(self, X: Tensor) -> Tensor:
         """Return the same probabilities in an ONNX graph; `X` has just `columns`."""
         n_classes, shares = len(self.balanced_costs), []
-        for member in self.members:
-            own = X.take(self.columns.searchsorted(member.columns))
+        for member in self.narrowed().members:
+            own = X.take(member.columns)
             logits = [learner.export(own, n_classes) for learner in member.learners]
             shares.append(self.stack.export(logits))
         return total(shares) / len(shares)
