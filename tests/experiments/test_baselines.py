@@ -54,6 +54,28 @@ def test_a_tiny_table_spends_the_budget_and_keeps_every_class(kind, budget):
     assert best == sorted(best)
 
 
+def test_eus_crossover_lets_a_row_in_with_a_chance_of_a_quarter():
+    y = np.arange(2040) < 40  # G is the same for all, so the smallest subset is best.
+    X = (10 * y + np.random.default_rng(0).random(len(y)))[:, None]
+    history = EUSSampler(max_evaluations=100, random_state=0).fit(X, y).history_
+    # A quarter of the rows are in both parents, and a quarter in each alone.
+    expected = 1 / 4 + 1 / 4 / 2 + 1 / 4 / 2 / 4
+    assert (history[1]["n_kept"] - 40) / 2000 == pytest.approx(expected, abs=0.035)
+
+
+def test_eusboost_weighs_fitness_against_likeness_by_round_and_imbalance(make_data):
+    X, y = make_data(n_rows=300, weights=(0.8, 0.2))
+    model = EUSBoostClassifier(n_estimators=4, max_evaluations=200, random_state=0)
+    subsets = model.fit(X, y).estimators_samples_
+    marks = np.array([np.isin(np.flatnonzero(y == 0), kept) for kept in subsets])
+    for done in (1, 2, 3):
+        last, beta = model.history_[done][-1], 1 - done / 4
+        fitness = last["g_mean"] - 0.2 * abs(1 - y.sum() / marks[done].sum())
+        q = q_statistic(marks[[done]], marks[:done]).max()
+        expected = fitness / beta * 10 / (sum(y == 0) / y.sum()) - q * beta
+        assert last["best_fitness"] == pytest.approx(expected, abs=1e-5)
+
+
 def test_q_is_yules():
     first, second = np.random.default_rng(0).random((2, 3, 40)) < 0.4
     a, b = first[1], second[2]
@@ -97,6 +119,18 @@ def test_self_paced_bins_are_drawn_by_their_hardness(pace):
     expected = 1 / (np.array([0, 0.5, 1]) + pace)
     shares = np.unique(hardness[drawn], return_counts=True)[1] / 3000
     np.testing.assert_allclose(shares, expected / expected.sum(), atol=0.03)
+
+
+def test_self_paced_begins_with_easy_rows_and_ends_with_as_many_hard_ones():
+    class Sign(DummyClassifier):
+        def predict_proba(self, X):
+            return np.eye(2)[1 * (X[:, 0] > 0)]
+
+    X = np.repeat([-1.0, 1, 1], [4000, 2000, 200])[:, None]
+    y = np.arange(len(X)) >= 6000
+    subsets = SelfPacedClassifier(Sign(), random_state=0).fit(X, y).estimators_samples_
+    second, last = ((X[k[~y[k]]] > 0).mean() for k in (subsets[1], subsets[-1]))
+    assert second < 0.1 and last == pytest.approx(0.5, abs=0.1)
 
 
 @pytest.mark.parametrize("model", ENSEMBLES)

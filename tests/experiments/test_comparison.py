@@ -185,6 +185,30 @@ def test_groups_stay_on_one_side_and_reach_the_method(make_data, seen, cv):
         assert sk.adjusted_rand_score(train, record["groups"]) == 1
 
 
+def test_a_groups_own_labels_are_not_in_its_class_rates(seen):
+    rng, groups = np.random.default_rng(0), np.arange(1600) // 4
+    ward = rng.integers(80, size=400)
+    y = (rng.random(400) < ward / 120)[groups]
+    X = pd.DataFrame({"ward": pd.Categorical(ward[groups]), "age": rng.random(1600)})
+    train, test = np.arange(1200), np.arange(1200, 1600)
+    compare({"d": (X, y)}, [Spy()], groups=groups, cv=[(train, test)])
+    expected = TableEncoder().fit_transform(X[:1200], y[train], groups[train])
+    np.testing.assert_array_equal(np.sort(seen[0]["X"], 0), np.sort(expected, 0))
+
+
+def test_a_class_that_the_test_rows_lack_counts_for_no_recall(make_data):
+    X, y = make_data(n_rows=300, weights=(0.45, 0.35, 0.2))
+    test = np.flatnonzero(y != 1)[::2]
+    train = np.setdiff1d(np.arange(len(y)), test)
+    result = compare({"d": (X, y)}, ["none"], cv=[(train, test)])
+    true, predicted = result.predictions("d", "none")[["true", "predicted"]].T.values
+    assert 1 in predicted
+    recalls = sk.recall_score(true, predicted, labels=[0, 2], average=None)
+    f1 = sk.f1_score(true, predicted, average="macro")
+    found = result.scores.loc[0, ["g_mean", "balanced_accuracy", "macro_f1"]].tolist()
+    assert found == pytest.approx([np.sqrt(recalls.prod()), recalls.mean(), f1])
+
+
 def test_time_order_is_kept_and_folds_without_rare_rows_are_left_out(seen):
     y = np.zeros(100, dtype=int)
     y[[5, 30, 70, 90]] = 1
