@@ -494,7 +494,7 @@ def test_more_seeds_refit_on_the_same_folds_and_are_not_more_folds(make_data):
     assert tested.groupby("fold").nunique().tolist() == [1, 1, 1]
     kept = result.kept("d", "rus").groupby(["fold", "seed"])["row"].agg(tuple)
     assert kept.nunique() == 9
-    assert result.significance()[["wins", "ties", "losses"]].sum(axis=None) == 3
+    assert result.significance()[["wins", "ties", "losses"]].to_numpy().sum() == 3
     scores = result.scores.query("method == 'rus'")["g_mean"].to_numpy().reshape(3, 3)
     assert result.std().loc["d", "rus"] == pytest.approx(scores.std(ddof=1))
     by_seed = result.std(over="seeds").loc["d"].tolist()
