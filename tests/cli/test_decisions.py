@@ -148,3 +148,28 @@ def test_evaluate_keeps_together_the_groups_that_fit_was_given(run, kind):
     visits.drop(columns="ward").to_csv("unlinked.csv", index=False)
     code, out, _ = run("evaluate wards unlinked.csv")
     assert code == 0 and out != grouped
+
+
+def test_among_equal_rows_the_first_are_on_top(run):
+    cases(1, 0).loc[[0] * 9].to_csv("equal.csv", index=False)
+    scored = pd.read_csv(io.StringIO(run("predict m equal.csv --top 2")[1]))
+    assert scored["prediction"].tolist() == ["fraud"] * 2 + ["ok"] * 7
+
+
+def test_unknown_categories_are_counted_over_all_batches(run, monkeypatch):
+    monkeypatch.setattr(delimited, "MAX_LINE", 1000)
+    cases(500, 1).assign(region="Mars").to_csv("mars.csv", index=False)
+    assert "'Mars' (rows: 500)" in run("predict m mars.csv")[2]
+
+
+def test_a_mark_for_missing_is_no_label_unless_it_is_a_class(run):
+    table = cases(400, 2).replace({"outcome": {"ok": "None"}})
+    table.to_csv("none.csv", index=False)
+    assert run("fit none.csv --model none --missing open")[0] == 0
+    gaps = table.copy()
+    table.loc[:9, "outcome"], table.loc[10:19, "outcome"] = "open", "later"
+    gaps.loc[:19, "outcome"] = ""
+    gaps.to_csv("gaps.csv", index=False)
+    table.to_csv("marks.csv", index=False)
+    code, out, _ = run("evaluate none marks.csv --missing later")
+    assert code == 0 and out == run("evaluate none gaps.csv")[1]
