@@ -173,3 +173,5 @@ def test_a_mark_for_missing_is_no_label_unless_it_is_a_class(run):
     table.to_csv("marks.csv", index=False)
     code, out, _ = run("evaluate none marks.csv --missing later")
     assert code == 0 and out == run("evaluate none gaps.csv")[1]
+    n_rows = (table["outcome"] == "None").sum()
+    assert ["None", str(n_rows)] in [line.split()[:2] for line in out.splitlines()]

@@ -35,3 +35,12 @@ def test_fit_prints_the_table_and_predict_names_the_nearest(tmp_path, capsys):
     assert scored["prototype"][table["row"]].tolist() == [*range(6)]
     assert main(["predict", path, data, "--recall", "0.8"]) != 0
     assert "no held-out rows" in capsys.readouterr().err
+
+
+def test_whole_days_are_printed_without_a_clock(tmp_path, capsys):
+    days = pd.date_range("2024-01-01", periods=200)
+    cases = pd.DataFrame({"day": days, "outcome": days.day_of_week == 6})
+    cases.to_csv(data := str(tmp_path / "cases.csv"), index=False)
+    assert main(["fit", data, "--model", str(tmp_path / "m"), "--prototypes", "4"]) == 0
+    printed = capsys.readouterr().out
+    assert " 2024-0" in printed and "00:00" not in printed

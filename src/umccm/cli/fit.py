@@ -124,7 +124,7 @@ def _prototypes(model: "UMCCMPrototypeClassifier") -> Iterator[str]:
     table = model.prototypes_
     rates = table.columns[-1 - len(model.classes_) : -1]
     table[rates] = table[rates].map("{:.3g}".format)
-    cells = table.astype(object).where(table.notna(), "").map(str)
+    cells = table.astype(str).where(table.notna(), "")  # Whole days show no clock.
     yield from (
         cells.reset_index(allow_duplicates=True).to_string(index=False).split("\n")
     )
