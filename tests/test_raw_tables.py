@@ -46,6 +46,26 @@ def test_later_rows_score_as_the_estimate_says(rng, is_shuffled):
     assert model.oob_score_ == pytest.approx(later, abs=0.04)
 
 
+@pytest.mark.parametrize(
+    "parts", ["at year month day", "year month day", "month day", "step"]
+)
+def test_the_calendar_is_not_learnt_from_its_parts_or_from_a_count(rng, parts):
+    X, y = series(rng)
+    at = X["at"].dt
+    X = X.assign(year=at.year, month=at.month, day=at.day, hour=at.hour)
+    X = X.assign(step=at.day_of_year)[["size", "hour", *parts.split()]]
+    model = fit(X[:18_000], y[:18_000])
+    later = g_mean(y[18_000:], model.predict(X[18_000:]))
+    assert later > 0.72
+    assert model.oob_score_ == pytest.approx(later, abs=0.04)
+
+
+def test_one_burst_of_rare_rows_is_named(rng):
+    X, _ = series(rng, 2400)
+    with pytest.warns(UserWarning, match="class True fall in one short stretch"):
+        fit(X, X.index.isin(range(1070, 1130, 2)))
+
+
 def test_labels_that_have_not_come_in_yet_do_little_harm(rng):
     X, y = series(rng)
     pending = y[:18_000] & (np.arange(18_000) < 15_750)
@@ -112,6 +132,12 @@ def test_several_classes_are_told_by_one_column_of_many_categories(rng):
     codes = rng.integers(300, size=6000)
     X, y = pd.DataFrame({"code": pd.Categorical(codes)}), np.minimum(codes % 10, 3)
     assert g_mean(y[4000:], fit(X[:4000], y[:4000]).predict(X[4000:])) > 0.97
+
+
+def test_each_of_thirty_classes_is_told_by_its_categories(rng):
+    codes = rng.integers(150, size=4000)
+    X, y = pd.DataFrame({"code": pd.Categorical(codes)}), codes % 30
+    assert g_mean(y[3000:], fit(X[:3000], y[:3000]).predict(X[3000:])) > 0.97
 
 
 def patients(rng, first, count):

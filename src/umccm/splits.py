@@ -14,6 +14,7 @@ from umccm.schema.schema import Schema, Values
 
 N_BLOCKS = 24  # of time; it divides among four folds, and among six
 LEAST_BLOCKS = 4  # in which each class occurs; one of fewer rows stays out of them
+LEAST_BURST = 5  # rows; fewer may fall close together by chance
 SAMPLE_ROWS = 5000  # enough to tell how common a value is
 # A repeat is natural if chance gives a row a twin at least this often, as a share of
 # how often rows have twins at all.
@@ -91,6 +92,20 @@ def _blocks_with_each_class(time: Floats, rows: Rows) -> Indices | None:
     alone = is_tiny[rows.labels]
     blocks[alone] = blocks.max() + 1 + np.arange(alone.sum())
     return blocks
+
+
+def burst_notes(time: Floats, rows: Rows) -> list[str]:
+    """Name the first class that is one event in time: folds cannot test on another."""
+    blocks = time_blocks(time)
+    if blocks.max() < N_BLOCKS // 2:
+        return []
+    return [
+        f"all rows of class {label!r} fall in one short stretch of time, so whatever "
+        "else was unusual then looks like their mark; only a later event can show "
+        "what a model finds"
+        for label, own in zip(rows.classes.tolist(), rows.by_class, strict=True)
+        if len(own) >= LEAST_BURST and np.ptp(blocks[own]) < 2
+    ][:1]
 
 
 def _joined(groups: Indices, copies: Indices) -> Indices:

@@ -91,6 +91,7 @@ def test_years_yield_no_month():
     assert names(at=pd.date_range("2000", periods=20, freq="YS").repeat(30)) == []
 
 
+@pytest.mark.filterwarnings("ignore:all rows of class")
 @pytest.mark.parametrize(
     ("days", "parts"), [(0.9, []), (5, ["hour"]), (40, ["hour", "weekday"])]
 )

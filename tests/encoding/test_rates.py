@@ -75,6 +75,17 @@ def test_the_encoder_gives_rates_only_with_class_labels():
         assert TableEncoder().fit_transform(X, y).shape == (600, 33)
 
 
+@pytest.mark.parametrize("form", [pd.Series, list])
+def test_rows_without_a_label_get_the_rates_of_the_others(form):
+    X = pd.DataFrame({"town": pd.Categorical(CODES), "x": RNG.normal(size=600)})
+    y = np.where(IS_HELD_OUT, None, np.where(LABELS == 2, "bad", "good"))
+    found, alone = TableEncoder().fit_transform(X, form(y)), TableEncoder()
+    expected = alone.fit_transform(X[~IS_HELD_OUT], y[~IS_HELD_OUT])
+    assert "town_rate0" in alone.get_feature_names_out()
+    assert_array_equal(found[~IS_HELD_OUT], expected)
+    assert_array_equal(found[IS_HELD_OUT], alone.transform(X[IS_HELD_OUT]))
+
+
 def test_what_the_encoder_gives_to_train_on_says_nothing_of_noise():
     X = pd.DataFrame({"code": pd.Categorical(RNG.integers(1000, size=4000))})
     y, encoder = RNG.random(4000) < 0.2, TableEncoder()

@@ -71,6 +71,11 @@ def test_codes_stay_codes(codes):
     assert list(learnt.schema.categories[0]) == list(codes)
 
 
+def test_amounts_that_are_padded_with_zeros_are_numbers():
+    learnt = learn_schema(pd.DataFrame({"amount": ["0012.50", "0300.00"] * 3}))
+    assert learnt.values.numbers[:2, 0].tolist() == [12.5, 300]
+
+
 @pytest.mark.parametrize(
     "texts",
     [["01/02/2024", "03/04/2024"], ["1,234", "5,678"], [*"123456789", "10", "about 3"]],
@@ -138,6 +143,73 @@ def test_any_number_may_be_declared_the_time():
     schema = learn({"when": HOURS, "step": ROW // 7}, step="time").schema
     assert schema.kinds == ["date", "time", "number"]
     assert schema.is_date == [True, False, False]
+
+
+LONG = pd.date_range("2020-01-01", periods=N, freq="4D")
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kind"),
+    [
+        ("year", LONG.year, "ignored"),
+        ("Month", LONG.month_name(), "ignored"),
+        (
+            "day_of_month",
+            (LONG - pd.to_timedelta(1 * (ROW % 6 == 0), "D")).day,
+            "ignored",
+        ),
+        ("date_num", 2020 + ROW / 91.3, "ignored"),
+        ("day", LONG.day_name(), "category"),
+        ("model_year", rng().integers(2000, 2020, N), "number"),
+        ("odometer", ROW * 30.5, "number"),
+    ],
+)
+def test_what_restates_the_time_is_left_out(name, values, kind):
+    learnt = learn({name: values, "at": LONG})
+    assert learnt.schema.kinds[:2] == [kind, "time"]
+    assert any("restates 'at'" in note for note in learnt.notes) == (kind == "ignored")
+
+
+def test_a_part_of_the_time_stays_if_it_is_declared_or_of_a_birth():
+    assert kinds({"year": LONG.year, "at": LONG}, year="number") == ["number", "time"]
+    assert kinds({"year": LONG.year, "geboren": LONG}) == ["number", "time"]
+
+
+@pytest.mark.parametrize(
+    ("at", "expected"),
+    [
+        (HOURS, ["number", "time", "ignored"]),
+        (HOURS - pd.Timedelta(days=60), ["number", "ignored", "ignored"]),
+        (LONG, ["time", "number", "ignored"]),
+        (shuffled(LONG), ["number", "number", "ignored"]),
+    ],
+)
+def test_a_date_in_three_columns_yields_only_what_recurs(at, expected):
+    assert kinds({"year": at.year, "month": at.month, "day": at.day}) == expected
+
+
+def test_a_lone_month_is_the_time_if_the_rows_go_through_the_months():
+    assert kinds({"month": ROW // 50}) == ["time"]
+    assert kinds({"month": ROW % 8}) == kinds({"month": ROW // 80 * 3}) == ["number"]
+
+
+def test_a_count_of_days_is_the_time_unless_it_measures_something():
+    days = ROW // 3
+    learnt = learn({"study_day": days})
+    assert learnt.schema.kinds[0] == "time" and "column_kinds" in learnt.notes[0]
+    assert kinds({"time": days}, 1 * (days / 50 < NOISE)) == ["number"]
+    assert kinds({"day": shuffled(days), "calls_per_day": days}) == ["number"] * 2
+
+
+@pytest.mark.parametrize("order", [ROW, shuffled(ROW)])
+def test_subjects_under_any_name_give_groups_if_their_rows_share_a_trait(order):
+    animal = (ROW // 5)[order]
+    sex = rng().integers(2, size=80)[animal]
+    learnt = learn({"pig": animal, "sex": sex})
+    assert learnt.schema.kinds[0] == "number" and "cautious" in learnt.notes[0]
+    assert same_partition(learnt.groups, animal)
+    assert learn({"dose": animal, "band": animal // 20}).groups is None
+    assert learn({"pig": animal, "sex": shuffled(sex)}).groups is None
 
 
 @pytest.mark.parametrize("values", [ROW, HOURS, HOURS[::-1], EPOCH, HOURS[SORTED]])

@@ -20,3 +20,18 @@ def test_plain_columns_are_parsed_without_a_file():
 def test_an_error_calls_a_row_by_the_number_given():
     with pytest.raises(ValueError, match="row 40, column 'x': 'lots'"):
         ValueParser().read(pa.table({"x": ["1", "lots"]}), [7, 40], {"x": "number"})
+
+
+@pytest.mark.parametrize("texts", [["01234", "99501"], ["250.1", "250.10"]])
+def test_a_files_digits_are_codes_only_under_a_name_that_says_so(texts):
+    table = pa.table({"ZipCode": texts, "diag_1": texts, "x": texts})
+    found = ValueParser().read(table, [1, 2], dict.fromkeys(table.column_names))
+    assert found["ZipCode"].distinct.to_pylist() == texts
+    assert found["diag_1"].distinct.to_pylist() == texts
+    assert found["x"].tolist() == [float(text) for text in texts]
+
+
+def test_a_mark_for_missing_values_does_not_settle_the_decimal_mark():
+    parser = ValueParser(missing=["-999.0"], decimal="comma")
+    found = parser.read(pa.table({"x": ["1.234", "-999.0"]}), [1, 2], {"x": None})
+    assert found["x"][0] == 1234

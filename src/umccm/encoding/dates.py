@@ -5,7 +5,6 @@ would count as the last of them. So dates yield what recurs: their place in the 
 week and the year, and their distance from the rows' time.
 """
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,16 +16,14 @@ from umccm.core.arrays import Floats, Indices
 from umccm.core.graph import Tensor
 from umccm.core.parts import Part, require
 from umccm.core.rows import Rows
-from umccm.schema.dates import DAY, HOUR
-from umccm.schema.names import spaced
+from umccm.schema.dates import DAY, HOUR, YEAR, names_a_birth
+from umccm.schema.patterns import follows, reach
 from umccm.schema.schema import Schema
 from umccm.splits import time_blocks
 
-YEAR = 31_556_952  # seconds; the Gregorian year's mean
 LEAST_CYCLES = 2  # A part of a cycle that has not come round again is an instant.
 N_ERAS = 16
 LIFETIME = 15 * YEAR  # Whole days over so long a range are more likely births.
-MOST_CORRELATION = 0.9  # of a span with the time, beyond which it merely follows it
 LEAST_TREND = 0.45  # correlation between the class shares of neighbouring blocks
 
 
@@ -44,7 +41,6 @@ CALENDAR_PARTS: dict[str, Callable[[Any], Any]] = {  # of arrays, and of ONNX te
     "month": _month,
 }
 _CYCLES = {"hour": DAY, "weekday": 7 * DAY, "month": YEAR}
-_NAMES_A_BIRTH = re.compile(r"birth|\bborn\b|\bdob\b|geburt|naissance|nacimiento")
 
 
 @dataclass(frozen=True)
@@ -108,7 +104,7 @@ def learn_dates(schema: Schema, numbers: Any, rows: Rows | None) -> DateFeatures
         return DateFeatures([], [j for j, _ in derived], [part for _, part in derived])
     time = schema.time_place
     clock, era = numbers[:, time], 1.0
-    clocks = [time, *(j for j in dates if j != time and _follows(numbers[:, j], clock))]
+    clocks = [time, *(j for j in dates if j != time and follows(numbers[:, j], clock))]
     # The part of a cycle in which all rare rows fell, once, would only name that burst.
     derived = [
         (j, part)
@@ -121,53 +117,38 @@ def learn_dates(schema: Schema, numbers: Any, rows: Rows | None) -> DateFeatures
         ]
         if _is_attribute(clock, schema.titles[schema.measured[time]], rows):
             derived.append((time, "era"))
-            era = _reach(clock) / N_ERAS or 1.0
+            era = reach(clock) / N_ERAS or 1.0
     columns, parts = [j for j, _ in derived], [part for _, part in derived]
     return DateFeatures(dates if time in dates else clocks, columns, parts, time, era)
 
 
-def _reach(seconds: Floats) -> float:
-    """Return how long it is from the first to the last."""
-    seconds = seconds[np.isfinite(seconds)]
-    return float(np.ptp(seconds)) if len(seconds) else 0.0
-
-
 def _rare_reach(seconds: Floats, rows: Rows | None) -> float:
-    """The same, outside the commonest class."""
-    return _reach(seconds[rows.labels != rows.counts.argmax()] if rows else seconds)
+    """Return how long it is from the first to the last row of the rarer classes."""
+    return reach(seconds[rows.labels != rows.counts.argmax()] if rows else seconds)
 
 
 def _calendar_parts(seconds: Floats) -> Iterator[str]:
-    seconds, reach = seconds[np.isfinite(seconds)], _reach(seconds) / LEAST_CYCLES
-    if reach >= DAY and np.ptp(seconds % DAY):
+    seconds, longest = seconds[np.isfinite(seconds)], reach(seconds) / LEAST_CYCLES
+    if longest >= DAY and np.ptp(seconds % DAY):
         yield "hour"
     # Among the firsts of months, say, the weekday would only tell one from another.
-    if reach >= 7 * DAY and np.diff(np.unique(seconds // DAY)).min() < 7:
+    if longest >= 7 * DAY and np.diff(np.unique(seconds // DAY)).min() < 7:
         yield "weekday"
-    if reach >= YEAR and np.ptp(_month(np.unique(seconds // DAY) * DAY)):
+    if longest >= YEAR and np.ptp(_month(np.unique(seconds // DAY) * DAY)):
         yield "month"
-
-
-def _follows(values: Floats, time: Floats) -> bool:
-    """Whether some values are little more than the time over again."""
-    known = np.isfinite(values) & np.isfinite(time)
-    values, time = values[known], time[known]
-    if not (_reach(values) and _reach(time)):
-        return False
-    return bool(abs(np.corrcoef(values, time)[0, 1]) >= MOST_CORRELATION)
 
 
 def _adds(date: Floats, time: Floats) -> bool:
     """Whether a date's distance from the time tells anything more."""
     span = date - time
-    if not _reach(span):  # Its being missing may still tell.
+    if not reach(span):  # Its being missing may still tell.
         return 0 < int(np.isfinite(span).sum()) < len(span)
-    return not _follows(span, time)
+    return not follows(span, time)
 
 
 def _is_attribute(time: Floats, name: str, rows: Rows | None) -> bool:
     """Whether the time describes a row, as a birth does, so that it will recur."""
-    if _NAMES_A_BIRTH.search(spaced(name)):
+    if names_a_birth(name):
         return True
     known = np.flatnonzero(np.isfinite(time))
     steps = np.sign(np.diff(time[known]))

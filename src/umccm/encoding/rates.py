@@ -20,7 +20,10 @@ from umccm.core.rows import Rows
 N_INNER_FOLDS = 3  # With many, trees work a row's label out from how its fold differs.
 PRIOR_ROWS = 2.0  # of a class, that every category is taken to have seen already
 RATE_SCALE, COUNT_SCALE = 4.0, 0.25  # bring the columns' spread near that of the others
-MOST_RATED_CLASSES = 16
+LEAST_RATED_CLASSES, MOST_CELLS = (
+    16,
+    10**7,
+)  # More classes get rates while memory allows.
 
 
 def pair_codes(codes: Indices, values: Points, borders: Points) -> Indices:
@@ -82,7 +85,8 @@ class RatedColumn:
     def classes(self) -> Indices:
         """Those that get a rate. That of the commonest follows from the others."""
         order = np.argsort(-self.rows.counts, kind="stable")
-        return np.sort(order[1:][:MOST_RATED_CLASSES])
+        most = MOST_CELLS // max(len(self.codes), self.n_categories)
+        return np.sort(order[1:][: max(most, LEAST_RATED_CLASSES)])
 
     def by(self, values: Points, borders: Points) -> "RatedColumn":
         """Return the column, with its categories split by another column's levels."""

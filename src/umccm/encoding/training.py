@@ -17,7 +17,7 @@ from umccm.encoding.rates import ClassRates, RatedColumn
 from umccm.encoding.sparse import Scaling
 from umccm.encoding.table import Encoding, joined
 from umccm.schema.schema import Schema, Values, learn_schema
-from umccm.splits import Splits, find_splits
+from umccm.splits import Splits, burst_notes, find_splits
 
 # A column gets class rates if it has many categories, or some with few rare rows each.
 FEW_CATEGORIES, MANY_CATEGORIES, FEW_RARE_ROWS = 10, 100, 50
@@ -72,6 +72,8 @@ def encode_for_training(
     labels = None if rows is None else rows.labels
     as_given = rows is None or rows.is_grouped  # Then no groups are looked for.
     schema, values, groups, notes = learn_schema(table, labels, column_kinds, as_given)
+    if rows is not None and "time" in schema.kinds:
+        notes += burst_notes(values.numbers[:, schema.time_place], rows)
     for note in notes:
         warnings.warn(note, stacklevel=3)
     splits = None

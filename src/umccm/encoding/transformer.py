@@ -4,6 +4,8 @@ from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import (
@@ -12,10 +14,10 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from umccm.core.arrays import Matrix, Table
+from umccm.core.arrays import Bits, Indices, Matrix, Table
 from umccm.core.labels import read_groups
-from umccm.core.rows import read_rows
-from umccm.encoding.training import encode_for_training
+from umccm.core.rows import Rows, read_rows
+from umccm.encoding.training import EncodedTable, encode_for_training
 from umccm.schema import frames
 
 
@@ -24,7 +26,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     Given class labels, it turns a column of many categories into class rates. As with
     scikit-learn's ``TargetEncoder``, `fit_transform` cross-fits those, so train on
-    that; it differs from `fit` followed by `transform`.
+    that; it differs from `fit` followed by `transform`. Where some labels are missing,
+    it learns from the other rows.
 
     Parameters
     ----------
@@ -44,20 +47,36 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Table, y: Any = None, groups: Any = None) -> Self:
         """Learn the encoding of `X`."""
-        self.fit_transform(X, y, groups)
+        self._fit(X, y, groups)
         return self
 
     def fit_transform(self, X: Table, y: Any = None, groups: Any = None) -> Matrix:
         """Learn the encoding; no label of a row's own group reaches its rates."""
+        encoded, is_used = self._fit(X, y, groups)
+        if not isinstance(encoded, EncodedTable):
+            return encoded
+        matrix = encoded.matrix(np.random.default_rng(0))
+        if is_used.all():
+            return matrix
+        rest = self.transform(
+            frames.rows_of(frames.as_table(X), (~is_used).nonzero()[0])
+        )
+        stack = sparse.vstack if sparse.issparse(rest) else np.vstack
+        return stack([rest, matrix])[is_used.argsort(kind="stable").argsort()]
+
+    def _fit(self, X: Table, y: Any, groups: Any) -> tuple[Any, Bits]:
+        """Return the encoded rows that were learnt from, and which those are."""
         table, rows = frames.as_table(X), None
         check_consistent_length(table, y)
+        is_used = np.ones(table.shape[0], bool)
         if groups is not None:
-            groups = read_groups(groups, table.shape[0], slice(None))
+            groups = read_groups(groups, len(is_used), slice(None))
         with suppress(ValueError):  # In a pipeline, y may be absent or a quantity.
-            rows = read_rows(table.shape[0], y, None, groups)[0]
-        self.encoding_, encoded = encode_for_training(table, rows, self.column_kinds)
+            rows, is_used = _labelled_rows(y, groups)
+        used = frames.rows_of(table, is_used.nonzero()[0])
+        self.encoding_, encoded = encode_for_training(used, rows, self.column_kinds)
         validate_data(self, table, skip_check_array=True)
-        return encoded if rows is None else encoded.matrix(np.random.default_rng(0))
+        return encoded, is_used
 
     def transform(self, X: Table) -> Matrix:
         """Return `X` as float32: sparse if it was, or has very many categories."""
@@ -75,3 +94,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         tags.input_tags.string = tags.input_tags.categorical = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+
+def _labelled_rows(y: Any, groups: Indices | None) -> tuple[Rows, Bits]:
+    labels = np.asarray(y, object if isinstance(y, list) else None)
+    has_label = pd.DataFrame(labels).notna().all(axis=1).to_numpy()
+    groups = None if groups is None else groups[has_label]
+    return read_rows(has_label.sum(), labels[has_label], None, groups)[0], has_label

@@ -40,6 +40,16 @@ class Column:
     words: Texts | None = None  # Its categories, if it came as text.
     reason: str = ""
 
+    @property
+    def may_drop(self) -> bool:
+        """Whether it is for us to leave it out."""
+        return not self.is_declared and not self.is_kept
+
+    @property
+    def values(self) -> pd.Series:
+        """Its numbers, for pandas' methods, which pass over missing ones."""
+        return pd.Series(self.numbers, copy=False)
+
     @cached_property
     def texts(self) -> Texts:
         """Its values as categories."""

@@ -14,7 +14,7 @@ from umccm.schema.spellings import DATE_TYPE
 
 Dates = NDArray[np.datetime64]
 
-HOUR, DAY, YEAR = 3600, 86_400, 31_557_600
+HOUR, DAY, YEAR = 3600, 86_400, 31_556_952  # seconds; the Gregorian year's mean
 _TICKS = {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
 _LIKELY_SECONDS = (3e8, 4.2e9)  # since 1970: from 1979 to 2103
 _RECENT_SECONDS = (1.1e9, 2.2e9)  # from 2004 to 2039
@@ -38,10 +38,14 @@ def as_span(seconds: Floats) -> NDArray[np.timedelta64]:
     return np.rint(seconds * 1e6).astype("timedelta64[us]")
 
 
+def names_a_birth(name: str) -> bool:
+    """Whether a column's name says that it holds dates of birth."""
+    return bool(_NAMES_A_BIRTH.search(spaced(name)))
+
+
 def latest_year(name: str) -> int:
     """Return the last year that two digits can mean in a column."""
-    is_birth = _NAMES_A_BIRTH.search(spaced(name))
-    return int(pd.Timestamp.now().year + (0 if is_birth else _YEARS_AHEAD))
+    return int(pd.Timestamp.now().year + (0 if names_a_birth(name) else _YEARS_AHEAD))
 
 
 def zone_of(offsets: Floats) -> str:

@@ -10,9 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from umccm.core.messages import advised
-from umccm.schema import dates, spellings
+from umccm.schema import dates, identifiers, spellings
 from umccm.schema.cells import Texts
-from umccm.schema.identifiers import MANY
 from umccm.schema.settings import ReadSettings
 from umccm.schema.values import Parsed, ValueParser
 
@@ -25,10 +24,8 @@ _CONVERT = {
 class TrainingParser(ValueParser):
     """Reads a frame to train on."""
 
-    def _accept(self, column: Parsed, texts: Texts, kind: str | None) -> Parsed | Texts:
-        if not kind and column.kind == "number" and _are_codes(column):
-            return texts
-        return super()._accept(column, texts, kind)  # type: ignore[no-any-return]
+    def _may_be_codes(self, name: str) -> bool:
+        return super()._may_be_codes(name) or not identifiers.names_a_measurement(name)
 
     def _refuse(self, column: Parsed, texts: Texts, kind: str | None) -> Texts:
         return self._give_up(column, self._what_is_unread(column), kind)
@@ -44,27 +41,13 @@ class TrainingParser(ValueParser):
         return column.texts.joined()
 
 
-def _are_codes(column: Parsed) -> bool:
-    """Numbers would lose the zeros of 007, and make one of 250.1 and 250.10."""
-    distinct, codes = column.texts
-    if pc.any(pc.match_substring_regex(distinct, r"^0\d")).as_py():
-        return True
-    values = next(iter(column.readings.values()))
-    # Codes repeat. Among amounts that hardly do, 12.5 beside 12.50 is a slip.
-    if len(values) > max(MANY, len(codes) / 2):
-        return False
-    digits = np.asarray(
-        pc.match_substring_regex(distinct, r"^[\d.]+$").fill_null(False)
-    )
-    digits = digits & (values != 0)
-    n_texts = pc.count_distinct(distinct.filter(digits)).as_py()
-    return bool(len(np.unique(values[digits])) < n_texts)
-
-
 class ScoringParser(ValueParser):
     """Reads a frame for a fitted model, so that no value depends on another."""
 
     trained: ReadSettings
+
+    def _plain_fractions(self, name: str, cells: pa.ChunkedArray) -> None:
+        """Their decimal point would be clear only from other rows."""
 
     def _read_numbers(
         self, name: str, texts: pa.Array

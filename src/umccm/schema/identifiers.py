@@ -38,15 +38,28 @@ _NAMES_A_MEASUREMENT = re.compile(
     r"|revenue|salary|sales|score|second|size|step|temperature|tenure|time|timestamp"
     r"|total|turnover|value|volume|week|weight|year)s?\b"
 )
+_NAMES_A_CODE = re.compile(
+    r"code\b|\b(zip|postal|plz|fips|icd|diag|diagnosis|mcc|naics|sic)\d*\b"
+)
 STARTS_AGAIN = "it numbers the rows of each class"  # So its repeats mean nothing.
 MANY = 20  # Values; more than a person would list as kinds.
 _FEW_ROWS = 20  # of one value; a person seldom has more
 
 
+def names_a_measurement(name: str) -> bool:
+    """Whether a name is that of a quantity, such as an age or an amount."""
+    return bool(_NAMES_A_MEASUREMENT.search(spaced(name)))
+
+
+def names_a_code(name: str) -> bool:
+    """Whether a name is that of a postcode, a diagnosis or the like."""
+    return bool(_NAMES_A_CODE.search(spaced(name)))
+
+
 def says_what_it_is(name: str) -> bool:
     """Whether a name is that of a measurement or of an identifier."""
-    rules = _NAMES_AN_IDENTIFIER.fullmatch, _MAY_NAME_ONE.fullmatch
-    return any(rule(spaced(name)) for rule in (*rules, _NAMES_A_MEASUREMENT.search))
+    rules = _NAMES_AN_IDENTIFIER, _MAY_NAME_ONE
+    return names_a_measurement(name) or any(r.fullmatch(spaced(name)) for r in rules)
 
 
 def is_unique(codes: Codes) -> bool:
@@ -55,6 +68,24 @@ def is_unique(codes: Codes) -> bool:
     return bool(
         np.count_nonzero(sizes) >= 0.9 * len(codes) and sizes.max() <= _FEW_ROWS
     )
+
+
+def may_list_people(name: str, codes: Codes, is_text: bool) -> bool:
+    """Whether many values have a few rows each, and more suggests a study's design."""
+    codes, name = codes[codes >= 0], spaced(name)
+    rows = np.bincount(codes)
+    rows = rows[rows > 0]
+    if len(rows) <= MANY or rows.mean() < 2 or _NAMES_A_MEASUREMENT.search(name):
+        return False
+    if is_text and rows.mean() > _FEW_ROWS:  # Such as a country, which will be back.
+        return False
+    return bool(_MAY_NAME_ONE.fullmatch(name)) or _are_listed(codes, rows)
+
+
+def _are_listed(codes: Codes, rows: Codes) -> bool:
+    """Whether each value's rows stand together, or all have about as many."""
+    together = np.count_nonzero(np.diff(codes)) + 1 == len(rows)
+    return bool(together or rows.var() < rows.mean() / 2)  # Chance makes them equal.
 
 
 def why_text(
@@ -159,16 +190,14 @@ def _numbers_people(values: Floats, codes: Codes, y: Codes) -> bool:
     rows = np.bincount(codes)
     if rows.max() > 10 * rows.mean() or not patterns.one_class_each(codes, y):
         return False
-    together = np.count_nonzero(np.diff(codes)) + 1 == len(rows)
-    regular = rows.var() < rows.mean() / 2  # Chance makes the two about equal.
-    distinct = np.unique(values)
+    is_listed, distinct = _are_listed(codes, rows), np.unique(values)
     if patterns.in_class_blocks(values, y):
         # With a few rows to a value, chance leaves some values out, but not most.
         steps = patterns.steps_between(distinct)
-        listed = 2 <= rows.mean() <= 10 and ((steps == 1).all() or np.median(steps) > 2)
+        spread = 2 <= rows.mean() <= 10 and ((steps == 1).all() or np.median(steps) > 2)
         even = patterns.is_even(np.unique(patterns.of_commonest_class(values, y)))
-        return bool(together or regular or listed) and even
+        return bool(is_listed or spread) and even
     # A measurement has its rare rows in the tails; numbers have them anywhere.
     changes = patterns.class_changes(values, y)
     scattered = changes > 3 * int(y.max()) and patterns.is_even(distinct)
-    return bool(together or regular or scattered) and patterns.never_collide(distinct)
+    return bool(is_listed or scattered) and patterns.never_collide(distinct)

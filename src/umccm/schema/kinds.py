@@ -4,15 +4,17 @@ import numpy as np
 
 from umccm.core.arrays import Bits, Indices
 from umccm.core.messages import advised
-from umccm.schema import dates, identifiers, patterns
-from umccm.schema.columns import Column, is_empty, is_whole
+from umccm.schema import identifiers, patterns
+from umccm.schema.columns import UNUSED, Column, is_empty, is_whole
 from umccm.schema.names import shown
 from umccm.schema.patterns import FEW
+from umccm.schema.times import is_export_time, settle_time
 
 NO_VALUES = "no values"
 # The share of late rows whose identifier the early rows had, if its values come back,
 # and if they do not.
 _RETURNING, _PASSING = 0.5, 0.1
+_SOMETIMES, _SELDOM = 0.1, 0.01  # How often a column changes from one row to the next.
 
 
 def decide(columns: list[Column], labels: Indices | None) -> Column | None:
@@ -23,10 +25,10 @@ def decide(columns: list[Column], labels: Indices | None) -> Column | None:
             column.reason = "as you asked"
         elif (not column.is_declared or column.kind == "category") and is_empty(column):
             column.kind, column.reason = "ignored", NO_VALUES
-        elif _may_drop(column) and column.is_date and _is_export_time(column, y):
+        elif column.may_drop and column.is_date and is_export_time(column, y):
             column.kind = "ignored"
             column.reason = "an identifier: it follows rows that are sorted by class"
-    time = _find_time(columns)
+    time = settle_time(columns, y)
     declared = [column for column in columns if column.kind == "group"]
     found = [
         column
@@ -38,6 +40,9 @@ def decide(columns: list[Column], labels: Indices | None) -> Column | None:
         and not column.is_kept
         and _judge_identifier(column, y, time)
     ]
+    if not (declared or found or time):
+        free = [c for c in columns if c.may_drop and c.kind not in UNUSED]
+        found = [column for column in free if _lists_people(column, columns)]
     return max(declared or found, key=_count_values, default=None)
 
 
@@ -51,7 +56,7 @@ def groups_of(codes: Indices) -> Indices:
 def groups_note(column: Column, from_file: bool) -> str:
     """Say that rows are kept together, and what that means for the estimate."""
     cause = f"rows that share a {shown(column.name)} stay on one side of every split"
-    if column.kind == "category":
+    if column.kind != "group":
         cause += ", so the estimate is the cautious one, for new values of it"
     off = "keep= or ignore=" if from_file else '"ignored" in column_kinds'
     return advised(cause, f"groups= gives others, and {off} turns it off")
@@ -68,43 +73,8 @@ def left_out_note(column: Column, from_file: bool) -> str:
     return advised(cause, "keep= uses it anyway" if from_file else advice)
 
 
-def _may_drop(column: Column) -> bool:
-    return not column.is_declared and not column.is_kept
-
-
 def _count_values(column: Column) -> int:
     return int(np.count_nonzero(np.bincount(column.codes + 1)[1:]))
-
-
-def _is_export_time(column: Column, y: Indices) -> bool:
-    """Such a time gives the class away; it still does once the rows are shuffled."""
-    assert column.numbers is not None
-    filled = ~np.isnan(column.numbers)
-    seconds, y = column.numbers[filled], y[filled]
-    if patterns.sorted_by_class(y) and patterns.follows_rows(seconds):
-        direction = 1 if seconds[-1] >= seconds[0] else -1
-        order = np.argsort(direction * seconds, kind="stable")
-        return patterns.sorted_by_class(y[order])
-    is_brief = 0 < np.ptp(seconds) <= dates.DAY
-    return bool(is_brief) and patterns.in_class_blocks(seconds, y)
-
-
-def _find_time(columns: list[Column]) -> Column | None:
-    if declared := [column for column in columns if column.kind == "time"]:
-        return declared[0]
-    claims = [
-        (rank, -j)
-        for j, column in enumerate(columns)
-        if column.kind == "date"
-        and not column.is_declared
-        and column.numbers is not None
-        if (rank := dates.time_rank(column.numbers))
-    ]
-    if not claims:
-        return None
-    time = columns[-max(claims)[1]]
-    time.kind = "time"
-    return time
 
 
 def _judge_identifier(column: Column, y: Indices, time: Column | None) -> bool:
@@ -123,7 +93,7 @@ def _judge_identifier(column: Column, y: Indices, time: Column | None) -> bool:
         column.reason = f"an identifier: {why}"
         return bool(repeats)
     returning = _returning_share(column, time)
-    column.kind = "group" if returning <= _PASSING and _may_drop(column) else "category"
+    column.kind = "group" if returning <= _PASSING and column.may_drop else "category"
     if returning >= _RETURNING and not patterns.one_class_each(codes, y):
         return False
     column.reason = f"an identifier: {why}"
@@ -138,6 +108,31 @@ def _why_identifier(column: Column, filled: Bits, y: Indices) -> str | None:
         return identifiers.why_number(name, column.numbers[filled], codes, y)
     texts = column.texts.distinct
     return identifiers.why_text(name, texts, codes, y, column.is_declared)
+
+
+def _lists_people(column: Column, columns: list[Column]) -> bool:
+    """Whether each value has a few rows, which share a trait and differ otherwise.
+
+    This finds a study's subjects under any name. As it may err, they keep their kind.
+    """
+    if column.numbers is not None and not is_whole(column.numbers):
+        return False
+    is_text = column.numbers is None
+    if not identifiers.may_list_people(column.name, column.codes, is_text):
+        return False
+    order = np.argsort(column.codes if column.numbers is None else column.numbers)
+    order = order[column.codes[order] >= 0]
+    is_first = np.diff(column.codes[order]) != 0
+    has_trait = has_record = False
+    for other in columns:
+        if other is not column and other.kind not in UNUSED:
+            changes = np.diff(other.codes[order]) != 0
+            within, between = changes[~is_first], changes[is_first]
+            has_record |= bool(within.mean() > _SOMETIMES)
+            # A band of a measurement changes only a few times along it.
+            is_mixed = between.sum() > max(FEW, _SOMETIMES * len(between))
+            has_trait |= bool(is_mixed and within.mean() < _SELDOM * between.mean())
+    return has_trait and has_record
 
 
 def _returning_share(column: Column, time: Column | None) -> float:

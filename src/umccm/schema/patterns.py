@@ -10,6 +10,7 @@ from umccm.core.arrays import Floats
 from umccm.core.labels import MAX_CLASSES
 
 FEW = 8  # Values; no pattern shows in fewer.
+_FOLLOWING = 0.9  # The correlation from which values merely follow the time.
 
 Codes = NDArray[np.integer[Any]]
 
@@ -92,6 +93,21 @@ def follows_rows(values: Floats) -> bool:
     steps = values[lag:] - values[:-lag]
     rising, falling = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
     return bool(max(rising, falling) > 19 * min(rising, falling))
+
+
+def reach(values: Floats) -> float:
+    """Return how far it is from the least value to the greatest."""
+    values = values[np.isfinite(values)]
+    return float(np.ptp(values)) if len(values) else 0.0
+
+
+def follows(values: Floats, time: Floats) -> bool:
+    """Whether some values are little more than the time over again."""
+    known = np.isfinite(values) & np.isfinite(time)
+    values, time = values[known], time[known]
+    if not (reach(values) and reach(time)):
+        return False
+    return bool(abs(np.corrcoef(values, time)[0, 1]) >= _FOLLOWING)
 
 
 def evenness(values: Floats) -> float:

@@ -354,7 +354,8 @@ def _notes(
     columns: list[Column], grouping: Column | None, from_file: bool
 ) -> list[str]:
     found = [column for column in columns if not column.is_declared]
-    notes = [left_out_note(c, from_file) for c in found if c.kind in UNUSED]
+    left_out = [c for c in found if c.reason and c.kind in (*UNUSED, "time")]
+    notes = [left_out_note(column, from_file) for column in left_out]
     if grouping and not (grouping.is_declared and grouping.kind == "group"):
         notes.append(groups_note(grouping, from_file))
     return notes

@@ -128,7 +128,7 @@ def read_numbers(texts: pa.Array, unit: str = "", only: str | None = None) -> Re
     >>> read_numbers(pa.array(["1.234", "(2,5)"]))["comma"].tolist()
     [1234.0, -2.5]
     """
-    if only != "comma" and (plain := _plain_numbers(texts)):
+    if only != "comma" and (plain := plain_numbers(texts)):
         return {only: plain[only]} if only else plain
     if unit:
         texts = pc.replace_substring(texts, unit, "", max_replacements=1)
@@ -141,7 +141,7 @@ def read_numbers(texts: pa.Array, unit: str = "", only: str | None = None) -> Re
     return {way: _numbers(texts, way) for way in ([only] if only else _MARKS)}
 
 
-def _plain_numbers(texts: pa.Array) -> Readings:
+def plain_numbers(texts: pa.Array) -> Readings:
     """The quick way, for whole numbers and those that clearly have a decimal point."""
     try:
         texts[:SAMPLE].cast(pa.float64())  # Arrow is slow to fail on many texts.

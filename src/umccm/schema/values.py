@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from umccm.core.arrays import Bits, Floats
 from umccm.core.messages import advised
-from umccm.schema import dates, spellings
+from umccm.schema import dates, identifiers, spellings
 from umccm.schema.cells import (
     Texts,
     holds_durations,
@@ -114,15 +114,44 @@ class ValueParser:
         is_date = pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
         if kind != "number" and is_date:
             return self._stored_dates(name, cells)
+        return self._examine_text(name, cells, kind)
+
+    def _examine_text(self, name: str, cells: pa.ChunkedArray, kind: str | None) -> Any:
+        may_be_codes = not kind and self._may_be_codes(name)
+        may_be_plain = kind != "date" and not may_be_codes
+        if may_be_plain and (numbers := self._plain_fractions(name, cells)) is not None:
+            return numbers
         texts, stored = texts_and_numbers(cells)
         filled = texts.without({*MISSING, *MAYBE_MISSING, *self.missing})
         for candidate in [kind] if kind else _candidates(filled):
             column = self._parse(name, candidate, filled, stored, bool(kind))
             if not column.unread.any():
-                return self._accept(column, texts, kind)
+                are_codes = (
+                    may_be_codes and candidate == "number" and _are_codes(column)
+                )
+                return texts if are_codes else self._accept(column)
             if kind or _mostly_read(column):
                 return self._refuse(column, texts, kind)
         return texts
+
+    def _may_be_codes(self, name: str) -> bool:
+        """Exports pad their amounts with zeros too, so only the name can tell."""
+        return identifiers.names_a_code(name)
+
+    def _plain_fractions(self, name: str, cells: pa.ChunkedArray) -> Floats | None:
+        """The quick way, for text that is numbers with a clear decimal point."""
+        has_unit = self.trained and name in self.trained.units
+        if has_unit or cells.type != pa.string() or self.chosen.get(name) == "comma":
+            return None
+        texts = pc.if_else(pc.equal(cells, ""), None, cells).combine_chunks()
+        if list(readings := spellings.plain_numbers(texts)) != ["point"]:
+            return None
+        numbers = spellings.without_marks(readings["point"], self.missing)
+        if np.isnan(numbers).sum() > texts.null_count:  # Such as inf, or -999.0.
+            return None
+        self.chosen[name] = "point"
+        self._seen["number"].add("point")
+        return numbers
 
     def _note_durations(self, name: str) -> None:
         if self.trained and name not in self.trained.durations:
@@ -204,7 +233,7 @@ class ValueParser:
         numbers = np.where(np.isnan(point), comma, point)
         return dates.from_numbers(numbers, dates.number_spelling(trained))
 
-    def _accept(self, column: Parsed, texts: Texts, kind: str | None) -> Any:
+    def _accept(self, column: Parsed) -> Parsed:
         if len(column.readings) == 1 and column.name not in self.chosen:
             self._choose(column, *column.readings)
         if column.unit:
@@ -287,6 +316,23 @@ def _candidates(texts: Texts) -> list[str]:
         for kind, shape in spellings.SHAPES.items()
         if sum(1 for text in found if shape.match(text)) >= 0.25 * len(found)
     ]
+
+
+def _are_codes(column: Parsed) -> bool:
+    """Numbers would lose the zeros of 007, and make one of 250.1 and 250.10."""
+    distinct, codes = column.texts
+    if pc.any(pc.match_substring_regex(distinct, r"^0\d")).as_py():
+        return True
+    values = next(iter(column.readings.values()))
+    # Codes repeat. Among amounts that hardly do, 12.5 beside 12.50 is a slip.
+    if len(values) > max(identifiers.MANY, len(codes) / 2):
+        return False
+    digits = np.asarray(
+        pc.match_substring_regex(distinct, r"^[\d.]+$").fill_null(False)
+    )
+    digits = digits & (values != 0)
+    n_texts = pc.count_distinct(distinct.filter(digits)).as_py()
+    return bool(len(np.unique(values[digits])) < n_texts)
 
 
 def _mostly_read(column: Parsed) -> bool:
