@@ -24,6 +24,7 @@ from umccm.splits import time_blocks
 LEAST_CYCLES = 2  # A part of a cycle that has not come round again is an instant.
 N_ERAS = 16
 LIFETIME = 15 * YEAR  # Whole days over so long a range are more likely births.
+IN_ORDER = 0.8  # the excess of steps one way, as a share of all steps between rows
 LEAST_TREND = 0.45  # correlation between the class shares of neighbouring blocks
 
 
@@ -152,11 +153,8 @@ def _is_attribute(time: Floats, name: str, rows: Rows | None) -> bool:
         return True
     known = np.flatnonzero(np.isfinite(time))
     steps = np.sign(np.diff(time[known]))
-    if (
-        not steps.any()
-        or np.ptp(time[known] % DAY)
-        or abs(steps.sum()) > 0.8 * abs(steps).sum()
-    ):
+    is_in_order = abs(steps.sum()) >= IN_ORDER * abs(steps).sum()
+    if is_in_order or np.ptp(time[known] % DAY):
         return False  # It has times of day, or follows the rows: it is the clock.
     is_long = bool(np.ptp(time[known]) > LIFETIME)
     if rows is None:

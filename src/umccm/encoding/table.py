@@ -173,11 +173,9 @@ def joined(X: Matrix, more: list[Points]) -> Matrix:
     """Return a matrix with more columns after its own."""
     if not more:
         return X
-    return (
-        sparse.hstack([X, *more], "csr")
-        if sparse.issparse(X)
-        else np.hstack([X, *more])
-    )
+    if sparse.issparse(X):
+        return sparse.hstack([X, *more], "csr")
+    return np.hstack([X, *more])
 
 
 def infinity(schema: Schema, position: Any) -> ValueError:

@@ -129,9 +129,8 @@ def read_columns(
         if column.kind in MEASURED and not column.is_date:
             _find_dates(column, settings)
         elif column.kind == "group":
-            column.words = as_categories(Texts.of_series(column.source).trimmed(), ())[
-                0
-            ]
+            texts = Texts.of_series(column.source).trimmed()
+            column.words = as_categories(texts, ())[0]
     return columns, settings
 
 

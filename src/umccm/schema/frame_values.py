@@ -52,9 +52,6 @@ class ScoringParser(ValueParser):
     def _read_numbers(
         self, name: str, texts: pa.Array
     ) -> tuple[spellings.Readings, str]:
-        if (seconds := spellings.read_durations(texts)) is not None:
-            self._note_durations(name)
-            return {"point": seconds}, ""
         unit, way = self.trained.units.get(name, ""), self.trained.spellings.get(name)
         if way not in ("point", "comma"):
             way = "point" if "point" in self.trained.conventions else None

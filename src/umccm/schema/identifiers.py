@@ -44,6 +44,7 @@ _NAMES_A_CODE = re.compile(
 STARTS_AGAIN = "it numbers the rows of each class"  # So its repeats mean nothing.
 MANY = 20  # Values; more than a person would list as kinds.
 _FEW_ROWS = 20  # of one value; a person seldom has more
+_NEARLY_ALL = 0.9
 
 
 def names_a_measurement(name: str) -> bool:
@@ -66,7 +67,7 @@ def is_unique(codes: Codes) -> bool:
     """Whether nearly every row has a value of its own, and no value is common."""
     sizes = np.bincount(codes)
     return bool(
-        np.count_nonzero(sizes) >= 0.9 * len(codes) and sizes.max() <= _FEW_ROWS
+        np.count_nonzero(sizes) >= _NEARLY_ALL * len(codes) and sizes.max() <= _FEW_ROWS
     )
 
 
@@ -126,7 +127,7 @@ def why_number(name: str, values: Floats, codes: Codes, y: Codes) -> str | None:
         return None
     if values.min() >= 1e15:
         return "its numbers are too long to be measurements"
-    if distinct >= 0.9 * np.bincount(y).max():
+    if distinct >= _NEARLY_ALL * np.bincount(y).max():
         if _starts_again(values, distinct, y):
             return STARTS_AGAIN
         if _numbers_rows(values, y):
@@ -139,7 +140,7 @@ def why_number(name: str, values: Floats, codes: Codes, y: Codes) -> str | None:
         and not name.endswith(("code", "index"))
     ):
         return "its name and its values say so"
-    if distinct < 0.9 * len(values):
+    if distinct < _NEARLY_ALL * len(values):
         repeated = distinct > MANY and _numbers_people(values, codes, y)
         return "it numbers groups of rows of one class" if repeated else None
     # Each class may have a range of its own, but a few rows of anything look even.

@@ -30,16 +30,13 @@ def decide(columns: list[Column], labels: Indices | None) -> Column | None:
             column.reason = "an identifier: it follows rows that are sorted by class"
     time = settle_time(columns, y)
     declared = [column for column in columns if column.kind == "group"]
-    found = [
+    suspects = [
         column
         for column in columns
-        if (
-            column.kind == "category"
-            or (column.kind == "number" and not column.is_declared)
-        )
-        and not column.is_kept
-        and _judge_identifier(column, y, time)
+        if (column.kind == "category" and not column.is_kept)
+        or (column.kind == "number" and column.may_drop)
     ]
+    found = [column for column in suspects if _judge_identifier(column, y, time)]
     if not (declared or found or time):
         free = [c for c in columns if c.may_drop and c.kind not in UNUSED]
         found = [column for column in free if _lists_people(column, columns)]

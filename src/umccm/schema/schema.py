@@ -29,16 +29,7 @@ from umccm.schema.names import shown
 from umccm.schema.settings import ReadSettings
 
 _PLAIN_CODES = {str, int, float, np.int64, np.float64}
-_PLAIN_NUMBERS = {
-    float,
-    int,
-    bool,
-    np.float64,
-    np.float32,
-    np.int64,
-    np.int32,
-    np.bool_,
-}
+_PLAIN_NUMBERS = _PLAIN_CODES - {str} | {bool, np.float32, np.int32, np.bool_}
 _ODD = -2  # The code of a cell that takes more than a look-up.
 _MISSING_TO_PANDAS = ("NA", "None")  # Of the texts that are categories in a file.
 
@@ -115,15 +106,11 @@ class Schema(Part):
     @cached_property
     def _lookups(self) -> list[tuple[int, dict[Any, int]]]:
         """Each category column's position, and its codes by cell; None is missing."""
-        return [
-            (
-                j,
-                known.quick
-                if self._lost_words(known)
-                else known.quick | {None: known.missing_code},
-            )
-            for j, known in zip(self.categorical.tolist(), self.known, strict=True)
-        ]
+        lookups = []
+        for j, known in zip(self.categorical.tolist(), self.known, strict=True):
+            missing = {} if self._lost_words(known) else {None: known.missing_code}
+            lookups.append((j, known.quick | missing))
+        return lookups
 
     def _lost_words(self, known: Categories) -> dict[str, int]:
         """The codes of a file's categories that `pandas.read_csv` takes for missing."""
@@ -180,9 +167,7 @@ class Schema(Part):
             numbers = spellings.without_marks(numbers, self.settings.missing)
         for k in {k for row in quick_numbers for k, x in enumerate(row) if x is None}:
             numbers[:, k] = self._numbers(measured[k], _column(table, measured[k]))
-        for k in {
-            k for row in quick_codes for k, code in enumerate(row) if code == _ODD
-        }:
+        for k in {k for row in quick_codes for k, x in enumerate(row) if x == _ODD}:
             codes[:, k] = self._codes(k, _column(table, categorical[k]))
         return Values(numbers, codes)
 
@@ -199,10 +184,8 @@ class Schema(Part):
                 return dates.seconds_of(dates.on_clock(name, found, offsets, zone))
         parser = ScoringParser(settings.missing, trained=settings)
         kinds = {name: "date" if is_date else "number"}
-        values: Floats = parser.read({name: cells_of(column)}, column.index, kinds)[
-            name
-        ]
-        return dates.seconds_of(values) if is_date else values  # type: ignore[arg-type]
+        values = parser.read({name: cells_of(column)}, column.index, kinds)[name]
+        return np.asarray(dates.seconds_of(values) if is_date else values)
 
     def _codes(self, k: int, column: pd.Series) -> Indices:
         known, texts = self.known[k], Texts.of_series(column)
@@ -238,10 +221,10 @@ class Schema(Part):
 
 def _quick(cell: Any, is_date: bool) -> float | None:
     """Return the number in a plain cell, or None if it takes more to read."""
+    if not is_date and cell is None:
+        return np.nan
     if not is_date:
-        return (
-            np.nan if cell is None else cell if type(cell) in _PLAIN_NUMBERS else None
-        )
+        return cell if type(cell) in _PLAIN_NUMBERS else None
     if type(cell) is pd.Timestamp and cell.tzinfo is None:
         return float(cell.asm8.astype(spellings.DATE_TYPE).astype(np.int64) / 1e6)
     return None
@@ -254,12 +237,9 @@ def _quick_code(cell: Any, lookup: dict[Any, int]) -> int:
 
 
 def _column(table: Table, j: int) -> pd.Series:
-    is_frame = isinstance(table, pd.DataFrame)
-    return (
-        table.iloc[:, j]
-        if is_frame
-        else pd.Series(table[:, j], name=j, dtype=table.dtype)
-    )
+    if isinstance(table, pd.DataFrame):
+        return table.iloc[:, j]
+    return pd.Series(table[:, j], name=j, dtype=table.dtype)
 
 
 def _own_numbers(frame: pd.DataFrame) -> Any:
@@ -343,10 +323,9 @@ def _decide_some_features(
         raise ValueError("column_kinds leaves no column to learn from")
     for column, kind in zip(columns, as_read, strict=True):
         if kind not in UNUSED:
-            is_empty = (
-                column.reason == NO_VALUES
-            )  # What it holds later is merely unseen.
-            column.kind, column.reason = "category" if is_empty else kind, ""
+            # What an empty one holds later is merely unseen.
+            column.kind = "category" if column.reason == NO_VALUES else kind
+            column.reason = ""
     return grouping
 
 

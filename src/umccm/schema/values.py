@@ -190,7 +190,11 @@ class ValueParser:
             known = stored if stored is not None else np.full(len(distinct), np.nan)
             # What a file stores as a number is never parsed again.
             spelt = pc.if_else(np.isnan(known), distinct, None)
-            readings, unit = self._read_numbers(name, spelt)
+            if (seconds := spellings.read_durations(spelt)) is None:
+                readings, unit = self._read_numbers(name, spelt)
+            else:
+                self._note_durations(name)
+                readings = dict.fromkeys(("point", "comma"), seconds)
         else:
             known = np.full(len(distinct), np.datetime64("NaT", "us"))
             if is_given:  # Such as 2024-01, which might otherwise be a code.
@@ -214,9 +218,6 @@ class ValueParser:
     def _read_numbers(
         self, name: str, texts: pa.Array
     ) -> tuple[spellings.Readings, str]:
-        if (seconds := spellings.read_durations(texts)) is not None:
-            self._note_durations(name)
-            return dict.fromkeys(("point", "comma"), seconds), ""
         unit = spellings.unit_of(texts)
         return spellings.read_numbers(texts, unit, self.chosen.get(name)), unit
 
