@@ -123,3 +123,12 @@ def test_weights_that_follow_the_class_leave_noise_at_chance():
     y = rng.random(1200) < 0.15
     model = UMCCMClassifier(random_state=0).fit(X, y, np.where(y, 6, 1))
     assert model.oob_score_ < 0.58
+
+
+def test_one_groups_luck_is_no_evidence_for_a_pair():
+    rng, group = np.random.default_rng(0), np.arange(800).repeat(15)
+    teacher, course = rng.integers(200, size=800), rng.integers(4, size=800)
+    X = pd.DataFrame({"teacher": pd.Categorical(teacher), "course": course}).iloc[group]
+    y = (rng.random(800) < 0.2)[group]
+    names = TableEncoder().fit(X, y, group).get_feature_names_out()
+    assert "teacher_rate0" in names and not any("_by_" in name for name in names)

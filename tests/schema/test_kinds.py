@@ -271,6 +271,12 @@ def test_whether_values_come_back_tells_a_merchant_from_a_patient():
     assert same_partition(learnt.groups, patient)
 
 
+def test_values_that_come_back_still_give_groups_if_each_has_one_class():
+    patient = rng().integers(60, size=N)
+    learnt = learn({"patient": patient, "when": HOURS}, 1 * (patient % 6 == 0))
+    assert same_partition(learnt.groups, patient)
+
+
 @pytest.mark.parametrize("name", ["shop", "patient"])
 def test_where_nothing_tells_an_identifier_is_a_category_and_gives_groups(name):
     codes = [f"s{i}" for i in shuffled(np.arange(160) % 40)]

@@ -155,3 +155,13 @@ def test_any_number_of_categories_is_kept_and_stored_as_arrays():
     assert_array_equal(schema.read(train).codes, values.codes)
     assert schema.read(train[7:8]).codes == values.codes[7]
     assert len(pickle.dumps(learn_schema(train).schema)) < 30 * len(names)
+
+
+def test_utc_an_hour_from_trainings_offset_is_not_taken_for_summer_time():
+    train = pd.DataFrame({"at": [f"2024-01-0{day} 09:00+01:00" for day in "123"]})
+    schema = learn_schema(train).schema
+    found = [
+        schema.read(pd.DataFrame({"at": [f"2024-07-01 {clock}"]})).numbers.item()
+        for clock in ("08:00Z", "09:00+02:00")
+    ]
+    assert found == [pd.Timestamp("2024-07-01 09:00").timestamp()] * 2
