@@ -17,7 +17,6 @@ haberman led7digit-0-2-4-5-6-7-8-9_vs_1 page-blocks0 pima poker-8-9_vs_5 poker-8
 vehicle1 winequality-red-4 winequality-white-3-9_vs_5 yeast1 yeast4
 yeast-0-2-5-6_vs_3-7-8-9 yeast-1-2-8-9_vs_7""".split()  # noqa: SIM905
 SUITE = sorted([*PAPER, "flag", *KEEL, "ada", "cm1", "hypothyroid", "kc1", "pc1"])
-CONFIRMING = SUITE[2::3]  # Designs are chosen on the other two thirds.
 MULTICLASS = """automobile car cleveland dermatology flare hayes-roth newthyroid
 page-blocks""".split()  # noqa: SIM905
 LARGE = ["campaign", "generated-100k", "fars", "cover", "generated-1m"]

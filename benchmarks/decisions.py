@@ -128,16 +128,20 @@ def report_reasons(results):
     }
     means = results.groupby("method", sort=False)[list(titles)].mean()
     yield _markdown(means.rename(columns=titles).rename_axis("Mean of the tables"))
+    each = results[results["method"] == "explain"].set_index("dataset")[list(titles)]
+    yield _markdown(each.rename(columns=titles).rename_axis("explain"))
 
 
 def _splits(data):
-    for load in business.TABLES:
-        table = load(0)
-        yield load.__name__, "random", table.X, table.y, *_shuffled(len(table.y))
-        if table.date:
-            yield load.__name__, "later", table.X, table.y, *table.split(0)
+    for seed in business.SEEDS:
+        for load in business.TABLES:
+            table, name = load(seed), load.__name__
+            yield name, "random", table.X, table.y, *_shuffled(len(table.y), seed)
+            if table.date and not seed:
+                yield name, "later", table.X, table.y, *table.split(0)
     for name, (X, y) in data.each(LARGE):
-        yield name, "random", X, y, *_shuffled(len(y))
+        for seed in business.SEEDS:
+            yield name, "random", X, y, *_shuffled(len(y), seed)
 
 
 def operating_points(data, environment):
@@ -170,8 +174,9 @@ def report_operating_points(results):
     yield "### Operating points"
     yield (
         "What the test rows gave ÷ what was asked. The precisions are those of the "
-        "cuts with a recall of 0.3 and 0.7. *Later* test rows follow training in time, "
-        "so they show how drift moves a cut."
+        "cuts with a recall of 0.3 and 0.7. *Random* is the mean of three splits, and "
+        "a miss is taken on each. *Later* test rows follow training in time, so they "
+        "show how drift moves a cut."
     )
     results = results.assign(
         ratio=results["found"] / results["asked"],

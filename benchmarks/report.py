@@ -12,7 +12,7 @@ from benchmarks import decisions, export
 from benchmarks import prototypes as controls
 from benchmarks.accuracy import CALIBRATION
 from benchmarks.business import FILE, FRAME
-from benchmarks.data import CONFIRMING, SUITE
+from benchmarks.data import SUITE
 from benchmarks.peers import ENSEMBLES, OURS, PROTOTYPES, TWIN, UNEVOLVED
 from benchmarks.run import DECISIONS
 
@@ -93,16 +93,8 @@ def _calibration(scores):
 
 
 def suite(scores):
-    grid = _grid(scores)
     yield "### The suite"
     yield _table(_summary(scores))
-    thirds = {
-        "The two thirds used to choose designs": grid.drop(CONFIRMING, errors="ignore"),
-        "The confirming third": grid[grid.index.isin(CONFIRMING)],
-    }
-    means = pd.DataFrame({name: part.mean() for name, part in thirds.items()}).T
-    means["Best peer"] = _peers(means).max(axis=1)
-    yield _table(means[[OURS, TWIN, "Best peer"]].rename_axis("G-means"))
     yield "Each set, against whichever peer is best on it. A negative lead is a loss."
     yield _each_set(scores, ["g_mean", "average_precision"])
     ratios, pooled = _calibration(scores)
