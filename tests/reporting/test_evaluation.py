@@ -106,6 +106,18 @@ def test_scores_that_move_raise_an_alarm(model, later):
     assert drift.loc["(scores)", "alarm"]
 
 
+def test_a_new_mix_of_a_small_count_is_named_where_it_moved_most():
+    def children(shares):
+        counts = np.repeat([1, 2, 3, 4, 5], np.multiply(shares, 20))
+        return pd.DataFrame({"children": np.random.default_rng(0).permutation(counts)})
+
+    model = UMCCMClassifier(n_estimators=1, random_state=0)
+    model.fit(children([35, 5, 20, 20, 20]), np.arange(2000) % 10 == 0)
+    drift = evaluate(model, children([15, 25, 20, 20, 20])).drift
+    expected = "is above 1 in 85% of rows, against 65% in training"
+    assert drift.loc["children", "finding"] == expected
+
+
 def test_groups_are_not_taken_for_drift_and_widen_the_intervals():
     def visits(seed):
         rng, patient = np.random.default_rng(seed), np.arange(1200) // 30

@@ -139,10 +139,13 @@ def _shift_in_words(numbers: Floats, edges: Floats, before: Floats, span: bool) 
             return f"is about {size} what it was in training: is it in another unit?"
     # Of a flag or a small count, a share tells more than a range.
     if edges[1] == edges[-2] or (now[[1, -2]] == edges[[1, -2]]).all():
-        edge = edges[len(edges) // 2]
-        above = before[:MISSING][np.r_[-np.inf, edges[:-1]] >= edge].sum()
-        shares = above / before[:MISSING].sum(), (numbers > edge).mean()
-        return f"is above {_number(edge)} in {_from_to(*shares)}"
+        is_above = np.r_[-np.inf, edges[:-1]] >= edges[:, None]  # (edges, bins)
+        old, new = (
+            is_above @ _of_present(before),
+            (numbers > edges[:, None]).mean(axis=1),
+        )
+        most = abs(new - old).argmax()
+        return f"is above {_number(edges[most])} in {_from_to(old[most], new[most])}"
     ranges = [f"{_number(each[1])} to {_number(each[-2])}" for each in (now, edges)]
     unit = " days from the rows' time" * span
     return f"mostly runs from {ranges[0]}{unit}, against {ranges[1]} in training"
