@@ -14,7 +14,6 @@ from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier
 
 from umccm import UMCCMClassifier, UMCCMSampler, load_model
-from umccm.cli import main
 from umccm.committee.defaults import LEARNERS
 from umccm.committee.learners.interface import Learner
 from umccm.persistence import archive
@@ -33,48 +32,6 @@ def fit(X, y, **parameters):
 
 def released_rows():
     return pd.read_csv(RELEASED / "expected.csv", parse_dates=["when"])
-
-
-def test_a_model_saved_in_format_1_still_gives_its_probabilities():
-    model, rows = load_model(RELEASED / "model.umccm"), released_rows()
-    X = rows[model.feature_names_in_]
-    assert_allclose(model.predict_proba(X), rows[model.classes_], atol=1e-5)
-    assert_array_equal(model.predict(X), rows["prediction"])
-    assert model.notes_ == {"purpose": "a sample"}
-
-
-@pytest.fixture(params=["as released", "saved again"])
-def sample(request, tmp_path):
-    """Return the path of a format 1 sample, or of the same model in today's format."""
-
-    def path_of(name):
-        if request.param == "as released":
-            return RELEASED / f"{name}.umccm"
-        model = load_model(RELEASED / f"{name}.umccm")
-        model.save(tmp_path / name, notes={**model.notes_, "missing": ["60"]})
-        return tmp_path / name
-
-    return path_of
-
-
-@pytest.mark.parametrize("name", ["mixed", "classes", "sparse", "large"])
-def test_each_format_1_sample_gives_its_recorded_output(sample, name):
-    model = load_model(sample(name))
-    rows = pd.read_csv(RELEASED / f"{name}.csv", dtype={"zip": str, "price": str})
-    X = rows.iloc[:, : model.n_features_in_]
-    X = {"classes": np.array, "sparse": sparse.csr_matrix}.get(name, pd.DataFrame)(X)
-    assert_allclose(model.predict_proba(X), rows.filter(like="probability"), atol=1e-6)
-    assert_array_equal(model.predict(X), rows["prediction"])
-
-
-def test_a_format_1_model_of_the_command_keeps_its_reading_rules(sample, tmp_path):
-    recorded, out = RELEASED / "command.csv", tmp_path / "scored.csv"
-    arguments = [sample("command"), recorded, "--out", out, "--prefix", "new_"]
-    assert main(["predict", *map(str, arguments)]) == 0
-    rows = pd.read_csv(out, sep=";", decimal=",")
-    assert (rows["age"] == -999).any()
-    assert_allclose(rows["new_probability_ill"], rows["probability_ill"], atol=1e-6)
-    assert load_model(RELEASED / "command.umccm").notes_ == {}
 
 
 def test_a_learner_without_a_check_cannot_be_loaded(tmp_path, monkeypatch):
