@@ -185,6 +185,15 @@ def test_a_time_does_not_let_it_memorise_the_calendar():
     assert (model.apply(later) == model.apply(X)).all()
 
 
+@pytest.mark.parametrize(
+    ("size", "reading"), [(10, "category"), (11, "ranked category")]
+)
+def test_among_several_classes_only_a_few_categories_go_unranked(size, reading):
+    shop = np.arange(600) % size
+    model = quick().fit(pd.DataFrame({"shop": [f"shop {k}" for k in shop]}), shop % 3)
+    assert model.column_scales_["reading"].tolist() == [reading]
+
+
 def test_many_categories_are_ranked_so_that_two_rows_stand_for_all():
     shop = np.random.default_rng(0).integers(60, size=1500)
     X, y = pd.DataFrame({"shop": [f"shop {k}" for k in shop]}), shop % 5 == 0

@@ -8,7 +8,6 @@ from numpy.random import Generator
 from umccm.core.arrays import Floats, Indices
 from umccm.core.rows import Rows
 from umccm.encoding.dates import learn_dates
-from umccm.encoding.training import MANY_CATEGORIES
 from umccm.nearest.scales import APART, MISSING, Scale
 from umccm.schema.columns import UNUSED
 from umccm.schema.schema import Schema, Values
@@ -17,6 +16,7 @@ from umccm.scout import CandidatePool
 N_MARKS = 5
 TAIL = 0.005  # of the rows, with the classes weighed alike, lies beyond each end mark
 BY_RANK = 0.5  # how far a number's place goes by its rank, and not by its size
+MANY_CATEGORIES = 10  # A column with more is ranked, among several classes too.
 LEAST_ROWS = 5  # for a category of a many-valued column to be listed
 PRIOR_ROWS = 20  # of average rates, added to each such category
 LEAST_IMPORTANCE = 0.02  # shared among all scales, so that none has a weight of zero
