@@ -96,6 +96,56 @@ def test_weights_stand_for_the_rows_that_were_left_out():
     assert model.predict(payments(20_000, 1)[0]).mean() == pytest.approx(0.05, rel=0.1)
 
 
+def yes_or_no(n_rows, seed):
+    """Two questions, and so only four scores."""
+    rng = np.random.default_rng(seed)
+    X = (rng.random((n_rows, 2)) < 0.3).astype(float)
+    return X, rng.random(n_rows) < expit(X @ [2, 0.7] - 3)
+
+
+def test_a_promise_holds_where_many_rows_share_a_score(tmp_path):
+    X, y = yes_or_no(6000, 0)
+    UMCCMClassifier(random_state=0).fit(X, y).save(tmp_path / "m")
+    model = load_model(tmp_path / "m")
+    scores = model.predict_proba(X)[:, 1]
+    steps = pd.DataFrame([rates(y, scores >= cut) for cut in np.unique(scores)])
+    for measure, best in [
+        ("recall", lambda value: steps["recall"][steps["recall"] >= value].min()),
+        ("flag_rate", lambda v: steps["flag_rate"][steps["flag_rate"] <= v].max()),
+        ("precision", lambda v: steps["precision"][steps["precision"] >= v].min()),
+    ]:
+        values = np.sort(steps[measure])
+        for value in (values[:-1] + np.diff(values) * [[0.2], [0.8]]).ravel():
+            model.set_params(operating_point={measure: value})
+            assert rates(y, model.predict(X))[measure] == best(value)
+    table = model.operating_points()
+    found = pd.DataFrame([rates(y, scores >= cut) for cut in table["cut"]])
+    assert_allclose(table[found.columns], found, atol=0.01)
+
+
+def test_rows_of_one_group_are_no_tie_since_the_committee_has_learnt_them():
+    rng = np.random.default_rng(0)
+    patient = np.arange(40).repeat(40)
+    X, y = rng.normal(size=(40, 6))[patient], patient < 12
+    model = UMCCMClassifier(random_state=0).fit(X, y, groups=patient)
+    assert model.operating_points().query("recall > 0.7")["precision"].max() < 0.6
+
+
+def test_a_model_of_one_score_is_saved_and_names_what_can_be_asked(tmp_path):
+    model = UMCCMClassifier(n_estimators=4, random_state=0)
+    model.fit(np.ones((240, 1)), np.arange(240) < 40).save(tmp_path / "m")
+    model = load_model(tmp_path / "m").set_params(operating_point={"precision": 0.5})
+    with pytest.raises(ValueError, match=r"from 0\.166 to 0\.166"):
+        model.predict([[1]])
+
+
+def test_a_precision_can_be_asked_though_one_row_outweighs_the_rest():
+    X, y = payments(2000, 0)
+    weights = np.where(np.arange(len(y)) == y.argmin(), 2000, 1)
+    model = UMCCMClassifier(operating_point={"precision": 0.01}, random_state=0)
+    assert 0 < model.fit(X, y, weights).cut_ < 1
+
+
 def shops(seed, n_rows, n_shops=2000, prefix="S"):
     """Payments in shops of which some see much fraud; a prefix makes other shops."""
     rng = np.random.default_rng(seed)

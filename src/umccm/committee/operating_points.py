@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from umccm.core.arrays import Floats, Indices
+from umccm.core.arrays import Bits, Floats, Indices
 from umccm.core.checks import checked_choice, checked_number
 from umccm.core.parts import Part, require, require_array
 from umccm.core.rows import Rows
@@ -18,6 +18,7 @@ N_KNOTS, N_KNOTS_OF_MANY, MANY_CLASSES = 48, 14, 20  # for recall; as many for f
 LEAST_FLAGGED = 10  # rows, for a precision to mean anything
 Z = 1.96  # Intervals are for 95%.
 SURE = 1 - 1e-15  # The largest probability whose log odds are finite enough.
+TIE_MARGIN = 1e-4  # Knots stand so far, in log odds, on both sides of a tied score.
 
 _LISTED_FLAG_RATES = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5]
 _LISTED_RECALLS = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95]
@@ -90,12 +91,9 @@ def effective_rows(weights: Floats, groups: Indices) -> float:
 
 def class_sizes(rows: Rows) -> Floats:
     """Return the effective rows of each class, each beside those of all the classes."""
-    own = [
-        effective_rows(rows.weights[each], rows.groups[each]) for each in rows.by_class
-    ]
-    return np.column_stack(
-        [own, [effective_rows(rows.weights, rows.groups)] * len(own)]
-    )
+    of_all = effective_rows(rows.weights, rows.groups)
+    own = [effective_rows(rows.weights[r], rows.groups[r]) for r in rows.by_class]
+    return np.array([(size, of_all) for size in own])
 
 
 def listed_cuts(cuts: Floats, recall: Floats, flag_rate: Floats) -> Floats:
@@ -127,6 +125,7 @@ def cuts_table(
 
 
 def _flagged_rows(flag_rate: Floats, frequency: float, sizes: Any) -> Floats:
+    """Return the effective rows behind a precision."""
     n_own, n_all = sizes
     return np.asarray(flag_rate * min(n_all, n_own / frequency) if n_own else 0)
 
@@ -144,13 +143,25 @@ class Curves(Part):
 
     @classmethod
     def learn(
-        cls, scores: Floats, rows: Rows, frequencies: Floats, sizes: Floats
+        cls,
+        scores: Floats,
+        rows: Rows,
+        frequencies: Floats,
+        sizes: Floats,
+        is_tied: Bits | None = None,
     ) -> Self:
         """Count rows by their weights, given their probabilities as (classes, rows)."""
         n_knots = N_KNOTS if rows.n_classes <= MANY_CLASSES else N_KNOTS_OF_MANY
-        knots = np.zeros((3, rows.n_classes, 2 * n_knots))
-        for k in np.flatnonzero(rows.counts):
-            knots[:, k] = _knots(scores[k], rows.labels == k, rows.weights, n_knots)
+        odds = finite_logit(scores)
+        ties = odds[:, :0] if is_tied is None else odds[:, is_tied]
+        found = {
+            k: _knots(odds[k], rows.labels == k, rows.weights, ties[k], n_knots)
+            for k in np.flatnonzero(rows.counts)
+        }
+        width = max(2 * n_knots, *(each.shape[1] for each in found.values()))
+        knots = np.zeros((3, rows.n_classes, width))
+        for k, each in found.items():  # A class with fewer knots repeats its last.
+            knots[:, k] = each.take(np.arange(width), axis=1, mode="clip")
         cuts, recalls, flag_rates = knots
         return cls(cuts, recalls, flag_rates, frequencies, sizes)
 
@@ -163,27 +174,39 @@ class Curves(Part):
     def cut_for(self, request: Request, k: int) -> float:
         """Return the probability of class `k` from which on rows are flagged."""
         measure, wanted = request.measure, request.value
-        cuts, rates, usable = self.cuts[k], self.flag_rates[k], slice(None)
-        if measure == "recall":
-            rates = self.recalls[k]
-        if measure == "precision":
-            n_flagged = _flagged_rows(rates, self.frequencies[k], self.sizes[k])
-            enough = min(LEAST_FLAGGED, self.sizes[k, 0] / 2)
-            usable = slice(n_flagged.searchsorted(enough), None)
-            rates = np.minimum(self.recalls[k] * self.frequencies[k] / rates, 1)
-        cuts, rates = cuts[usable], rates[usable]
+        cuts, rates = self._rates(measure, k)
         # More recall or precision than was asked for is welcome; more flags are not.
         low = rates[0] if measure == "flag_rate" else 0
         if not (wanted > 0 and low - 1e-9 <= wanted <= rates.max() + 1e-9):
-            least, most = _rounded(rates[rates > 0].min(), 1), _rounded(rates.max(), -1)
+            most = _rounded(rates.max(), -1)
+            least = min(_rounded(rates[rates > 0].min(), 1), most)
             raise ValueError(
                 f"no cut gives a {measure.replace('_', ' ')} of {wanted:g} on the "
-                f"held-out rows; ask for one from {least} to {most}"
+                f"held-out rows; ask for one from {least:g} to {most:g}"
             )
         if measure == "precision":  # It may cross often: the last finds the most rows.
             last = np.flatnonzero(rates >= wanted - 1e-9)[-1]
             cuts, rates = cuts[last : last + 2][::-1], rates[last : last + 2][::-1]
-        return float(expit(np.interp(wanted - 1e-12, rates, cuts)))
+        cut = np.interp(wanted - 1e-12, rates, cuts)
+        return float(expit(self.beside_ties(cut, k, flags_them=measure == "recall")))
+
+    def _rates(self, measure: str, k: int) -> tuple[Floats, Floats]:
+        """Return the cuts at which a measure is known, and its values there."""
+        cuts, recalls, flag_rates = self.cuts[k], self.recalls[k], self.flag_rates[k]
+        if measure != "precision":
+            return cuts, recalls if measure == "recall" else flag_rates
+        n_flagged = _flagged_rows(flag_rates, self.frequencies[k], self.sizes[k])
+        enough = min(LEAST_FLAGGED, self.sizes[k, 0] / 2, n_flagged[-1])
+        precisions = np.minimum(recalls * self.frequencies[k] / flag_rates, 1)
+        return cuts[n_flagged >= enough], precisions[n_flagged >= enough]
+
+    def beside_ties(self, cuts: Any, k: int, *, flags_them: bool) -> Floats:
+        """Move any cut that would split tied rows to the knot below or above them."""
+        rising = self.cuts[k, ::-1]
+        above = rising.take(rising.searchsorted(cuts), mode="clip")
+        below = rising.take(rising.searchsorted(cuts, "right") - 1, mode="clip")
+        is_within = above - below < 3 * TIE_MARGIN
+        return np.asarray(np.where(is_within, below if flags_them else above, cuts))
 
     def flag_rates_at(self, cuts: Floats, k: int) -> Floats:
         """Return the share of rows that reach each cut, given in log odds."""
@@ -213,6 +236,7 @@ def cautious_table(curves: list[Curves], k: int) -> pd.DataFrame:
     """Return the operating points of class `k`: each rate at its worst."""
     last = curves[-1]
     cuts = listed_cuts(last.cuts[k], last.recalls[k], last.flag_rates[k])
+    cuts = np.unique(last.beside_ties(cuts, k, flags_them=True))[::-1]
     tables = pd.concat([each.table(cuts, k) for each in curves]).groupby(level=0)
     table = tables.min()
     highest = [name for name in table if name == "flag_rate" or "_high" in str(name)]
@@ -220,22 +244,27 @@ def cautious_table(curves: list[Curves], k: int) -> pd.DataFrame:
     return table
 
 
-def _knots(scores: Floats, is_own: Any, weights: Floats, n_knots: int) -> Floats:
+def _knots(
+    odds: Floats, is_own: Bits, weights: Floats, ties: Floats, n_knots: int
+) -> Floats:
     """Return cuts, recalls and flag rates: even in recall, and finer at the top."""
-    order = np.argsort(-scores)
-    scores, flagged = scores[order], np.cumsum(weights[order])
+    order = np.argsort(-odds)
+    odds, flagged = odds[order], np.cumsum(weights[order])
     found = np.cumsum((weights * is_own)[order])
     found, flagged = found / found[-1], flagged / flagged[-1]
-    shares = np.r_[np.geomspace(flagged[0], 0.1, n_knots - 9), np.arange(2, 11) / 10]
-    places = np.r_[
-        found.searchsorted(np.linspace(1e-12, 1, n_knots)),
-        flagged.searchsorted(shares),
-    ]
-    places = (-scores).searchsorted(-scores[np.sort(places)], "right") - 1  # All ties.
-    return np.array([finite_logit(scores[places]), found[places], flagged[places]])
+    tenths = np.arange(2, 11) / 10
+    shares = np.r_[np.geomspace(flagged[0], 0.1, n_knots - len(tenths)), tenths]
+    recalls = np.linspace(1e-12, 1, n_knots)
+    cuts = odds[np.r_[found.searchsorted(recalls), flagged.searchsorted(shares)]]
+
+    ties = np.unique(ties)
+    beside = np.r_[ties - TIE_MARGIN, ties + TIE_MARGIN]
+    cuts = np.sort(np.r_[cuts[~np.isin(cuts, ties)], beside[beside <= odds[0]]])[::-1]
+    last = (-odds).searchsorted(-cuts, "right") - 1  # of the rows that reach each cut
+    return np.array([cuts, found[last], flagged[last]])
 
 
-def _rounded(value: float, towards: int) -> str:
+def _rounded(value: float, towards: int) -> float:
     """Round to three digits, up or down, so that what is named can be asked for."""
     scale = 10 ** (2 - np.floor(np.log10(value)))
-    return f"{towards * np.ceil(towards * value * scale - 1e-7) / scale:g}"
+    return float(towards * np.ceil(towards * value * scale - 1e-7) / scale)
