@@ -80,6 +80,11 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         k, costs = self._position(request.label), self._balanced_costs
         return weighted_at_cut(probabilities, costs, k, self._cut(request))
 
+    def _check_decision(self, classes: Any) -> Request | None:
+        """Refuse bad `costs` or a bad `operating_point` before a fit, not after it."""
+        cost_of_each(self.costs, classes, np.ones(len(classes)))
+        return read_request(self.operating_point, self.costs, classes)
+
     def _request(self) -> Request | None:
         return read_request(self.operating_point, self.costs, self.classes_)
 

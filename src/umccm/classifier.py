@@ -9,9 +9,8 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from umccm.base import BaseClassifier
-from umccm.committee.costs import cost_of_each
 from umccm.committee.explanations import check_width, explain
-from umccm.committee.operating_points import cautious_table, read_request
+from umccm.committee.operating_points import cautious_table
 from umccm.committee.reference import learn_reference
 from umccm.core.arrays import Floats, Table
 from umccm.core.checks import check_running, checked_count
@@ -37,7 +36,7 @@ class UMCCMClassifier(BaseClassifier):
         discriminant and boosted trees; and on small data, a ridge regression on
         landmarks and extra-trees.
     n_estimators : int or "auto", default="auto"
-        Members; "auto" is 6, or 4 on large data.
+        Members; "auto" is 6, or 4 on large data or above 20 classes.
     sampler : sampler, optional
         Picks each member's rows: ``UMCCMSampler()`` by default, or any sampler that
         sets ``sample_indices_``. If its ``sampling_strategy`` is "auto", the classifier
@@ -150,8 +149,7 @@ class UMCCMClassifier(BaseClassifier):
         n_rows, n_columns = table.shape
         rows, counted = read_rows(n_rows, y, sample_weight, groups)
         classes = rows.classes
-        cost_of_each(self.costs, classes, np.ones(len(classes)))
-        read_request(self.operating_point, self.costs, classes)
+        self._check_decision(classes)
         used = frames.rows_of(table, counted)
         encoding, data = encode_for_training(used, rows, self.column_kinds, self.n_jobs)
         rows, rng = data.rows, generator(self.random_state)
@@ -172,8 +170,7 @@ class UMCCMClassifier(BaseClassifier):
             )
 
         validate_data(self, table, skip_check_array=True)
-        self.classes_, self.encoding_ = classes, encoding
-        self.notes_ = {}
+        self.classes_, self.encoding_, self.notes_ = classes, encoding, {}
         self.reference_ = replace(reference, target=str(getattr(y, "name", "") or ""))
         self.history_ = [each.history for each in fits]
         self.estimators_samples_ = [counted[each.subset] for each in fits]
@@ -181,8 +178,8 @@ class UMCCMClassifier(BaseClassifier):
             fits, encoding.sources, n_columns
         )
         self.oob_decision_function_ = np.full((n_rows, len(classes)), np.nan)
-        self.oob_decision_function_[counted] = cautious = held_out.views[0]
-        self.oob_score_ = fitting.held_out_g_mean(cautious, rows, self._cost_weighted)
+        self.oob_decision_function_[counted] = scores = held_out.views[0]
+        self.oob_score_ = fitting.held_out_g_mean(scores, rows, self._cost_weighted)
         return self
 
     def _checked_members(self) -> int | None:
@@ -219,7 +216,7 @@ class UMCCMClassifier(BaseClassifier):
         Parameters
         ----------
         X : array, sparse matrix or data frame of shape (n_samples, n_features)
-            The rows to explain. Each takes about as long as scoring 500.
+            The rows to explain, perhaps none. Each takes about as long as scoring 500.
         label : optional
             The class whose log odds are explained. By default `label_`: the rare class,
             unless `operating_point` names another.
@@ -241,8 +238,7 @@ class UMCCMClassifier(BaseClassifier):
         check_width(self.schema_)
         background, k = self._reference("reasons").background, self._position(label)
         assert background is not None
-        table = self._aligned(X)
-        return explain(self.encoding_, self.committee_, background, k, table, X)
+        return explain(self.encoding_, self.committee_, background, k, X, self._aligned)
 
     def operating_points(self, label: Any = None) -> pd.DataFrame:
         """Return the cuts to choose from, and what each gave on held-out rows.

@@ -4,15 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import pandas as pd
 from numpy.random import Generator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from umccm.base import BaseClassifier
 from umccm.classifier import UMCCMClassifier
-from umccm.committee.costs import cost_of_each
-from umccm.committee.operating_points import Request, read_request
+from umccm.committee.operating_points import Request
 from umccm.committee.reference import reference_of_rule
 from umccm.core.arrays import Floats, Indices, Table
 from umccm.core.checks import checked_count
@@ -164,20 +162,16 @@ class UMCCMPrototypeClassifier(BaseClassifier):
         n_columns = checked_count("n_columns", self.n_columns, 1)
         table, rng = frames.as_table(X), generator(self.random_state)
         rows, counted = read_rows(table.shape[0], y, sample_weight, groups)
-        cost_of_each(self.costs, rows.classes, np.ones(rows.n_classes))
-        if request := read_request(self.operating_point, self.costs, rows.classes):
-            self._cut(request)
+        self._check_decision(rows.classes)
         settings = fitting.prototype_settings(self, rows.n_classes)
         guide = self._guide(rng).fit(table, y, sample_weight, groups)
         used = frames.rows_of(table, counted)
         with one_thread():
             offered = training.prepare(used, rows, guide, n_prototypes, n_columns, rng)
-            result = self._pick(
-                offered.objective, settings, rng, counted[offered.pooled]
-            )
-            model = training.finish(
-                offered, result.kept, result.picked[-1], guide.costs_
-            )
+            positions = counted[offered.pooled]
+            result = self._pick(offered.objective, settings, rng, positions)
+            columns = result.picked[-1]
+            model = training.finish(offered, result.kept, columns, guide.costs_)
             reference = reference_of_rule(
                 used, rows, model.schema, model.reader, model.rates_of, rng
             )
@@ -209,9 +203,15 @@ class UMCCMPrototypeClassifier(BaseClassifier):
         rng: Generator,
         positions: Indices,
     ) -> "SearchResult":
+        """Run the search. A subclass may pick in another way, to compare with."""
         from umccm.evolution.search import search
 
         return search(objective, settings, rng, positions)
+
+    def _check_decision(self, classes: Any) -> Request | None:
+        if request := super()._check_decision(classes):
+            self._cut(request)
+        return request
 
     def _cut(self, request: Request) -> float:
         if request.measure != "cut":

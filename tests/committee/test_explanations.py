@@ -97,6 +97,14 @@ def test_any_class_of_any_learner_is_explained(make_data, form):
         model.explain(X, "other")
 
 
+def test_no_flagged_row_gives_an_empty_frame(mixed_frame):
+    X, y = mixed_frame
+    model = fit(X, y)
+    some, none = model.explain(X[:1]), model.explain(X[:0])
+    pd.testing.assert_frame_equal(none, some[:0])
+    assert none.attrs == some.attrs
+
+
 def test_the_column_that_decides_is_the_reason():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(900, 8))).add_prefix("x")

@@ -5,6 +5,7 @@ from it the values of a background row, and the Shapley values are a fixed weigh
 of the scores of such hybrid rows. So they depend on neither the batch nor the run.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -23,9 +24,7 @@ from umccm.schema.names import matches
 from umccm.schema.schema import Schema, Values
 
 BACKGROUND_ROWS = 12
-HYBRIDS = (
-    480  # that a member scores for a row; more only where one pair of orders takes more
-)
+HYBRIDS = 480  # that a member scores for a row, unless one pair of orders takes more
 MOST_ENUMERATED = 6  # columns, for which every coalition is scored
 MOST_COLUMNS = 1000
 
@@ -82,7 +81,7 @@ def check_width(schema: Schema) -> None:
     if is_too_wide(schema):
         raise ValueError(
             f"reasons are for models of at most {MOST_COLUMNS:,} columns, and this has "
-            f"{len(schema.kinds):,}; fit it on the columns that lead in "
+            f"{len(schema.used):,}; fit it on the columns that lead in "
             "feature_importances_"
         )
 
@@ -92,26 +91,29 @@ def explain(
     committee: Committee,
     background: Background,
     k: int,
-    table: Table,
     X: Table,
+    align: Callable[[Table], Table],
 ) -> pd.DataFrame:
-    """Explain class `k` for an aligned table, in the layout of the user's own `X`."""
-    given, seen = frames.as_table(X), committee.columns
-    columns, places = _layout(encoding.schema, given)
-    players, owners = np.unique(encoding.sources[seen], return_inverse=True)
+    """Explain class `k`, in the layout of the user's own `X`."""
+    seen, committee = committee.columns, committee.narrowed()
+    sources, owners = np.unique(encoding.sources[seen], return_inverse=True)
 
     def of_seen(encoded: Matrix) -> Points:
         return dense(encoded, np.arange(encoded.shape[0]), seen)
 
-    committee, others = (
-        committee.narrowed(),
-        of_seen(encoding.encode(background.values)),
-    )
-    values = np.zeros((table.shape[0], len(columns)))
-    for rows in batches(len(values), max(table.shape[1], len(seen))):
-        own = of_seen(encoding(frames.rows_of(table, rows)))
-        values[rows, places[players]] = _of_committee(committee, k, own, others, owners)
-    frame = pd.DataFrame(values, getattr(given, "index", None), columns, copy=False)
+    others = of_seen(encoding.encode(background.values))
+    if getattr(X, "ndim", 0) == 2 and not X.shape[0]:  # As when no row was flagged.
+        columns = getattr(X, "columns", encoding.schema.names or None)
+        frame = pd.DataFrame(np.zeros(X.shape), getattr(X, "index", None), columns)
+    else:
+        table, given = align(X), frames.as_table(X)
+        columns, places = _layout(encoding.schema, given)
+        values = np.zeros((table.shape[0], len(columns)))
+        for rows in batches(len(values), max(table.shape[1], len(seen))):
+            own = of_seen(encoding(frames.rows_of(table, rows)))
+            found = _of_committee(committee, k, own, others, owners)
+            values[rows, places[sources]] = found
+        frame = pd.DataFrame(values, getattr(given, "index", None), columns, copy=False)
     frame.attrs["base"] = float(_log_odds(committee, k, others).mean())
     return frame
 
