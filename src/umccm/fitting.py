@@ -19,8 +19,10 @@ from umccm.metrics import g_mean
 from umccm.nearest.training import n_generations
 from umccm.sampler import UMCCMSampler
 
-_OF_THE_SEARCH = """operators n_subpopulations subpopulation_size population_size
-max_iter max_evaluations max_time n_jobs verbose""".split()  # noqa: SIM905
+_OF_THE_SEARCH = (
+    *("operators", "n_subpopulations", "subpopulation_size", "population_size"),
+    *("max_iter", "max_evaluations", "max_time", "n_jobs", "verbose"),
+)
 
 
 def picker(sampler: Any, rows: Rows) -> Picker:

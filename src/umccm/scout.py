@@ -13,6 +13,9 @@ from umccm.core.trees import Trees, extra_trees
 
 N_TREES, SHARE_TRIED = 10, 0.5
 SCOUTED_ROWS = 1200  # in all, shared among the classes
+LEAST_OF_A_CLASS = 32  # rows, while that stays within WIDER_ROWS
+WIDER_ROWS = 4 * SCOUTED_ROWS  # from which a wide table's columns are chosen
+LEAST_IMPORTANCE = 0.01  # shared among all columns, so that none has a scale of zero
 MOST_CLASSES = 32  # More are merged, since each node holds a value for each.
 MOST_COLUMNS = 500
 MOST_NEAR = 100  # columns in which distances are taken
@@ -51,11 +54,10 @@ class CandidatePool:
     def error_rate(self, some: Indices) -> Floats:
         """Return the share of the scout's trees that put each row in a wrong class."""
         votes, labels = np.empty(len(some)), self.rows.labels[some] % MOST_CLASSES
+        n_classes = min(self.rows.n_classes, MOST_CLASSES)
         for run in blocks(len(some)):
             own = labels[run]
-            shares = np.empty(
-                (min(self.rows.n_classes, MOST_CLASSES), len(own)), np.float32
-            )
+            shares = np.empty((n_classes, len(own)), np.float32)
             self.forest(block(self.X, self.positions[some[run]], self.columns), shares)
             shares[0] = 1 - shares[1:].sum(axis=0)
             votes[run] = shares[own, np.arange(len(own))]
@@ -75,11 +77,10 @@ def scout(
     """Fit the scout on a random subset of `X[positions]`, whose facts are `rows`."""
     columns = np.arange(X.shape[1])
     if len(columns) > MOST_COLUMNS:
-        wider = rows.draw_in_all(4 * SCOUTED_ROWS, rng)
+        wider = rows.draw_in_all(WIDER_ROWS, rng)
         columns = _most_informative(X[positions[wider]], rows[wider])
-    each = max(
-        SCOUTED_ROWS // rows.n_classes, min(32, 4 * SCOUTED_ROWS // rows.n_classes)
-    )
+    least = min(LEAST_OF_A_CLASS, WIDER_ROWS // rows.n_classes)
+    each = max(SCOUTED_ROWS // rows.n_classes, least)
     some = rows.draw(np.minimum(targets, each), rng)
     values, seen = dense(X, positions[some], columns), rows[some]
     forest, importances = extra_trees(
@@ -92,7 +93,7 @@ def scout(
         rng,
     )
     # A column's share of the squared distance is about its share of the importance.
-    shares = importances + 0.01 / len(columns)
+    shares = importances + LEAST_IMPORTANCE / len(columns)
     near = leading(shares, MOST_NEAR)
     total = shares[near] @ values[:, near].var(axis=0)
     scale = np.sqrt(shares / (total if total > 1e-12 else 1)).astype(np.float32)
@@ -118,9 +119,8 @@ def _most_informative(X: Matrix, rows: Rows) -> Indices:
     is_filled = np.ravel((X != 0).sum(axis=0)) > len(rows) / 2
     spreads = np.sqrt(np.maximum(powers - means**2, 0))
     differences = means.var(axis=0) + is_filled * spreads.var(axis=0)
-    scores = differences / np.maximum(
-        powers.mean(axis=0) - means.mean(axis=0) ** 2, 1e-6
-    )
+    variances = powers.mean(axis=0) - means.mean(axis=0) ** 2
+    scores = differences / np.maximum(variances, 1e-6)
     if is_filled.sum() <= MOST_COLUMNS / 2:
         scores[is_filled] = np.inf
     return leading(scores, MOST_COLUMNS)

@@ -14,6 +14,8 @@ JUDGED_ROWS = 20_000
 # Among several classes, a test often misses one this small, which makes G-means zero.
 # Then recalls are evened out further than the greatest product would have them.
 TINY_CLASS, EVENING_POWER = 50, 3
+N_STEPS, STEP = 20, 0.3  # Each goes that share of the way, in logs.
+SHARPNESS = 4  # A row is a hit for each class by its probability × cost to this power.
 
 
 def balanced_costs(
@@ -27,18 +29,18 @@ def balanced_costs(
     some = rows.draw_scored(JUDGED_ROWS, rng)
     some = some[~np.isnan(held_out[0, some])]
     seen, ratios = rows[some], held_out[:, some] / frequencies[:, None]
-    sharp, each = (ratios / ratios.max(axis=0)) ** 4, np.arange(len(some))
+    sharp = (ratios / ratios.max(axis=0)) ** SHARPNESS
+    of_own_class = sharp[seen.labels, np.arange(len(some))]
     counted = seen.balanced_weights() * seen.counts[seen.labels]
     factors = np.ones(rows.n_classes)
     is_at_risk = rows.n_classes > 2 and rows.counts.min() < TINY_CLASS
     power = EVENING_POWER if is_at_risk else 1
-    for _ in range(20):
-        hits = (sharp[seen.labels, each] * factors[seen.labels] ** 4) / (
-            factors**4 @ sharp
-        )
+    for _ in range(N_STEPS):
+        powers = factors**SHARPNESS
+        hits = of_own_class * powers[seen.labels] / (powers @ sharp)
         found = np.bincount(seen.labels, hits * counted, rows.n_classes)
         recalls = (found + 1) / (seen.counts + 2)
-        factors = factors ** (1 - 0.3 / power) / recalls**0.3
+        factors = factors ** (1 - STEP / power) / recalls**STEP
     return factors / frequencies
 
 

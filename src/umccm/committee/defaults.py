@@ -32,7 +32,7 @@ POOL_PER_KEPT_ROW, LEAST_POOL = 10, 4000  # rows of a class that the first round
 MOST_BOOSTED_CLASSES, MOST_FOREST_CLASSES = 20, 60  # Trees hold a value for each class.
 FEW_CELLS = 8000  # On smaller subsets, threads lose more to the GIL than they gain.
 
-FIRST, SECOND = [0], [1]  # rounds
+FIRST, SECOND = 0, 1  # rounds
 
 
 def _is_large(counts: Indices) -> bool:
@@ -98,18 +98,20 @@ def _wants_forest(counts: Indices) -> bool:
     return len(counts) <= MOST_FOREST_CLASSES
 
 
-# Every learner that a model file may hold, and the rounds in which it earns its time.
-LEARNERS: dict[Any, Callable[[Indices], list[int]]] = {
+# Every learner that a model file may hold, and the round in which it earns its time.
+LEARNERS: dict[Any, Callable[[Indices], int | None]] = {
     Linear: lambda counts: FIRST,
     Discriminant: lambda counts: FIRST,
-    KernelLearner: lambda counts: FIRST * _wants_landmarks(counts),
-    Boosting: lambda counts: SECOND * _boosts(counts),
-    Forest: lambda counts: SECOND * _wants_forest(counts),
-    Neighbours: lambda counts: [],
+    KernelLearner: lambda counts: FIRST if _wants_landmarks(counts) else None,
+    Boosting: lambda counts: SECOND if _boosts(counts) else None,
+    Forest: lambda counts: SECOND if _wants_forest(counts) else None,
+    Neighbours: lambda counts: None,
 }
 
 
 def learners(counts: Indices) -> list[list[LearnerFitter]]:
     """Return what fits the learners of a member's first round, and of its second."""
-    rounds = {learner.fit: when(counts) for learner, when in LEARNERS.items()}
-    return [[fit for fit in rounds if each in rounds[fit]] for each in FIRST + SECOND]
+    return [
+        [learner.fit for learner, when in LEARNERS.items() if when(counts) == each]
+        for each in (FIRST, SECOND)
+    ]

@@ -19,9 +19,8 @@ _NO_CODE = -2
 def watched_columns(schema: Schema) -> Indices:
     """Return the columns in use, but for those that must change: time and groups."""
     is_watched = np.isin(schema.kinds, ["number", "date", "category"])
-    return np.flatnonzero(
-        is_watched & (np.arange(len(is_watched)) != schema.grouped_by)
-    )
+    columns = np.flatnonzero(is_watched)
+    return np.asarray(columns[columns != schema.grouped_by])
 
 
 def is_span(schema: Schema, j: int) -> bool:
@@ -71,20 +70,10 @@ class Distributions(Part):
         columns = watched_columns(schema)
         is_category = np.isin(columns, schema.categorical)
         measured, categorical = columns[~is_category], columns[is_category]
-        edges, counts = _count_numbers(watched_numbers(schema, sample, measured))
-        common = np.full((len(categorical), OTHER), _NO_CODE, np.intp)
-        counts = np.r_[counts, np.zeros((len(categorical), N_BINS))]
-        size = len(sample.codes)
-        for i, k in enumerate(schema.categorical.searchsorted(categorical)):
-            found, own = np.bincount(sample.codes[:, k] + 1), counts[len(measured) + i]
-            if schema.known[k].missing_code == 0 and len(found) > 1:
-                own[MISSING], found[1] = found[1], 0
-            codes = np.flatnonzero(found[1:] >= max(LEAST_ROWS, LEAST_SHARE * size))
-            codes = codes[np.argsort(-found[codes + 1], kind="stable")[:OTHER]]
-            common[i, : len(codes)], own[: len(codes)] = codes, found[codes + 1]
-            own[OTHER] = size - own.sum()
-        parts = measured, edges, categorical, common, counts / size
-        return cls(*parts, n_sampled, n_rows)
+        edges, of_numbers = _count_numbers(watched_numbers(schema, sample, measured))
+        common, of_categories = _count_categories(schema, sample, categorical)
+        shares = np.r_[of_numbers, of_categories] / len(sample.codes)
+        return cls(measured, edges, categorical, common, shares, n_sampled, n_rows)
 
     def check(self, schema: Schema) -> None:
         n_measured = require_positions(self.measured, len(schema.kinds))
@@ -100,10 +89,27 @@ class Distributions(Part):
         require(0 < self.n_sampled < 1e15 and 0 < self.n_rows < 1e15, "distributions")
 
 
+def _count_categories(
+    schema: Schema, sample: Values, columns: Indices
+) -> tuple[Indices, Floats]:
+    """Return each column's common codes, and the rows in each of its bins."""
+    common = np.full((len(columns), OTHER), _NO_CODE, np.intp)
+    counts, n_rows = np.zeros((len(columns), N_BINS)), len(sample.codes)
+    for i, k in enumerate(schema.categorical.searchsorted(columns)):
+        found = np.bincount(sample.codes[:, k] + 1, minlength=2)[1:]  # Unknown is -1.
+        if schema.known[k].missing_code == 0:
+            counts[i, MISSING], found[0] = found[0], 0
+        codes = np.flatnonzero(found >= max(LEAST_ROWS, LEAST_SHARE * n_rows))
+        codes = codes[np.argsort(-found[codes], kind="stable")[:OTHER]]
+        common[i, : len(codes)], counts[i, : len(codes)] = codes, found[codes]
+    counts[:, OTHER] = n_rows - counts.sum(axis=1)
+    return common, counts
+
+
 def _count_numbers(numbers: Floats) -> tuple[Floats, Floats]:
     """Return each column's edges, and the rows in each of its bins."""
     rising = np.sort(numbers, axis=1)
-    n_present = np.count_nonzero(rising == rising, axis=1)[:, None]
+    n_present = np.count_nonzero(~np.isnan(rising), axis=1, keepdims=True)
     places = np.arange(N_EDGES) * (n_present - 1).clip(0) // (N_EDGES - 1)
     edges = np.nan_to_num(np.take_along_axis(rising, places, axis=1))
     below = np.empty((len(edges), N_EDGES - 1))

@@ -18,7 +18,7 @@ from umccm.core.threads import one_thread
 from umccm.encoding.training import EncodedTable
 from umccm.scout import CandidatePool, scout
 
-CREDITED_ROWS = 300
+CREDITED_ROWS = 300  # of a fold, on which the columns' importances are measured
 
 
 @dataclass(frozen=True)
@@ -89,15 +89,12 @@ def _learn(
 
 def _error_rate(member: Member, pool: CandidatePool, some: Indices) -> Floats:
     """Return the learners' mean probability that each row is of another class."""
-    errors = np.empty(len(some))
+    errors, n_classes = np.empty(len(some)), pool.rows.n_classes
     for part in blocks(len(some)):
-        rows, n_classes = some[part], pool.rows.n_classes
-        shares = softmax(
-            logits_of([member], pool.X, pool.positions[rows], n_classes)[0]
-        )
-        errors[part] = (
-            1 - shares.mean(axis=0)[pool.rows.labels[rows], np.arange(len(rows))]
-        )
+        rows = some[part]
+        (logits,) = logits_of([member], pool.X, pool.positions[rows], n_classes)
+        shares = softmax(logits).mean(axis=0)
+        errors[part] = 1 - shares[pool.rows.labels[rows], np.arange(len(rows))]
     return errors.clip(0)
 
 

@@ -61,6 +61,11 @@ class Picker:
         """Whether the classifier may ask for a second subset, of its own size."""
         return self._takes_targets and self.sampler.sampling_strategy == "auto"
 
+    @property
+    def is_built_in(self) -> bool:
+        """Whether our search runs with our fitness, and so takes a moment."""
+        return self.search is not None and self.search.is_built_in
+
     def __call__(
         self, pool: CandidatePool, error_rate: ErrorRate, rng: Generator
     ) -> Subset:

@@ -64,8 +64,7 @@ def learn_reference(
     if is_too_wide(schema):  # So wide a table may be sparse, and must stay so.
         return Reference(curves)
     drawn = _draw_sample(schema, rows.weights, rng)
-    sample = _read(schema.read, table, drawn)
-    return _with_columns(curves, schema, sample, drawn, len(rows), rng)
+    return _with_columns(curves, schema, schema.read, table, drawn, rng)
 
 
 def reference_of_rule(
@@ -82,27 +81,24 @@ def reference_of_rule(
     scores = predict_proba(frames.rows_of(table, some))
     seen = replace(rows[some], weights=counts.astype(float))
     curves = Curves.learn(scores.T, seen, rows.frequencies, class_sizes(seen))
-    sample = _read(read, table, drawn)
-    return _with_columns([curves], schema, sample, drawn, len(rows), rng)
+    return _with_columns([curves], schema, read, table, drawn, rng)
 
 
 def _with_columns(
     curves: list[Curves],
     schema: Schema,
-    sample: Values,
+    read: Callable[[Table], Values],
+    table: Table,
     drawn: Indices,
-    n_rows: int,
     rng: Generator,
 ) -> Reference:
-    n_sampled = effective_rows(np.ones(len(drawn)), drawn)
-    distributions = Distributions.learn(schema, sample, n_sampled, n_rows)
-    return Reference(curves, Background.learn(sample, rng), distributions)
-
-
-def _read(read: Callable[[Table], Values], table: Table, drawn: Indices) -> Values:
+    """Add the summaries of the columns, from rows of which some may be drawn twice."""
     some, places = np.unique(drawn, return_inverse=True)
     numbers, codes = read(frames.rows_of(table, some))
-    return Values(numbers[places].astype(float), codes[places])
+    sample = Values(numbers[places].astype(float), codes[places])
+    n_sampled = effective_rows(np.ones(len(drawn)), drawn)
+    distributions = Distributions.learn(schema, sample, n_sampled, table.shape[0])
+    return Reference(curves, Background.learn(sample, rng), distributions)
 
 
 def _draw_sample(schema: Schema, weights: Floats, rng: Generator) -> Indices:

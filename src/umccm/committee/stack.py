@@ -3,7 +3,7 @@
 Arrays here have the rows last, (..., classes, rows), which suits NumPy's loops.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,9 @@ from umccm.core.graph import Tensor, total
 from umccm.core.parts import Part, require, require_array
 from umccm.core.rows import Rows
 
-MOST_FLOOR = 0.04
-SHRINKAGE = 1.0
+LEAST_FLOOR, MOST_FLOOR = 1e-4, 0.04  # Between them, it is the rarest class's share.
+SHRINKAGE = 1.0  # of the weights towards equal ones, and of the slopes towards 1
+LEAST_SLOPE, MOST_FITTED = 0.1, 20  # The latter bounds weights, slopes and intercepts.
 FITTED_ROWS = 40_000
 
 
@@ -86,7 +87,7 @@ def _floored_log_proba(logits: Points, floor: float) -> Floats:
 def fit_stack(logits: Any, rows: Rows, frequencies: Floats, rng: Generator) -> Stack:
     """Fit the stack to the held-out logits (learners, classes, rows) of `rows`."""
     n_learners, n_classes, _ = logits.shape
-    floor = float(min(MOST_FLOOR, max(1e-4, frequencies.min())))
+    floor = float(np.clip(frequencies.min(), LEAST_FLOOR, MOST_FLOOR))
     equal = np.full(n_learners, 1 / n_learners)
     present = rows.counts > 0
     if present.sum() < 2:
@@ -100,24 +101,24 @@ def fit_stack(logits: Any, rows: Rows, frequencies: Floats, rng: Generator) -> S
     n_groups = np.array([len(np.unique(seen.groups[own])) for own in seen.by_class])
     n_rare = np.median(np.sort(n_groups[present])[:-1])
 
-    fitted, shifts = _fit_softmax(
-        log_proba[:, present], None, labels, balanced * n_rare / present.sum(), equal, 0
-    )
+    as_balanced = balanced * n_rare / present.sum()
     intercepts = np.zeros(n_classes)
-    intercepts[present] = shifts
-    stack = Stack(floor, fitted, intercepts, np.ones(3), frequencies)
+    weights, intercepts[present] = _fit_softmax(
+        log_proba[:, present], None, labels, as_balanced, equal, least=0
+    )
+    stack = Stack(floor, weights, intercepts, np.ones(3), frequencies)
 
     # The curve rises and passes through 0, so it moves neither a member's ranking of
     # the rows nor its balanced decisions.
-    odds = stack.balanced_odds(log_proba)[present]
-    bend = stack.bend
-    pieces = [odds.clip(None, 0), odds.clip(0, bend), odds.clip(bend) - bend]
-    true = (
-        balanced * len(rows) * (n_groups.sum() / len(seen)) * frequencies[seen.labels]
-    )
+    odds, bend = stack.balanced_odds(log_proba)[present], stack.bend
+    pieces = np.array([odds.clip(None, 0), odds.clip(0, bend), odds.clip(bend) - bend])
+    groups_per_row = n_groups.sum() / len(seen)
+    as_trained = balanced * len(rows) * groups_per_row * frequencies[seen.labels]
     priors = np.log(frequencies[present])
-    slopes, _ = _fit_softmax(np.array(pieces), priors, labels, true, np.ones(3), 0.1)
-    return Stack(floor, fitted, intercepts, slopes, frequencies)
+    slopes, _ = _fit_softmax(
+        pieces, priors, labels, as_trained, stack.slopes, least=LEAST_SLOPE
+    )
+    return replace(stack, slopes=slopes)
 
 
 def _fit_softmax(
@@ -138,9 +139,8 @@ def _fit_softmax(
 
     def loss(values: Floats) -> tuple[float, Floats]:
         factors, off = values[:n_terms], values[:n_terms] - guess
-        errors = softmax(
-            (factors @ flat).reshape(n_classes, -1) + values[n_terms:, None]
-        )
+        scores = (factors @ flat).reshape(n_classes, -1) + values[n_terms:, None]
+        errors = softmax(scores)
         total = SHRINKAGE * off @ off - weights @ np.log(errors.take(truth) + 1e-300)
         errors.ravel()[truth] -= 1
         errors *= weights
@@ -148,8 +148,9 @@ def _fit_softmax(
         return total, np.concatenate([slope, errors.sum(axis=1)])
 
     shifts = np.zeros(n_classes) if intercepts is None else intercepts
-    limits = [(-20, 20) if intercepts is None else (b, b) for b in shifts]
-    bounds = [(least, 20)] * n_terms + limits
+    free = (-MOST_FITTED, MOST_FITTED)
+    limits = [free if intercepts is None else (shift, shift) for shift in shifts]
+    bounds = [(least, MOST_FITTED)] * n_terms + limits
     start = np.r_[guess, shifts]
     best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6).x
     return best[:n_terms], best[n_terms:]

@@ -44,14 +44,10 @@ def train_members(
     filled = np.flatnonzero(np.bincount(folds[folds >= 0])).tolist() or [0]
     rounds = defaults.learners(rows.counts)
     if not pick.picks_twice:
-        rounds = [list(dict.fromkeys(rounds[0] + rounds[1]))]
+        rounds = [rounds[0] + rounds[1]]
     if estimators is not None:
         rounds = [[partial(Custom.fit, estimator) for estimator in estimators]]
-    elif (
-        pick.search
-        and pick.search.is_built_in
-        and isinstance(backend, ThreadingBackend)
-    ):
+    elif pick.is_built_in and isinstance(backend, ThreadingBackend):
         is_tiny = pick.targets(rows).sum() * data.X.shape[1] < defaults.FEW_CELLS
         n_jobs = 1 if is_tiny else n_jobs
 

@@ -51,8 +51,8 @@ class NeighbourObjective(Objective):
 
         def distances(points: Points, some: Indices, label: int) -> Points:
             table = squared_distances(points, across)
-            own = self.starts[label : label + 2]
-            _hide_own_group(table, rows.groups[some], probes.groups, own[0], own[1])
+            start, stop = self.starts[label : label + 2]
+            _hide_own_group(table, rows.groups[some], probes.groups, start, stop)
             return table
 
         # fixed[0] is the distance to a probe's own class, fixed[1] to another.
@@ -77,23 +77,14 @@ class NeighbourObjective(Objective):
         self.sums = np.zeros((n_rows, self.waves[0].shape[1]), np.float32)
 
     def update(self, stratum: int, changed: Indices, selectors: Bits) -> None:
-        table, waves, first = (
-            self.tables[stratum],
-            self.waves[stratum],
-            stratum * self.size,
-        )
+        table, waves = self.tables[stratum], self.waves[stratum]
+        first = stratum * self.size
         _summarize(selectors, changed, table, waves, self.nearest, self.sums, first)
 
     def __call__(self, components: Indices) -> Floats:
         self.n_evaluations += len(components)
-        cached = (
-            self.nearest,
-            self.sums,
-            self.labels,
-            self.fixed,
-            self.shares,
-            self.starts,
-        )
+        of_probes = self.fixed, self.shares, self.starts
+        cached = self.nearest, self.sums, self.labels, *of_probes
         n_batches = -(-components.size * self.fixed.size // IN_PLACE_WORK)
         if n_batches <= 1:
             return _score(components, *cached, self.regularized)
@@ -183,10 +174,8 @@ def _summarize(
         for k in range(0, count - 3, 4):  # Four at a time saves loads and stores.
             a, b, c, d = kept[k], kept[k + 1], kept[k + 2], kept[k + 3]
             for p in range(len(low)):
-                ab, cd = (
-                    _less(table[a, p], table[b, p]),
-                    _less(table[c, p], table[d, p]),
-                )
+                ab = _less(table[a, p], table[b, p])
+                cd = _less(table[c, p], table[d, p])
                 low[p] = _less(_less(ab, cd), low[p])
             for w in range(len(total)):
                 total[w] += (waves[a, w] + waves[b, w]) + (waves[c, w] + waves[d, w])

@@ -13,6 +13,7 @@ from umccm.scout import CandidatePool
 
 NO_CLASS = -1  # labels a stratum whose `rows` are something else, such as columns
 RARE_DENSITY, RARE_FLOOR = 0.9, 0.8  # shares of an edited class: at first, and at least
+LEAST_DENSITY = 0.25  # of kept rows among the searched ones, if a class is only sampled
 
 
 @dataclass(frozen=True)
@@ -83,9 +84,8 @@ def make_strata(
             fixed.append(drawn[: targets[label]])
             continue
         target = math.ceil(RARE_DENSITY * len(own)) if edited[label] else targets[label]
-        # A class too large for the room keeps its density there, or a quarter.
-        n_fixed = max(0, target - int(room * max(target / len(own), 0.25)))
-        n_fixed *= len(own) > room
+        density = max(target / len(own), LEAST_DENSITY)
+        n_fixed = max(0, target - int(room * density)) if len(own) > room else 0
         fixed.append(drawn[:n_fixed])
         count = n_strata if edited[label] else math.ceil(n_strata / reduced.sum())
         strata += [

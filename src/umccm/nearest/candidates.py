@@ -20,7 +20,7 @@ MANY_CATEGORIES = 10  # A column with more is ranked, among several classes too.
 LEAST_ROWS = 5  # for a category of a many-valued column to be listed
 PRIOR_ROWS = 20  # of average rates, added to each such category
 LEAST_IMPORTANCE = 0.02  # shared among all scales, so that none has a weight of zero
-EMPHASIS = 1.5  # the power of its importance that a scale's share of a distance is
+IMPORTANCE_POWER = 1.5  # A scale's share of a distance is its importance to this power.
 N_PAIRS = 4000  # of rows, over which a typical difference is taken
 LEAST_TYPICAL = 0.02  # so that a column of one value, nearly, is not blown up
 _HUGE = 1e150
@@ -46,10 +46,9 @@ def learn_scales(
 ) -> list[Scale]:
     """Return a scale for each reading of each column; numbers go by `some` rows."""
     scales, weights = [], rows[some].balanced_weights()
-    found = [
-        r for r in _readings(schema, values, rows) if n_columns > 1 or r[1] != "span"
-    ]
-    for column, reading in found:
+    for column, reading in _readings(schema, values, rows):
+        if reading == "span" and n_columns == 1:  # It would need the time's too.
+            continue
         scale = Scale(column, reading, np.empty(0))
         read, size = scale.read(schema, values), len(schema.categories[column])
         if reading == "category":
@@ -61,10 +60,10 @@ def learn_scales(
         scale = replace(scale, marks=marks)
         if np.ptp(scale.place(read[some])):  # Else it would show values to no end.
             scales.append(scale)
-    return scales or [_blind_scale(schema)]
+    return scales or [_constant_scale(schema)]
 
 
-def _blind_scale(schema: Schema) -> Scale:
+def _constant_scale(schema: Schema) -> Scale:
     """Return a scale that tells no values apart, for a table with nothing to tell."""
     if len(schema.measured):
         return Scale(int(schema.measured[0]), "number", np.zeros(1))
@@ -74,10 +73,8 @@ def _blind_scale(schema: Schema) -> Scale:
 
 def _readings(schema: Schema, values: Values, rows: Rows) -> list[tuple[int, str]]:
     """Dates are read as in the classifier, so a time yields only what recurs."""
-    dates, measured = (
-        learn_dates(schema, values.numbers, rows),
-        schema.measured.tolist(),
-    )
+    dates = learn_dates(schema, values.numbers, rows)
+    measured = schema.measured.tolist()
     plain = [j for k, j in enumerate(measured) if k not in dates.replaced]
     found = [(j, "days" if schema.is_date[j] else "number") for j in plain]
     for k, part in zip(dates.columns, dates.parts, strict=True):
@@ -94,9 +91,8 @@ def _marks(numbers: Floats, weights: Floats) -> Floats:
     is_known = ~np.isnan(numbers)
     if not is_known.any():
         return np.zeros(1)
-    values, copies = np.unique(
-        numbers[is_known].clip(-_HUGE, _HUGE), return_inverse=True
-    )
+    known = numbers[is_known].clip(-_HUGE, _HUGE)
+    values, copies = np.unique(known, return_inverse=True)
     mass = np.bincount(copies, weights[is_known]) / weights[is_known].sum()
     first, last = np.cumsum(mass).searchsorted([TAIL, 1 - TAIL])
     if first < last:
@@ -121,7 +117,7 @@ def _rounded(marks: Floats) -> Floats:
 
 
 def _ranks(codes: Indices, size: int, rows: Rows) -> Floats:
-    """Place categories by their class rates, along the way in which those vary most.
+    """Place categories by their class rates, along the axis on which those vary most.
 
     A few prototypes could not name many categories, but can stand for the like ones.
     """
@@ -135,8 +131,8 @@ def _ranks(codes: Indices, size: int, rows: Rows) -> Floats:
     if len(rates):
         mass = rates.sum(axis=1, keepdims=True)
         rates = rates / mass - rates.sum(axis=0) / mass.sum()
-        way = np.linalg.svd(rates * np.sqrt(mass), full_matrices=False)[2][0]
-        scores = rates @ way * np.copysign(1, way[rows.counts.argmin()])
+        axis = np.linalg.svd(rates * np.sqrt(mass), full_matrices=False)[2][0]
+        scores = rates @ axis * np.copysign(1, axis[rows.counts.argmin()])
         spread = max(np.ptp(scores), 1e-9)
         places[is_listed] = ((scores - scores.min()) / spread).round(2)
     return places
@@ -153,14 +149,15 @@ def scale_importances(
     return np.asarray(scouted + given / (given.sum() or 1))
 
 
-def weighed(
+def weighted_by_importance(
     scales: list[Scale], places: Floats, rows: Rows, importances: Floats, rng: Generator
 ) -> list[Scale]:
     """Weigh scales so that their shares of a typical distance follow `importances`."""
-    chances = rows.balanced_weights() / rows.n_classes
-    first, second = rng.choice(len(rows), (2, N_PAIRS), p=chances)
+    shares = rows.balanced_weights() / rows.n_classes
+    first, second = rng.choice(len(rows), (2, N_PAIRS), p=shares)
     typical = np.minimum((places[:, first] - places[:, second]) ** 2, 1).mean(axis=1)
-    return with_weights(scales, importances**EMPHASIS / typical.clip(LEAST_TYPICAL))
+    weights = importances**IMPORTANCE_POWER / typical.clip(LEAST_TYPICAL)
+    return with_weights(scales, weights)
 
 
 def with_weights(scales: list[Scale], weights: Floats) -> list[Scale]:

@@ -1,5 +1,7 @@
 """Probes: made-up rows near the real ones, on which prototypes are judged."""
 
+import math
+
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
@@ -16,10 +18,8 @@ BORROWED = 1 / 3  # the share of a probe's columns that come from a neighbour
 
 def draw_bases(rows: Rows, rng: Generator) -> tuple[Indices, Floats]:
     """Draw as many rows of each class; return them, and the weights that undo that."""
-    count, totals = (
-        -(-N_PROBES // rows.n_classes),
-        np.bincount(rows.labels, rows.weights),
-    )
+    count = math.ceil(N_PROBES / rows.n_classes)
+    totals = np.bincount(rows.labels, rows.weights)
     drawn = []
     for own, total in zip(rows.by_class, totals, strict=True):
         # Even steps through the weights give each row its due, give or take one.
@@ -69,6 +69,6 @@ def mixed(
     if not sparse.issparse(table):
         probes[:, columns] = table[sources, columns]
         return probes
-    cells = is_borrowed.nonzero()[0], columns[is_borrowed.nonzero()[1]]
-    mask = sparse.csr_matrix((np.ones(len(cells[0])), cells), probes.shape)
+    i, j = is_borrowed.nonzero()
+    mask = sparse.csr_matrix((np.ones(len(i)), (i, columns[j])), probes.shape)
     return probes - probes.multiply(mask) + table[donors].multiply(mask)

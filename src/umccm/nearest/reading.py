@@ -23,7 +23,8 @@ def narrowed(schema: Schema, columns: Collection[int]) -> Schema:
     for j, kind in enumerate(kinds):
         if j not in columns and kind not in UNUSED:
             kinds[j] = "ignored"
-            reasons[j : j + 1] = [NOT_CHOSEN] if reasons else []
+            if reasons:
+                reasons[j] = NOT_CHOSEN
     pairs = zip(schema.categorical.tolist(), schema.known, strict=True)
     return replace(
         schema,

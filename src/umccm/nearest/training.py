@@ -19,6 +19,8 @@ from umccm.scout import CandidatePool, scout
 
 COLUMNS_OFFERED = 2  # for each one that is kept
 POOLED_ROWS = 1200  # in all, shared among the classes
+POOLED_PER_PROTOTYPE = 4  # rows of each class, at least
+DRAW_POWER = 2  # A column starts in a selector by its importance to this power.
 PRIOR_ROWS = 100  # of each class, spread over the prototypes as the probes are
 GENERATIONS, MANY_CLASSES = 200, 8
 _SCOUTED_MISSING = -0.25  # nearer to the line, lest the scout's cuts all fall between
@@ -63,7 +65,9 @@ def prepare(
     places = reader.places(_some(values, pooled), scales)
     pool = _scouted(places, rows[pooled], n_prototypes, rng)
     importances = candidates.scale_importances(scales, of_columns, pool)
-    scales = candidates.weighed(scales, places, pool.rows, importances, rng)
+    scales = candidates.weighted_by_importance(
+        scales, places, pool.rows, importances, rng
+    )
 
     made, probe_weight = _make_probes(table, rows, reader, values, scales, rng)
     mass = classifier.predict_proba(made) * probe_weight[:, None] + 1e-300
@@ -74,7 +78,7 @@ def prepare(
         probes=reader.places(reader(made), scales).T,
         shares=mass / mass.sum(axis=0),
         weights=np.array([scale.weight for scale in scales]),
-        column_draw_weight=importances**2,
+        column_draw_weight=importances**DRAW_POWER,
         n_columns=min(n_columns, len(scales)),
     )
     return Candidates(table, rows, reader.schema, scales, pooled, objective)
@@ -85,7 +89,7 @@ def _some(values: Values, some: Indices) -> Values:
 
 
 def _draw_pool(rows: Rows, n_prototypes: int, rng: Generator) -> Indices:
-    most = max(POOLED_ROWS // rows.n_classes, 4 * n_prototypes)
+    most = max(POOLED_ROWS // rows.n_classes, POOLED_PER_PROTOTYPE * n_prototypes)
     keys = sampling_keys(rows.weights, rng)
     return np.concatenate([own[keys[own].argsort()[:most]] for own in rows.by_class])
 

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from umccm.base import BaseClassifier
 from umccm.committee.operating_points import cuts_table, effective_rows, listed_cuts
-from umccm.core.arrays import Indices, Table
+from umccm.core.arrays import Floats, Indices, Table
 from umccm.core.labels import read_groups
 from umccm.core.rows import batches
 from umccm.reporting import drift
@@ -28,6 +28,12 @@ from umccm.splits import time_blocks
 
 DRIFT_ROWS, DRIFT_CELLS = 100_000, 10_000_000  # More are sampled.
 SHUFFLED_COLUMNS, SHUFFLED_ROWS = 20, 2000  # rows of the class, and as many others
+LEAST_BLOCKS = 4  # of time, for them to be resampled
+
+_FORMAT_1 = (
+    "this model, like any from a file of format 1, lacks the summary of the training "
+    "table that drift is measured from; fit it again with this release"
+)
 
 
 def evaluate(
@@ -83,7 +89,7 @@ def evaluate(
         model.cut_,
         len(decided),
         float(np.mean(decided == model.label_)),
-        *_drift(model, table, probabilities[:, k], groups, rng),
+        *_drift(model, table, k, probabilities[:, k], groups, rng),
     )
     if y is not None:
         labels, known = _labels(y, classes, len(decided))
@@ -99,12 +105,6 @@ def evaluate(
     return result
 
 
-_FORMAT_1 = (
-    "this model, like any from a file of format 1, lacks the summary of the training "
-    "table that drift is measured from; fit it again with this release"
-)
-
-
 def _labels(y: Any, classes: list[Any], n_rows: int) -> tuple[Indices, Indices]:
     """Return the positions of the labels among the classes, and of their rows."""
     given = np.asarray(y, object)
@@ -117,19 +117,21 @@ def _labels(y: Any, classes: list[Any], n_rows: int) -> tuple[Indices, Indices]:
         raise ValueError(
             "no row has a label; leave the labels out to check drift alone"
         )
+    places = np.array([_place_of(label, classes) for label in found])
+    return places[codes[codes >= 0]], np.flatnonzero(codes >= 0)
+
+
+def _place_of(label: Any, classes: list[Any]) -> int:
+    if label in classes:
+        return classes.index(label)
     # A file spells True as text, and 1 perhaps as 1.0.
-    names = [name_of(label) for label in classes]
-    spelt = {a: matches([a], names).get(a) for a in map(name_of, found)}
-    places = []
-    for label in found:
-        if label not in classes and spelt[name_of(label)] is None:
-            raise ValueError(
-                f"the model has no class {shown(str(label))}, only {listed(classes)}; "
-                "relabel those rows, or leave them out"
-            )
-        name = spelt[name_of(label)] or ""
-        places.append(classes.index(label) if label in classes else names.index(name))
-    return np.array(places)[codes[codes >= 0]], np.flatnonzero(codes >= 0)
+    name, names = name_of(label), [name_of(each) for each in classes]
+    if name not in (found := matches([name], names)):
+        raise ValueError(
+            f"the model has no class {shown(str(label))}, only {listed(classes)}; "
+            "relabel those rows, or leave them out"
+        )
+    return names.index(found[name])
 
 
 def _groups(schema: Schema, table: Table, given: Any) -> Indices:
@@ -149,7 +151,12 @@ def _renumbered(units: Indices) -> Indices:
 
 
 def _drift(
-    model: BaseClassifier, table: Table, scores: Any, groups: Indices, rng: Generator
+    model: BaseClassifier,
+    table: Table,
+    k: int,
+    scores: Floats,
+    groups: Indices,
+    rng: Generator,
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return the table of drift, and notes on what it leaves out."""
     schema, reference, (n_rows, width) = model.schema_, model.reference_, table.shape
@@ -164,7 +171,6 @@ def _drift(
         sample = frames.rows_of(table, some), _renumbered(groups[some])
         found = drift.column_drift(schema, reference.distributions, *sample)
         rows = [{"column": schema.titles[j], **each} for j, each in found.items()]
-    k = model.classes_.tolist().index(model.label_)
     if reference is not None and reference.has_curves(k):
         figures = drift.score_drift(reference.curves, k, scores, groups, len(rows))
         rows.append({"column": drift.SCORES, **figures})
@@ -184,7 +190,7 @@ def _add_scores(
     rng, groups = np.random.default_rng(0), _renumbered(groups)
     n_groups = groups.max() + 1
     units = {"rows" if n_groups == len(groups) else f"{n_groups:,} groups": groups}
-    if (blocks := _blocks(model.schema_, table)).max() >= 3:
+    if (blocks := _blocks(model.schema_, table)).max() + 1 >= LEAST_BLOCKS:
         units[f"{blocks.max() + 1} blocks of time"] = blocks
     result.outcomes, result.resampled = outcomes, list(units)
     result.scores = score_table(outcomes, list(units.values()), rng)
@@ -206,8 +212,9 @@ def _blocks(schema: Schema, table: Table) -> Indices:
         return np.zeros(1, np.intp)
     place = schema.time_place
     parts = (frames.rows_of(table, rows) for rows in batches(*table.shape))
-    time = np.concatenate([schema.read(part).numbers[:, place] + 0.0 for part in parts])
-    return _renumbered(time_blocks(time))
+    # A copy of the one column lets each part's other columns go.
+    times = [schema.read(part).numbers[:, place].astype(float) for part in parts]
+    return _renumbered(time_blocks(np.concatenate(times)))
 
 
 def _cuts(outcomes: Outcomes, groups: Indices) -> pd.DataFrame:
@@ -235,10 +242,8 @@ def _importances(
         used = used[np.argsort(-shares[used], kind="stable")[:SHUFFLED_COLUMNS]]
     sides = [np.flatnonzero(side) for side in (is_positive, ~is_positive)]
     some = np.sort(np.concatenate([rng.permutation(s)[:SHUFFLED_ROWS] for s in sides]))
-    sample, donors = (
-        frames.rows_of(table, some),
-        rng.integers(len(is_positive), size=len(some)),
-    )
+    sample = frames.rows_of(table, some)
+    donors = rng.integers(len(is_positive), size=len(some))
     other = table.iloc[donors] if isinstance(table, pd.DataFrame) else table[donors]
     whole, losses = roc_auc_score(is_positive[some], outcomes.scores[some]), {}
     for j in used.tolist():

@@ -14,6 +14,7 @@ from umccm.core.trees import Trees, joined
 from umccm.scout import leading
 
 FEWEST_ROUNDS, MOST_ROUNDS, ROUNDS_IF_SLOW = 30, 80, 56
+ROUNDS_OF_MANY_CLASSES = 12  # the fewest that the next limit leaves
 MOST_TREES = 200  # on a subset that is not large; a round has a tree for each class
 FEWEST_LEAVES, MOST_LEAVES = 6, 24
 SMALL_SUBSET, LARGE_SUBSET = 3000, 20_000  # rows
@@ -27,7 +28,8 @@ def _settings(n_rows: int, n_classes: int) -> dict[str, Any]:
     if n_rows >= SMALL_SUBSET:
         n_rounds = ROUNDS_IF_SLOW
     if n_rows < LARGE_SUBSET:
-        n_rounds = min(n_rounds, max(12, MOST_TREES // n_classes))
+        n_rounds = min(n_rounds, max(ROUNDS_OF_MANY_CLASSES, MOST_TREES // n_classes))
+    penalty = max((700 / n_rows) ** 2, (n_rows / 10_000) ** 2)  # Least in between.
     return {
         "objective": "binary" if n_classes == 2 else "multiclass",
         "num_class": 1 if n_classes == 2 else n_classes,
@@ -35,9 +37,7 @@ def _settings(n_rows: int, n_classes: int) -> dict[str, Any]:
         "learning_rate": float(np.clip(8 / n_rounds, 0.2, 0.3)),
         "num_leaves": int(np.clip(np.sqrt(n_rows / 5), FEWEST_LEAVES, MOST_LEAVES)),
         "min_data_in_leaf": int(np.clip(n_rows / 200, 5, 20)),
-        "lambda_l2": float(
-            np.clip(max((700 / n_rows) ** 2, (n_rows / 10_000) ** 2), 0.05, 1)
-        ),
+        "lambda_l2": float(np.clip(penalty, 0.05, 1)),
         "max_delta_step": 4,
         "feature_fraction": 0.7 if n_rows < SMALL_SUBSET else 0.5,
         "max_bin": BINS,
@@ -95,7 +95,7 @@ class Boosting(Learner):
 
 
 def from_lightgbm(model: str, n_classes: int) -> Trees:
-    """Read LightGBM's text model, trained on numbers without gaps."""
+    """Read LightGBM's text model, trained on numbers without missing values."""
 
     def field(name: str, dtype: type) -> Any:
         lines = re.findall(f"\n{name}=(.*)", model)

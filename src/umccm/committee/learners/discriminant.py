@@ -38,13 +38,9 @@ class Discriminant(Learner):
     @classmethod
     def fit(cls, data: TrainingSet, rng: Generator) -> Self:
         data, columns = data.at_most(MOST_ROWS, rng), data.leading
+        X, weights, scale = data.X, data.rows.weights, data.scale[columns]
         mixtures = [
-            _fit_mixture(
-                data.X[own][:, columns],
-                data.rows.weights[own],
-                data.scale[columns],
-                rng,
-            )
+            _fit_mixture(X[own][:, columns], weights[own], scale, rng)
             for own in data.rows.by_class
         ]
         whiteners, shifts, biases = map(np.concatenate, zip(*mixtures, strict=True))
@@ -109,15 +105,13 @@ def _clusters(X: Block, count: int, rng: Generator) -> Points:
 def _gaussians(X: Points, weights: Floats) -> tuple[Points, Points, Points]:
     """Fit a shrunk Gaussian for each row of weights."""
     weights = weights / weights.sum() + 1e-12
-    means, covariances = map(
-        np.array, zip(*(moments(X, w) for w in weights), strict=True)
-    )
+    each = [moments(X, own) for own in weights]
+    means, covariances = map(np.array, zip(*each, strict=True))
     spreads = (1 - SHRINKAGE) * covariances + SHRINKAGE * np.eye(X.shape[1])
     whiteners = np.tril(np.linalg.inv(np.linalg.cholesky(spreads)))
     shifts = -np.einsum("gij,gj->gi", whiteners, means)
-    biases = np.log(np.diagonal(whiteners, 0, 1, 2)).sum(axis=1) + np.log(
-        weights.sum(axis=1)
-    )
+    log_determinants = np.log(np.diagonal(whiteners, axis1=1, axis2=2)).sum(axis=1)
+    biases = log_determinants + np.log(weights.sum(axis=1))
     return whiteners.astype("f4"), shifts.astype("f4"), biases.astype("f4")
 
 
