@@ -194,6 +194,21 @@ def test_among_several_classes_only_a_few_categories_go_unranked(size, reading):
     assert model.column_scales_["reading"].tolist() == [reading]
 
 
+def test_rates_do_not_flatter_a_small_class_that_is_only_noise():
+    X = np.random.default_rng(0).normal(size=(600, 4))
+    rates = quick().fit(X, np.arange(600) < 12).predict_proba(X)[:, 1]
+    assert 0.02 / 5 < rates.min() <= rates.max() < 0.02 * 5
+
+
+def test_no_probe_has_a_date_before_its_cause():
+    class Strict(UMCCMClassifier):
+        def predict_proba(self, X):
+            assert not (X["joined"] > X["when"]).any()
+            return super().predict_proba(X)
+
+    quick(estimator=Strict(n_estimators=2), n_columns=20).fit(*orders())
+
+
 def test_many_categories_are_ranked_so_that_two_rows_stand_for_all():
     shop = np.random.default_rng(0).integers(60, size=1500)
     X, y = pd.DataFrame({"shop": [f"shop {k}" for k in shop]}), shop % 5 == 0

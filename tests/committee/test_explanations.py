@@ -122,6 +122,16 @@ def test_the_background_is_no_training_row_and_leaves_out_ignored_columns(make_d
     assert_allclose(stored.mean(axis=0), X[:, 1:].mean(axis=0), atol=0.1)
 
 
+def test_the_background_keeps_correlations_and_follows_the_weights():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=600)
+    X, y = np.c_[x, -x, rng.random(600)], rng.random(600) < 0.2
+    weights = np.where(X[:, 2] > 0.5, 100, 1)
+    stored = fit(X, y, weights).reference_.background.numbers
+    assert np.corrcoef(stored.T)[0, 1] < -0.9
+    assert stored[:, 2].mean() == pytest.approx(0.75, abs=0.03)
+
+
 def test_infinity_and_very_wide_tables_are_refused(mixed_frame):
     X, y = mixed_frame
     with pytest.raises(ValueError, match="'amount' holds infinity"):

@@ -8,10 +8,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from scipy.stats import binomtest
+from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from umccm import UMCCMClassifier, evaluate, load_model
-from umccm.committee.operating_points import wilson
+from umccm.committee.operating_points import Curves, Request, class_sizes, wilson
+from umccm.core.rows import read_rows
 
 RELEASED = Path(__file__).parents[1] / "persistence" / "saved-format-1"
 
@@ -94,6 +96,32 @@ def test_weights_stand_for_the_rows_that_were_left_out():
     model = UMCCMClassifier(operating_point={"flag_rate": 0.05}, random_state=0)
     model.fit(X[kept], y[kept], sample_weight=np.where(y[kept], 1, 5))
     assert model.predict(payments(20_000, 1)[0]).mean() == pytest.approx(0.05, rel=0.1)
+
+
+def test_a_class_too_large_to_be_counted_whole_keeps_its_share_of_the_flags():
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.repeat(np.arange(21), [4000] + [50] * 20))
+    X = rng.normal(size=(len(y), 2)) + y[:, None]
+    point = {"flag_rate": 0.05, "label": 10}
+    model = UMCCMClassifier(GaussianNB(), operating_point=point, random_state=0)
+    assert (model.fit(X, y).predict(X) == 10).mean() == pytest.approx(0.05, rel=0.2)
+
+
+def test_intervals_count_a_group_as_one_row():
+    X, y = payments(1000, 0)
+    each = np.arange(len(y)).repeat(5)
+    model = UMCCMClassifier(n_estimators=4, random_state=0)
+    table = model.fit(X[each], y[each], groups=each).operating_points()
+    assert_allclose(table["recall_low"], wilson(table["recall"], y.sum())[0])
+
+
+def test_a_few_lucky_rows_on_top_promise_no_precision():
+    y = (np.arange(1000) < 3) | (np.arange(1000) % 20 == 0)
+    rows, scores = read_rows(len(y), y)[0], np.linspace(0.9, 0.1, len(y))
+    both = np.array([1 - scores, scores])
+    curves = Curves.learn(both, rows, rows.frequencies, class_sizes(rows))
+    with pytest.raises(ValueError, match="no cut gives a precision"):
+        curves.cut_for(Request("precision", 0.5, None), 1)
 
 
 def yes_or_no(n_rows, seed):

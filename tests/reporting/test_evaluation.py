@@ -44,6 +44,16 @@ def later():
     return payments(1500, 1, "2026-01-01")
 
 
+def test_misses_that_come_in_one_burst_widen_the_interval(model, later):
+    X, y = later
+    y = np.where(np.arange(len(y)) < 120, "fraud", y)
+    scattered = X.assign(time=np.random.default_rng(0).permutation(X["time"]))
+    burst, even = (
+        evaluate(model, table, y).scores.loc["recall_fraud"] for table in (X, scattered)
+    )
+    assert burst["high"] - burst["low"] > 1.5 * (even["high"] - even["low"])
+
+
 def test_scores_are_scikit_learns(model, later):
     X, y = later
     result, decided = evaluate(model, X, y), model.predict(X)
