@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -237,6 +238,27 @@ def test_own_learners_and_unfitted_models_are_refused(make_data, path):
     model = quick(estimator=LogisticRegression()).fit(*make_data())
     with pytest.raises(ValueError, match=r"your own learners.*joblib"):
         model.to_onnx(path)
+
+
+@pytest.mark.parametrize("by_command", [False, True])
+@pytest.mark.parametrize("options", [[], ["--prototypes", "6"]])
+def test_categories_match_in_each_spelling_of_training(
+    agrees, path, by_command, options
+):
+    rng = np.random.default_rng(0)
+    spellings = ["North   ", "north", "South   ", " South", "n/a", "West    "]
+    X = pd.DataFrame({"region": rng.choice(spellings, 400), "x": rng.normal(size=400)})
+    X = X.assign(name=[f"Secret {k}  " for k in range(400)])
+    X.loc[0, "region"] = "Secret town  "
+    y = X["region"].isin(["North   ", "north", "n/a"]) & (X["x"] > 0)
+    data, saved = path.with_name("a.csv"), path.with_name("a.umccm")
+    if by_command:
+        X.assign(y=y).to_csv(data, index=False)
+        assert main(["fit", str(data), "--model", str(saved), *options]) == 0
+    else:
+        (prototypes() if options else quick()).fit(X, y).save(saved)
+    agrees(load_model(saved), X)
+    assert b"Secret" not in zipfile.ZipFile(saved).read("model.json")
 
 
 def test_the_command_keeps_missing_marks_and_takes_a_decision(make_data, path, capsys):

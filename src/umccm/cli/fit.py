@@ -45,6 +45,7 @@ def run(args: argparse.Namespace) -> None:
         if args.prototypes is None
         else umccm.UMCCMPrototypeClassifier(args.prototypes, **parameters)
     )
+    table.add_variants()
     _fit(model, table, args.groups)
     model.save(args.model)
     sections = [_understood(table, model, args.groups)]

@@ -17,7 +17,7 @@ from umccm.core.arrays import Indices
 from umccm.core.messages import about, advised
 from umccm.files.formats import errors_naming, open_table
 from umccm.files.source import Options, Source
-from umccm.schema.categories import as_categories, categorical, merged_note
+from umccm.schema.categories import as_categories, categorical, merged_note, variants_of
 from umccm.schema.cells import Texts
 from umccm.schema.columns import ATTRS, UNUSED, Column, read_columns
 from umccm.schema.kinds import NO_VALUES, decide, groups_note, groups_of, left_out_note
@@ -47,6 +47,13 @@ class TrainingData:
     left_out: dict[str, str]  # The reason, by column.
     cells: pa.Table
     source: Source
+
+    def add_variants(self) -> None:
+        """Let `fit` know the file's own spellings of the categories, too."""
+        self.X.attrs[ATTRS]["variants"] = {
+            name: variants_of(Texts.as_written(self.cells[name]), column.cat.categories)
+            for name, column in self.X.select_dtypes("category").items()
+        }
 
 
 def read_table(

@@ -44,7 +44,9 @@ def declare(graph: Graph, schema: Schema, j: int, name: str) -> Input:
 
 def _codes(texts: Tensor, schema: Schema, j: int) -> Tensor:
     known = schema.known[schema.categorical.searchsorted(j)]
-    codes = dict.fromkeys(["", *schema.settings.missing], known.missing_code)
+    variants, missing = schema.settings.variants, schema.settings.missing
+    codes = dict.fromkeys(["", *missing], known.missing_code)
+    codes |= known.codes_of(variants.get(schema.titles[j], []), missing)
     codes |= {name: code for code, name in enumerate(known)}
     return texts.apply(
         "LabelEncoder",

@@ -20,6 +20,7 @@ from umccm.schema.names import key, listed, shown
 from umccm.schema.spellings import MAYBE_MISSING, MISSING
 
 UNKNOWN = -1
+MOST_VARIANTS = 20_000  # of a column
 _MOST_IN_DICT = 20_000  # More categories are only ever looked up in arrays.
 # A frame's categories may be numbers or dates, which a file spells in its own way.
 _IDLE_ZEROS = re.compile(r"^(-\d+)[.,]0+$|^(\d{4}-\d\d-\d\d)[ T]00:00:00$")
@@ -69,6 +70,13 @@ def spell_alike(texts: Texts, exact: bool) -> tuple[Texts, dict[str, str]]:
     }
     distinct = pc.replace_with_mask(texts.distinct, doubtful, pa.array(names))
     return Texts(distinct, texts.codes), merged
+
+
+def variants_of(written: Texts, read: Any) -> list[str]:
+    """Return the texts of a column that are not spelt as they were read."""
+    read = pa.array(read).cast(written.distinct.type)
+    others = written.distinct.filter(pc.invert(pc.is_in(written.distinct, read)))
+    return [text for text in others[:MOST_VARIANTS].to_pylist() if text]
 
 
 def merged_note(name: str, merged: dict[str, str]) -> str:
@@ -194,6 +202,11 @@ class Categories(Part, Sequence[str]):
         codes[is_new] = found
         is_new[is_new] = (found < 0) & ~is_missing
         return codes, is_new
+
+    def codes_of(self, texts: list[str], missing: Collection[str]) -> dict[str, int]:
+        """Return the code of each of these texts that has one."""
+        codes = self.find(pa.array(texts, pa.string()), missing)[0].tolist()
+        return {text: k for text, k in zip(texts, codes, strict=True) if k != UNKNOWN}
 
     @property
     def missing_code(self) -> int:

@@ -1,7 +1,7 @@
 """The schema: what each column of a user's table is, learnt once and saved."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, get_args
 
@@ -292,12 +292,13 @@ def learn_schema(
     grouping = None if has_groups else grouping
     notes += _notes(columns, grouping, ATTRS in table.attrs)
     learnt = [learn_categories(c.texts) for c in columns if c.kind == "category"]
+    categories = [known for known, _ in learnt]
     schema = Schema(
         [column.kind for column in columns],
         names,
-        [known for known, _ in learnt],
+        categories,
         [column.reason for column in columns],
-        settings,
+        _with_known_variants(settings, columns, categories),
         all(column.is_date for column in columns if column.kind == "time"),
         ATTRS in table.attrs,
         titles.index(grouping.name) if grouping else -1,
@@ -309,6 +310,19 @@ def learn_schema(
     codes = np.array([codes for _, codes in learnt], np.intp).reshape(-1, n_rows).T
     groups = groups_of(grouping.codes) if grouping else None
     return Learnt(schema, Values(numbers, codes), groups, notes)
+
+
+def _with_known_variants(
+    settings: ReadSettings, columns: list[Column], categories: list[Categories]
+) -> ReadSettings:
+    """Forget how values were spelt that the model does not keep."""
+    names = [column.name for column in columns if column.kind == "category"]
+    variants = {
+        name: list(known.codes_of(settings.variants[name], settings.missing))
+        for name, known in zip(names, categories, strict=True)
+        if settings.variants.get(name)
+    }
+    return replace(settings, variants=variants)
 
 
 def _decide_some_features(

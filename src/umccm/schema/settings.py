@@ -5,7 +5,7 @@ from typing import Any
 
 from umccm.core.parts import Part, require
 
-_BY_COLUMN = ("units", "spellings", "zones")
+_BY_COLUMN = ("units", "spellings", "zones", "variants")
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class ReadSettings(Part):
     spellings: dict[str, str] = field(default_factory=dict)
     zones: dict[str, str] = field(default_factory=dict)  # see `dates.on_clock`
     durations: list[str] = field(default_factory=list)  # the columns that held them
+    # Other spellings of a column's categories, for scorers that match exactly.
+    variants: dict[str, list[str]] = field(default_factory=dict)
 
     def renamed(self, names: dict[str, str]) -> "ReadSettings":
         """Return the settings of these columns only, under their new names."""
@@ -42,5 +44,6 @@ class ReadSettings(Part):
 
     def check(self) -> None:
         texts = self.conventions + self.missing + self.durations
-        texts += [text for part in _BY_COLUMN for text in getattr(self, part).values()]
+        texts += [*self.units.values(), *self.spellings.values(), *self.zones.values()]
+        texts = sum(self.variants.values(), texts)
         require(all(isinstance(text, str) for text in texts), "reading rules")
