@@ -14,6 +14,7 @@ from scipy.special import expit, logit
 from benchmarks import business
 from benchmarks.data import LARGE, generated
 from benchmarks.speed import seconds
+from benchmarks.tables import markdown
 from umccm import UMCCMClassifier, evaluate
 from umccm.reporting.intervals import Outcomes, score_table
 from umccm.splits import time_blocks
@@ -35,11 +36,6 @@ def _rows(X, y, some):
 def _shuffled(n_rows, seed=0):
     order = np.random.default_rng(seed).permutation(n_rows)
     return map(np.sort, np.split(order, [3 * n_rows // 4]))
-
-
-def _markdown(frame, digits=3):
-    frame = frame.astype(object).where(frame.notna(), None)
-    return frame.to_markdown(floatfmt=f".{digits}f", missingval="–", tablefmt="github")
 
 
 def _converged(score, rows, background, n_pairs):
@@ -127,9 +123,9 @@ def report_reasons(results):
         "leading": "Same leading column",
     }
     means = results.groupby("method", sort=False)[list(titles)].mean()
-    yield _markdown(means.rename(columns=titles).rename_axis("Mean of the tables"))
+    yield markdown(means.rename(columns=titles).rename_axis("Mean of the tables"))
     each = results[results["method"] == "explain"].set_index("dataset")[list(titles)]
-    yield _markdown(each.rename(columns=titles).rename_axis("explain"))
+    yield markdown(each.rename(columns=titles).rename_axis("explain"))
 
 
 def _splits(data):
@@ -190,7 +186,7 @@ def report_operating_points(results):
     chance = results[results["split"] == "random"].groupby("request")["chance"].mean()
     means = means.rename("**Mean miss, {}**".format)
     means.loc["A perfect cut's, by chance"] = chance
-    yield _markdown(pd.concat([grid, means]), 2)
+    yield markdown(pd.concat([grid, means]), 2)
 
 
 def _simulated(n_rows, design, rng):
@@ -238,7 +234,7 @@ def report_intervals(results):
     shown = ["g_mean", "roc_auc", "average_precision", "brier"]
     shown += ["recall_1", "fp_rate_1", "precision_1"]
     table = results.set_index("design")[shown]
-    yield _markdown(table.rename(columns=lambda name: name.removesuffix("_1")), 2)
+    yield markdown(table.rename(columns=lambda name: name.removesuffix("_1")), 2)
 
 
 def _faults(model, X):
@@ -293,4 +289,4 @@ def report_drift(results):
         "category": "A new category in a quarter of the rows",
     }
     shares = results.pivot_table("alarm", "rows", "fault")[list(titles)]
-    yield _markdown(shares.rename(columns=titles, index="{:,} rows".format))
+    yield markdown(shares.rename(columns=titles, index="{:,} rows".format))

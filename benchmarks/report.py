@@ -15,6 +15,7 @@ from benchmarks.business import FILE, FRAME
 from benchmarks.data import SUITE
 from benchmarks.peers import ENSEMBLES, OURS, PROTOTYPES, TWIN, UNEVOLVED
 from benchmarks.run import DECISIONS
+from benchmarks.tables import markdown
 
 TITLES = {
     "g_mean": "G-means",
@@ -45,11 +46,6 @@ def _grid(scores, metric="g_mean", by="method"):
     return folds.mean().where(folds.count() == folds.size()).unstack()
 
 
-def _table(frame, digits=3):
-    frame = frame.astype(object).where(frame.notna(), None)
-    return frame.to_markdown(floatfmt=f".{digits}f", missingval="–", tablefmt="github")
-
-
 def _peers(grid):
     return grid.drop(columns=[OURS, TWIN, UNEVOLVED, PROTOTYPES], errors="ignore")
 
@@ -78,7 +74,7 @@ def _each_set(scores, metrics, digits=3):
             " " + _peers(grid).idxmax(axis=1)
         )
         columns[f"Lead in {title}"] = grid[OURS] - best
-    return _table(pd.DataFrame(columns).rename_axis("Data set"), digits)
+    return markdown(pd.DataFrame(columns).rename_axis("Data set"), digits)
 
 
 def _calibration(scores):
@@ -94,7 +90,7 @@ def _calibration(scores):
 
 def suite(scores):
     yield "### The suite"
-    yield _table(_summary(scores))
+    yield markdown(_summary(scores))
     yield "Each set, against whichever peer is best on it. A negative lead is a loss."
     yield _each_set(scores, ["g_mean", "average_precision"])
     ratios, pooled = _calibration(scores)
@@ -110,16 +106,16 @@ def suite(scores):
 
 def multiclass(scores):
     yield "### Several classes"
-    yield _table(_summary(scores))
+    yield markdown(_summary(scores))
     yield _each_set(scores, ["g_mean"])
 
 
 def large(scores):
     compared = scores[scores["dataset"] != CALIBRATION]
     yield "### Large sets"
-    yield _table(_summary(compared))
+    yield markdown(_summary(compared))
     yield _each_set(compared, ["g_mean", "average_precision"], 4)
-    yield _table(_calibration(scores)[0], 2)
+    yield markdown(_calibration(scores)[0], 2)
 
 
 def business(results):
@@ -129,13 +125,13 @@ def business(results):
         table = results.pivot_table(metric, "method", "dataset", sort=False)
         if metric == "seconds":
             table["Total"] = table.sum(axis=1)
-            yield _table(table.drop(FILE).rename_axis(titles[metric]), 2)
+            yield markdown(table.drop(FILE).rename_axis(titles[metric]), 2)
             continue
         table["Mean"] = table.mean(axis=1)
         if metric == "g_mean":
             ours = results[results["method"] == FRAME].groupby("dataset")["estimate"]
             table.loc["UMCCM's own estimate"] = ours.mean()
-        yield _table(table.rename_axis(titles[metric]), 4)
+        yield markdown(table.rename_axis(titles[metric]), 4)
 
 
 def unseen(results):
@@ -152,7 +148,7 @@ def unseen(results):
         "seconds": "Seconds to fit",
         "catboost_seconds": "CatBoost's",
     }
-    yield _table(table[list(titles)].rename(columns=titles).rename_axis("Table"))
+    yield markdown(table[list(titles)].rename(columns=titles).rename_axis("Table"))
 
 
 def prototypes(scores):
@@ -160,7 +156,7 @@ def prototypes(scores):
     table = means[[*controls.methods()]].to_frame("G-means")
     table["The prototypes' lead"] = means[controls.OURS] - table["G-means"]
     yield "### Prototypes"
-    yield _table(table.sort_values("G-means", ascending=False).rename_axis("Method"))
+    yield markdown(table.sort_values("G-means", ascending=False).rename_axis("Method"))
 
 
 def field(scores):
@@ -170,7 +166,7 @@ def field(scores):
     )
     table["Rows kept"] = table["Rows kept"].map("{:,.0f} ".format)
     yield "### Evolutionary methods"
-    yield _table(table.sort_values("G-means", ascending=False).rename_axis("Method"))
+    yield markdown(table.sort_values("G-means", ascending=False).rename_axis("Method"))
 
 
 def noise(scores):
@@ -179,7 +175,7 @@ def noise(scores):
     }
     table = pd.DataFrame(means).rename_axis("Mean G-means on the suite")
     yield "### Noisy labels"
-    yield _table(table.sort_values(table.columns[-1], ascending=False))
+    yield markdown(table.sort_values(table.columns[-1], ascending=False))
 
 
 def samplers(scores):
@@ -197,12 +193,12 @@ def samplers(scores):
         }
     )
     yield "### The sampler alone"
-    yield _table(table.sort_values(table.columns[-1]).rename_axis("Sampler"))
+    yield markdown(table.sort_values(table.columns[-1]).rename_axis("Sampler"))
     pair = scores[scores["sampler"].isin(["UMCCMSampler", "RandomUnderSampler"])]
     by_learner = {
         name: _grid(p, by="learner").mean() for name, p in pair.groupby("sampler")
     }
-    yield _table(pd.DataFrame(by_learner).T.rename_axis("G-means"))
+    yield markdown(pd.DataFrame(by_learner).T.rename_axis("G-means"))
 
 
 def fit(times):
@@ -215,8 +211,8 @@ def fit(times):
     big["UMCCM ÷ the fastest ensemble"] = big[OURS] / big[ensembles].min(axis=1)
     big["UMCCM ÷ CatBoost"] = big[OURS] / big["CatBoost"]
     yield "### Fitting"
-    yield _table(totals.rename_axis("Method"), 2)
-    yield _table(big.rename_axis("Seconds"), 2)
+    yield markdown(totals.rename_axis("Method"), 2)
+    yield markdown(big.rename_axis("Seconds"), 2)
 
 
 def resample(times):
@@ -229,7 +225,7 @@ def resample(times):
     shown = table[~table.index.isin(SUITE) | table.index.isin(["vehicle", worst])]
     yield "### Resampling"
     yield f"Of the suite, Vehicle is shown, and {worst}, which has the worst ratio."
-    yield _table(shown.rename_axis("Milliseconds"), 2)
+    yield markdown(shown.rename_axis("Milliseconds"), 2)
 
 
 def predict(times):
@@ -244,26 +240,26 @@ def predict(times):
         }
     )
     yield "### Predicting"
-    yield _table(table.set_axis(times["dataset"]).rename_axis("Trained on"), 2)
+    yield markdown(table.set_axis(times["dataset"]).rename_axis("Trained on"), 2)
 
 
 def jobs(times):
     table = times.set_index("dataset").set_axis(["n_jobs=1", "n_jobs=2"], axis=1)
     table["Times as fast"] = table["n_jobs=1"] / table["n_jobs=2"]
     yield "### Two cores"
-    yield _table(table.rename_axis("Seconds to fit"), 2)
+    yield markdown(table.rename_axis("Seconds to fit"), 2)
 
 
 def scaling(times):
     ratios = times.assign(ratio=times["after"] / times["before"])
     table = ratios.pivot_table("ratio", "step", "estimator", sort=False)
     yield "### Ten times the data"
-    yield _table(table.rename_axis("Factor on the time"), 1)
+    yield markdown(table.rename_axis("Factor on the time"), 1)
 
 
 def start(values):
     yield "### First use and memory"
-    yield _table(values.set_index("measure").rename_axis("Measure"), 1)
+    yield markdown(values.set_index("measure").rename_axis("Measure"), 1)
 
 
 def features(times):
@@ -273,7 +269,7 @@ def features(times):
     yield "### Every feature"
     yield "CPU time and, for a whole process, its peak memory."
     titles = ["Ours, ms", "Nearest peer", "Its ms", "Our MB", "Its MB", "Ratio"]
-    yield _table(table.set_axis(titles, axis=1), 2)
+    yield markdown(table.set_axis(titles, axis=1), 2)
 
 
 def picture(scores, times):

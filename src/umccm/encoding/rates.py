@@ -20,10 +20,8 @@ from umccm.core.rows import Rows
 N_INNER_FOLDS = 3  # With many, trees work a row's label out from how its fold differs.
 PRIOR_ROWS = 2.0  # of a class, that every category is taken to have seen already
 RATE_SCALE, COUNT_SCALE = 4.0, 0.25  # bring the columns' spread near that of the others
-LEAST_RATED_CLASSES, MOST_CELLS = (
-    16,
-    10**7,
-)  # More classes get rates while memory allows.
+# More classes get rates while memory allows.
+LEAST_RATED_CLASSES, MOST_CELLS = 16, 10**7
 
 
 def pair_codes(codes: Indices, values: Points, borders: Points) -> Indices:

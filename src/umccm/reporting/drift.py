@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 from scipy.stats import hypergeom
 
 from umccm.committee.distributions import (
@@ -267,6 +268,6 @@ def score_drift(
         test.rose(before, surely) or test.rose(1 - before, 1 - perhaps)
     ):
         most = int(abs(now - before).argmax())
-        cut = 1 / (1 + np.exp(-cuts[most]))
+        cut = expit(cuts[most])
         finding = f"reach {cut:.2g} in {_from_to(before[most], now[most])}"
     return {"psi": index, "finding": finding}

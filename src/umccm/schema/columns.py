@@ -14,7 +14,7 @@ from umccm.core.arrays import Floats, Indices
 from umccm.core.checks import checked_choice
 from umccm.core.messages import advised
 from umccm.schema import dates, identifiers
-from umccm.schema.categories import as_categories, merged_note, variants_of
+from umccm.schema.categories import as_categories, merged_note
 from umccm.schema.cells import Texts, cells_of, floats_of
 from umccm.schema.frame_values import TrainingParser
 from umccm.schema.names import find
@@ -146,23 +146,21 @@ def _parse(columns: list[Column], notes: list[str]) -> ReadSettings:
     wanted = {n: c.kind for n, c in rest.items() if c.is_declared and c.kind != "time"}
     parser, rows = TrainingParser(notes=notes), columns[0].source.index
     found = parser.read(cells, rows, {name: wanted.get(name) for name in rest})
-    variants = {}
     for name, column in rest.items():
         values = found[name]
         if isinstance(values, Texts) and column.kind == "time":
             values = parser.read(cells, rows, {name: "date"})[name]
         if isinstance(values, Texts):
-            words = _as_words(column, values, notes)
-            variants[name] = variants_of(Texts.of_series(column.source), words.distinct)
+            _as_words(column, values, notes)
         else:
             column.is_date = values.dtype.kind == "M"
             column.numbers = dates.seconds_of(values) if column.is_date else values
             if column.is_date and not column.is_declared:
                 column.kind = "date"
-    return parser.settings | ReadSettings(variants=variants)
+    return parser.settings
 
 
-def _as_words(column: Column, texts: Texts, notes: list[str]) -> Texts:
+def _as_words(column: Column, texts: Texts, notes: list[str]) -> None:
     if pd.api.types.infer_dtype(column.source, skipna=True) != "string":
         texts = Texts.of_series(column.source).trimmed()  # As they will be at scoring.
     # Among codes of digits, 007 is not 7.
@@ -172,7 +170,6 @@ def _as_words(column: Column, texts: Texts, notes: list[str]) -> Texts:
     if merged:
         advice = 'as a "category" in column_kinds it keeps them apart'
         notes.append(advised(merged_note(column.name, merged), advice))
-    return column.words
 
 
 def _find_dates(column: Column, settings: ReadSettings) -> None:

@@ -12,7 +12,7 @@ from scipy import sparse
 from umccm.core.arrays import Floats, Indices, Table
 from umccm.core.parts import Part, require
 from umccm.schema import dates, frames, spellings
-from umccm.schema.categories import Categories, learn_categories
+from umccm.schema.categories import Categories, learn_categories, variants_of
 from umccm.schema.cells import Texts, cells_of, floats_of, holds_numbers
 from umccm.schema.columns import (
     ATTRS,
@@ -315,13 +315,15 @@ def learn_schema(
 def _with_known_variants(
     settings: ReadSettings, columns: list[Column], categories: list[Categories]
 ) -> ReadSettings:
-    """Forget how values were spelt that the model does not keep."""
-    names = [column.name for column in columns if column.kind == "category"]
-    variants = {
-        name: list(known.codes_of(settings.variants[name], settings.missing))
-        for name, known in zip(names, categories, strict=True)
-        if settings.variants.get(name)
-    }
+    """Keep the other spellings of known categories: a frame's own, or its file's."""
+    variants = {}
+    of_categories = [column for column in columns if column.kind == "category"]
+    for column, known in zip(of_categories, categories, strict=True):
+        texts = settings.variants.get(column.name)
+        if column.words is not None:
+            texts = variants_of(Texts.of_series(column.source), column.words.distinct)
+        if texts:
+            variants[column.name] = list(known.codes_of(texts, settings.missing))
     return replace(settings, variants=variants)
 
 

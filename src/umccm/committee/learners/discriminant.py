@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from umccm.committee.learners.interface import Learner, TrainingSet, moments
+from umccm.committee.stack import softmax
 from umccm.core.arrays import Block, Floats, Indices, Points
 from umccm.core.compiling import fused_kernel
 from umccm.core.distances import squared_distances
@@ -87,8 +88,7 @@ def _fit_mixture(
     for _ in range(N_STEPS):
         gaussians = _gaussians(X, shares * weights)
         _log_densities(across, *gaussians, each, shares)
-        np.exp(shares - shares.max(axis=0), out=shares)
-        shares /= shares.sum(axis=0)
+        shares = softmax(shares).astype(np.float32, copy=False)
     return gaussians
 
 
