@@ -17,7 +17,7 @@ from benchmarks.speed import seconds
 from benchmarks.tables import markdown
 from umccm import UMCCMClassifier, evaluate
 from umccm.reporting.intervals import Outcomes, score_table
-from umccm.splits import time_blocks
+from umccm.roles.splits import time_blocks
 
 EXPLAINED_ROWS, KERNEL_ROWS, KERNEL_BACKGROUND, TRUE_BACKGROUND = 100, 12, 100, 2000
 ASKED = {"recall": (0.5, 0.8), "precision": (0.3, 0.7), "flag_rate": (0.01, 0.05, 0.2)}

@@ -11,9 +11,9 @@ from imblearn.ensemble import BalancedRandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from umccm import UMCCMClassifier, UMCCMPrototypeClassifier
+from umccm.evolution.scout import leading
 from umccm.evolution.search import SearchResult
 from umccm.evolution.strata import NO_CLASS, SearchSpace, Stratum
-from umccm.scout import leading
 
 OURS = "Prototypes"
 SIZES = (8, 12, 24, 64, 128)  # rows kept, along the curve

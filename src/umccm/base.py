@@ -11,20 +11,20 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from umccm.committee.costs import cost_of_each
-from umccm.committee.operating_points import (
+from umccm.core.arrays import Floats, Table
+from umccm.core.checks import checked_choice
+from umccm.core.graph import Tensor, where
+from umccm.core.labels import rarest
+from umccm.decisions.operating_points import (
     Curves,
     Request,
     cautious_cut,
     read_request,
     weighted_at_cut,
 )
-from umccm.committee.reference import Reference
-from umccm.core.arrays import Floats, Table
-from umccm.core.checks import checked_choice
-from umccm.core.graph import Tensor, where
-from umccm.core.labels import rarest
+from umccm.decisions.reference import Reference
+from umccm.parsing.schema import Schema
 from umccm.persistence import model_file
-from umccm.schema.schema import Schema
 
 
 class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):

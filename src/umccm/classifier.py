@@ -9,17 +9,17 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from umccm.base import BaseClassifier
-from umccm.committee.explanations import check_width, explain
-from umccm.committee.operating_points import cautious_table
-from umccm.committee.reference import learn_reference
 from umccm.core.arrays import Floats, Table
 from umccm.core.checks import check_running, checked_count
 from umccm.core.estimators import generator, is_learner
 from umccm.core.rows import batches, read_rows
 from umccm.core.threads import one_thread
+from umccm.decisions.explanations import check_width, explain
+from umccm.decisions.operating_points import cautious_table
+from umccm.decisions.reference import learn_reference
 from umccm.encoding.training import encode_for_training
-from umccm.schema import frames
-from umccm.schema.schema import Schema
+from umccm.parsing import frames
+from umccm.parsing.schema import Schema
 
 
 class UMCCMClassifier(BaseClassifier):

@@ -10,22 +10,22 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from umccm.base import BaseClassifier
 from umccm.classifier import UMCCMClassifier
-from umccm.committee.operating_points import Request
-from umccm.committee.reference import reference_of_rule
 from umccm.core.arrays import Floats, Indices, Table
 from umccm.core.checks import checked_count
 from umccm.core.estimators import generator, seeded_clone, seeds_from
 from umccm.core.rows import read_rows
 from umccm.core.threads import one_thread
+from umccm.decisions.operating_points import Request
+from umccm.decisions.reference import reference_of_rule
 from umccm.nearest.table import prototype_table, scale_table
-from umccm.schema import frames
-from umccm.schema.schema import Schema
+from umccm.parsing import frames
+from umccm.parsing.schema import Schema
 
 if TYPE_CHECKING:
     from umccm.evolution.operators import Operators
-    from umccm.evolution.prototypes import PrototypeObjective
     from umccm.evolution.search import SearchResult
     from umccm.evolution.settings import Settings
+    from umccm.nearest.objective import PrototypeObjective
 
 
 class UMCCMPrototypeClassifier(BaseClassifier):

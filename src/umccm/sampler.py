@@ -18,10 +18,10 @@ from umccm.core.targets import targets_of
 from umccm.core.threads import one_thread
 from umccm.encoding.training import encode_for_training
 from umccm.evolution.operators import Operators
+from umccm.evolution.scout import CandidatePool, scout
 from umccm.evolution.search import search
 from umccm.evolution.settings import Settings
-from umccm.schema import frames
-from umccm.scout import CandidatePool, scout
+from umccm.parsing import frames
 
 
 class RowSampler(OneToOneFeatureMixin, BaseEstimator):

@@ -9,8 +9,8 @@ from scipy import sparse, stats
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from umccm.encoding import TableEncoder
-from umccm.schema import frames
-from umccm.schema.schema import learn_schema
+from umccm.parsing import frames
+from umccm.parsing.schema import learn_schema
 
 
 def encode(train, test=None):

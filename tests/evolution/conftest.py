@@ -7,8 +7,8 @@ from umccm import UMCCMSampler
 from umccm.core.rows import read_rows
 from umccm.evolution.neighbours import NeighbourObjective
 from umccm.evolution.populations import Populations
+from umccm.evolution.scout import scout
 from umccm.evolution.settings import Settings
-from umccm.scout import scout
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from umccm.evolution.operators import PAPER, Operators
 from umccm.evolution.search import Progress, search
 from umccm.evolution.settings import Settings
 from umccm.evolution.strata import NO_CLASS, SearchSpace, Stratum
-from umccm.experiments.chc import CHCSampler
+from umccm.experiments.baselines.chc import CHCSampler
 
 
 def reasons(fitnesses, tol=0.1, span=1, max_iter=100, deadline=np.inf):

@@ -11,13 +11,13 @@ from sklearn.preprocessing import minmax_scale
 from sklearn.tree import DecisionTreeClassifier
 
 from umccm.encoding import TableEncoder
-from umccm.experiments.boosting import (
+from umccm.experiments.baselines.boosting import (
     EUSBoostClassifier,
     RUSBoostClassifier,
     q_statistic,
 )
-from umccm.experiments.chc import CHCSampler, EUSSampler
-from umccm.experiments.self_paced import SelfPacedClassifier, draw_by_hardness
+from umccm.experiments.baselines.chc import CHCSampler, EUSSampler
+from umccm.experiments.baselines.self_paced import SelfPacedClassifier, draw_by_hardness
 
 ENSEMBLES = [
     RUSBoostClassifier(random_state=0),

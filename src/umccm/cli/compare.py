@@ -295,7 +295,7 @@ def _load(given: str, args: argparse.Namespace) -> _Data:
 
 def _label(text: str | None, y: Any) -> Any:
     """The label that is spelt as `text`, which may be a number in `y`."""
-    from umccm.schema.names import matches
+    from umccm.parsing.names import matches
 
     labels = {str(label): label for label in y.unique().tolist()}
     found = matches([text] if text else [], list(labels))

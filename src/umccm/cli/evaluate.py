@@ -34,9 +34,9 @@ def run(args: argparse.Namespace) -> None:
     from umccm.datasets.scoring import read_for_scoring
     from umccm.datasets.training import groups_in
     from umccm.files.formats import open_table
+    from umccm.parsing.names import find
     from umccm.reporting.evaluation_page import score_tables
     from umccm.reporting.tables import to_text
-    from umccm.schema.names import find
 
     if args.out:
         options.check_output(args.out, args.model, args.data)
@@ -62,10 +62,10 @@ def _labels(
     args: argparse.Namespace,
 ) -> Any:
     """Read the named column, or else the one named as training's labels were."""
-    from umccm.schema.categories import categorical
-    from umccm.schema.cells import Texts, name_of
-    from umccm.schema.names import find, key, matches
-    from umccm.schema.spellings import MAYBE_MISSING, MISSING
+    from umccm.parsing.categories import categorical
+    from umccm.parsing.cells import Texts, name_of
+    from umccm.parsing.names import find, key, matches
+    from umccm.parsing.spellings import MAYBE_MISSING, MISSING
 
     trained = model.reference_.target if model.reference_ else ""
     if not (args.target or matches([trained], source.names)):

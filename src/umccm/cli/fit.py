@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _fit(model: Any, table: "TrainingData", groups: str | None) -> None:
     """Give --groups as a column, so that the model can name it to `evaluate`."""
-    from umccm.schema.names import find
+    from umccm.parsing.names import find
 
     if groups and (name := find(groups, table.source.names)) not in table.X:
         table.X[name] = table.groups
@@ -72,7 +72,7 @@ def _understood(
     table: "TrainingData", model: "UMCCMClassifier", groups: str | None
 ) -> Iterator[str]:
     from umccm.nearest.reading import NOT_CHOSEN
-    from umccm.schema.names import listed
+    from umccm.parsing.names import listed
 
     yield f"Target: {table.y.name} ({len(table.y):,} rows)"
     schema = model.schema_
@@ -132,7 +132,7 @@ def _prototypes(model: "UMCCMPrototypeClassifier") -> Iterator[str]:
 
 
 def _scales(model: "UMCCMPrototypeClassifier") -> Iterator[str]:
-    from umccm.schema.names import listed
+    from umccm.parsing.names import listed
 
     for column, reading, weight, marks in model.column_scales_.to_numpy():
         texts = [

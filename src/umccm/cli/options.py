@@ -150,7 +150,7 @@ def chosen_label(
     args: argparse.Namespace, classes: list[Any], model: Any = None
 ) -> Any:
     """Return the class of --label, or of a model's operating point, or else None."""
-    from umccm.schema.names import find, listed
+    from umccm.parsing.names import find, listed
 
     if args.label is not None:
         labels = {str(label): label for label in classes}
@@ -190,7 +190,7 @@ def parse_costs(text: str, classes: Iterable[Any]) -> str | dict[Any, float]:
     >>> parse_costs("Fraud=20", ["fraud", "ok"])
     {'fraud': 20.0, 'ok': 1.0}
     """
-    from umccm.schema.names import find
+    from umccm.parsing.names import find
 
     if text in ("balanced", "equal"):
         return text

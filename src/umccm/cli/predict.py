@@ -124,8 +124,8 @@ def _reasons(
     import numpy as np
     import pyarrow as pa
 
-    from umccm.schema.cells import as_text
-    from umccm.schema.names import matches
+    from umccm.parsing.cells import as_text
+    from umccm.parsing.names import matches
 
     effects = np.zeros((len(X), max(n_reasons, X.shape[1])))
     for label in np.unique(decided):

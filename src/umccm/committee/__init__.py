@@ -1,1 +1,1 @@
-"""The ensemble: its members, their learners, the stack, and the model file."""
+"""The ensemble: its members, their learners and the stack."""

@@ -16,7 +16,7 @@ from umccm.core.arrays import Bits, Floats, Indices, Matrix, Points
 from umccm.core.rows import Rows, blocks
 from umccm.core.threads import one_thread
 from umccm.encoding.training import EncodedTable
-from umccm.scout import CandidatePool, scout
+from umccm.evolution.scout import CandidatePool, scout
 
 CREDITED_ROWS = 300  # of a fold, on which the columns' importances are measured
 

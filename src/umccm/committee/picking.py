@@ -17,9 +17,9 @@ from umccm.core.estimators import (
 )
 from umccm.core.rows import Rows, inclusion_probabilities
 from umccm.core.targets import targets_of
+from umccm.evolution.scout import CandidatePool
 from umccm.evolution.search import search
 from umccm.evolution.settings import Settings
-from umccm.scout import CandidatePool
 
 LEAST_DRAW_WEIGHT = 1e-4
 

@@ -97,3 +97,12 @@ class Committee(Part):
             require(len(member.learners) == len(self.stack.weights), "member")
             require(len(member.columns) == len(self.members[0].columns), "member")
             Member.check(member, n_columns, n_classes)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Each training row's probabilities from the members that left it out, or NaN."""
+
+    # (rows, classes). If a category gave the groups: as new values, then as returning.
+    views: list[Floats]
+    folds: list[Indices]  # the rows that each member left out

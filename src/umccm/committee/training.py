@@ -13,11 +13,10 @@ from tqdm.auto import tqdm
 
 from umccm.committee import defaults
 from umccm.committee.costs import balanced_costs
-from umccm.committee.held_out import HeldOut
 from umccm.committee.learners.custom import Custom
 from umccm.committee.members import MemberFit, train_member
 from umccm.committee.picking import Picker
-from umccm.committee.predictor import Committee, Member
+from umccm.committee.predictor import Committee, HeldOut, Member
 from umccm.committee.stack import Stack, fit_stack
 from umccm.core.arrays import Floats, Indices, Points
 from umccm.core.rows import Rows, batches, cross_fitting_folds

@@ -5,6 +5,8 @@ import numpy as np
 from umccm.core.arrays import Block, Points
 from umccm.core.compiling import fused_kernel
 
+MOST_NEAR = 100  # columns in which distances are taken
+
 
 @fused_kernel
 def squared_distances(rows: Points, columns: Block) -> Points:

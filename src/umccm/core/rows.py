@@ -195,3 +195,8 @@ def dense(X: Matrix, rows: Indices, columns: Indices) -> Points:
     if isinstance(X, np.ndarray) and len(columns) == X.shape[1]:
         return X.take(rows, axis=0)
     return np.ascontiguousarray(block(X, rows, columns).T)
+
+
+def leading(scores: Any, count: int) -> Indices:
+    """Return the positions of the `count` highest scores, in rising order."""
+    return np.sort(np.argsort(-scores, kind="stable")[:count])

@@ -14,12 +14,12 @@ import pyarrow.compute as pc
 from umccm.core.messages import about
 from umccm.files.formats import errors_naming, open_table
 from umccm.files.source import Options, Source
-from umccm.schema.categories import Categories, categorical
-from umccm.schema.cells import Texts
-from umccm.schema.frames import are_positions, locate
-from umccm.schema.names import shown
-from umccm.schema.schema import Schema
-from umccm.schema.spellings import MISSING
+from umccm.parsing.categories import Categories, categorical
+from umccm.parsing.cells import Texts
+from umccm.parsing.frames import are_positions, locate
+from umccm.parsing.names import shown
+from umccm.parsing.schema import Schema
+from umccm.parsing.spellings import MISSING
 
 if TYPE_CHECKING:
     from umccm.classifier import UMCCMClassifier

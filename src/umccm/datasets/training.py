@@ -17,13 +17,18 @@ from umccm.core.arrays import Indices
 from umccm.core.messages import about, advised
 from umccm.files.formats import errors_naming, open_table
 from umccm.files.source import Options, Source
-from umccm.schema.categories import as_categories, categorical, merged_note, variants_of
-from umccm.schema.cells import Texts
-from umccm.schema.columns import ATTRS, UNUSED, Column, read_columns
-from umccm.schema.kinds import NO_VALUES, decide, groups_note, groups_of, left_out_note
-from umccm.schema.labels import as_series, parse_labels
-from umccm.schema.names import find, listed, several, shown
-from umccm.schema.settings import ReadSettings
+from umccm.parsing.categories import (
+    as_categories,
+    categorical,
+    merged_note,
+    variants_of,
+)
+from umccm.parsing.cells import Texts
+from umccm.parsing.columns import ATTRS, UNUSED, Column, read_columns
+from umccm.parsing.labels import as_series, parse_labels
+from umccm.parsing.names import find, listed, several, shown
+from umccm.parsing.settings import ReadSettings
+from umccm.roles.kinds import NO_VALUES, decide, groups_note, groups_of, left_out_note
 
 
 class Roles(NamedTuple):

@@ -16,10 +16,10 @@ from umccm.core.arrays import Floats, Indices
 from umccm.core.graph import Tensor
 from umccm.core.parts import Part, require
 from umccm.core.rows import Rows
-from umccm.schema.dates import DAY, HOUR, YEAR, names_a_birth
-from umccm.schema.patterns import follows, reach
-from umccm.schema.schema import Schema
-from umccm.splits import time_blocks
+from umccm.parsing.dates import DAY, HOUR, YEAR, names_a_birth
+from umccm.parsing.schema import Schema
+from umccm.roles.patterns import follows, reach
+from umccm.roles.splits import time_blocks
 
 LEAST_CYCLES = 2  # A part of a cycle that has not come round again is an instant.
 N_ERAS = 16

@@ -11,7 +11,8 @@ from umccm.core.arrays import Floats, Indices, Matrix, Table
 from umccm.core.graph import Tensor, hstack, where
 from umccm.core.parts import Part, require, require_array
 from umccm.encoding.table import infinity
-from umccm.schema.schema import Schema, Values
+from umccm.parsing.schema import Schema
+from umccm.parsing.values import Values
 
 
 @dataclass(frozen=True)

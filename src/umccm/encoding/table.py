@@ -16,7 +16,8 @@ from umccm.core.rows import batches
 from umccm.encoding.curves import interpolate
 from umccm.encoding.dates import DateFeatures
 from umccm.encoding.rates import ClassRates
-from umccm.schema.schema import Schema, Values
+from umccm.parsing.schema import Schema
+from umccm.parsing.values import Values
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,8 @@ class Encoding(Part):
 
     def without_rates(self, values: Values, n_jobs: int | None = 1) -> Matrix:
         """The same, but for the class rates."""
-        (numbers, codes), (offsets, places) = values, self._places
+        numbers, codes = values.numbers, values.codes
+        offsets, places = self._places
         start, end = self._indicators.start, self._indicators.stop
         width = start if self.makes_sparse else max(end, 1)
         out = np.zeros((len(codes), width), np.float32)

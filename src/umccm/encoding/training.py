@@ -16,8 +16,9 @@ from umccm.encoding.pairs import find_pairs
 from umccm.encoding.rates import ClassRates, RatedColumn
 from umccm.encoding.sparse import Scaling
 from umccm.encoding.table import Encoding, joined
-from umccm.schema.schema import Schema, Values, learn_schema
-from umccm.splits import Splits, burst_notes, find_splits
+from umccm.parsing.schema import Schema, learn_schema
+from umccm.parsing.values import Values
+from umccm.roles.splits import Splits, burst_notes, find_splits
 
 # A column gets class rates if it has many categories, or some with few rare rows each.
 FEW_CATEGORIES, MANY_CATEGORIES, FEW_RARE_ROWS = 10, 100, 50

@@ -18,7 +18,7 @@ from umccm.core.arrays import Bits, Indices, Matrix, Table
 from umccm.core.labels import read_groups
 from umccm.core.rows import Rows, read_rows
 from umccm.encoding.training import EncodedTable, encode_for_training
-from umccm.schema import frames
+from umccm.parsing import frames
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.random import Generator
 
 from umccm.core.arrays import Bits, Floats, Indices, Points
+from umccm.evolution.scout import CandidatePool
 from umccm.evolution.strata import SearchSpace, make_strata
-from umccm.scout import CandidatePool
 
 ABSENT = -1  # in place of a selector number: the subpopulation gives no rows
 

@@ -17,8 +17,8 @@ from umccm.core.estimators import is_learner
 from umccm.evolution.neighbours import MemberObjective, NeighbourObjective
 from umccm.evolution.objective import Objective
 from umccm.evolution.operators import PAPER, Operators
+from umccm.evolution.scout import CandidatePool
 from umccm.evolution.user_fitness import FunctionObjective
-from umccm.scout import CandidatePool
 
 UNLIMITED = sys.maxsize
 MAX_ITER, TOL = 20, 1e-3  # what "auto" means, unless there is a budget

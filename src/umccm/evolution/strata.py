@@ -9,7 +9,7 @@ from numpy.random import Generator
 from umccm.core.arrays import Bits, Floats, Indices
 from umccm.core.rows import sampling_keys
 from umccm.evolution.operators import weighted_draw
-from umccm.scout import CandidatePool
+from umccm.evolution.scout import CandidatePool
 
 NO_CLASS = -1  # labels a stratum whose `rows` are something else, such as columns
 RARE_DENSITY, RARE_FLOOR = 0.9, 0.8  # shares of an edited class: at first, and at least

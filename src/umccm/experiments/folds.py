@@ -19,9 +19,9 @@ from umccm.core.estimators import seeded_clone
 from umccm.core.labels import rarest, read_groups, read_labels
 from umccm.core.rows import Rows, cross_fitting_folds, read_rows
 from umccm.experiments.scoring import Split
-from umccm.schema.frames import as_table
-from umccm.schema.schema import learn_schema
-from umccm.splits import Splits, find_splits
+from umccm.parsing.frames import as_table
+from umccm.parsing.schema import learn_schema
+from umccm.roles.splits import Splits, find_splits
 
 
 @dataclass(frozen=True)

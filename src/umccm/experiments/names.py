@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 _OURS = "umccm.experiments.methods"
-_BOOSTING = "umccm.experiments.boosting"
+_CHC = "umccm.experiments.baselines.chc"
+_BOOSTING = "umccm.experiments.baselines.boosting"
 _UNDER, _OVER = "imblearn.under_sampling", "imblearn.over_sampling"
 
 # name: (what it is, what to call to get it)
@@ -13,8 +14,14 @@ METHODS = {
     "umccm-sampler": ("UMCCMSampler", "umccm:UMCCMSampler"),
     "umccm-paper": ("UMCCMSampler, as printed in the paper", f"{_OURS}:as_printed"),
     "umccm-random": ("UMCCMClassifier on random subsets", f"{_OURS}:without_search"),
-    "chc": ("evolutionary under-sampling by CHC", "umccm.experiments.chc:CHCSampler"),
-    "eus-ms": ("EUS with majority selection", "umccm.experiments.chc:EUSSampler"),
+    "chc": (
+        "evolutionary under-sampling by CHC",
+        f"{_CHC}:CHCSampler",
+    ),
+    "eus-ms": (
+        "EUS with majority selection",
+        f"{_CHC}:EUSSampler",
+    ),
     "rus": ("random under-sampling", f"{_UNDER}:RandomUnderSampler"),
     "ros": ("random over-sampling", f"{_OVER}:RandomOverSampler"),
     "smote": ("SMOTE", f"{_OVER}:SMOTE"),
@@ -44,7 +51,7 @@ METHODS = {
     "eusboost": ("EUSBoost", f"{_BOOSTING}:EUSBoostClassifier"),
     "self-paced": (
         "self-paced ensemble",
-        "umccm.experiments.self_paced:SelfPacedClassifier",
+        "umccm.experiments.baselines.self_paced:SelfPacedClassifier",
     ),
 }
 # These are made from the learner: what to call takes it as its argument.

@@ -17,7 +17,7 @@ from umccm.files.source import (
     Source,
     check_width,
 )
-from umccm.schema.names import find, shown
+from umccm.parsing.names import find, shown
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _WHOLLY_QUOTED, _ESCAPE = re.compile(_QUOTED), re.compile(r"\\(.)")

@@ -22,9 +22,9 @@ from umccm.core.messages import advised
 from umccm.core.output import for_spreadsheet, for_terminal
 from umccm.files.header import HEAD_ROWS, Head, find_header
 from umccm.files.source import MAX_FIELD, MAX_LINE, Batch, Options, Source, Tables
-from umccm.schema.cells import as_text
-from umccm.schema.names import listed, shown
-from umccm.schema.spellings import BLANKS
+from umccm.parsing.cells import as_text
+from umccm.parsing.names import listed, shown
+from umccm.parsing.spellings import BLANKS
 
 _SEPARATORS = "\t;,|"
 _UNEVEN_ADVICE = (

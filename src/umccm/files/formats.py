@@ -16,9 +16,9 @@ from umccm.core.messages import about, advised
 from umccm.core.output import replacing
 from umccm.files import arff, delimited, parquet, workbook
 from umccm.files.source import MAX_FIELD, OTHER_ENCODING, Batch, Options, Source, Tables
-from umccm.schema.cells import as_text
-from umccm.schema.names import listed, shown
-from umccm.schema.spellings import BLANKS, read_numbers
+from umccm.parsing.cells import as_text
+from umccm.parsing.names import listed, shown
+from umccm.parsing.spellings import BLANKS, read_numbers
 
 _WORKBOOK = (".xlsx", ".xlsm", ".xls")
 _PARQUET = (".parquet", ".pq")

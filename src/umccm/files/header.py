@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from umccm.core.messages import advised
 from umccm.files.source import check_width
-from umccm.schema.names import listed
-from umccm.schema.spellings import BLANKS
+from umccm.parsing.names import listed
+from umccm.parsing.spellings import BLANKS
 
 HEAD_ROWS = 100
 _FIGURE = re.compile(r"[-+]?[.,]?\d[-+\d.,:/ eETZ]*")  # A number or a date.

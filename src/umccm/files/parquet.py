@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from umccm.files.source import BATCH_CELLS, Batch, Source, Tables, check_width
-from umccm.schema.cells import as_text
+from umccm.parsing.cells import as_text
 
 
 def open_parquet(path: Path) -> Source:

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from umccm.core.checks import checked_choice
 from umccm.core.messages import advised
-from umccm.schema.names import several
-from umccm.schema.settings import ReadSettings
-from umccm.schema.spellings import BLANKS
-from umccm.schema.values import ValueParser
+from umccm.parsing.names import several
+from umccm.parsing.parser import ValueParser
+from umccm.parsing.settings import ReadSettings
+from umccm.parsing.spellings import BLANKS
 
 MAX_COLUMNS = 20_000
 MAX_FIELD = 2**17  # Characters; also the limit of Python's csv module.

@@ -20,8 +20,8 @@ import python_calamine as calamine
 from umccm.core.messages import advised
 from umccm.files.header import HEAD_ROWS, find_header
 from umccm.files.source import MAX_CELLS, Batch, Options, Source, Tables
-from umccm.schema.cells import from_values
-from umccm.schema.names import find, listed
+from umccm.parsing.cells import from_values
+from umccm.parsing.names import find, listed
 
 MAX_UNPACKED = 2**30  # Bytes.
 _FILLED_CELL = re.compile(rb""" r=["']([A-Z]{1,9})(\d{1,12})["'][^<>/]{0,200}>""")

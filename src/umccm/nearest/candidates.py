@@ -8,10 +8,11 @@ from numpy.random import Generator
 from umccm.core.arrays import Floats, Indices
 from umccm.core.rows import Rows
 from umccm.encoding.dates import learn_dates
+from umccm.evolution.scout import CandidatePool
 from umccm.nearest.scales import APART, MISSING, Scale
-from umccm.schema.columns import UNUSED
-from umccm.schema.schema import Schema, Values
-from umccm.scout import CandidatePool
+from umccm.parsing.columns import UNUSED
+from umccm.parsing.schema import Schema
+from umccm.parsing.values import Values
 
 N_MARKS = 5
 TAIL = 0.005  # of the rows, with the classes weighed alike, lies beyond each end mark

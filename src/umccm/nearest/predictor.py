@@ -13,8 +13,8 @@ from umccm.core.parts import Part, require, require_array, require_positions
 from umccm.core.rows import blocks
 from umccm.nearest.reading import Reader
 from umccm.nearest.scales import Scale
-from umccm.schema import frames
-from umccm.schema.schema import Schema
+from umccm.parsing import frames
+from umccm.parsing.schema import Schema
 
 TIE = 1e-9  # Distances this close are equal, so that rounding never decides.
 _BATCH_ROWS, _RUN = 2**17, 256  # read at once; measured at once

@@ -10,8 +10,9 @@ import pandas as pd
 from umccm.core.arrays import Floats, Table
 from umccm.encoding.table import infinity
 from umccm.nearest.scales import Scale
-from umccm.schema.columns import UNUSED
-from umccm.schema.schema import Schema, Values
+from umccm.parsing.columns import UNUSED
+from umccm.parsing.schema import Schema
+from umccm.parsing.values import Values
 
 NOT_CHOSEN = "not among the prototypes' columns"
 
@@ -52,7 +53,8 @@ class Reader:
     def __call__(self, table: Table) -> Values:
         is_frame = isinstance(table, pd.DataFrame)
         part = table.iloc[:, self.columns] if is_frame else table[:, self.columns]
-        values = self._compact.read(part)
+        compact = self._compact.read(part)
+        values = self.schema.values(compact.numbers, compact.codes)
         if (is_infinite := np.isinf(values.numbers)).any():
             first = self.schema.measured[is_infinite.any(axis=0).argmax()]
             raise infinity(self.schema, first)

@@ -15,8 +15,9 @@ from umccm.core.compiling import kernel
 from umccm.core.graph import Tensor, interpolated, where
 from umccm.core.parts import Part, require, require_array
 from umccm.encoding.dates import CALENDAR_PARTS
-from umccm.schema.dates import DAY
-from umccm.schema.schema import Schema, Values
+from umccm.parsing.dates import DAY
+from umccm.parsing.schema import Schema
+from umccm.parsing.values import Values
 
 MISSING = -2.0  # the place of a missing value, and of a category that is not listed
 APART = 2.0  # between the places of categories that are only the same or different

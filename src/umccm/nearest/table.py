@@ -8,9 +8,9 @@ import pandas as pd
 from umccm.core.arrays import Indices, Table
 from umccm.nearest.reading import Reader
 from umccm.nearest.scales import CATEGORY_READINGS, MISSING, Scale
-from umccm.schema.cells import Texts
-from umccm.schema.columns import is_whole
-from umccm.schema.schema import Schema
+from umccm.parsing.cells import Texts
+from umccm.parsing.columns import is_whole
+from umccm.parsing.schema import Schema
 
 
 def cells_of_rows(table: Table, rows: Indices, reader: Reader) -> list[list[Any]]:

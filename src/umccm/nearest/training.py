@@ -8,14 +8,15 @@ from numpy.random import Generator
 
 from umccm.core.arrays import Floats, Indices, Table
 from umccm.core.rows import Rows, sampling_keys
-from umccm.evolution.prototypes import PrototypeObjective
+from umccm.evolution.scout import CandidatePool, scout
 from umccm.nearest import candidates, probes
+from umccm.nearest.objective import PrototypeObjective
 from umccm.nearest.predictor import Prototypes, nearest
 from umccm.nearest.reading import Reader, narrowed
 from umccm.nearest.scales import Scale
 from umccm.nearest.table import cells_of_rows
-from umccm.schema.schema import Schema, Values
-from umccm.scout import CandidatePool, scout
+from umccm.parsing.schema import Schema
+from umccm.parsing.values import Values
 
 COLUMNS_OFFERED = 2  # for each one that is kept
 POOLED_ROWS = 1200  # in all, shared among the classes
@@ -85,7 +86,7 @@ def prepare(
 
 
 def _some(values: Values, some: Indices) -> Values:
-    return Values(values.numbers[some], values.codes[some])
+    return values.take(some)
 
 
 def _draw_pool(rows: Rows, n_prototypes: int, rng: Generator) -> Indices:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from umccm.encoding.dates import DateFeatures
-from umccm.schema.categories import Categories
-from umccm.schema.schema import Schema
-from umccm.schema.settings import ReadSettings
+from umccm.parsing.categories import Categories
+from umccm.parsing.schema import Schema
+from umccm.parsing.settings import ReadSettings
 
 # Format 1: each part's tag today, and its arrays' types in the order of their bytes.
 _NEARBY = {"columns": "<i8", "scale": "<f4", "vectors": "<f4"}

@@ -16,26 +16,26 @@ import numpy as np
 
 from umccm.committee.costs import cost_of_each
 from umccm.committee.defaults import LEARNERS
-from umccm.committee.distributions import Distributions
-from umccm.committee.explanations import Background
-from umccm.committee.operating_points import Curves, read_request
 from umccm.committee.predictor import Committee, Member
-from umccm.committee.reference import Reference
 from umccm.committee.stack import Stack
 from umccm.core.arrays import Floats
 from umccm.core.parts import require
 from umccm.core.trees import Trees
+from umccm.decisions.distributions import Distributions
+from umccm.decisions.explanations import Background
+from umccm.decisions.operating_points import Curves, read_request
+from umccm.decisions.reference import Reference
 from umccm.encoding.dates import DateFeatures
 from umccm.encoding.rates import ClassRates
 from umccm.encoding.sparse import Scaling
 from umccm.encoding.table import Encoding
 from umccm.nearest.predictor import Prototypes
 from umccm.nearest.scales import Scale
+from umccm.parsing.categories import Categories
+from umccm.parsing.schema import Schema
+from umccm.parsing.settings import ReadSettings
 from umccm.persistence import archive
 from umccm.persistence.migrations import from_format_1
-from umccm.schema.categories import Categories
-from umccm.schema.schema import Schema
-from umccm.schema.settings import ReadSettings
 
 FORMAT, VERSION = "umccm-model", 2
 _PARTS: Any = [Schema, Categories, ReadSettings, Encoding, DateFeatures, ClassRates]

@@ -15,8 +15,8 @@ from umccm.core.arrays import Indices
 from umccm.core.graph import OPSETS, Graph, Node, Tensor
 from umccm.core.output import replacing
 from umccm.encoding.sparse import Scaling
+from umccm.parsing.schema import Schema
 from umccm.persistence.onnx_inputs import Input, declare
-from umccm.schema.schema import Schema
 
 try:
     from onnx import helper, numpy_helper

@@ -6,10 +6,10 @@ import numpy as np
 
 from umccm.core.arrays import Floats
 from umccm.core.graph import Graph, Tensor, steps_reached, where
-from umccm.schema import dates
-from umccm.schema.names import shown
-from umccm.schema.schema import Schema
-from umccm.schema.spellings import marked_numbers
+from umccm.parsing import dates
+from umccm.parsing.names import shown
+from umccm.parsing.schema import Schema
+from umccm.parsing.spellings import marked_numbers
 
 FIRST_DAY, LAST_DAY = -25_567, 47_482  # of 1900 and 2100; a zone's rules in between
 

@@ -12,19 +12,19 @@ from sklearn.metrics import roc_auc_score
 from sklearn.utils.validation import check_is_fitted
 
 from umccm.base import BaseClassifier
-from umccm.committee.operating_points import cuts_table, effective_rows, listed_cuts
 from umccm.core.arrays import Floats, Indices, Table
 from umccm.core.labels import read_groups
 from umccm.core.rows import batches
-from umccm.reporting import drift
+from umccm.decisions import drift
+from umccm.decisions.operating_points import cuts_table, effective_rows, listed_cuts
+from umccm.parsing import frames
+from umccm.parsing.cells import Texts, name_of
+from umccm.parsing.names import listed, matches, shown
+from umccm.parsing.schema import Schema
 from umccm.reporting.intervals import Outcomes, score_table
 from umccm.reporting.results import Evaluation
-from umccm.schema import frames
-from umccm.schema.cells import Texts, name_of
-from umccm.schema.kinds import groups_of
-from umccm.schema.names import listed, matches, shown
-from umccm.schema.schema import Schema
-from umccm.splits import time_blocks
+from umccm.roles.kinds import groups_of
+from umccm.roles.splits import time_blocks
 
 DRIFT_ROWS, DRIFT_CELLS = 100_000, 10_000_000  # More are sampled.
 SHUFFLED_COLUMNS, SHUFFLED_ROWS = 20, 2000  # rows of the class, and as many others

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from umccm.committee.operating_points import wilson
-from umccm.reporting.drift import LARGE_PSI, percent
+from umccm.decisions.drift import LARGE_PSI, percent
+from umccm.decisions.operating_points import wilson
+from umccm.parsing.names import shown
 from umccm.reporting.figures import (
     COLOURS,
     figure_style,
@@ -19,7 +20,6 @@ from umccm.reporting.intervals import OVERALL, Outcomes
 from umccm.reporting.pages import Section, write_page
 from umccm.reporting.results import Evaluation
 from umccm.reporting.tables import Cell, FormattedTable, from_columns
-from umccm.schema.names import shown
 
 MOST_FINDINGS, MOST_DRIFT_ROWS = 10, 50
 CALIBRATION_BINS, ROWS_PER_BIN = 10, 10  # Rows of the class that a bin should expect.

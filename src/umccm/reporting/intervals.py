@@ -8,8 +8,8 @@ from numpy.random import Generator
 from scipy import sparse, stats
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from umccm.committee.operating_points import wilson
 from umccm.core.arrays import Floats, Indices
+from umccm.decisions.operating_points import wilson
 from umccm.metrics import ranking_areas
 
 N_RESAMPLES = 1000

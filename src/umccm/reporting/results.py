@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from umccm.core.output import for_terminal
-from umccm.reporting.drift import SCORES, percent
+from umccm.decisions.drift import SCORES, percent
+from umccm.parsing.names import shown
 from umccm.reporting.intervals import Outcomes
-from umccm.schema.names import shown
 
 
 @dataclass(repr=False, eq=False)

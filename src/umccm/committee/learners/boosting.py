@@ -10,8 +10,8 @@ from numpy.random import Generator
 from umccm.committee.learners.interface import Learner, TrainingSet
 from umccm.core.arrays import Block, Points
 from umccm.core.graph import Tensor
+from umccm.core.rows import leading
 from umccm.core.trees import Trees, joined
-from umccm.scout import leading
 
 FEWEST_ROUNDS, MOST_ROUNDS, ROUNDS_IF_SLOW = 30, 80, 56
 ROUNDS_OF_MANY_CLASSES = 12  # the fewest that the next limit leaves

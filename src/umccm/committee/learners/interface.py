@@ -10,8 +10,7 @@ from numpy.random import Generator
 from umccm.core.arrays import Block, Floats, Indices, Points
 from umccm.core.graph import Tensor
 from umccm.core.parts import Part
-from umccm.core.rows import Rows
-from umccm.scout import leading
+from umccm.core.rows import Rows, leading
 
 MOST_LEADING = 32
 

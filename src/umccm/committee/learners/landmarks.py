@@ -9,10 +9,10 @@ from numpy.random import Generator
 from umccm.committee.learners.interface import Learner, TrainingSet
 from umccm.committee.learners.linear import Linear
 from umccm.core.arrays import Block, Indices, Points
-from umccm.core.distances import squared_distances
+from umccm.core.distances import MOST_NEAR, squared_distances
 from umccm.core.graph import Tensor
 from umccm.core.parts import require_array, require_positions
-from umccm.scout import MOST_NEAR, leading
+from umccm.core.rows import leading
 
 N_LANDMARKS, LEAST_OF_A_CLASS, MOST_LANDMARKS = 24, 6, 256
 MOST_ROWS = 4000

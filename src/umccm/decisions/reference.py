@@ -1,0 +1,114 @@
+"""What a model remembers of its training table, for reasons, cuts and drift."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from umccm.committee.predictor import Committee, HeldOut
+from umccm.core.arrays import Floats, Indices, Table
+from umccm.core.parts import Part, require
+from umccm.core.rows import Rows
+from umccm.decisions.distributions import Distributions
+from umccm.decisions.explanations import Background, is_too_wide
+from umccm.decisions.held_out import held_out_curves
+from umccm.decisions.operating_points import Curves, class_sizes, effective_rows
+from umccm.parsing import frames
+from umccm.parsing.schema import Schema
+from umccm.parsing.values import Values
+
+SAMPLE_ROWS, SAMPLE_CELLS = 5000, 500_000  # at most, for the columns' distributions
+
+
+@dataclass(frozen=True)
+class Reference(Part):
+    """Summaries of the training table. One of too many columns has only curves."""
+
+    tag = "reference"
+    # One; or if a category gave the groups, for its new values and its returning ones.
+    curves: list[Curves]
+    background: Background | None = None
+    distributions: Distributions | None = None
+    target: str = ""  # the name of the labels, if they had one
+
+    def has_curves(self, k: int) -> bool:
+        """Whether any rows of class `k` were scored."""
+        return bool(self.curves[0].sizes[k, 0])
+
+    def check(self, schema: Schema, n_classes: int) -> None:
+        require(len(self.curves) in (1, 2), "reference")
+        for curves in self.curves:
+            Curves.check(curves, n_classes)
+        require(isinstance(self.target, str), "reference")
+        if self.background is None or self.distributions is None:
+            require(is_too_wide(schema), "reference")
+        else:
+            Background.check(self.background, schema)
+            Distributions.check(self.distributions, schema)
+
+
+def learn_reference(
+    table: Table,
+    rows: Rows,
+    encoding: Any,
+    committee: Committee,
+    held_out: HeldOut,
+    rng: Generator,
+) -> Reference:
+    """Summarise the training table and the committee's held-out probabilities."""
+    schema = encoding.schema
+    curves = held_out_curves(
+        held_out,
+        rows,
+        committee,
+        lambda some: encoding(frames.rows_of(table, some)),
+        rng,
+    )
+    if is_too_wide(schema):  # So wide a table may be sparse, and must stay so.
+        return Reference(curves)
+    drawn = _draw_sample(schema, rows.weights, rng)
+    return _with_columns(curves, schema, schema.read, table, drawn, rng)
+
+
+def reference_of_rule(
+    table: Table,
+    rows: Rows,
+    schema: Schema,
+    read: Callable[[Table], Values],
+    predict_proba: Callable[[Table], Floats],
+    rng: Generator,
+) -> Reference:
+    """Summarise for a model so small that it scores its own rows as it does others."""
+    drawn = _draw_sample(schema, rows.weights, rng)
+    some, counts = np.unique(drawn, return_counts=True)
+    scores = predict_proba(frames.rows_of(table, some))
+    seen = replace(rows[some], weights=counts.astype(float))
+    curves = Curves.learn(scores.T, seen, rows.frequencies, class_sizes(seen))
+    return _with_columns([curves], schema, read, table, drawn, rng)
+
+
+def _with_columns(
+    curves: list[Curves],
+    schema: Schema,
+    read: Callable[[Table], Values],
+    table: Table,
+    drawn: Indices,
+    rng: Generator,
+) -> Reference:
+    """Add the summaries of the columns, from rows of which some may be drawn twice."""
+    some, places = np.unique(drawn, return_inverse=True)
+    values = read(frames.rows_of(table, some)).take(places)
+    sample = schema.values(values.numbers.astype(float), values.codes)
+    n_sampled = effective_rows(np.ones(len(drawn)), drawn)
+    distributions = Distributions.learn(schema, sample, n_sampled, table.shape[0])
+    return Reference(curves, Background.learn(sample, rng), distributions)
+
+
+def _draw_sample(schema: Schema, weights: Floats, rng: Generator) -> Indices:
+    """Draw one row from each of equally heavy runs: of a small table, every row."""
+    most = SAMPLE_CELLS // len(schema.used)
+    ends, size = np.cumsum(weights), min(SAMPLE_ROWS, most, len(weights))
+    places = (np.arange(size) + rng.random(size)) * ends[-1] / size
+    return np.asarray(ends[:-1].searchsorted(places, "right"))

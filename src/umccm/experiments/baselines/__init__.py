@@ -1,0 +1,1 @@
+"""The baselines that no library has, for `compare`."""

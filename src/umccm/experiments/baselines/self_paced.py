@@ -1,0 +1,72 @@
+"""The self-paced ensemble of Liu et al. (2020)."""
+
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from sklearn.tree import DecisionTreeClassifier
+
+from umccm.core.arrays import Floats, Indices, Matrix
+from umccm.core.checks import checked_count
+from umccm.core.rows import Rows, sampling_keys
+from umccm.experiments.baselines.ensembles import SubsetEnsemble
+
+
+class SelfPacedClassifier(SubsetEnsemble):
+    """Each learner gets a balanced subset, drawn by how hard the others found the rows.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        By default a full decision tree.
+    n_estimators : int, default=50
+    n_bins : int, default=5
+        Levels of hardness.
+    random_state : int, RandomState or Generator, optional
+
+    Examples
+    --------
+    >>> from umccm import datasets
+    >>> X, y = datasets.load_vehicle()
+    >>> SelfPacedClassifier(n_estimators=5, random_state=0).fit(X, y).score(X, y) > 0.9
+    True
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_estimators: int = 50,
+        n_bins: int = 5,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.n_estimators = n_estimators
+        self.n_bins = n_bins
+        self.random_state = random_state
+
+    def _default_estimator(self) -> Any:
+        return DecisionTreeClassifier()
+
+    def _grow(self, X: Matrix, rows: Rows, rng: Generator) -> Floats:
+        n_bins, size = checked_count("n_bins", self.n_bins, 1), int(rows.counts.min())
+        votes = self._add(X, rows, rows.draw(size, rng), rng)
+        for done in range(1, self.n_estimators):
+            hardness = 1 - votes[np.arange(len(rows)), rows.labels] / done
+            pace = np.tan(np.pi / 2 * done / (self.n_estimators - 1))
+            kept = [
+                own[draw_by_hardness(hardness[own], size, n_bins, pace, rng)]
+                for own in rows.by_class
+            ]
+            votes += self._add(X, rows, np.concatenate(kept), rng)
+        return np.ones(self.n_estimators)
+
+
+def draw_by_hardness(
+    hardness: Floats, size: int, n_bins: int, pace: float, rng: Generator
+) -> Indices:
+    """Draw rows so that a bin's share is as 1 ÷ (its mean hardness + `pace`)."""
+    bins = np.digitize(hardness, np.histogram_bin_edges(hardness, n_bins)[1:-1])
+    counts, sums = np.bincount(bins)[bins], np.bincount(bins, hardness)[bins]
+    draw_weight = 1 / (sums / counts + pace) / counts
+    return sampling_keys(draw_weight, rng).argsort()[:size]

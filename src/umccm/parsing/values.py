@@ -1,0 +1,69 @@
+"""A table once it is read: each column's numbers or category codes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from umccm.core.arrays import Indices
+
+
+class ColumnBlock(NamedTuple):
+    """Columns of one type, side by side."""
+
+    columns: Indices  # their positions in the user's table, rising
+    cells: Any  # (rows, columns)
+
+
+@dataclass(frozen=True)
+class Values:
+    """The columns in use, each by its position in the user's table.
+
+    A number is NaN if it is missing, and a date is its seconds since 1970. A category
+    is its code, which is -1 if training did not know it.
+
+    Columns of one type share a block, so that the user's own array of numbers can be
+    used without a copy. Never write into what is handed out.
+    """
+
+    blocks: tuple[ColumnBlock, ...]
+
+    def __len__(self) -> int:
+        return int(self.blocks[0].cells.shape[0])
+
+    def __getitem__(self, column: int) -> Any:
+        """Return one column."""
+        block = self._block_with(column)
+        return block.cells[:, block.columns.searchsorted(column)]
+
+    def select(self, columns: Sequence[int] | Indices) -> Any:
+        """Return some columns of one type, as (rows, columns). They must be rising."""
+        if not len(columns):
+            return np.empty((len(self), 0))
+        block = self._block_with(columns[0])
+        if len(columns) == len(block.columns):
+            return block.cells
+        return block.cells[:, block.columns.searchsorted(columns)]
+
+    def take(self, rows: Indices | slice) -> "Values":
+        """Return some of the rows."""
+        blocks = [ColumnBlock(columns, cells[rows]) for columns, cells in self.blocks]
+        return Values(tuple(blocks))
+
+    def _block_with(self, column: int) -> ColumnBlock:
+        for block in self.blocks:
+            position = block.columns.searchsorted(column)
+            if position < len(block.columns) and block.columns[position] == column:
+                return block
+        raise KeyError(f"column {column} was not read")
+
+    @property
+    def numbers(self) -> Any:
+        """The block of numbers."""
+        return self.blocks[0].cells
+
+    @property
+    def codes(self) -> Any:
+        """The block of codes."""
+        return self.blocks[1].cells

@@ -1,1 +1,0 @@
-"""What a column is and how its values are spelt, for frames and files alike."""

@@ -1,0 +1,16 @@
+import pytest
+
+from umccm.parsing.names import find, matches
+
+NAMES = ["Net Income", "net_income", "Age"]
+
+
+def test_a_name_that_could_mean_two_columns_matches_neither():
+    assert matches(["NET INCOME", "age"], NAMES) == {"age": "Age"}
+    with pytest.raises(ValueError, match="no column 'NET INCOME'"):
+        find("NET INCOME", NAMES)
+
+
+def test_an_exact_match_leaves_the_other_spelling_to_the_other_name():
+    found = matches(["NET INCOME", "net_income"], NAMES)
+    assert found == {"NET INCOME": "Net Income", "net_income": "net_income"}
