@@ -12,7 +12,8 @@ from umccm.base import BaseClassifier
 from umccm.core.arrays import Floats, Table
 from umccm.core.checks import check_running, checked_count
 from umccm.core.estimators import generator, is_learner
-from umccm.core.rows import batches, read_rows
+from umccm.core.matrices import batches
+from umccm.core.rows import read_rows
 from umccm.core.threads import one_thread
 from umccm.decisions.explanations import check_width, explain
 from umccm.decisions.operating_points import cautious_table

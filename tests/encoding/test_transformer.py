@@ -67,7 +67,7 @@ def test_many_categories_give_a_sparse_matrix_in_any_batches(monkeypatch):
     whole = encode(X)
     assert sparse.issparse(whole)
     assert_array_equal(whole.toarray()[:, -600:] > 0, pd.get_dummies(names))
-    monkeypatch.setattr("umccm.core.rows.BATCH_CELLS", 100)
+    monkeypatch.setattr("umccm.core.matrices.BATCH_CELLS", 100)
     assert_array_equal(encode(X).toarray(), whole.toarray())
 
 

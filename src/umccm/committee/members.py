@@ -13,7 +13,8 @@ from umccm.committee.picking import ErrorRate, Picker, Subset
 from umccm.committee.predictor import Member, logits_of
 from umccm.committee.stack import softmax
 from umccm.core.arrays import Bits, Floats, Indices, Matrix, Points
-from umccm.core.rows import Rows, blocks
+from umccm.core.matrices import blocks
+from umccm.core.rows import Rows
 from umccm.core.threads import one_thread
 from umccm.encoding.training import EncodedTable
 from umccm.evolution.scout import CandidatePool, scout

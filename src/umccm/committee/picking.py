@@ -15,7 +15,8 @@ from umccm.core.estimators import (
     seeded_clone,
     seeds_from,
 )
-from umccm.core.rows import Rows, inclusion_probabilities
+from umccm.core.rows import Rows
+from umccm.core.sampling import inclusion_probabilities
 from umccm.core.targets import targets_of
 from umccm.evolution.scout import CandidatePool
 from umccm.evolution.search import search

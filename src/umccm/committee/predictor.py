@@ -8,8 +8,8 @@ from umccm.committee.learners.interface import Learner
 from umccm.committee.stack import Stack
 from umccm.core.arrays import Floats, Indices, Matrix, Points
 from umccm.core.graph import Tensor, total
+from umccm.core.matrices import block, blocks
 from umccm.core.parts import Part, require, require_array, require_positions
-from umccm.core.rows import block, blocks
 
 # A block's arrays stay in the cache. At a power of two its columns would collide.
 BLOCK_ROWS, BLOCK_CELLS = 4160, 50_000

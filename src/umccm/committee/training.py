@@ -19,7 +19,9 @@ from umccm.committee.picking import Picker
 from umccm.committee.predictor import Committee, HeldOut, Member
 from umccm.committee.stack import Stack, fit_stack
 from umccm.core.arrays import Floats, Indices, Points
-from umccm.core.rows import Rows, batches, cross_fitting_folds
+from umccm.core.matrices import batches
+from umccm.core.rows import Rows
+from umccm.core.sampling import cross_fitting_folds
 from umccm.encoding.training import EncodedTable
 
 

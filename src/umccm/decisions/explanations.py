@@ -16,8 +16,8 @@ from numpy.random import Generator
 
 from umccm.committee.predictor import Committee
 from umccm.core.arrays import Bits, Floats, Indices, Matrix, Points, Table
+from umccm.core.matrices import batches, dense
 from umccm.core.parts import Part, require, require_array
-from umccm.core.rows import batches, dense
 from umccm.decisions.shapley import all_coalitions, paired_orders, shapley_values
 from umccm.parsing import frames
 from umccm.parsing.names import matches

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from scipy import sparse
 
 from umccm.core.arrays import Bits, Floats, Indices, Points
-from umccm.core.rows import batches
+from umccm.core.matrices import batches
 
 
 class Design(NamedTuple):

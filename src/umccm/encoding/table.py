@@ -11,8 +11,8 @@ from scipy import sparse
 from umccm.core.arrays import Bits, Floats, Indices, Matrix, Points, Table
 from umccm.core.compiling import kernel
 from umccm.core.graph import Tensor, hstack, interpolated, where
+from umccm.core.matrices import batches
 from umccm.core.parts import Part, require, require_array
-from umccm.core.rows import batches
 from umccm.encoding.curves import interpolate
 from umccm.encoding.dates import DateFeatures
 from umccm.encoding.rates import ClassRates

@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from umccm.core.arrays import Bits, Floats, Indices
 from umccm.core.compiling import kernel
-from umccm.core.rows import sampling_keys
+from umccm.core.sampling import sampling_keys
 
 LEAST_SHARE = 0.1  # of the range of fitness: the worst individual's place on the wheel
 

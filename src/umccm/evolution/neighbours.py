@@ -14,7 +14,9 @@ from numpy.random import Generator
 from umccm.core.arrays import Bits, Floats, Indices, Points
 from umccm.core.compiling import kernel, summing_kernel
 from umccm.core.distances import squared_distances
-from umccm.core.rows import Rows, batches, inclusion_probabilities
+from umccm.core.matrices import batches
+from umccm.core.rows import Rows
+from umccm.core.sampling import inclusion_probabilities
 from umccm.evolution.objective import ABSENT, Objective
 from umccm.evolution.strata import SearchSpace
 

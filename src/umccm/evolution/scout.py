@@ -8,7 +8,8 @@ from scipy import sparse
 
 from umccm.core.arrays import Floats, Indices, Matrix, Points
 from umccm.core.distances import MOST_NEAR
-from umccm.core.rows import Rows, block, blocks, dense, leading
+from umccm.core.matrices import block, blocks, dense, leading
+from umccm.core.rows import Rows
 from umccm.core.trees import Trees, extra_trees
 
 N_TREES, SHARE_TRIED = 10, 0.5

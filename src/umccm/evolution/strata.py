@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from umccm.core.arrays import Bits, Floats, Indices
-from umccm.core.rows import sampling_keys
+from umccm.core.sampling import sampling_keys
 from umccm.evolution.operators import weighted_draw
 from umccm.evolution.scout import CandidatePool
 

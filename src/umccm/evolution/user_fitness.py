@@ -16,7 +16,8 @@ from umccm.core.estimators import (
     seeded_clone,
     seeds_from,
 )
-from umccm.core.rows import Rows, cross_fitting_folds
+from umccm.core.rows import Rows
+from umccm.core.sampling import cross_fitting_folds
 from umccm.evolution.objective import ABSENT, Objective
 from umccm.evolution.strata import SearchSpace
 from umccm.metrics import g_mean

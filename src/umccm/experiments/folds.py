@@ -17,7 +17,8 @@ from umccm.core.arrays import Indices
 from umccm.core.checks import checked_choice, checked_count
 from umccm.core.estimators import seeded_clone
 from umccm.core.labels import rarest, read_groups, read_labels
-from umccm.core.rows import Rows, cross_fitting_folds, read_rows
+from umccm.core.rows import Rows, read_rows
+from umccm.core.sampling import cross_fitting_folds
 from umccm.experiments.scoring import Split
 from umccm.parsing.frames import as_table
 from umccm.parsing.schema import learn_schema

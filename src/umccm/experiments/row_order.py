@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from umccm.core.arrays import Indices
-from umccm.core.rows import blocks
+from umccm.core.matrices import blocks
 
 Hashes = NDArray[np.uint64]
 

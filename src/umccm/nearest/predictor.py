@@ -9,8 +9,8 @@ import numpy as np
 from umccm.core.arrays import Floats, Indices, Table
 from umccm.core.compiling import kernel
 from umccm.core.graph import Tensor, total
+from umccm.core.matrices import blocks
 from umccm.core.parts import Part, require, require_array, require_positions
-from umccm.core.rows import blocks
 from umccm.nearest.reading import Reader
 from umccm.nearest.scales import Scale
 from umccm.parsing import frames

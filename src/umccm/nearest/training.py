@@ -7,7 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from umccm.core.arrays import Floats, Indices, Table
-from umccm.core.rows import Rows, sampling_keys
+from umccm.core.rows import Rows
+from umccm.core.sampling import sampling_keys
 from umccm.evolution.scout import CandidatePool, scout
 from umccm.nearest import candidates, probes
 from umccm.nearest.objective import PrototypeObjective

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from umccm.base import BaseClassifier
 from umccm.core.arrays import Floats, Indices, Table
 from umccm.core.labels import read_groups
-from umccm.core.rows import batches
+from umccm.core.matrices import batches
 from umccm.decisions import drift
 from umccm.decisions.operating_points import cuts_table, effective_rows, listed_cuts
 from umccm.parsing import frames

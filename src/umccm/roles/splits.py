@@ -9,7 +9,8 @@ from scipy.sparse.csgraph import connected_components
 
 from umccm.core.arrays import Bits, Floats, Indices
 from umccm.core.compiling import kernel
-from umccm.core.rows import Rows, batches
+from umccm.core.matrices import batches
+from umccm.core.rows import Rows
 from umccm.parsing.schema import Schema
 
 N_BLOCKS = 24  # of time; it divides among four folds, and among six

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from umccm.committee.learners.interface import Learner, TrainingSet
 from umccm.core.arrays import Block, Points
 from umccm.core.graph import Tensor
-from umccm.core.rows import leading
+from umccm.core.matrices import leading
 from umccm.core.trees import Trees, joined
 
 FEWEST_ROUNDS, MOST_ROUNDS, ROUNDS_IF_SLOW = 30, 80, 56

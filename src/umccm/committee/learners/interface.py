@@ -9,8 +9,9 @@ from numpy.random import Generator
 
 from umccm.core.arrays import Block, Floats, Indices, Points
 from umccm.core.graph import Tensor
+from umccm.core.matrices import leading
 from umccm.core.parts import Part
-from umccm.core.rows import Rows, leading
+from umccm.core.rows import Rows
 
 MOST_LEADING = 32
 

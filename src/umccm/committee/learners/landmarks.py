@@ -11,8 +11,8 @@ from umccm.committee.learners.linear import Linear
 from umccm.core.arrays import Block, Indices, Points
 from umccm.core.distances import MOST_NEAR, squared_distances
 from umccm.core.graph import Tensor
+from umccm.core.matrices import leading
 from umccm.core.parts import require_array, require_positions
-from umccm.core.rows import leading
 
 N_LANDMARKS, LEAST_OF_A_CLASS, MOST_LANDMARKS = 24, 6, 256
 MOST_ROWS = 4000

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from umccm.core.arrays import Bits, Floats, Indices
 from umccm.core.checks import checked_count
-from umccm.core.rows import blocks
+from umccm.core.matrices import blocks
 from umccm.evolution.neighbours import NeighbourObjective
 from umccm.evolution.scout import CandidatePool
 from umccm.evolution.search import History, record

@@ -8,7 +8,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from umccm.core.arrays import Floats, Indices, Matrix
 from umccm.core.checks import checked_count
-from umccm.core.rows import Rows, sampling_keys
+from umccm.core.rows import Rows
+from umccm.core.sampling import sampling_keys
 from umccm.experiments.baselines.ensembles import SubsetEnsemble
 
 

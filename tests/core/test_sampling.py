@@ -1,13 +1,10 @@
 import numpy as np
-import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
 
-from umccm.core.rows import (
-    block,
+from umccm.core.rows import read_rows
+from umccm.core.sampling import (
     cross_fitting_folds,
     inclusion_probabilities,
-    read_rows,
     sampling_keys,
 )
 
@@ -38,13 +35,6 @@ def test_rows_are_drawn_as_often_as_their_chances_say():
     )
     shares = np.bincount(drawn, minlength=100).reshape(50, 2).mean(axis=0) / 400
     assert_allclose(shares, inclusion_probabilities(draw_weight, 30)[:2], atol=0.01)
-
-
-@pytest.mark.parametrize("form", [np.array, sparse.csr_matrix])
-def test_a_block_is_the_transposed_selection(form):
-    X = np.arange(200, dtype=np.float32).reshape(40, 5)
-    rows, columns = np.arange(39, 2, -1), np.array([1, 4])
-    assert_array_equal(block(form(X), rows, columns), X[rows][:, columns].T)
 
 
 def test_a_group_with_a_class_that_cannot_be_split_is_never_scored():
