@@ -51,7 +51,7 @@ def g_mean(
     _, tp, _, fn, _ = _count(y_true, y_pred, sample_weight)
     present = tp + fn > 0
     recalls = tp[present] / (tp + fn)[present]
-    return float(np.prod(recalls ** (1 / len(recalls))))
+    return float(g_mean_of_recalls(recalls))
 
 
 def tp_rate(
@@ -272,6 +272,13 @@ def report_from_counts(
     return pd.DataFrame(table, index=[*names, "macro", "micro"])
 
 
+def g_mean_of_recalls(recalls: Floats) -> Any:
+    """Return the geometric mean along the last axis, which holds the classes."""
+    n_classes = recalls.shape[-1]
+    # The roots come first, as the product of many small recalls would underflow.
+    return np.prod(recalls ** (1 / n_classes), axis=-1)
+
+
 def class_rates(tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> dict[str, Floats]:
     """Each class's scores against the rest; a ratio with nothing to count is zero."""
     recall, specificity = _ratio(tp, tp + fn), _ratio(tn, tn + fp)
@@ -280,7 +287,7 @@ def class_rates(tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> dict[str, Flo
         "recall": recall,
         "tn_rate": specificity,
         "fp_rate": _ratio(fp, tn + fp),
-        "g_mean": np.sqrt(recall * specificity),
+        "g_mean": g_mean_of_recalls(np.stack([recall, specificity], axis=-1)),
         "f1": _ratio(2 * tp, 2 * tp + fp + fn),
     }
 

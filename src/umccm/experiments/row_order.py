@@ -9,36 +9,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy import sparse
 
 from umccm.core.arrays import Indices
-from umccm.core.matrices import blocks
-
-Hashes = NDArray[np.uint64]
+from umccm.core.hashing import Hashes, hash_rows
 
 
 def row_hashes(X: Any, codes: Indices, seed: int) -> Hashes:
     """Hash each row with its class number, alike whether `X` is dense or sparse."""
-    X = X.tocsr() if sparse.issparse(X) else np.asarray(X)
-    rng = np.random.default_rng(seed)
-    factors = rng.integers(2**64, size=X.shape[1] + 2, dtype=np.uint64) | np.uint64(1)
-    sums = codes.astype(np.uint64) * factors[-1] + factors[-2]
-    for run in blocks(X.shape[0]):
-        part = X[run]
-        if sparse.issparse(part):
-            cells = _bits(part.data), part.indices, part.indptr
-            sums[run] += sparse.csr_array(cells, part.shape) @ factors[:-2]
-        else:
-            sums[run] += _bits(part) @ factors[:-2]
-    hashes: Hashes = pd.util.hash_array(sums)
-    return hashes
-
-
-def _bits(values: Any) -> Hashes:
-    plain = np.asarray(values, np.float32) + np.float32(0)  # −0 becomes 0.
-    bits = plain.view(np.uint32).astype(np.uint64)
-    return bits ^ (bits >> np.uint64(23))  # Round numbers differ in high bits only.
+    # A sampler may give its float32 rows back as float64.
+    X = X if sparse.issparse(X) else np.asarray(X)
+    X = X.astype(np.float32, copy=False)
+    # Without a constant column, a row of zeros would have one place under every seed.
+    constant = np.ones_like(codes)
+    return hash_rows([X, np.column_stack([constant, codes])], seed)
 
 
 def find_rows(wanted: Hashes, among: Hashes) -> Indices:

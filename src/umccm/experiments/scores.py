@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from umccm.core.arrays import Bits, Indices
 from umccm.experiments.names import METRICS
 from umccm.experiments.scoring import FoldResult
-from umccm.metrics import class_rates, ranking_areas
+from umccm.metrics import class_rates, g_mean_of_recalls, ranking_areas
 
 LEADING = ("dataset", "method", "learner", "fold", "seed")
 TRAILING = ("resample_seconds", "encode_seconds", "error")
@@ -126,7 +126,7 @@ def _score_labels(true: Indices, predicted: Indices, positive: int) -> dict[str,
     t, p = given / n_rows, called / n_rows
     excess, spread = accuracy - t @ p, np.sqrt((1 - t @ t) * (1 - p @ p))
     return {
-        "g_mean": np.prod(recalls ** (1 / len(recalls))),
+        "g_mean": g_mean_of_recalls(recalls),
         "tp_rate": rates["recall"][positive],
         **{k: rates[k][positive] for k in ("tn_rate", "fp_rate", "precision", "f1")},
         "macro_f1": rates["f1"][given + called > 0].mean(),

@@ -20,8 +20,9 @@ from sklearn.utils import _safe_indexing
 
 from umccm.core.arrays import Floats, Indices
 from umccm.core.estimators import for_class_numbers, is_imblearn, seeded_clone
+from umccm.core.hashing import Hashes
 from umccm.encoding import TableEncoder
-from umccm.experiments.row_order import Hashes, find_rows, row_hashes
+from umccm.experiments.row_order import find_rows, row_hashes
 
 FITNESS = ("best_fitness", "mean_fitness")
 HISTORY = ("generation", *FITNESS, "g_mean", "n_kept", "n_evaluations")

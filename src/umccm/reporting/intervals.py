@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from umccm.core.arrays import Floats, Indices
 from umccm.decisions.operating_points import wilson
-from umccm.metrics import ranking_areas
+from umccm.metrics import g_mean_of_recalls, ranking_areas
 
 N_RESAMPLES = 1000
 MOST_UNITS = 1000  # More are pooled at random, which leaves the variance as it is.
@@ -72,7 +72,7 @@ def _wilson_bounds(values: Floats, n_rows: Floats, n_decided: Floats) -> Floats:
         # Each recall goes to its bound in turn, and those of zero all together.
         moves = np.eye(len(present), dtype=bool) | (values[present] == 0)
         low, high = (
-            stats.gmean(np.where(moves, ends, values[present]), axis=1)
+            g_mean_of_recalls(np.where(moves, ends, values[present]))
             for ends in bounds[:, present]
         )
         bounds[:, 0] = low.min(), high.max()
@@ -109,7 +109,7 @@ def _scores(*totals: Floats) -> Floats:
     auc, average = ranking_areas(positives, negatives)
     with np.errstate(invalid="ignore", divide="ignore"):
         recalls, is_there = hits / rows, rows.any(axis=0)
-        g_mean = np.exp(np.log(recalls[:, is_there]).mean(axis=1))
+        g_mean = g_mean_of_recalls(recalls[:, is_there])
         rates = recalls, (decided - hits) / (n_rows - rows), hits / decided
     g_mean = g_mean if is_there.sum() > 1 else g_mean * np.nan
     return np.column_stack([g_mean, auc, average, squares / n_rows, *rates])

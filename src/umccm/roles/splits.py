@@ -8,8 +8,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from umccm.core.arrays import Bits, Floats, Indices
-from umccm.core.compiling import kernel
-from umccm.core.matrices import batches
+from umccm.core.hashing import Hashes, hash_rows
 from umccm.core.rows import Rows
 from umccm.parsing.schema import Schema
 
@@ -21,7 +20,6 @@ SAMPLE_ROWS = 5000  # enough to tell how common a value is
 # how often rows have twins at all.
 NATURAL_SHARE = 0.05
 NEGLIGIBLE = 1e-9
-MISSING_MARK = -np.pi  # stands for NaN in a sparse row's sums
 
 
 class Splits(NamedTuple):
@@ -179,33 +177,14 @@ def _with_data(matrix: Any, data: Any) -> Any:
     return sparse.csr_matrix((data, matrix.indices, matrix.indptr), matrix.shape)
 
 
-def _hashes(values: Any, without: int = -1) -> Any:
-    """Hash each row, leaving one column out if asked."""
+def _hashes(values: Any, without: int | None = None) -> Hashes:
+    """Hash each row. `without` is a column to leave out, the numbers counted first."""
     if sparse.issparse(values):
-        if (missing := np.isnan(values.data)).any():
-            values = _with_data(values, np.where(missing, MISSING_MARK, values.data))
-        factors = np.random.default_rng(0).uniform(1, 2, (values.shape[1], 2))
-        no_codes = np.empty((values.shape[0], 0), np.intp)
-        values = Schema([]).values(np.asarray(values @ factors), no_codes)
-    hashes = np.zeros(len(values.codes), np.uint64)
-    places = without, without - values.numbers.shape[1]
-    for array, left_out in zip((values.numbers, values.codes), places, strict=True):
-        for rows in batches(*array.shape):
-            # The addition turns -0.0 into 0.0.
-            plain = np.add(array[rows], 0.0, order="C", dtype=float)
-            if left_out in range(array.shape[1]):
-                plain[:, left_out] = 0
-            _mix(plain, plain.view(np.uint64), hashes[rows])
-    return hashes
-
-
-@kernel
-def _mix(values: Floats, bits: Any, hashes: Any) -> None:
-    for i in range(len(values)):
-        total = hashes[i] * np.uint64(0xD6E8FEB86659FD93)
-        for j in range(values.shape[1]):
-            x = np.uint64(1) if np.isnan(values[i, j]) else bits[i, j]
-            x ^= (x >> np.uint64(32)) ^ np.uint64(j << 20)
-            x *= np.uint64(0x9E3779B97F4A7C15)
-            total += (x ^ (x >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9 + 2 * j)
-        hashes[i] = total
+        return hash_rows([values])
+    if without is None:
+        return hash_rows([values.numbers, values.codes])
+    split, whole = values.numbers, values.codes
+    if without >= values.numbers.shape[1]:
+        split, whole = values.codes, values.numbers
+        without -= values.numbers.shape[1]
+    return hash_rows([split[:, :without], split[:, without + 1 :], whole])
