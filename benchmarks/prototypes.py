@@ -14,6 +14,7 @@ from umccm import UMCCMClassifier, UMCCMPrototypeClassifier
 from umccm.evolution.scout import leading
 from umccm.evolution.search import SearchResult
 from umccm.evolution.strata import NO_CLASS, SearchSpace, Stratum
+from umccm.nearest import distance
 
 OURS = "Prototypes"
 SIZES = (8, 12, 24, 64, 128)  # rows kept, along the curve
@@ -64,11 +65,9 @@ class Medoids(UMCCMPrototypeClassifier):
     def _pick(self, objective, settings, rng, positions):
         pool, columns, kept = objective.pool, _leading_columns(objective), []
         for own, count in zip(pool.rows.by_class, pool.targets, strict=True):
-            squares = sum(
-                objective.weights[j] * np.minimum((x[:, None] - x) ** 2, 1)
-                for j, x in zip(columns, objective.places[own].T[columns], strict=True)
-            )
-            distances = np.sqrt(squares)
+            points = objective.points[own].T[columns]
+            squares = distance.distances(points, points, objective.weights[columns])
+            distances = np.sqrt(squares, dtype=float)
             runs = [_medoids(distances, count, rng) for _ in range(RESTARTS)]
             kept.append(own[min(runs, key=lambda m: distances[m].min(axis=0).sum())])
         return _result(np.concatenate(kept), columns)

@@ -12,7 +12,7 @@ from umccm.nearest.objective import LEAST_RECALL, SHARPNESS, PrototypeObjective
 
 
 def expected_g_mean(objective, rows, columns):
-    gaps = objective.probes[:, None, columns] - objective.places[rows][:, columns]
+    gaps = objective.probes[:, None, columns] - objective.points[rows][:, columns]
     distances = np.minimum(gaps**2, 1) @ objective.weights[columns]
     labels, recalls = objective.pool.rows.labels[rows], []
     for label, shares in enumerate(objective.shares.T):

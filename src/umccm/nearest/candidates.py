@@ -9,6 +9,7 @@ from umccm.core.arrays import Floats, Indices
 from umccm.core.rows import Rows
 from umccm.encoding.dates import learn_dates
 from umccm.evolution.scout import CandidatePool
+from umccm.nearest.distance import mean_terms
 from umccm.nearest.scales import APART, MISSING, Scale
 from umccm.parsing.columns import UNUSED
 from umccm.parsing.schema import Schema
@@ -156,7 +157,7 @@ def weighted_by_importance(
     """Weigh scales so that their shares of a typical distance follow `importances`."""
     shares = rows.balanced_weights() / rows.n_classes
     first, second = rng.choice(len(rows), (2, N_PAIRS), p=shares)
-    typical = np.minimum((places[:, first] - places[:, second]) ** 2, 1).mean(axis=1)
+    typical = mean_terms(places.take(first, axis=1) - places.take(second, axis=1))
     weights = importances**IMPORTANCE_POWER / typical.clip(LEAST_TYPICAL)
     return with_weights(scales, weights)
 

@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 
 from umccm.core.arrays import Floats, Indices, Table
-from umccm.core.compiling import kernel
-from umccm.core.graph import Tensor, total
+from umccm.core.graph import Tensor
 from umccm.core.matrices import blocks
 from umccm.core.parts import Part, require, require_array, require_positions
+from umccm.nearest.distance import export_nearest, nearest
 from umccm.nearest.reading import Reader
 from umccm.nearest.scales import Scale
 from umccm.parsing import frames
 from umccm.parsing.schema import Schema
 
-TIE = 1e-9  # Distances this close are equal, so that rounding never decides.
-_BATCH_ROWS, _RUN = 2**17, 256  # read at once; measured at once
+_BATCH_ROWS = 2**17  # read at once
 
 
 @dataclass(frozen=True)
@@ -58,13 +57,8 @@ class Prototypes(Part):
 
     def export(self, read: dict[int, Tensor]) -> Tensor:
         """Return the rows' class rates in an ONNX graph, from the table's columns."""
-        terms = []
-        for scale, places in zip(self.scales, self.places, strict=True):
-            gaps = scale.export(self.schema, read) - places
-            terms.append((gaps * gaps).apply("Min", 1) * scale.weight)
-        distances = total(terms)
-        is_nearest = distances.reduce("Min") + TIE >= distances
-        return is_nearest.astype(np.int32).argmax().rows_of(self.rates)
+        columns = [scale.export(self.schema, read) for scale in self.scales]
+        return export_nearest(columns, self.places, self.weights).rows_of(self.rates)
 
     def check(self) -> None:
         Schema.check(self.schema)
@@ -84,30 +78,3 @@ class Prototypes(Part):
             kind = str if self.schema.kinds[j] == "category" else float
             are_plain = all(cell is None or type(cell) is kind for cell in cells)
             require(are_plain and len(cells) == count, "cells")
-
-
-def nearest(places: Floats, prototypes: Floats, weights: Floats) -> Indices:
-    """Return each row's first nearest prototype; both have shape (scales, rows)."""
-    places, prototypes = map(np.ascontiguousarray, (places, prototypes))
-    return _nearest(places, prototypes, weights)
-
-
-@kernel
-def _nearest(places: Floats, prototypes: Floats, weights: Floats) -> Indices:
-    found = np.zeros(places.shape[1], np.intp)
-    distances, least = np.empty(_RUN), np.empty(_RUN)
-    for start in range(0, len(found), _RUN):
-        best = found[start : start + _RUN]
-        least[:] = np.inf
-        for k in range(prototypes.shape[1]):
-            distances[:] = 0
-            for j in range(len(weights)):
-                run, own, weight = places[j, start:], prototypes[j, k], weights[j]
-                for i in range(len(best)):
-                    gap = run[i] - own
-                    distances[i] += weight * min(gap * gap, 1.0)
-            for i in range(len(best)):
-                is_nearer = distances[i] < least[i] - TIE
-                best[i] = k if is_nearer else best[i]
-                least[i] = distances[i] if is_nearer else least[i]
-    return found

@@ -7,9 +7,9 @@ import pandas as pd
 from numpy.random import Generator
 from scipy import sparse
 
-from umccm.core.arrays import Block, Floats, Indices, Points, Table
-from umccm.core.compiling import kernel
+from umccm.core.arrays import Floats, Indices, Table
 from umccm.core.rows import Rows
+from umccm.nearest.distance import distances
 
 N_PROBES = 2000
 N_NEIGHBOURS, N_SEARCHED = 11, 2000  # the nearest, among so many rows
@@ -33,23 +33,10 @@ def draw_neighbours(
     places: Floats, others: Floats, weights: Floats, copies: Indices, rng: Generator
 ) -> Indices:
     """Return one of the nearest `others` for each of the rows `copies` of `places`."""
-    arrays = (np.ascontiguousarray(a, np.float32) for a in (places, others, weights))
-    distances = _distances(*arrays)
+    table = distances(places, others, weights)
     count = min(N_NEIGHBOURS + 1, others.shape[1])  # A row may be its own nearest.
-    nearest = np.sort(np.argpartition(distances, count - 1)[:, :count])
+    nearest = np.sort(np.argpartition(table, count - 1)[:, :count])
     return nearest[copies, rng.integers(count, size=len(copies))]
-
-
-@kernel
-def _distances(places: Block, others: Block, weights: Points) -> Points:
-    out = np.zeros((places.shape[1], others.shape[1]), np.float32)
-    for i in range(len(out)):
-        for j in range(len(weights)):
-            own, weight = places[j, i], weights[j]
-            for k in range(others.shape[1]):
-                gap = others[j, k] - own
-                out[i, k] += weight * min(gap * gap, np.float32(1))
-    return out
 
 
 def mixed(

@@ -11,8 +11,9 @@ from umccm.core.rows import Rows
 from umccm.core.sampling import sampling_keys
 from umccm.evolution.scout import CandidatePool, scout
 from umccm.nearest import candidates, probes
+from umccm.nearest.distance import nearest
 from umccm.nearest.objective import PrototypeObjective
-from umccm.nearest.predictor import Prototypes, nearest
+from umccm.nearest.predictor import Prototypes
 from umccm.nearest.reading import Reader, narrowed
 from umccm.nearest.scales import Scale
 from umccm.nearest.table import cells_of_rows
@@ -76,7 +77,7 @@ def prepare(
     objective = PrototypeObjective(
         pool,
         draw_weight=pool.rows.weights,
-        places=places.T,
+        points=places.T,
         probes=reader.places(reader(made), scales).T,
         shares=mass / mass.sum(axis=0),
         weights=np.array([scale.weight for scale in scales]),
