@@ -1,3 +1,8 @@
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from umccm.core.output import for_spreadsheet, for_terminal, replacing
@@ -29,3 +34,43 @@ def test_formulas_are_disarmed(text):
 @pytest.mark.parametrize("text", ["-1", "+2,5", "-1e-3", "+", "-", "a=b", "né"])
 def test_harmless_text_is_left_alone(text):
     assert for_spreadsheet(text) == for_terminal(text) == text
+
+
+TERMINATED_WHILE_SAVING = """
+import signal
+from umccm.core.output import replacing
+
+with replacing("result.csv") as outer, replacing("other.csv") as inner:
+    outer.write_text("half")
+    signal.raise_signal(signal.SIGTERM)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows sends no SIGTERM")
+def test_sigterm_ends_a_save_and_leaves_only_the_old_file(tmp_path):
+    (tmp_path / "result.csv").write_text("old")
+    done = subprocess.run([sys.executable, "-c", TERMINATED_WHILE_SAVING], cwd=tmp_path)
+    assert done.returncode == -signal.SIGTERM
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("handler", [lambda *_: None, signal.SIG_IGN, signal.SIG_DFL])
+def test_a_save_leaves_a_programs_own_handler_alone(tmp_path, handler):
+    before = signal.signal(signal.SIGTERM, handler)
+    try:
+        with replacing(tmp_path / "result.csv"):
+            during = signal.getsignal(signal.SIGTERM)
+        assert during == handler or handler == signal.SIG_DFL
+        assert signal.getsignal(signal.SIGTERM) == handler
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def test_another_thread_can_save(tmp_path):
+    def save():
+        with replacing(tmp_path / "result.csv") as scratch:
+            scratch.write_text("new")
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(save).result()
+    assert (tmp_path / "result.csv").read_text() == "new"

@@ -4,13 +4,22 @@ import os
 import re
 import secrets
 import shutil
+import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NoReturn
 
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-# A number, or a sign alone.
-_HARMLESS = re.compile(r"[+-](\d*[.,]?\d+([eE][+-]?\d+)?)?")
+_CONTROL = re.compile(
+    "["
+    "\x00-\x1f\x7f-\x9f"  # Control characters, such as escape.
+    "\u202a-\u202e\u2066-\u2069"  # Those that reverse the direction of text.
+    "]"
+)
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_SIGNED_NUMBER_OR_SIGN = re.compile(r"[+-](\d*[.,]?\d+([eE][+-]?\d+)?)?")
+_KILLED_BY_SIGNAL = 128  # A shell's exit code is this plus the signal's number.
 
 
 @contextmanager
@@ -19,20 +28,48 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     if Path(path).exists() and not Path(path).is_file():
         yield Path(path)  # A device or a pipe is written to, never replaced.
         return
-    target = Path(path).resolve()
+    target = Path(path).resolve()  # So that a link stays a link.
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
+    # In the same folder, since only there does a rename happen in one step.
     scratch = target.with_name(f".partial-{secrets.token_hex(6)}{target.suffix}")
+    with _cleaning_up_on_sigterm():
+        try:
+            scratch.touch(exist_ok=False)
+            if target.exists():
+                shutil.copymode(target, scratch)
+            yield scratch
+            with scratch.open("rb+") as written:
+                os.fsync(written.fileno())  # Or a power cut may leave an empty file.
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def _cleaning_up_on_sigterm() -> Iterator[None]:
+    """Let the block's `finally` clauses run before SIGTERM ends the process.
+
+    By default the signal ends Python at once. A program's own handler is left alone.
+    """
+    can_set_handler = threading.current_thread() is threading.main_thread()
+    if not can_set_handler or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    was_signalled = False
+
+    def leave_the_block(*_: object) -> NoReturn:
+        nonlocal was_signalled
+        was_signalled = True
+        raise SystemExit(_KILLED_BY_SIGNAL + signal.SIGTERM)
+
+    signal.signal(signal.SIGTERM, leave_the_block)
     try:
-        scratch.touch(exist_ok=False)
-        if target.exists():
-            shutil.copymode(target, scratch)
-        yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
-        scratch.replace(target)
+        yield
     finally:
-        scratch.unlink(missing_ok=True)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if was_signalled:
+            signal.raise_signal(signal.SIGTERM)  # Now it has its usual effect.
 
 
 def for_terminal(text: object) -> str:
@@ -41,7 +78,7 @@ def for_terminal(text: object) -> str:
     >>> print(for_terminal("a\x1b[2J"))
     a\x1b[2J
     """
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))
+    return _CONTROL.sub(lambda found: ascii(found[0]).strip("'"), str(text))
 
 
 def for_spreadsheet(text: str) -> str:
@@ -50,5 +87,7 @@ def for_spreadsheet(text: str) -> str:
     >>> for_spreadsheet("=1+1"), for_spreadsheet("-1")
     ("'=1+1", '-1')
     """
-    runs = text.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{text}" if runs and not _HARMLESS.fullmatch(text) else text
+    starts_as_formula = text.lstrip().startswith(_FORMULA_STARTS)
+    if starts_as_formula and not _SIGNED_NUMBER_OR_SIGN.fullmatch(text):
+        return f"'{text}"
+    return text
