@@ -19,17 +19,23 @@ from umccm.cli.options import tell, tell_notes, with_flags
 
 _COMMANDS = (fit, predict, evaluate, export, resample, compare, paper)
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
+# Exit codes. The last two are a shell's for SIGINT and SIGPIPE.
+_FAILED, _WRONG_USAGE, _INTERRUPTED, _OUTPUT_CLOSED = 1, 2, 130, 141
 
 
 class _Parser(argparse.ArgumentParser):
+    """A parser that reports a mistake in one line, without the whole usage."""
+
     def error(self, message: str) -> NoReturn:
         tell(f"{self.prog}: {message} (see {self.prog} --help)")
-        self.exit(2)
+        self.exit(_WRONG_USAGE)
 
 
 class _Version(argparse.Action):
+    """Looks the version up only when it is asked for, since that is slow."""
+
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
-        print(f"umccm {umccm.__version__}")  # Only now: the look-up is slow.
+        print(f"umccm {umccm.__version__}")
         parser.exit()
 
 
@@ -46,6 +52,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _explain(error: Exception, args: argparse.Namespace) -> str:
+    """Say in one line what went wrong."""
     if isinstance(error, MemoryError):
         return "out of memory"
     if isinstance(error, OSError) and error.filename and error.strerror:
@@ -57,24 +64,24 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
     try:
         args = _parser().parse_args(argv)
-    except SystemExit as stop:
+    except SystemExit as stop:  # After --help, --version or a mistake.
         return int(stop.code or 0)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A label may not fit ASCII.
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda w, *_: tell_notes([w], args)
+            warnings.showwarning = lambda warning, *_: tell_notes([warning], args)
             args.run(args)
         sys.stdout.flush()
     except KeyboardInterrupt:
-        return 130
-    except BrokenPipeError:
+        return _INTERRUPTED
+    except BrokenPipeError:  # The reader has had enough, as `head` soon has.
         # Python flushes once more as it exits, and would complain then.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        return _OUTPUT_CLOSED
     except (ValueError, OSError, MemoryError, ModuleNotFoundError) as error:
         tell(f"umccm {args.command}: {_explain(error, args)}")
-        return 1
+        return _FAILED
     return 0
 
 

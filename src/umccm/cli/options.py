@@ -20,8 +20,16 @@ if TYPE_CHECKING:
     from umccm.files.source import Options
 
 OUTPUT_FORMATS = "a .csv, .tsv, .xlsx or .parquet file"
-_KEYWORD = re.compile(r'(\w+)=(?:"([^"]*)"|(\d+))?')
-_FLAGS = {"n_jobs": "jobs", "random_state": "seed", "pos_label": "positive"}
+# A keyword in advice, with its value if it has one: keep=, header=0, dates="day-first".
+_KEYWORD = re.compile(r'(?P<name>\w+)=(?:"(?P<text>[^"]*)"|(?P<number>\d+))?')
+_FLAG_OF_KEYWORD = {"n_jobs": "jobs", "random_state": "seed", "pos_label": "positive"}
+# One item of --costs. A label may itself hold "," or "=", as "<=50K" does.
+_LABEL_AND_COST = re.compile(
+    r"(?P<label>.+?)= *"
+    r"(?P<cost>\d*\.?\d+(?:[eE][+-]?\d+)?)"
+    r" *(?:,|$)"
+)
+# What an operating point can aim at, with the help of its flag.
 _MEASURES = {
     "recall": "find this share of the class, such as 0.8",
     "precision": "be right about this share of the flagged rows",
@@ -44,13 +52,19 @@ def tell_notes(notes: Iterable[object], args: argparse.Namespace) -> None:
 def with_flags(message: object, args: argparse.Namespace) -> str:
     """Respell the keywords in a message's advice as this command's flags."""
 
-    def flag(found: re.Match[str]) -> str:
-        name, value = _FLAGS.get(found[1], found[1]), found[2] or found[3] or ""
-        return f"--{name} {value}".rstrip() if name in args else found[0]
+    def as_flag(keyword: re.Match[str]) -> str:
+        name = _FLAG_OF_KEYWORD.get(keyword["name"], keyword["name"])
+        if name not in args:  # This command has no such flag.
+            return keyword[0]
+        value = keyword["text"] or keyword["number"]
+        return f"--{name} {value}" if value else f"--{name}"
 
-    text = next(iter(getattr(message, "args", ())), message)  # Of an error or warning.
+    # An error or a warning has its message as its first argument.
+    text = (
+        message.args[0] if isinstance(message, Exception) and message.args else message
+    )
     if isinstance(text, Advised):
-        return f"{text.cause}; {_KEYWORD.sub(flag, text.advice)}"
+        return f"{text.cause}; {_KEYWORD.sub(as_flag, text.advice)}"
     return str(message)
 
 
@@ -84,7 +98,8 @@ def file_options(args: argparse.Namespace) -> "Options":
     """Collect what the user said about how the file is written."""
     from umccm.files.source import Options
 
-    return Options(**{f.name: getattr(args, f.name) for f in fields(Options)})
+    names = [field.name for field in fields(Options)]
+    return Options(**{name: getattr(args, name) for name in names})
 
 
 def load_training_table(
@@ -133,29 +148,39 @@ def add_decision_options(parser: argparse.ArgumentParser, default: str) -> Any:
         f"fraud=20,ok=1 (default: {default})",
     )
     for measure, text in _MEASURES.items():
-        flag, letter = f"--{measure.replace('_', '-')}", measure[0].upper()
-        rivals.add_argument(flag, metavar=letter, type=_share, help=text)
+        flag = "--" + measure.replace("_", "-")
+        rivals.add_argument(flag, metavar=measure[0].upper(), type=_share, help=text)
     group.add_argument("--label", help="the class to flag (default: the rare one)")
     return rivals
 
 
 def _share(text: str) -> float:
+    """Read a share from 0 to 1, which may be written as a percentage."""
     with suppress(ValueError):
-        if 0 <= (share := float(text.removesuffix("%")) / 100 ** ("%" in text)) <= 1:
-            return float(share)
+        share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        if 0 <= share <= 1:
+            return share
     raise argparse.ArgumentTypeError(f"{text!r} is no share, such as 0.05 or 5%")
+
+
+def _class_named(text: str, classes: Iterable[Any]) -> Any:
+    """Return the class that the user means, with its own type: 1 for "1"."""
+    from umccm.parsing.names import find
+
+    by_text = {str(label): label for label in classes}
+    return by_text[find(text, list(by_text), "class")]
 
 
 def chosen_label(
     args: argparse.Namespace, classes: list[Any], model: Any = None
 ) -> Any:
     """Return the class of --label, or of a model's operating point, or else None."""
-    from umccm.parsing.names import find, listed
+    from umccm.parsing.names import listed
 
     if args.label is not None:
-        labels = {str(label): label for label in classes}
-        return labels[find(args.label, list(labels), "class")]
-    label = (getattr(model, "operating_point", None) or {}).get("label")
+        return _class_named(args.label, classes)
+    operating_point = getattr(model, "operating_point", None) or {}
+    label = operating_point.get("label")
     if label is None and len(classes) > 2:
         raise ValueError(f"name the class to flag with --label: {listed(classes)}")
     return label
@@ -165,23 +190,29 @@ def decision_parameters(
     args: argparse.Namespace, classes: list[Any], model: Any = None
 ) -> dict[str, Any]:
     """Return the parameters that the flags ask for, in place of a model's own."""
-    point = {m: value for m in _MEASURES if (value := getattr(args, m)) is not None}
+    aims = {measure: getattr(args, measure) for measure in _MEASURES}
+    point = {measure: aim for measure, aim in aims.items() if aim is not None}
     if point:
-        if (label := chosen_label(args, classes, model)) is not None:
+        label = chosen_label(args, classes, model)
+        if label is not None:
             point["label"] = label
+        # A model decides by its costs or by an operating point, so reset the other.
         return {"costs": "balanced", "operating_point": point}
     if args.label is not None and not getattr(args, "top", None):
         raise ValueError("--label needs what to reach for it, such as --recall 0.8")
     if not args.costs:
         return {}
-    replaced = {"operating_point": None} if model and model.operating_point else {}
-    return {"costs": parse_costs(args.costs, classes), **replaced}
+    parameters: dict[str, Any] = {"costs": parse_costs(args.costs, classes)}
+    if model and model.operating_point:
+        parameters["operating_point"] = None
+    return parameters
 
 
 def load_model(args: argparse.Namespace) -> Any:
     """Load MODEL, to decide as the flags ask."""
     model = umccm.load_model(args.model)
-    return model.set_params(**decision_parameters(args, model.classes_.tolist(), model))
+    parameters = decision_parameters(args, model.classes_.tolist(), model)
+    return model.set_params(**parameters)
 
 
 def parse_costs(text: str, classes: Iterable[Any]) -> str | dict[Any, float]:
@@ -190,19 +221,17 @@ def parse_costs(text: str, classes: Iterable[Any]) -> str | dict[Any, float]:
     >>> parse_costs("Fraud=20", ["fraud", "ok"])
     {'fraud': 20.0, 'ok': 1.0}
     """
-    from umccm.parsing.names import find
-
     if text in ("balanced", "equal"):
         return text
-    labels = {str(label): label for label in classes}
-    costs = dict.fromkeys(labels.values(), 1.0)
-    # A label may itself hold "," or "=", as "<=50K" does.
-    pairs = re.findall(r"(.+?)= *(\d*\.?\d+(?:[eE][+-]?\d+)?) *(?:,|$)|.+", text)
-    for label, cost in pairs or [("", "")]:
-        if not cost or not 0 < float(cost) < math.inf:
-            raise ValueError(
-                f"cannot read --costs {text!r}; give balanced, equal, or positive "
-                f"costs such as {next(iter(labels))}=20"
-            )
-        costs[labels[find(label.strip(), list(labels), "class")]] = float(cost)
+    costs = dict.fromkeys(classes, 1.0)
+    items = _LABEL_AND_COST.findall(text)
+    left_over = _LABEL_AND_COST.sub("", text)
+    are_positive = all(0 < float(cost) < math.inf for _, cost in items)
+    if not items or left_over or not are_positive:
+        raise ValueError(
+            f"cannot read --costs {text!r}; give balanced, equal, or positive "
+            f"costs such as {next(iter(costs))}=20"
+        )
+    for label, cost in items:
+        costs[_class_named(label.strip(), costs)] = float(cost)
     return costs
