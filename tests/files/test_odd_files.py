@@ -88,3 +88,26 @@ def test_a_quoted_line_end_survives_the_end_of_a_block(tmp_path):
     field = b"b" * (source.MAX_LINE - len(start) - 1) + b"\r\nc"
     (path := tmp_path / "t.csv").write_bytes(start + field + b'",q\n')
     assert read_table(path, text="x")[0]["x"].iloc[-1] == field.decode()
+
+
+def test_a_merged_cell_gives_its_value_to_each_of_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [
+        ["Visits"],
+        ["ward", "dose", "pulse", "y"],
+        [7, 1.5, 60, "p"],
+        [None, 2.5, 61, None],
+        [],
+        [None, 3.5, None, "q"],
+        [8, 4.5, 63, "q"],
+        [None, 5.5, 64, "p"],
+    ]:
+        book.active.append(row)
+    for cells in ["A1:D1", "A3:A6", "D3:D4", "B6:C6", "H20:I30"]:
+        book.active.merge_cells(cells)
+    book.save(path := tmp_path / "t.xlsx")
+    with pytest.warns(UserWarning, match="names are in row 2|skipped empty row 5"):
+        X, y = read_table(path)
+    np.testing.assert_array_equal(X["ward"], [7, 7, 7, 8, np.nan])
+    np.testing.assert_array_equal(X["pulse"], [60, 61, np.nan, 63, 64])
+    assert y.tolist() == [*"ppqqp"]

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from umccm.core.messages import about, advised
 from umccm.core.output import replacing
-from umccm.files import arff, delimited, parquet, workbook
+from umccm.files import arff, delimited, parquet, workbook, workbook_writer
 from umccm.files.source import MAX_FIELD, OTHER_ENCODING, Batch, Options, Source, Tables
 from umccm.parsing.cells import as_text
 from umccm.parsing.names import listed, shown
@@ -25,7 +25,7 @@ _PARQUET = (".parquet", ".pq")
 _BINARY = _WORKBOOK + _PARQUET
 _FOREIGN = {".ods", ".xlsb", ".numbers", ".json", ".jsonl", ".zip", ".gz", ".pdf"}
 _WRITERS: dict[str, Callable[[Path, Tables, Source], None]] = {
-    ".xlsx": workbook.write_workbook,
+    ".xlsx": workbook_writer.write_workbook,
     ".parquet": parquet.write_parquet,
     ".tsv": partial(delimited.write_delimited, separator="\t"),
     **dict.fromkeys((".csv", ".txt", ""), delimited.write_delimited),

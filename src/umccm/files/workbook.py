@@ -1,67 +1,89 @@
-"""Read or write one sheet of an Excel workbook, each cell with its own type."""
+"""Read one sheet of an Excel workbook, each cell with its own type."""
 
-import math
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
-from datetime import date, datetime, time, timedelta
+from collections.abc import Sequence
 from functools import partial
-from itertools import chain
+from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import IO, Any
+from string import ascii_uppercase
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import python_calamine as calamine
 
 from umccm.core.messages import advised
 from umccm.files.header import HEAD_ROWS, find_header
-from umccm.files.source import MAX_CELLS, Batch, Options, Source, Tables
+from umccm.files.source import MAX_CELLS, Batch, Options, Source
 from umccm.parsing.cells import from_values
 from umccm.parsing.names import find, listed
 
 MAX_UNPACKED = 2**30  # Bytes.
-_FILLED_CELL = re.compile(rb""" r=["']([A-Z]{1,9})(\d{1,12})["'][^<>/]{0,200}>""")
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
-_SHEET_LIMITS = "1,048,576 rows, 16,384 columns and 32,767 characters in a cell"
-_SHEET_ROWS, _ROWS_AT_ONCE = 2**20, 10_000
-_FLOAT_LENGTH = 18  # Characters: the 17 digits that tell floats apart, and a point.
-_TIMES = {
-    date: "yyyy-mm-dd",
-    datetime: "yyyy-mm-dd hh:mm:ss",
-    time: "hh:mm:ss",
-    timedelta: "[h]:mm:ss",
-}
-# What a spreadsheet can hold as a number without losing a digit or a leading zero.
-_PLAIN_NUMBER = r"^(-?(0|[1-9]\d{0,10})(\.\d{1,20})?)?$"
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+# The tag that opens a cell in a sheet's XML, as in <c r="B7" t="s">. A cell that is
+# only formatted has a tag that closes itself with "/>", and does not match.
+_FILLED_CELL = re.compile(
+    rb""" r=["'](?P<column>[A-Z]{1,9})(?P<row>\d{1,12})["']"""
+    rb"[^<>/]{0,200}>"
+)
+_LONGEST_TAG = 256  # Bytes; no match of `_FILLED_CELL` is longer.
+_CHUNK = 2**22  # Bytes of XML that are searched at a time.
+_EXACT_IN_A_FLOAT = 2**53  # Whole numbers below this lose no digit.
+
+_Rows = list[list[Any]]
 
 
 def open_workbook(path: Path, options: Options) -> Source:
     """Read the sheet that the user names, or else the only one with a table."""
-    notes: list[str] = []
     try:
+        # A true .xls file is no zip archive, and its format keeps its sheets small.
         if path.suffix.lower() != ".xls" or zipfile.is_zipfile(path):
             _check_size(path)
         with path.open("rb") as file, calamine.load_workbook(file) as book:
-            sheet = _sheet(book, options.sheet, notes)
+            sheet, notes = _choose_sheet(book, options.sheet)
             rows = sheet.to_python(skip_empty_area=False)
-    except (calamine.CalamineError, *_DAMAGE) as error:
+            merged = [_Merged(*start, *end) for start, end in sheet.merged_cell_ranges]
+    except (calamine.CalamineError, *_ZIP_ERRORS) as error:
         raise ValueError(
             f"it is damaged, locked with a password, or not a workbook ({error})"
         ) from None
     head = rows[: HEAD_ROWS + max(options.header or 0, 0)]
-    texts = [[str(_plain(cell)) for cell in row] for row in head]
-    header, above = find_header(texts, options.header, notes)
-    columns = [_column(cells) for cells in zip(*rows[above:], strict=True)]
-    numbers = np.arange(above, len(rows)) + 1
-    batches = [Batch(pa.table(columns, header), numbers)] if columns else []
+    texts = [[str(_as_shown(cell)) for cell in row] for row in head]
+    header, rows_above = find_header(texts, options.header, notes)
+    # Only now, or a title that is merged over the table would pass for its header.
+    _fill_merged(rows, [cells for cells in merged if cells.top >= rows_above])
+    columns = [_column(cells) for cells in zip(*rows[rows_above:], strict=True)]
+    row_numbers = np.arange(rows_above, len(rows)) + 1
+    batches = [Batch(pa.table(columns, header), row_numbers)] if columns else []
     return Source(header, iter(batches), notes)
 
 
+class _Merged(NamedTuple):
+    """The first and last row and column of a merged cell, counted from 0."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+
+def _fill_merged(rows: _Rows, merged: list[_Merged]) -> None:
+    """Copy each merged cell's value, which only its first row holds, to its others.
+
+    It is not copied sideways: a remark across several columns is no value of each.
+    """
+    for top, left, bottom, _ in merged:
+        # An empty merged cell may lie outside the values that were read.
+        if top < len(rows) and left < len(rows[top]):
+            for row in rows[top + 1 : bottom + 1]:
+                if any(cell != "" for cell in row):  # An empty row stays one.
+                    row[left] = rows[top][left]
+
+
 def _check_size(path: Path) -> None:
+    """Refuse an .xlsx file that would take too much memory, before it is loaded."""
     with zipfile.ZipFile(path) as archive:
         if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED:
             raise ValueError(
@@ -76,15 +98,18 @@ def _check_size(path: Path) -> None:
 
 
 def _check_extent(xml: IO[bytes]) -> None:
-    """Calamine allots the whole rectangle around the values, and aborts if it can't."""
+    """Refuse a sheet whose values lie too far apart.
+
+    Calamine allots the whole rectangle around them, and aborts Python if it cannot.
+    """
     height = width = 0
     chunk = b""
-    while more := xml.read(2**22):
-        chunk = chunk[-256:] + more
+    while more := xml.read(_CHUNK):
+        chunk = chunk[-_LONGEST_TAG:] + more  # A tag may lie across two chunks.
         if cells := _FILLED_CELL.findall(chunk):
-            columns, rows = map(set, zip(*cells, strict=True))
-            height = max(height, *map(int, rows))
-            width = max(width, *map(_column_number, columns))
+            columns, rows = zip(*cells, strict=True)
+            height = max(height, *map(int, set(rows)))
+            width = max(width, *map(_column_number, set(columns)))
         if height * width > MAX_CELLS:
             raise ValueError(
                 f"a sheet's values span {height:,} rows by {width:,} columns, over the "
@@ -93,13 +118,24 @@ def _check_extent(xml: IO[bytes]) -> None:
 
 
 def _column_number(letters: bytes) -> int:
-    return int(sum((code - 64) * 26**i for i, code in enumerate(reversed(letters))))
+    """Count a sheet's columns up to the one with these letters.
+
+    >>> _column_number(b"A"), _column_number(b"AB")
+    (1, 28)
+    """
+    number = 0
+    for letter in letters.decode():
+        number = number * len(ascii_uppercase) + ascii_uppercase.index(letter) + 1
+    return number
 
 
-def _sheet(book: calamine.CalamineWorkbook, name: str | None, notes: list[str]) -> Any:
-    load = partial(book.get_sheet_by_name, load_merged_cells=False)
+def _choose_sheet(
+    book: calamine.CalamineWorkbook, name: str | None
+) -> tuple[calamine.CalamineSheet, list[str]]:
+    """Load the sheet to read. Return it, and a note if it was picked from several."""
+    load = partial(book.get_sheet_by_name, load_merged_cells=True)
     if name is not None:
-        return load(find(name, book.sheet_names, "sheet"))
+        return load(find(name, book.sheet_names, "sheet")), []
     visible = [
         sheet.name
         for sheet in book.sheets_metadata
@@ -107,105 +143,21 @@ def _sheet(book: calamine.CalamineWorkbook, name: str | None, notes: list[str]) 
         and sheet.typ == calamine.SheetTypeEnum.WorkSheet
     ]
     if len(visible) == 1:
-        return load(visible[0])
-    tables = (s for s in map(load, visible) if min(s.height, s.width) > 1)
-    table, another = next(tables, None), next(tables, None)
-    if table is None or another is not None:
+        return load(visible[0]), []
+    sheets = map(load, visible)
+    with_table = (sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1)
+    found = list(islice(with_table, 2))  # A second one is enough to leave it open.
+    if len(found) != 1:
         cause = f"its sheets are {listed(book.sheet_names)}"
         raise ValueError(advised(cause, "choose one with sheet="))
-    notes.append(f"read sheet {table.name!r}, the only one with a table")
-    return table
+    return found[0], [f"read sheet {found[0].name!r}, the only one with a table"]
 
 
-def _plain(cell: Any) -> Any:
-    """Excel stores every number as a float, and shows a whole one without a point."""
-    whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53
-    return int(cell) if whole else cell
+def _as_shown(cell: Any) -> Any:
+    """Make an int of a whole number, which Excel stores as a float like any other."""
+    is_whole = isinstance(cell, float) and cell.is_integer()
+    return int(cell) if is_whole and abs(cell) < _EXACT_IN_A_FLOAT else cell
 
 
 def _column(cells: Sequence[Any]) -> pa.Array:
-    return from_values([None if cell == "" else _plain(cell) for cell in cells])
-
-
-def write_workbook(path: Path, tables: Tables, source: Source) -> None:
-    """Write one sheet, a row at a time."""
-    from xlsxwriter import Workbook
-    from xlsxwriter.exceptions import XlsxFileError
-
-    table = _one_sheet(tables)
-    columns = list(_sheet_columns(table, source))
-    rows = (
-        row
-        for start in range(0, len(table), _ROWS_AT_ONCE)
-        for row in zip(
-            *(c[start : start + _ROWS_AT_ONCE].to_pylist() for c in columns),
-            strict=True,
-        )
-    )
-    with TemporaryDirectory() as folder:
-        book = Workbook(path, {"constant_memory": True, "tmpdir": folder})
-        formats = {k: book.add_format({"num_format": f}) for k, f in _TIMES.items()}
-        sheet = book.add_worksheet()
-        try:
-            for row, cells in enumerate(chain([source.header_for(table)], rows)):
-                for column, cell in enumerate(cells):
-                    if _write_cell(sheet, row, column, cell, formats):
-                        raise _misfit(row + 1)
-        finally:
-            try:
-                book.close()
-            except XlsxFileError as error:
-                raise OSError(f"cannot write the workbook: {error}") from None
-
-
-def _one_sheet(tables: Tables) -> pa.Table:
-    """Join the batches, since a column's type goes by all of its values."""
-    held, n_rows = [], 0
-    for table in tables:
-        held.append(table)
-        if (n_rows := n_rows + len(table)) >= _SHEET_ROWS:
-            raise _misfit(_SHEET_ROWS + 1)
-    return pa.concat_tables(held)
-
-
-def _misfit(row: int) -> ValueError:
-    return ValueError(
-        f"row {row:,} does not fit a sheet, which holds {_SHEET_LIMITS}; "
-        "write a .csv or .parquet file"
-    )
-
-
-def _sheet_columns(table: pa.Table, source: Source) -> Iterator[pa.ChunkedArray]:
-    """Make numbers of a text file's plain ones, unless two values would become one."""
-    typeless = source.separator and (
-        source.separator == "," or not source.decimal_comma
-    )
-    for position, column in enumerate(table.columns):
-        given = typeless and position < len(source.header)
-        if given and pc.all(pc.match_substring_regex(column, _PLAIN_NUMBER)).as_py():
-            texts = pc.if_else(pc.equal(column, ""), None, column)
-            numbers = texts.cast(pa.float64())
-            digits = pc.utf8_length(pc.utf8_ltrim(column, "-0."))
-            is_exact = pc.max(digits).as_py() <= _FLOAT_LENGTH
-            if is_exact and pc.count_distinct(numbers) == pc.count_distinct(texts):
-                column = numbers
-        yield column
-
-
-def _write_cell(
-    sheet: Any, row: int, column: int, cell: Any, formats: dict[type, Any]
-) -> Any:
-    """Write one cell, never as a formula or a link. Return non-zero if it can't fit."""
-    if cell is None or cell == "" or cell != cell:
-        return 0
-    if isinstance(cell, bool):
-        return sheet.write_boolean(row, column, cell)
-    if (isinstance(cell, float) and math.isfinite(cell)) or (
-        isinstance(cell, int) and abs(cell) < 10**15
-    ):
-        return sheet.write_number(row, column, cell)
-    kind = next((k for k in (datetime, timedelta) if isinstance(cell, k)), type(cell))
-    zoned, early = getattr(cell, "tzinfo", None), getattr(cell, "year", 1901) <= 1900
-    if kind in formats and not zoned and not early:
-        return sheet.write_datetime(row, column, cell, formats[kind])
-    return sheet.write_string(row, column, str(cell))
+    return from_values([None if cell == "" else _as_shown(cell) for cell in cells])
