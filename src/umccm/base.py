@@ -10,18 +10,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from umccm.committee.costs import cost_of_each
 from umccm.core.arrays import Floats, Table
 from umccm.core.checks import checked_choice
 from umccm.core.graph import Tensor, where
 from umccm.core.labels import rarest
-from umccm.decisions.operating_points import (
-    Curves,
-    Request,
-    cautious_cut,
-    read_request,
-    weighted_at_cut,
-)
+from umccm.decisions.costs import cost_of_each
+from umccm.decisions.operating_points import Request, read_request, weighted_at_cut
+from umccm.decisions.rate_curves import Curves, cautious_cut
 from umccm.decisions.reference import Reference
 from umccm.parsing.schema import Schema
 from umccm.persistence import model_file
@@ -56,6 +51,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         """Of the classes in training."""
 
     def _aligned(self, X: Table) -> Table:
+        """Return the table with training's columns, in training's order."""
         if not hasattr(self, "classes_"):  # The full check is slow beside one row.
             check_is_fitted(self)
         return self.schema_.aligned(X, type(self).__name__)
@@ -71,14 +67,22 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
     def decision_function(self, X: Table) -> Floats:
         """Return log(probability × cost); for two classes, second minus first."""
         weighted = self._cost_weighted(self.predict_proba(X))
-        scores: Floats = np.log(np.maximum(weighted, np.finfo(float).tiny))
+        above_zero = np.maximum(weighted, np.finfo(float).tiny)  # for a finite log
+        scores: Floats = np.log(above_zero)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def _cost_weighted(self, probabilities: Floats) -> Floats:
-        if (request := self._request()) is None:
-            return probabilities * self.costs_
-        k, costs = self._position(request.label), self._balanced_costs
-        return weighted_at_cut(probabilities, costs, k, self._cut(request))
+        """Return scores (rows, classes); each row's highest is its decision."""
+        request = self._request()
+        if request is None:
+            return probabilities * self._given_costs()
+        k = self._position(request.label)
+        cut = self._cut(request)
+        return weighted_at_cut(probabilities, self._balanced_costs, k, cut)
+
+    def _given_costs(self) -> Floats:
+        """Return the cost of each class that the `costs` parameter comes to."""
+        return cost_of_each(self.costs, self.classes_, self._balanced_costs)
 
     def _check_decision(self, classes: Any) -> Request | None:
         """Refuse bad `costs` or a bad `operating_point` before a fit, not after it."""
@@ -86,10 +90,11 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         return read_request(self.operating_point, self.costs, classes)
 
     def _request(self) -> Request | None:
+        """Read `operating_point` afresh, since it may be changed without a refit."""
         return read_request(self.operating_point, self.costs, self.classes_)
 
     def _position(self, label: Any) -> int:
-        """Return a class's position; by default that of `label_`."""
+        """Return a class's position in `classes_`; for None, that of `label_`."""
         if label is None and (request := self._request()):
             label = request.label
         if label is None:
@@ -98,12 +103,14 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         return int(labels.index(checked_choice("label", label, labels)))
 
     def _cut(self, request: Request) -> float:
+        """Return the probability from which on the requested class is flagged."""
         if request.measure == "cut":
             return request.value
         k = self._position(request.label)
         return cautious_cut(self._curves(k), request, k)
 
     def _curves(self, k: int) -> list[Curves]:
+        """Return each scenario's curves; refuse if they have no rows of class `k`."""
         reference = self._reference("operating points")
         if not reference.has_curves(k):
             raise ValueError(
@@ -113,6 +120,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         return reference.curves
 
     def _reference(self, purpose: str) -> Reference:
+        """Return the summary of the training table; or refuse, naming the purpose."""
         if self.reference_ is None:
             raise ValueError(
                 "this model comes from a file of format 1, which lacks the summary of "
@@ -126,17 +134,21 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     @property
     def cut_(self) -> float:
-        if (request := self._request()) is not None:
+        request = self._request()
+        if request is not None:
             return self._cut(request)
-        if len(costs := self.costs_) > 2:
+        costs = self._given_costs()
+        if len(costs) > 2:
             return np.nan
+        # The two classes tie where p × its cost = (1 − p) × the other's cost.
         return float(1 - costs[self._position(None)] / costs.sum())
 
     @property
     def costs_(self) -> Floats:
         if self._request() is None or len(self.classes_) > 2:
-            return cost_of_each(self.costs, self.classes_, self._balanced_costs)
-        return np.where(self.classes_ == self.label_, 1 - self.cut_, self.cut_)
+            return self._given_costs()
+        cut = self.cut_  # Under these costs, the two classes tie just at the cut.
+        return np.where(self.classes_ == self.label_, 1 - cut, cut)
 
     @property
     def column_kinds_(self) -> list[str]:
@@ -185,14 +197,18 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _export_decision(self, probabilities: Tensor) -> Tensor:
         """Return the position of the class that `decide` gives, in an ONNX graph."""
-        if (request := self._request()) is None:
+        request = self._request()
+        if request is None:
             return (probabilities * self.costs_).argmax()
         k = self._position(request.label)
         is_k = np.arange(len(self.classes_)) == k
+        # Class k scores −1 here, so that it loses even to a probability of zero.
         others = probabilities * np.where(is_k, 0, self._balanced_costs) - is_k
-        return where(probabilities.take(k) >= self._cut(request), k, others.argmax())
+        is_flagged = probabilities.take(k) >= self._cut(request)
+        return where(is_flagged, k, others.argmax())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
         return tags

@@ -16,7 +16,7 @@ from umccm.core.matrices import batches
 from umccm.core.rows import read_rows
 from umccm.core.threads import one_thread
 from umccm.decisions.explanations import check_width, explain
-from umccm.decisions.operating_points import cautious_table
+from umccm.decisions.rate_curves import cautious_table
 from umccm.decisions.reference import learn_reference
 from umccm.encoding.training import encode_for_training
 from umccm.parsing import frames
@@ -179,7 +179,7 @@ class UMCCMClassifier(BaseClassifier):
             fits, encoding.sources, n_columns
         )
         self.oob_decision_function_ = np.full((n_rows, len(classes)), np.nan)
-        self.oob_decision_function_[counted] = scores = held_out.views[0]
+        self.oob_decision_function_[counted] = scores = held_out.for_new_values
         self.oob_score_ = fitting.held_out_g_mean(scores, rows, self._cost_weighted)
         return self
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from umccm.committee.costs import balanced_costs
+from umccm.committee.balancing import balanced_costs
 from umccm.committee.stack import fit_stack
 from umccm.core.rows import Rows, read_rows
 from umccm.metrics import g_mean

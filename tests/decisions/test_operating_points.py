@@ -13,7 +13,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 from umccm import UMCCMClassifier, evaluate, load_model
 from umccm.core.rows import read_rows
-from umccm.decisions.operating_points import Curves, Request, class_sizes, wilson
+from umccm.decisions.operating_points import Request
+from umccm.decisions.rate_curves import Curves
+from umccm.decisions.uncertainty import class_sizes, wilson
 
 RELEASED = Path(__file__).parents[1] / "persistence" / "saved-format-1"
 

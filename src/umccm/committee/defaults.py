@@ -1,6 +1,9 @@
 """The size policy: how the members, their subsets and their learners follow the data.
 
-Each rule takes the number of rows in each class.
+`counts` is the number of rows in each class, and a class's *target* is the number of
+them that a member keeps. A member learns in two rounds: quick learners on a small
+subset, and then trees on a larger one, which favours the rows that those got wrong.
+The numbers trade accuracy against time, and were tuned on the benchmarks.
 """
 
 from collections.abc import Callable
@@ -17,101 +20,130 @@ from umccm.committee.learners.linear import Linear
 from umccm.committee.learners.neighbours import Neighbours
 from umccm.core.arrays import Indices
 
-LARGE_DATA = 10_000  # rows
-MANY_MEMBERS, FEW_MEMBERS, MOST_FOLDS = 6, 4, 10
+LARGE_DATA_ROWS = 10_000
 
-# Rows kept of a common class in the first round, and in the second.
-KEPT_PER_RARE_ROW, HARD_PER_RARE_ROW = 3, 5
-MOST_KEPT_ON_SMALL_DATA = 450  # A fit there should take only a moment.
-LEAST_KEPT_OF_SEVERAL = 100  # with more than two classes
-LEAST_HARD, HARD_ROWS = 600, 2000  # the range on small data; large data starts above
-MOST_KEPT, MOST_HARD = 6000, 40_000  # in all classes together
-LEAST_OF_A_CLASS = 30  # that those two limits leave
-POOL_PER_KEPT_ROW, LEAST_POOL = 10, 4000  # rows of a class that the first round sees
+# Averaging more members helps most on small data, where it also costs least.
+MANY_MEMBERS = 6
+FEW_MEMBERS = 4
+MIN_FOLDS = 4  # With fewer, a member would lose too many rows to its fold.
+MAX_FOLDS = 10
 
-MOST_BOOSTED_CLASSES, MOST_FOREST_CLASSES = 20, 60  # Trees hold a value for each class.
-FEW_CELLS = 8000  # On smaller subsets, threads lose more to the GIL than they gain.
+# The target of a common class in the first round.
+FIRST_ROWS_PER_RARE_ROW = 3
+FIRST_MAX_ON_SMALL_DATA = 450  # A fit there should take only a moment.
+FIRST_MIN_AMONG_SEVERAL_CLASSES = 100
+FIRST_MAX_IN_ALL_CLASSES = 6000
 
-FIRST, SECOND = 0, 1  # rounds
+# The same in the second round.
+SECOND_ROWS_PER_RARE_ROW = 5
+SECOND_MIN_ON_SMALL_DATA = 600
+SECOND_MAX_ON_SMALL_DATA = 2000
+SECOND_MIN_ON_LARGE_DATA = SECOND_MAX_ON_SMALL_DATA  # Large data goes on from there.
+SECOND_MAX_IN_ALL_CLASSES = 40_000
+
+MIN_ALLOWANCE_PER_CLASS = 30  # of either round's maximum, however many classes share it
+
+# The first round picks from a random pool of each class, so as not to score every row.
+POOL_ROWS_PER_KEPT_ROW = 10
+MIN_POOL_ROWS = 4000
+
+# Boosting grows a tree for each class, and a forest's leaves hold a value for each.
+MAX_BOOSTED_CLASSES = 20
+MAX_FOREST_CLASSES = 60
+MAX_FOREST_SUBSET_ROWS = 2000  # On a larger subset, boosting alone does as well.
+
+# On a subset of fewer cells, threads lose more to the GIL than they gain.
+MIN_THREADED_CELLS = 8000
+
+FIRST_ROUND = 0
+SECOND_ROUND = 1
 
 
 def _is_large(counts: Indices) -> bool:
-    return bool(counts.sum() >= LARGE_DATA)
+    return bool(counts.sum() >= LARGE_DATA_ROWS)
 
 
-def _rare(counts: Indices) -> float:
+def _rare_class_size(counts: Indices) -> float:
+    """Return the mean size of all the classes but the largest."""
     return float(np.sort(counts)[:-1].mean())
 
 
-def _bounded(counts: Indices, target: float, most: int) -> Indices:
-    share = max(most / len(counts), LEAST_OF_A_CLASS)
-    return np.minimum(counts, int(min(np.ceil(target), share)))
+def _capped(counts: Indices, target: float, max_in_all: int) -> Indices:
+    """Give each class the target, but no more than it has or its share of a maximum."""
+    allowance = max(max_in_all / len(counts), MIN_ALLOWANCE_PER_CLASS)
+    return np.minimum(counts, int(min(np.ceil(target), allowance)))
 
 
 def class_targets(counts: Indices) -> Indices:
     """Return how many rows of each class a member keeps in its first round."""
-    target = KEPT_PER_RARE_ROW * _rare(counts)
+    n_rare = _rare_class_size(counts)
+    target = FIRST_ROWS_PER_RARE_ROW * n_rare
     if not _is_large(counts):
-        target = min(target, max(MOST_KEPT_ON_SMALL_DATA, _rare(counts)))
+        # The cap never leaves a common class smaller than a rare one.
+        target = min(target, max(FIRST_MAX_ON_SMALL_DATA, n_rare))
     if len(counts) > 2:
-        target = max(target, LEAST_KEPT_OF_SEVERAL)
-    return _bounded(counts, target, MOST_KEPT)
+        target = max(target, FIRST_MIN_AMONG_SEVERAL_CLASSES)
+    return _capped(counts, target, FIRST_MAX_IN_ALL_CLASSES)
 
 
 def second_targets(counts: Indices) -> Indices:
     """Return how many rows of each class a member keeps in its second round."""
-    target = HARD_PER_RARE_ROW * _rare(counts)
+    target = SECOND_ROWS_PER_RARE_ROW * _rare_class_size(counts)
     if _is_large(counts):
-        target = max(target, HARD_ROWS)
+        target = max(target, SECOND_MIN_ON_LARGE_DATA)
     else:
-        target = min(max(target, LEAST_HARD), HARD_ROWS)
-    return _bounded(counts, target, MOST_HARD)
+        target = np.clip(target, SECOND_MIN_ON_SMALL_DATA, SECOND_MAX_ON_SMALL_DATA)
+    return _capped(counts, target, SECOND_MAX_IN_ALL_CLASSES)
 
 
 def pool_sizes(targets: Indices) -> Indices:
     """Return how many rows of each class the first round may pick from."""
-    return np.maximum(POOL_PER_KEPT_ROW * targets, LEAST_POOL)
+    return np.maximum(POOL_ROWS_PER_KEPT_ROW * targets, MIN_POOL_ROWS)
 
 
 def n_members(counts: Indices) -> int:
-    """Return the size of the committee."""
-    return FEW_MEMBERS if _is_large(counts) or not _boosts(counts) else MANY_MEMBERS
+    """Return the size of the committee: smaller where each member is slow to fit."""
+    is_slow = _is_large(counts) or len(counts) > MAX_BOOSTED_CLASSES
+    return FEW_MEMBERS if is_slow else MANY_MEMBERS
 
 
 def n_folds(n_members: int) -> int:
-    """Return the number of folds that the members take in turn."""
-    return int(np.clip(n_members, FEW_MEMBERS, MOST_FOLDS))
+    """Return the number of folds that the members leave out in turn."""
+    return int(np.clip(n_members, MIN_FOLDS, MAX_FOLDS))
 
 
-def _boosts(counts: Indices) -> bool:
-    return len(counts) <= MOST_BOOSTED_CLASSES
+def _wants_boosting(counts: Indices) -> bool:
+    return len(counts) <= MAX_BOOSTED_CLASSES
 
 
 def _wants_landmarks(counts: Indices) -> bool:
-    return not _is_large(counts) or not _boosts(counts)
+    """On large data they earn their time only where there is no boosting."""
+    return not _is_large(counts) or not _wants_boosting(counts)
 
 
 def _wants_forest(counts: Indices) -> bool:
-    """On a large subset, boosting alone does as well."""
-    if _boosts(counts):
-        return bool(second_targets(counts).sum() < HARD_ROWS)
-    return len(counts) <= MOST_FOREST_CLASSES
+    """A forest joins boosting on a small subset, and replaces it among many classes."""
+    if _wants_boosting(counts):
+        return bool(second_targets(counts).sum() < MAX_FOREST_SUBSET_ROWS)
+    return len(counts) <= MAX_FOREST_CLASSES
 
 
-# Every learner that a model file may hold, and the round in which it earns its time.
+# Every learner that a model file may hold, and the round in which it is fitted, if any.
 LEARNERS: dict[Any, Callable[[Indices], int | None]] = {
-    Linear: lambda counts: FIRST,
-    Discriminant: lambda counts: FIRST,
-    KernelLearner: lambda counts: FIRST if _wants_landmarks(counts) else None,
-    Boosting: lambda counts: SECOND if _boosts(counts) else None,
-    Forest: lambda counts: SECOND if _wants_forest(counts) else None,
-    Neighbours: lambda counts: None,
+    Linear: lambda counts: FIRST_ROUND,
+    Discriminant: lambda counts: FIRST_ROUND,
+    KernelLearner: lambda counts: FIRST_ROUND if _wants_landmarks(counts) else None,
+    Boosting: lambda counts: SECOND_ROUND if _wants_boosting(counts) else None,
+    Forest: lambda counts: SECOND_ROUND if _wants_forest(counts) else None,
+    Neighbours: lambda counts: None,  # Only files of format 1 hold it.
 }
 
 
 def learners(counts: Indices) -> list[list[LearnerFitter]]:
     """Return what fits the learners of a member's first round, and of its second."""
-    return [
-        [learner.fit for learner, when in LEARNERS.items() if when(counts) == each]
-        for each in (FIRST, SECOND)
-    ]
+    rounds: list[list[LearnerFitter]] = [[], []]
+    for learner, round_for in LEARNERS.items():
+        number = round_for(counts)
+        if number is not None:
+            rounds[number].append(learner.fit)
+    return rounds

@@ -19,19 +19,23 @@ from umccm.core.threads import one_thread
 from umccm.encoding.training import EncodedTable
 from umccm.evolution.scout import CandidatePool, scout
 
-CREDITED_ROWS = 300  # of a fold, on which the columns' importances are measured
+MAX_IMPORTANCE_ROWS = 300  # Importances are measured on a sample of a fold, for speed.
 
 
 @dataclass(frozen=True)
 class MemberFit:
-    """A member, and what was found while training it."""
+    """A member, and what was found while training it.
+
+    It scores its fold once for each of the *scenarios* that `HeldOut` describes.
+    """
 
     member: Member
-    subset: Indices
-    history: list[Any]
-    fold: Indices
-    logits: Points  # (matrices, learners, classes, rows of the fold)
-    importances: Floats  # (2, the member's columns): on the fold, and by impurity
+    subset: Indices  # the rows that it learnt from, in any round
+    history: list[Any]  # of the first round's search
+    fold: Indices  # the rows that it left out, and then scored
+    logits: Points  # (scenarios, learners, classes, rows of the fold)
+    fold_importances: Floats  # of the member's columns, measured on the fold
+    impurity_importances: Floats  # of the same, from the scout's training
 
 
 def train_member(
@@ -42,22 +46,28 @@ def train_member(
     rng: Generator,
 ) -> MemberFit:
     """Learn without the held-out rows; then score those."""
+    rows = data.rows
     train = np.flatnonzero(~is_held_out)
     fold = np.flatnonzero(data.splits.scorable(is_held_out))
-    rows, matrices = data.rows, data.matrices(is_held_out, rng)
-    with one_thread():
+    # One matrix a scenario. Any of them serves for training; the first always exists.
+    matrices = data.matrices(is_held_out, rng)
+    with one_thread():  # A worker in another process does not inherit the fit's limit.
         member, pool, subsets = _learn(
             matrices[0], train, rows[train], pick, rounds, rng
         )
-        shape = (len(matrices), len(member.learners), rows.n_classes, len(fold))
-        logits = np.empty(shape, np.float32)
-        for X, out in zip(matrices, logits, strict=True):
-            for part in blocks(len(fold)):
-                out[..., part] = logits_of([member], X, fold[part], rows.n_classes)[0]
-    credits = _credits(replace(pool, X=matrices[-1]), rows, fold, rng)
-    kept = np.unique(np.concatenate([subset.kept for subset in subsets]))
-    importances = np.array([credits, pool.importances])
-    return MemberFit(member, kept, subsets[0].history, fold, logits, importances)
+        logits = _fold_logits(member, matrices, fold, rows.n_classes)
+
+    # A category can show its worth only where its values return: the last scenario.
+    importances = _fold_importances(replace(pool, X=matrices[-1]), rows, fold, rng)
+    return MemberFit(
+        member=member,
+        subset=np.unique(np.concatenate([subset.kept for subset in subsets])),
+        history=subsets[0].history,
+        fold=fold,
+        logits=logits,
+        fold_importances=importances,
+        impurity_importances=pool.importances,
+    )
 
 
 def _learn(
@@ -68,42 +78,67 @@ def _learn(
     rounds: list[list[LearnerFitter]],
     rng: Generator,
 ) -> tuple[Member, CandidatePool, list[Subset]]:
-    """Scout `X[train]`; then in each round, pick a subset and fit learners on it."""
+    """Scout `X[train]`; then in each round, pick a subset and fit learners on it.
+
+    `rows` describes `X[train]`. The subsets that are returned name rows of `X`.
+    """
     targets = pick.targets(rows)
-    some = np.sort(rows.draw(defaults.pool_sizes(targets), rng))
-    pool = scout(X, train[some], rows[some], targets, rng)
+    pooled = np.sort(rows.draw(defaults.pool_sizes(targets), rng))
+    pool = scout(X, train[pooled], rows[pooled], targets, rng)
     member = Member(pool.columns, [])
+
+    # The first round favours the rows that the scout gets wrong, in a random pool.
     error_rate: ErrorRate = pool.error_rate
     subsets: list[Subset] = []
-    for fitters in filter(None, rounds):
-        if subsets:  # Go on to what the learners so far get wrong, among all the rows.
+    for fitters in rounds:
+        if not fitters:
+            continue
+        if subsets:
+            # The second favours those that the learners get wrong, among all the rows.
             targets = defaults.second_targets(rows.counts)
             pool = replace(pool, positions=train, rows=rows, targets=targets)
             error_rate = partial(_error_rate, member, pool)
         subset = pick(pool, error_rate, rng)
-        kept = pool.rows[subset.kept].reweighted(subset.factors)
-        data = TrainingSet(pool.values(subset.kept), kept, pool.scale)
-        member.learners.extend(fit(data, rng) for fit in fitters)
+        kept_rows = pool.rows[subset.kept].reweighted(subset.factors)
+        training_set = TrainingSet(pool.values(subset.kept), kept_rows, pool.scale)
+        member.learners.extend(fit(training_set, rng) for fit in fitters)
         subsets.append(replace(subset, kept=pool.positions[subset.kept]))
     return member, pool, subsets
 
 
 def _error_rate(member: Member, pool: CandidatePool, some: Indices) -> Floats:
-    """Return the learners' mean probability that each row is of another class."""
-    errors, n_classes = np.empty(len(some)), pool.rows.n_classes
+    """Return the learners' mean probability of a wrong class, for rows of the pool."""
+    errors = np.empty(len(some))
     for part in blocks(len(some)):
-        rows = some[part]
-        (logits,) = logits_of([member], pool.X, pool.positions[rows], n_classes)
-        shares = softmax(logits).mean(axis=0)
-        errors[part] = 1 - shares[pool.rows.labels[rows], np.arange(len(rows))]
-    return errors.clip(0)
+        in_pool = some[part]
+        positions = pool.positions[in_pool]
+        (logits,) = logits_of([member], pool.X, positions, pool.rows.n_classes)
+        probabilities = softmax(logits).mean(axis=0)
+        of_truth = probabilities[pool.rows.labels[in_pool], np.arange(len(in_pool))]
+        errors[part] = 1 - of_truth
+    return errors.clip(0)  # Rounding may take a probability just above 1.
 
 
-def _credits(pool: CandidatePool, rows: Rows, fold: Indices, rng: Generator) -> Floats:
-    """Credit each column by what it does for the fold's rows."""
-    held_out = rows[fold]
-    some = held_out.draw_in_all(CREDITED_ROWS, rng)
-    seen = held_out[some]
-    # Over all the folds, each class then weighs the same.
-    weights = seen.balanced_weights() * (held_out.counts / rows.counts)[seen.labels]
-    return pool.credits(fold[some], seen.labels, weights)
+def _fold_logits(
+    member: Member, matrices: list[Matrix], fold: Indices, n_classes: int
+) -> Points:
+    """Return the learners' logits, (matrices, learners, classes, rows of the fold)."""
+    shape = (len(matrices), len(member.learners), n_classes, len(fold))
+    logits = np.empty(shape, np.float32)
+    for X, out in zip(matrices, logits, strict=True):
+        for part in blocks(len(fold)):
+            out[..., part] = logits_of([member], X, fold[part], n_classes)[0]
+    return logits
+
+
+def _fold_importances(
+    pool: CandidatePool, rows: Rows, fold: Indices, rng: Generator
+) -> Floats:
+    """Return how far the scout's splits on each column help on the fold's rows."""
+    fold_rows = rows[fold]
+    drawn = fold_rows.draw_in_all(MAX_IMPORTANCE_ROWS, rng)
+    sample = fold_rows[drawn]
+    # A class weighs the share of it that this fold has; over all the folds, 1.
+    share_in_fold = fold_rows.counts / rows.counts
+    weights = sample.balanced_weights() * share_in_fold[sample.labels]
+    return pool.credits(fold[drawn], sample.labels, weights)

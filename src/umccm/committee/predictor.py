@@ -11,8 +11,10 @@ from umccm.core.graph import Tensor, total
 from umccm.core.matrices import block, blocks
 from umccm.core.parts import Part, require, require_array, require_positions
 
-# A block's arrays stay in the cache. At a power of two its columns would collide.
-BLOCK_ROWS, BLOCK_CELLS = 4160, 50_000
+# Rows are scored in blocks whose arrays stay in the processor's cache. The size is just
+# off a power of two, at which all of a block's columns would want the same cache lines.
+MAX_BLOCK_ROWS = 4096 + 64
+MAX_BLOCK_CELLS = 50_000  # rows × classes
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Member(Part):
     """Learners that share one subset of the rows, and one of the columns."""
 
     tag = "member"
-    columns: Indices
+    columns: Indices  # of the encoded matrix, rising
     learners: list[Learner]
 
     def check(self, n_columns: int, n_classes: int) -> None:
@@ -35,13 +37,14 @@ def logits_of(
     members: list[Member], X: Matrix, rows: Indices, n_classes: int
 ) -> Points:
     """Return the logits of `X[rows]`, (members, learners, classes, rows)."""
-    shape = (len(members), len(members[0].learners), n_classes, len(rows))
-    logits = np.empty(shape, np.float32)
+    n_learners = len(members[0].learners)
+    logits = np.empty((len(members), n_learners, n_classes, len(rows)), np.float32)
     for m, member in enumerate(members):
-        if m == 0 or len(member.columns) < X.shape[1]:  # Mostly, all see every column.
+        # Unless the table is wide, all members see every column, and share one block.
+        if m == 0 or len(member.columns) < X.shape[1]:
             values = block(X, rows, member.columns)
-        for place, learner in enumerate(member.learners):
-            learner(values, logits[m, place])
+        for i, learner in enumerate(member.learners):
+            learner(values, logits[m, i])
     return logits
 
 
@@ -56,13 +59,13 @@ class Committee(Part):
 
     def __call__(self, X: Matrix) -> Floats:
         """Return the mean of the members' probabilities, (rows, classes)."""
-        n_rows, n_classes = X.shape[0], len(self.balanced_costs)
+        n_rows = X.shape[0]
+        n_classes = len(self.balanced_costs)
         probabilities = np.empty((n_rows, n_classes))
-        for run in blocks(n_rows, min(BLOCK_ROWS, BLOCK_CELLS // n_classes)):
-            logits = logits_of(
-                self.members, X, np.arange(run.start, run.stop), n_classes
-            )
-            probabilities[run] = self.stack(logits).sum(axis=0).T
+        for part in blocks(n_rows, min(MAX_BLOCK_ROWS, MAX_BLOCK_CELLS // n_classes)):
+            rows = np.arange(part.start, part.stop)
+            logits = logits_of(self.members, X, rows, n_classes)
+            probabilities[part] = self.stack(logits).sum(axis=0).T
         probabilities /= len(self.members)
         return probabilities
 
@@ -73,20 +76,22 @@ class Committee(Part):
 
     def narrowed(self) -> "Committee":
         """Return the committee for a matrix that has just `columns`."""
-        seen = self.columns
+        columns = self.columns
         members = [
-            Member(seen.searchsorted(m.columns), m.learners) for m in self.members
+            Member(columns.searchsorted(member.columns), member.learners)
+            for member in self.members
         ]
         return replace(self, members=members)
 
     def export(self, X: Tensor) -> Tensor:
         """Return the same probabilities in an ONNX graph; `X` has just `columns`."""
-        n_classes, shares = len(self.balanced_costs), []
+        n_classes = len(self.balanced_costs)
+        probabilities = []
         for member in self.narrowed().members:
             own = X.take(member.columns)
             logits = [learner.export(own, n_classes) for learner in member.learners]
-            shares.append(self.stack.export(logits))
-        return total(shares) / len(shares)
+            probabilities.append(self.stack.export(logits))
+        return total(probabilities) / len(probabilities)
 
     def check(self, n_columns: int) -> None:
         n_classes = len(self.balanced_costs)
@@ -97,12 +102,3 @@ class Committee(Part):
             require(len(member.learners) == len(self.stack.weights), "member")
             require(len(member.columns) == len(self.members[0].columns), "member")
             Member.check(member, n_columns, n_classes)
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """Each training row's probabilities from the members that left it out, or NaN."""
-
-    # (rows, classes). If a category gave the groups: as new values, then as returning.
-    views: list[Floats]
-    folds: list[Indices]  # the rows that each member left out

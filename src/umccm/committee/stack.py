@@ -4,68 +4,83 @@ Arrays here have the rows last, (..., classes, rows), which suits NumPy's loops.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from scipy.optimize import minimize
 
-from umccm.core.arrays import Floats, Points
+from umccm.core.arrays import Floats, Indices, Points
 from umccm.core.graph import Tensor, total
 from umccm.core.parts import Part, require, require_array
 from umccm.core.rows import Rows
 
-LEAST_FLOOR, MOST_FLOOR = 1e-4, 0.04  # Between them, it is the rarest class's share.
+# The floor of the learners' probabilities is the rarest class's share, within these
+# limits. A higher one would hide how a very rare class's unlikely rows rank.
+MIN_FLOOR = 1e-4
+MAX_FLOOR = 0.04
+
+N_PIECES = 3  # of the calibration curve
+MIN_SLOPE = 0.1  # of a piece. The curve must rise, or rows would tie.
+
+MAX_FITTED_ROWS = 40_000  # The stack has few parameters, so a sample is enough.
 SHRINKAGE = 1.0  # of the weights towards equal ones, and of the slopes towards 1
-LEAST_SLOPE, MOST_FITTED = 0.1, 20  # The latter bounds weights, slopes and intercepts.
-FITTED_ROWS = 40_000
+MAX_PARAMETER = 20  # Where classes part cleanly, parameters would grow without end.
+TOLERANCE = 1e-6  # of the optimiser
+MIN_LIKELIHOOD = 1e-300  # of a row, which keeps its log finite
 
 
 @dataclass(frozen=True)
 class Stack(Part):
-    """Weighs the learners as if classes were balanced, then restores their rates."""
+    """Weighs the learners as if classes were balanced, then restores their frequencies.
+
+    In between, a rising curve of three straight pieces calibrates the log odds.
+    """
 
     tag = "stack"
     floor: float  # of each learner's probabilities, so that none can veto a class
     weights: Floats  # one a learner
     intercepts: Floats  # one a class
-    slopes: Floats  # of the calibration curve's three pieces
+    slopes: Floats  # of the calibration curve's pieces
     frequencies: Floats  # of the classes in training
     bend: float = 2.0  # the curve bends at log odds 0, and here
 
     def __call__(self, logits: Points) -> Floats:
         """Map logits (..., learners, classes, rows) to (..., classes, rows)."""
-        odds = self.balanced_odds(_floored_log_proba(logits, self.floor))
+        log_odds = self.balanced_log_odds(_floored_log_proba(logits, self.floor))
+        # The curve is the lowest piece's line, plus the change of slope at each bend.
         low, middle, high = self.slopes
-        bent = low * odds + (middle - low) * np.maximum(odds, 0)
-        bent += (high - middle) * np.maximum(odds - self.bend, 0)
-        return softmax(bent + np.log(self.frequencies)[:, None])
+        calibrated = low * log_odds + (middle - low) * np.maximum(log_odds, 0)
+        calibrated += (high - middle) * np.maximum(log_odds - self.bend, 0)
+        return softmax(calibrated + np.log(self.frequencies)[:, None])
 
-    def balanced_odds(self, log_proba: Floats) -> Floats:
+    def balanced_log_odds(self, log_proba: Floats) -> Floats:
         """Return each class's log odds against the commonest, were they balanced."""
         scores = np.einsum("l,...lkr->...kr", self.weights, log_proba)
         scores += self.intercepts[:, None]
-        odds: Floats = scores - scores[..., self.frequencies.argmax(), None, :]
-        return odds
+        commonest = self.frequencies.argmax()
+        log_odds: Floats = scores - scores[..., commonest, None, :]
+        return log_odds
 
     def export(self, logits: list[Tensor]) -> Tensor:
         """Map each learner's logits in an ONNX graph to probabilities."""
         floor = self.floor / len(self.frequencies)
-        logs = [(each.apply("Softmax") + floor).apply("Log") for each in logits]
-        scores = total([each * w for each, w in zip(logs, self.weights, strict=True)])
+        log_proba = [(each.apply("Softmax") + floor).apply("Log") for each in logits]
+        weighted = zip(log_proba, self.weights, strict=True)
+        scores = total([each * weight for each, weight in weighted])
         scores += self.intercepts
-        odds = scores - scores.take([self.frequencies.argmax()])
+        log_odds = scores - scores.take([self.frequencies.argmax()])
+
         low, middle, high = self.slopes
-        bent = odds * low + odds.apply("Max", 0) * (middle - low)
-        bent += (odds - self.bend).apply("Max", 0) * (high - middle)
-        restored: Tensor = bent + np.log(self.frequencies)
+        calibrated = log_odds * low + log_odds.apply("Max", 0) * (middle - low)
+        calibrated += (log_odds - self.bend).apply("Max", 0) * (high - middle)
+        restored: Tensor = calibrated + np.log(self.frequencies)
         return restored.apply("Softmax")
 
     def check(self, n_classes: int) -> None:
         require_array(self.weights, float, len(self.weights))
-        require_array(self.slopes, float, 3)
-        for array in (self.intercepts, self.frequencies):
-            require_array(array, float, n_classes)
+        require_array(self.slopes, float, N_PIECES)
+        require_array(self.intercepts, float, n_classes)
+        require_array(self.frequencies, float, n_classes)
         require(len(self.weights) > 0 and n_classes > 1, "stack")
         require(0 < self.floor < 1 and 0 < self.bend < np.inf, "stack")
         require(self.frequencies.min() > 0, "frequencies")
@@ -73,84 +88,141 @@ class Stack(Part):
 
 def softmax(scores: Floats | Points) -> Floats:
     """Turn logits (..., classes, rows) into probabilities."""
-    shares: Floats = np.exp(scores - scores.max(axis=-2, keepdims=True))
-    shares /= shares.sum(axis=-2, keepdims=True)
-    return shares
+    probabilities: Floats = np.exp(scores - scores.max(axis=-2, keepdims=True))
+    probabilities /= probabilities.sum(axis=-2, keepdims=True)
+    return probabilities
 
 
 def _floored_log_proba(logits: Points, floor: float) -> Floats:
-    shares = softmax(logits)
-    shares += floor / logits.shape[-2]
-    return np.log(shares, out=shares).astype(float)
+    """Return log probabilities, after sharing `floor` out evenly among the classes."""
+    n_classes = logits.shape[-2]
+    probabilities = softmax(logits)
+    probabilities += floor / n_classes
+    return np.log(probabilities, out=probabilities).astype(float)
 
 
-def fit_stack(logits: Any, rows: Rows, frequencies: Floats, rng: Generator) -> Stack:
+def fit_stack(logits: Points, rows: Rows, frequencies: Floats, rng: Generator) -> Stack:
     """Fit the stack to the held-out logits (learners, classes, rows) of `rows`."""
     n_learners, n_classes, _ = logits.shape
-    floor = float(np.clip(frequencies.min(), LEAST_FLOOR, MOST_FLOOR))
-    equal = np.full(n_learners, 1 / n_learners)
-    present = rows.counts > 0
-    if present.sum() < 2:
-        return Stack(floor, equal, np.zeros(n_classes), np.ones(3), frequencies)
-
-    some = rows.draw_scored(FITTED_ROWS, rng)
-    log_proba = _floored_log_proba(logits[:, :, some], floor)
-    seen = rows[some]
-    labels, balanced = np.cumsum(present)[seen.labels] - 1, seen.balanced_weights()
-    # Evidence grows with the groups of the rarer classes, not with their rows.
-    n_groups = np.array([len(np.unique(seen.groups[own])) for own in seen.by_class])
-    n_rare = np.median(np.sort(n_groups[present])[:-1])
-
-    as_balanced = balanced * n_rare / present.sum()
-    intercepts = np.zeros(n_classes)
-    weights, intercepts[present] = _fit_softmax(
-        log_proba[:, present], None, labels, as_balanced, equal, least=0
+    stack = Stack(
+        floor=float(np.clip(frequencies.min(), MIN_FLOOR, MAX_FLOOR)),
+        weights=np.full(n_learners, 1 / n_learners),
+        intercepts=np.zeros(n_classes),
+        slopes=np.ones(N_PIECES),
+        frequencies=frequencies,
     )
-    stack = Stack(floor, weights, intercepts, np.ones(3), frequencies)
+    if np.count_nonzero(rows.counts) < 2:  # There is nothing to tell apart.
+        return stack
 
-    # The curve rises and passes through 0, so it moves neither a member's ranking of
-    # the rows nor its balanced decisions.
-    odds, bend = stack.balanced_odds(log_proba)[present], stack.bend
-    pieces = np.array([odds.clip(None, 0), odds.clip(0, bend), odds.clip(bend) - bend])
-    groups_per_row = n_groups.sum() / len(seen)
-    as_trained = balanced * len(rows) * groups_per_row * frequencies[seen.labels]
-    priors = np.log(frequencies[present])
+    drawn = rows.draw_scored(MAX_FITTED_ROWS, rng)
+    sample = rows[drawn]
+    log_proba = _floored_log_proba(logits[:, :, drawn], stack.floor)
+    # Rows of one group are near copies, so evidence is counted in groups.
+    n_groups = np.array([len(np.unique(sample.groups[own])) for own in sample.by_class])
+    stack = _with_fitted_weights(stack, log_proba, sample, n_groups)
+    groups_per_row = n_groups.sum() / len(sample)
+    return _with_fitted_slopes(stack, log_proba, sample, len(rows), groups_per_row)
+
+
+def _with_fitted_weights(
+    stack: Stack, log_proba: Floats, sample: Rows, n_groups: Indices
+) -> Stack:
+    """Fit the learners' weights and the intercepts, as if the classes were balanced.
+
+    A class without held-out rows takes no part, and keeps an intercept of 0.
+    """
+    is_present = sample.counts > 0
+    # The rows together weigh as much as a typical rare class has groups. So the fewer
+    # those are, the nearer the shrinkage holds the learners to equal weights.
+    all_but_largest = np.sort(n_groups[is_present])[:-1]
+    evidence = np.median(all_but_largest)
+    intercepts = np.zeros(sample.n_classes)
+    weights, intercepts[is_present] = _fit_softmax(
+        features=log_proba[:, is_present],
+        labels=sample.renumbered().labels,
+        row_weights=sample.balanced_weights() * evidence / is_present.sum(),
+        prior=stack.weights,
+        min_coefficient=0,
+    )
+    return replace(stack, weights=weights, intercepts=intercepts)
+
+
+def _with_fitted_slopes(
+    stack: Stack, log_proba: Floats, sample: Rows, n_rows: int, groups_per_row: float
+) -> Stack:
+    """Fit the calibration curve, on a sample that stands for `n_rows` rows.
+
+    The curve rises and passes through 0, so it moves neither a member's ranking of the
+    rows nor its balanced decisions.
+    """
+    is_present = sample.counts > 0
+    log_odds = stack.balanced_log_odds(log_proba)[is_present]
+    # These three add up to the log odds, and each gets a slope of its own.
+    below_zero = log_odds.clip(None, 0)
+    up_to_bend = log_odds.clip(0, stack.bend)
+    above_bend = log_odds.clip(stack.bend) - stack.bend
+
+    # Classes weigh as in training, and all together as much as there are groups.
+    balanced = sample.balanced_weights() * n_rows * groups_per_row
     slopes, _ = _fit_softmax(
-        pieces, priors, labels, as_trained, stack.slopes, least=LEAST_SLOPE
+        features=np.array([below_zero, up_to_bend, above_bend]),
+        labels=sample.renumbered().labels,
+        row_weights=balanced * stack.frequencies[sample.labels],
+        prior=stack.slopes,
+        min_coefficient=MIN_SLOPE,
+        fixed_intercepts=np.log(stack.frequencies[is_present]),
     )
     return replace(stack, slopes=slopes)
 
 
 def _fit_softmax(
-    terms: Floats,
-    intercepts: Floats | None,
-    labels: Any,
-    weights: Floats,
-    guess: Floats,
-    least: float,
+    *,
+    features: Floats,
+    labels: Indices,
+    row_weights: Floats,
+    prior: Floats,
+    min_coefficient: float,
+    fixed_intercepts: Floats | None = None,
 ) -> tuple[Floats, Floats]:
-    """Minimise the weighted log loss of softmax(Σ factor·term + intercept).
+    """Minimise the weighted log loss of softmax(Σ coefficient × feature + intercept).
 
-    Factors stay above `least` and are shrunk towards `guess`. Intercepts are fitted
-    unless given. Returns the factors and the intercepts.
+    `features` is (features, classes, rows): all classes share one coefficient for each,
+    which is shrunk towards `prior`. Returns the coefficients and the intercepts.
     """
-    n_terms, n_classes, n_rows = terms.shape
-    flat, truth = terms.reshape(n_terms, -1), labels * n_rows + np.arange(n_rows)
+    n_features, n_classes, n_rows = features.shape
+    flat_features = features.reshape(n_features, -1)
+    # Where each row's own class is, in a flattened array of (classes, rows).
+    true_cells = labels * n_rows + np.arange(n_rows)
 
-    def loss(values: Floats) -> tuple[float, Floats]:
-        factors, off = values[:n_terms], values[:n_terms] - guess
-        scores = (factors @ flat).reshape(n_classes, -1) + values[n_terms:, None]
-        errors = softmax(scores)
-        total = SHRINKAGE * off @ off - weights @ np.log(errors.take(truth) + 1e-300)
-        errors.ravel()[truth] -= 1
-        errors *= weights
-        slope = flat @ errors.ravel() + 2 * SHRINKAGE * off
-        return total, np.concatenate([slope, errors.sum(axis=1)])
+    def loss_and_gradient(parameters: Floats) -> tuple[float, Floats]:
+        coefficients = parameters[:n_features]
+        intercepts = parameters[n_features:]
+        scores = (coefficients @ flat_features).reshape(n_classes, n_rows)
+        probabilities = softmax(scores + intercepts[:, None])
+        log_likelihoods = np.log(probabilities.take(true_cells) + MIN_LIKELIHOOD)
+        from_prior = coefficients - prior
+        loss = SHRINKAGE * from_prior @ from_prior - row_weights @ log_likelihoods
 
-    shifts = np.zeros(n_classes) if intercepts is None else intercepts
-    free = (-MOST_FITTED, MOST_FITTED)
-    limits = [free if intercepts is None else (shift, shift) for shift in shifts]
-    bounds = [(least, MOST_FITTED)] * n_terms + limits
-    start = np.r_[guess, shifts]
-    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6).x
-    return best[:n_terms], best[n_terms:]
+        # The gradient in a score is the probability, less 1 for the row's own class.
+        residuals = probabilities
+        residuals.ravel()[true_cells] -= 1
+        residuals *= row_weights
+        in_coefficients = flat_features @ residuals.ravel() + 2 * SHRINKAGE * from_prior
+        return loss, np.concatenate([in_coefficients, residuals.sum(axis=1)])
+
+    bounds: list[tuple[float, float]] = [(min_coefficient, MAX_PARAMETER)] * n_features
+    if fixed_intercepts is None:
+        start = np.concatenate([prior, np.zeros(n_classes)])
+        bounds += [(-MAX_PARAMETER, MAX_PARAMETER)] * n_classes
+    else:
+        start = np.concatenate([prior, fixed_intercepts])
+        bounds += [(value, value) for value in fixed_intercepts]
+    best = minimize(
+        loss_and_gradient,
+        start,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=bounds,
+        tol=TOLERANCE,
+    ).x
+    return best[:n_features], best[n_features:]

@@ -1,4 +1,4 @@
-"""Cross-fitting: members take the folds in turn, and the stack learns from them."""
+"""Cross-fitting: each member leaves a fold out, and the stack learns from those."""
 
 from dataclasses import replace
 from functools import partial
@@ -12,16 +12,17 @@ from numpy.random import Generator
 from tqdm.auto import tqdm
 
 from umccm.committee import defaults
-from umccm.committee.costs import balanced_costs
+from umccm.committee.balancing import balanced_costs
 from umccm.committee.learners.custom import Custom
+from umccm.committee.learners.interface import LearnerFitter
 from umccm.committee.members import MemberFit, train_member
+from umccm.committee.out_of_fold import HeldOut, out_of_fold_probabilities
 from umccm.committee.picking import Picker
-from umccm.committee.predictor import Committee, HeldOut, Member
+from umccm.committee.predictor import Committee, Member
 from umccm.committee.stack import Stack, fit_stack
-from umccm.core.arrays import Floats, Indices, Points
-from umccm.core.matrices import batches
+from umccm.core.arrays import Floats, Indices
 from umccm.core.rows import Rows
-from umccm.core.sampling import cross_fitting_folds
+from umccm.core.sampling import NO_FOLD, cross_fitting_folds
 from umccm.encoding.training import EncodedTable
 
 
@@ -35,75 +36,97 @@ def train_members(
     n_jobs: int | None,
     verbose: bool,
 ) -> list[MemberFit]:
-    """Train the members through joblib, each with a generator of its own."""
-    rows, (backend, _) = data.rows, get_active_backend(prefer="threads")
-    n_members = n_members or defaults.n_members(rows.counts)
-    folds = cross_fitting_folds(
-        replace(rows, groups=data.splits.keys), defaults.n_folds(n_members), rng
-    )
-    # If no class can be split, every member leaves out the empty fold 0.
-    filled = np.flatnonzero(np.bincount(folds[folds >= 0])).tolist() or [0]
-    rounds = defaults.learners(rows.counts)
-    if not pick.picks_twice:
-        rounds = [rounds[0] + rounds[1]]
-    if estimators is not None:
-        rounds = [[partial(Custom.fit, estimator) for estimator in estimators]]
-    elif pick.is_built_in and isinstance(backend, ThreadingBackend):
-        is_tiny = pick.targets(rows).sum() * data.X.shape[1] < defaults.FEW_CELLS
-        n_jobs = 1 if is_tiny else n_jobs
+    """Train the members through joblib.
 
+    Each has a generator of its own, so the result does not depend on the workers.
+    """
+    rows = data.rows
+    n_members = n_members or defaults.n_members(rows.counts)
+    by_split_key = replace(rows, groups=data.splits.keys)
+    folds = cross_fitting_folds(by_split_key, defaults.n_folds(n_members), rng)
+    filled_folds = np.flatnonzero(np.bincount(folds[folds != NO_FOLD])).tolist()
+    # If no class can be split, every member leaves out the empty fold 0.
+    left_out = cycle(filled_folds or [0])
+    rounds = _rounds(rows, pick, estimators)
     tasks = (
-        delayed(train_member)(data, folds == fold, pick, rounds, own_rng)
-        for fold, own_rng in zip(cycle(filled), rng.spawn(n_members))
+        delayed(train_member)(data, folds == fold, pick, rounds, member_rng)
+        for fold, member_rng in zip(left_out, rng.spawn(n_members), strict=False)
     )
+
+    backend, _ = get_active_backend(prefer="threads")
+    # Only of our own learners and search do we know how long they take.
+    is_built_in = estimators is None and pick.is_built_in
+    if is_built_in and isinstance(backend, ThreadingBackend):
+        n_cells = pick.targets(rows).sum() * data.X.shape[1]
+        if n_cells < defaults.MIN_THREADED_CELLS:
+            n_jobs = 1
+    # The progress bar needs each member as it is done, which not every backend offers.
     streams = verbose and backend.supports_return_generator
-    done = Parallel(
-        n_jobs, prefer="threads", return_as="generator" if streams else "list"
-    )(tasks)
-    return list(tqdm(done, total=n_members, unit="member") if verbose else done)
+    return_as = "generator" if streams else "list"
+    fits = Parallel(n_jobs, prefer="threads", return_as=return_as)(tasks)
+    return list(tqdm(fits, total=n_members, unit="member") if verbose else fits)
+
+
+def _rounds(
+    rows: Rows, pick: Picker, estimators: list[Any] | None
+) -> list[list[LearnerFitter]]:
+    """Return what fits the learners of each round. The user's own all share one."""
+    if estimators is not None:
+        return [[partial(Custom.fit, estimator) for estimator in estimators]]
+    first, second = defaults.learners(rows.counts)
+    return [first, second] if pick.picks_twice else [first + second]
 
 
 def form_committee(
     fits: list[MemberFit], rows: Rows, rng: Generator
 ) -> tuple[Committee, HeldOut]:
     """Fit the stack; return the committee, and each row's held-out probabilities."""
-    scored = np.concatenate([each.fold for each in fits])
-    views = np.concatenate([each.logits for each in fits], axis=-1)
+    folds = [fit.fold for fit in fits]
+    scored = np.concatenate(folds)
+    # (scenarios, learners, classes, scored rows)
+    logits = np.concatenate([fit.logits for fit in fits], axis=-1)
     frequencies = rows.frequencies
-    logits = views[0] if len(views) == 1 else np.concatenate(views, axis=-1)
-    stack = fit_stack(logits, rows[np.tile(scored, len(views))], frequencies, rng)
-    held_out = [_held_out(stack, view, scored, len(rows)) for view in views]
-    costs = balanced_costs(held_out[0], rows, frequencies, rng)
 
-    # Learners of weight zero would only slow predictions down.
-    used = np.flatnonzero(stack.weights) if stack.weights.any() else np.arange(1)
-    members = [
-        Member(each.member.columns, [each.member.learners[i] for i in used])
-        for each in fits
+    # One stack serves every scenario, so it learns from each row once in each.
+    n_scenarios = len(logits)
+    pooled = logits[0] if n_scenarios == 1 else np.concatenate(logits, axis=-1)
+    stack = fit_stack(pooled, rows[np.tile(scored, n_scenarios)], frequencies, rng)
+
+    scenarios = [
+        out_of_fold_probabilities(stack, each, scored, len(rows)) for each in logits
     ]
-    stack = replace(stack, weights=stack.weights[used])
-    folds = [each.fold for each in fits]
-    return Committee(members, stack, costs), HeldOut([v.T for v in held_out], folds)
+    held_out = HeldOut(scenarios, folds)
+    costs = balanced_costs(held_out.for_new_values.T, rows, frequencies, rng)
+    members, stack = _without_idle_learners([fit.member for fit in fits], stack)
+    return Committee(members, stack, costs), held_out
 
 
-def _held_out(stack: Stack, logits: Points, scored: Indices, n_rows: int) -> Floats:
-    """Average each row's probabilities over the members that left it out, if any."""
-    totals = np.zeros((logits.shape[1], n_rows))
-    for part in batches(len(scored), 32 * logits.shape[1]):
-        for total, shares in zip(totals, stack(logits[..., part]), strict=True):
-            np.add.at(total, scored[part], shares)
-    with np.errstate(invalid="ignore"):
-        totals /= totals.sum(axis=0)
-    return totals
+def _without_idle_learners(
+    members: list[Member], stack: Stack
+) -> tuple[list[Member], Stack]:
+    """Drop the learners of weight zero, which would only slow predictions down."""
+    used = np.flatnonzero(stack.weights)
+    if len(used) == 0:  # None helps, but a member needs a learner.
+        used = np.array([0])
+    members = [
+        Member(member.columns, [member.learners[i] for i in used]) for member in members
+    ]
+    return members, replace(stack, weights=stack.weights[used])
 
 
 def column_importances(
     fits: list[MemberFit], sources: Indices, n_columns: int
 ) -> Floats:
-    """Return each given column's share of the credit; by impurity if none helps."""
-    totals = np.zeros((2, n_columns))
-    for each in fits:
-        np.add.at(totals.T, sources[each.member.columns], each.importances.T)
-    credits, impurity = totals
-    shares: Floats = credits.clip(0) if credits.max() > 0 else impurity
-    return shares / (shares.sum() or 1.0)
+    """Return the importance of each of the user's columns; they add up to 1.
+
+    `sources` has the user's column for each encoded one. Importances are those on the
+    held-out rows. If no column helps there, they are those by impurity.
+    """
+    on_folds = np.zeros(n_columns)
+    by_impurity = np.zeros(n_columns)
+    for fit in fits:
+        columns = sources[fit.member.columns]
+        np.add.at(on_folds, columns, fit.fold_importances)
+        np.add.at(by_impurity, columns, fit.impurity_importances)
+    importances: Floats = on_folds.clip(0) if on_folds.max() > 0 else by_impurity
+    return importances / (importances.sum() or 1.0)

@@ -12,6 +12,8 @@ from sklearn.utils import check_random_state
 
 from umccm.core.checks import checked_count
 
+SEED_LIMIT = 2**31  # Every library takes a seed that fits a signed 32-bit integer.
+
 # Parameters that name classes by their labels.
 _BY_LABEL = ("class_weight", "class_weights", "costs", "sampling_strategy")
 _A_LABEL = ("constant", "pos_label")
@@ -32,10 +34,15 @@ def generator(random_state: Any) -> Generator:
     return np.random.default_rng(entropy)
 
 
+def draw_seed(rng: Generator) -> int:
+    """Return a seed for another library's estimator."""
+    return int(rng.integers(SEED_LIMIT))
+
+
 def seeds_from(rng: Generator) -> Iterator[int]:
     """Yield seeds for `seeded_clone`."""
     while True:
-        yield int(rng.integers(2**31))
+        yield draw_seed(rng)
 
 
 def is_learner(estimator: Any) -> bool:

@@ -14,6 +14,7 @@ from umccm.core.graph import Tensor
 from umccm.core.parts import Part, require, require_array
 
 MOST_TRIED = 48  # columns, at each split of an extra-tree
+NO_CHILD = -1  # what `joined` takes as a leaf's children, as scikit-learn has it
 Nodes = NDArray[np.uint32]  # unsigned, so that compiled indexing has no sign to check
 
 
@@ -147,7 +148,9 @@ def joined(
     """Join trees whose children are numbered from their own root, or -1 at a leaf."""
     roots = np.cumsum(sizes) - sizes
     itself = np.arange(len(children))[:, None]
-    children = np.where(children < 0, itself, children + roots.repeat(sizes)[:, None])
+    children = np.where(
+        children == NO_CHILD, itself, children + roots.repeat(sizes)[:, None]
+    )
     # Rounded down, a threshold parts float32 values exactly as before.
     near = thresholds.astype(np.float32)
     return Trees(

@@ -23,7 +23,8 @@ from umccm.decisions.distributions import (
     number_bins,
     watched_numbers,
 )
-from umccm.decisions.operating_points import Curves, finite_logit
+from umccm.decisions.operating_points import finite_logit
+from umccm.decisions.rate_curves import Curves
 from umccm.parsing.cells import Texts
 from umccm.parsing.names import listed, shown
 from umccm.parsing.schema import Schema

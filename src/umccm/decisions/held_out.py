@@ -1,9 +1,13 @@
-"""Held-out scores, and what the whole committee would have made of those rows.
+"""Estimate the scores that the whole committee would give to rows that it never saw.
 
-A row is held out of one member only, and single members spread wider than their mean.
-The others have learnt from the row and flatter it, but their ranking of the rows still
-shows how far members agree. So each of them lends its rank, and the held-out scores
-lend the value that goes with it.
+Cuts are applied to the mean of all the members. But a training row was held out of only
+one fold's members, and their scores spread wider than that mean, so they would give the
+wrong cuts. The other members have learnt from the row, so their scores are too good.
+
+We correct those by quantile mapping. Among the rows of one class, a score at the 90th
+percentile of such trained-on scores is replaced by the 90th percentile of the held-out
+ones. That removes the optimism, and keeps how far the members agree on which rows rank
+high. A row's estimate is the mean of its held-out score and its corrected ones.
 
 Where many rows have one score, as on a table of a few categories, a cut takes all of
 them or none. They keep the committee's own score, which no single row has moved much.
@@ -11,21 +15,40 @@ them or none. They keep the committee's own score, which no single row has moved
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from umccm.committee.predictor import Committee, HeldOut, Member
+from umccm.committee.out_of_fold import HeldOut
+from umccm.committee.predictor import Committee, Member
 from umccm.core.arrays import Bits, Floats, Indices, Matrix
 from umccm.core.labels import rarest
 from umccm.core.rows import Rows
-from umccm.decisions.operating_points import Curves, class_sizes
+from umccm.decisions.rate_curves import Curves
+from umccm.decisions.uncertainty import class_sizes
 
-COUNTED_CELLS = 400_000  # of the held-out probabilities, at most
-RESCORED_ROWS = 4000  # of those, in all, shared among the classes
-TOP_SHARE = 0.01  # They are drawn evenly among so many top rows, and thin out below.
-LEAST_OF_A_CLASS = 20  # rows, however many classes share those limits
-TIED_SHARE, TIED_GROUPS = 0.01, 30  # A tie has so much of the weight, and of groups.
+# Two limits keep this quick. The curves rest on a random sample of the held-out rows;
+# and of those, fewer again are scored by every member, each standing for similar ones.
+MAX_SAMPLED_CELLS = 400_000  # rows × classes
+MAX_RESCORED_ROWS = 4000
+MIN_ROWS_PER_CLASS = 20  # however many classes share those limits
+
+# Cuts mostly fall among the top rows. The rescored rows are about evenly spaced within
+# this share of a class, and ever further apart below it.
+DENSE_TOP_SHARE = 0.01
+
+# A score is a tie if its rows have this share of the weight, and are of so many groups.
+MIN_TIE_SHARE = 0.01
+MIN_TIE_GROUPS = 30
+
+
+class FoldScores(NamedTuple):
+    """Some rows' probabilities from the members of each fold."""
+
+    by_fold: Floats  # (folds, rows, classes)
+    is_left_out: Bits  # (folds, rows): whether those members never saw the row
+    of_committee: Floats  # (rows, classes): the mean of all the members
 
 
 def held_out_curves(
@@ -35,101 +58,164 @@ def held_out_curves(
     encode: Callable[[Indices], Matrix],
     rng: Generator,
 ) -> list[Curves]:
-    """Return, for each view, the rates that the committee's cuts will give."""
-    frequencies = committee.stack.frequencies
-    most = max(LEAST_OF_A_CLASS, COUNTED_CELLS // rows.n_classes**2)
-    counted = rows.draw(most, rng)
-    counted = counted[~np.isnan(held_out.views[0][counted, 0])]
-    seen = rows[counted]
-    seen = replace(seen, weights=seen.balanced_weights() * frequencies[seen.labels])
-    if np.count_nonzero(seen.counts) < 2:
-        return [Curves.of_no_rows(frequencies)]
+    """Return, for each scenario, the rates that the committee's cuts will give.
 
-    kept, sample = _thinned(seen, held_out.views[-1][counted, frequencies.argmax()])
-    some, sizes, curves = counted[kept], class_sizes(seen), []
-    by_fold, is_left_out, own = _rescored(held_out, committee, some, encode)
-    is_tied = _is_tied(own[:, rarest(frequencies)], sample)
-    for view in held_out.views:
-        scores = _mean_scores(view[some], sample, by_fold, is_left_out)
-        scores[:, is_tied] = own[is_tied].T
-        curves.append(Curves.learn(scores, sample, frequencies, sizes, is_tied))
+    `encode` takes positions of training rows, and encodes them as it would new rows.
+    """
+    frequencies = committee.stack.frequencies
+    drawn, sample = _draw_held_out(held_out, rows, frequencies, rng)
+    if np.count_nonzero(sample.counts) < 2:
+        return [Curves.of_no_rows(frequencies)]
+    sizes = class_sizes(sample)
+
+    of_commonest = held_out.for_returning_values[drawn, frequencies.argmax()]
+    kept, thinned = _thinned(sample, of_commonest)
+    positions = drawn[kept]
+    rescored = _score_by_fold(committee, held_out.folds, positions, encode)
+    is_tied = _is_tied(rescored.of_committee[:, rarest(frequencies)], thinned)
+
+    curves = []
+    for probabilities in held_out.scenarios:
+        scores = _estimated_scores(probabilities[positions], thinned, rescored)
+        scores[:, is_tied] = rescored.of_committee[is_tied].T
+        curves.append(Curves.learn(scores, thinned, frequencies, sizes, is_tied))
     return curves
 
 
-def _rescored(
-    held_out: HeldOut,
-    committee: Committee,
-    some: Indices,
-    encode: Callable[[Indices], Matrix],
-) -> tuple[Floats, Bits, Floats]:
-    """Return each fold's members' scores, the rows they left out, and the mean."""
-    folds = {fold.tobytes(): fold for fold in held_out.folds}  # Members may share one.
-    members: dict[bytes, list[Member]] = {key: [] for key in folds}
-    for member, fold in zip(committee.members, held_out.folds, strict=True):
-        members[fold.tobytes()].append(member)
-    order = some.argsort()
-    X, back = encode(some[order]), order.argsort()
-    scores = [replace(committee, members=m)(X)[back] for m in members.values()]
-    is_left_out = [np.isin(some, fold, kind="table") for fold in folds.values()]
-    mean = np.average(scores, axis=0, weights=[len(m) for m in members.values()])
-    return np.array(scores), np.array(is_left_out), mean
+def _draw_held_out(
+    held_out: HeldOut, rows: Rows, frequencies: Floats, rng: Generator
+) -> tuple[Indices, Rows]:
+    """Draw rows that have held-out scores; return their positions, and those rows.
+
+    Large classes are cut the most, so each is weighted back to its frequency.
+    """
+    per_class = max(MIN_ROWS_PER_CLASS, MAX_SAMPLED_CELLS // rows.n_classes**2)
+    drawn = rows.draw(per_class, rng)
+    drawn = drawn[~np.isnan(held_out.for_new_values[drawn, 0])]
+    sample = rows[drawn]
+    weights = sample.balanced_weights() * frequencies[sample.labels]
+    return drawn, replace(sample, weights=weights)
 
 
 def _thinned(rows: Rows, of_commonest: Floats) -> tuple[Indices, Rows]:
-    """Let one row stand for each run of like scores; runs grow away from the top."""
-    some, weights = [], []
-    most = max(LEAST_OF_A_CLASS, RESCORED_ROWS // rows.n_classes)
-    for own in filter(len, rows.by_class):
-        ranked, starts = own[of_commonest[own].argsort()], np.arange(len(own))
-        if len(own) > most:
-            ends = TOP_SHARE, 1 + TOP_SHARE
-            shares = np.geomspace(*ends, most, endpoint=False) - TOP_SHARE
-            starts = np.unique((shares * len(own)).astype(np.intp))
-        some.append(ranked[(starts + np.r_[starts[1:], len(own)]) // 2])
+    """Keep fewer rows; return their positions, and those rows with new weights.
+
+    Each class is ranked by the commonest class's probability, so that the rows which
+    get flagged are on top. It is cut into runs, which grow longer away from the top.
+    A run's middle row is kept, and gets the weight of the whole run.
+    """
+    per_class = max(MIN_ROWS_PER_CLASS, MAX_RESCORED_ROWS // rows.n_classes)
+    middles, weights = [], []
+    for own in rows.by_class:
+        if len(own) == 0:
+            continue
+        ranked = own[of_commonest[own].argsort()]
+        starts = _run_starts(len(own), per_class)
+        ends = np.append(starts[1:], len(own))
+        middles.append(ranked[(starts + ends) // 2])
         weights.append(np.add.reduceat(rows.weights[ranked], starts))
-    kept = np.concatenate(some)
+    kept = np.concatenate(middles)
     return kept, replace(rows[kept], weights=np.concatenate(weights))
 
 
+def _run_starts(n_rows: int, max_runs: int) -> Indices:
+    """Cut ranks into runs of growing length, and return the first rank of each."""
+    if n_rows <= max_runs:
+        return np.arange(n_rows)
+    # A geometric series, shifted so that it goes from 0 towards 1.
+    series = np.geomspace(
+        DENSE_TOP_SHARE, 1 + DENSE_TOP_SHARE, max_runs, endpoint=False
+    )
+    shares = series - DENSE_TOP_SHARE
+    return np.unique((shares * n_rows).astype(np.intp))
+
+
+def _score_by_fold(
+    committee: Committee,
+    folds: list[Indices],
+    positions: Indices,
+    encode: Callable[[Indices], Matrix],
+) -> FoldScores:
+    """Have each fold's members score the training rows at these positions."""
+    # Members may share a fold. An array is no dict key, but its bytes are.
+    distinct_folds = {fold.tobytes(): fold for fold in folds}
+    members_of_fold: dict[bytes, list[Member]] = {key: [] for key in distinct_folds}
+    for member, fold in zip(committee.members, folds, strict=True):
+        members_of_fold[fold.tobytes()].append(member)
+
+    # The table is read in its own order, and the scores are put back in ours.
+    order = positions.argsort()
+    back = order.argsort()
+    X = encode(positions[order])
+    teams = members_of_fold.values()
+    by_fold = [replace(committee, members=team)(X)[back] for team in teams]
+    is_left_out = [
+        np.isin(positions, fold, kind="table") for fold in distinct_folds.values()
+    ]
+    return FoldScores(
+        by_fold=np.array(by_fold),
+        is_left_out=np.array(is_left_out),
+        of_committee=np.average(by_fold, axis=0, weights=[len(team) for team in teams]),
+    )
+
+
 def _is_tied(scores: Floats, rows: Rows) -> Bits:
-    """Mark the rows whose score many others have, and not just their own group."""
-    ties = np.unique(scores, return_inverse=True)[1]
-    is_tie = np.bincount(ties, rows.weights) >= TIED_SHARE * rows.weights.sum()
-    for tie in np.flatnonzero(is_tie):
-        is_tie[tie] = len(np.unique(rows.groups[ties == tie])) >= TIED_GROUPS
-    return np.asarray(is_tie[ties])
+    """Mark the rows whose score many others have.
+
+    A few groups of copies do not count: the committee has learnt their very labels.
+    """
+    _, score_numbers = np.unique(scores, return_inverse=True)
+    weight_of_score = np.bincount(score_numbers, rows.weights)
+    is_tie = weight_of_score >= MIN_TIE_SHARE * rows.weights.sum()
+    for number in np.flatnonzero(is_tie):
+        groups = np.unique(rows.groups[score_numbers == number])
+        is_tie[number] = len(groups) >= MIN_TIE_GROUPS
+    return np.asarray(is_tie[score_numbers])
 
 
-def _mean_scores(
-    held_out: Floats, rows: Rows, by_fold: Floats, is_left_out: Bits
-) -> Floats:
-    """Return (classes, rows); a class's own rows are ranked apart from the others."""
+def _estimated_scores(held_out: Floats, rows: Rows, rescored: FoldScores) -> Floats:
+    """Return the estimates (classes, rows), given held-out scores (rows, classes).
+
+    Training raises a class's score on its own rows and lowers it on the others, so
+    those two sides are corrected apart.
+    """
     scores = np.empty((rows.n_classes, len(rows)))
     for k in range(rows.n_classes):
         for side in (rows.labels == k, rows.labels != k):
-            scores[k, side] = _mean_score(
-                held_out[side, k],
-                rows.weights[side],
-                by_fold[:, side, k],
-                is_left_out[:, side],
+            scores[k, side] = _quantile_mapped_mean(
+                held_out=held_out[side, k],
+                weights=rows.weights[side],
+                by_fold=rescored.by_fold[:, side, k],
+                is_left_out=rescored.is_left_out[:, side],
             )
     return scores
 
 
-def _mean_score(
-    held_out: Floats, weights: Floats, scores: Floats, is_left_out: Bits
+def _quantile_mapped_mean(
+    held_out: Floats, weights: Floats, by_fold: Floats, is_left_out: Bits
 ) -> Floats:
-    """Average the members, giving each the held-out score of its own score's rank."""
-    members, rows = np.nonzero(~is_left_out)
-    total = held_out * is_left_out.sum(axis=0)
+    """Return each row's mean score over the folds, without the optimism of training.
+
+    Where a fold's members left the row out, its held-out score counts. Where they
+    trained on it, their score is replaced by the held-out score of the same quantile.
+    `by_fold` and `is_left_out` are (folds, rows).
+    """
+    n_folds, n_rows = by_fold.shape
+    totals = held_out * is_left_out.sum(axis=0)
+    folds, rows = np.nonzero(~is_left_out)  # each pair in which the row was trained on
     if len(rows):
-        ranked = rows[np.lexsort((held_out[rows], scores[members, rows]))]
+        # The pairs' rows, by the trained-on score. The held-out one settles ties.
+        ranked = rows[np.lexsort((held_out[rows], by_fold[folds, rows]))]
         order = held_out.argsort()
-        levels = _levels(weights[ranked]), _levels(weights[order])
-        total += np.bincount(ranked, np.interp(*levels, held_out[order]), len(total))
-    return np.asarray(total / len(scores))
+        mapped = np.interp(
+            _quantile_levels(weights[ranked]),
+            _quantile_levels(weights[order]),
+            held_out[order],
+        )
+        totals += np.bincount(ranked, mapped, minlength=n_rows)
+    return np.asarray(totals / n_folds)
 
 
-def _levels(weights: Floats) -> Floats:
-    """Return the quantile level at the middle of each of these sorted rows."""
+def _quantile_levels(weights: Floats) -> Floats:
+    """Return the share of the weight that lies below the middle of each sorted row."""
     return np.asarray((np.cumsum(weights) - weights / 2) / weights.sum())

@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from umccm.committee.predictor import Committee, HeldOut
+from umccm.committee.out_of_fold import HeldOut
+from umccm.committee.predictor import Committee
 from umccm.core.arrays import Floats, Indices, Table
 from umccm.core.parts import Part, require
 from umccm.core.rows import Rows
 from umccm.decisions.distributions import Distributions
 from umccm.decisions.explanations import Background, is_too_wide
 from umccm.decisions.held_out import held_out_curves
-from umccm.decisions.operating_points import Curves, class_sizes, effective_rows
+from umccm.decisions.rate_curves import Curves
+from umccm.decisions.uncertainty import class_sizes, effective_rows
 from umccm.parsing import frames
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values

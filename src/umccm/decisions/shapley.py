@@ -1,4 +1,9 @@
-"""Shapley values of any score, from hybrids of a row and of background rows."""
+"""Shapley values of any score function.
+
+A *hybrid* takes some columns, a *coalition*, from the row that is explained, and the
+rest from a background row, its *partner*. A column's Shapley value is the mean gain in
+score when it joins the coalition, over all the orders in which columns could join.
+"""
 
 from collections.abc import Callable
 from math import comb
@@ -17,40 +22,58 @@ class Design(NamedTuple):
 
     is_own: Bits  # (hybrids, columns): from the row, or else from the background
     partners: Indices  # each hybrid's background row
-    weights: Any  # (hybrids, columns), sparse
+    weights: Any  # (hybrids, columns), sparse: the values are scores @ weights
 
 
 def all_coalitions(n_columns: int, n_partners: int) -> Design:
-    """Score every coalition with every background row, for the exact values."""
-    is_own = (np.arange(2**n_columns)[:, None] >> np.arange(n_columns)) & 1 > 0
-    shares = np.array([1 / comb(n_columns - 1, size) for size in range(n_columns)])
-    others = is_own.sum(axis=1, keepdims=True) - is_own
-    weights = np.where(is_own, 1, -1) * shares[others] / n_columns / n_partners
+    """Plan to score every coalition with every background row, for the exact values."""
+    # Coalition number c has the columns whose bits are set in c.
+    numbers = np.arange(2**n_columns)[:, None]
+    is_own = ((numbers >> np.arange(n_columns)) & 1) == 1
+
+    # Shapley's formula gives each number of other columns the same weight, which the
+    # coalitions of that size share. A score adds to the values of the columns that are
+    # in the coalition, and takes from those of the others.
+    share_by_size = np.array([1 / comb(n_columns - 1, n) for n in range(n_columns)])
+    n_others = is_own.sum(axis=1, keepdims=True) - is_own
+    signs = np.where(is_own, 1, -1)
+    weights = signs * share_by_size[n_others] / n_columns / n_partners
     return Design(
-        np.tile(is_own, (n_partners, 1)),
-        np.arange(n_partners).repeat(len(is_own)),
-        sparse.csr_array(np.tile(weights, (n_partners, 1))),
+        is_own=np.tile(is_own, (n_partners, 1)),
+        partners=np.arange(n_partners).repeat(len(is_own)),
+        weights=sparse.csr_array(np.tile(weights, (n_partners, 1))),
     )
 
 
 def paired_orders(
     n_columns: int, n_partners: int, n_hybrids: int, rng: Generator
 ) -> Design:
-    """Walk from each background row to the row, in some order and in its reverse.
+    """Plan about `n_hybrids` hybrids, for estimates from random orders of the columns.
 
-    Such a pair is exact for effects of single columns, and of two together.
+    A *walk* goes from a background row to the row, one column at a time. Each is paired
+    with its reverse, which makes effects of single columns, and of two together, exact.
+    Every background row gets at least one pair.
     """
-    n_pairs = n_partners * max(1, n_hybrids // (2 * n_partners * n_columns))
-    turns = rng.random((n_pairs, n_columns)).argsort(axis=1)
-    turns = np.concatenate([turns, n_columns - 1 - turns])
-    is_own = turns[:, None, :] < np.arange(n_columns + 1)[:, None]
-    before = (turns + (n_columns + 1) * np.arange(len(turns))[:, None]).ravel()
-    columns = np.tile(np.arange(n_columns), 2 * len(turns))
-    signs = np.repeat([1.0, -1.0], len(before)) / len(turns)
+    pairs_per_partner = max(1, n_hybrids // (2 * n_partners * n_columns))
+    n_pairs = n_partners * pairs_per_partner
+    n_walks = 2 * n_pairs
+    walk_length = n_columns + 1  # hybrids, from no column of the row's to all of them
+
+    # (walks, columns): how many columns join before this one
+    forwards = rng.random((n_pairs, n_columns)).argsort(axis=1)
+    turns = np.concatenate([forwards, n_columns - 1 - forwards])
+    is_own = turns[:, None, :] < np.arange(walk_length)[:, None]
+
+    # In each walk, a column earns the score just after it joins, less that just before.
+    walk_starts = walk_length * np.arange(n_walks)[:, None]
+    before = (walk_starts + turns).ravel()
+    hybrids = np.concatenate([before + 1, before])
+    weights = np.repeat([1.0, -1.0], len(before)) / n_walks
+    columns = np.tile(np.arange(n_columns), 2 * n_walks)
     return Design(
-        is_own.reshape(-1, n_columns),
-        (np.arange(len(turns)) % n_partners).repeat(n_columns + 1),
-        sparse.csr_array((signs, (np.r_[before + 1, before], columns))),
+        is_own=is_own.reshape(-1, n_columns),
+        partners=(np.arange(n_walks) % n_partners).repeat(walk_length),
+        weights=sparse.csr_array((weights, (hybrids, columns))),
     )
 
 
@@ -61,18 +84,32 @@ def shapley_values(
     background: Points,
     owners: Indices,
 ) -> Floats:
-    """Return each row's values. `owners` has the design's column for each input."""
-    # The ends of every walk are the same few rows, and are scored once.
-    at_start, at_end = ~design.is_own.any(axis=1), design.is_own.all(axis=1)
-    between = np.flatnonzero(~at_start & ~at_end)
-    scores = score(background)[design.partners]
-    values, ends = np.empty((len(rows), design.is_own.shape[1])), score(rows)
-    for part in batches(len(rows), len(scores) * len(owners)):
-        own = np.where(at_end, ends[part, None], scores)
-        for run in batches(len(between), len(owners)):
-            some = between[run]
-            is_own, partners = design.is_own[some][:, owners], design.partners[some]
-            hybrids = np.where(is_own, rows[part, None], background[partners])
-            own[:, some] = score(hybrids.reshape(-1, len(owners))).reshape(len(own), -1)
-        values[part] = own @ design.weights
+    """Return each row's Shapley values, (rows, the design's columns).
+
+    `rows` and `background` hold the inputs of `score`. Several inputs may belong to one
+    of the design's columns, and then join together; `owners` has each one's column.
+    """
+    n_hybrids, n_columns = design.is_own.shape
+    n_inputs = len(owners)
+    # A hybrid that is all background, or all the row, recurs in every walk. Those are
+    # scored once.
+    is_background = ~design.is_own.any(axis=1)
+    is_whole_row = design.is_own.all(axis=1)
+    mixed = np.flatnonzero(~is_background & ~is_whole_row)
+    partner_scores = score(background)[design.partners]
+    row_scores = score(rows)
+
+    values = np.empty((len(rows), n_columns))
+    for some_rows in batches(len(rows), n_hybrids * n_inputs):
+        # (rows, hybrids), right so far for all but the mixed ones
+        scores = np.where(is_whole_row, row_scores[some_rows, None], partner_scores)
+        # On a wide table, even one row's hybrids are more than a batch.
+        for part in batches(len(mixed), n_inputs):
+            chosen = mixed[part]
+            is_own = design.is_own[chosen][:, owners]
+            partners = background[design.partners[chosen]]
+            hybrids = np.where(is_own, rows[some_rows, None], partners)
+            found = score(hybrids.reshape(-1, n_inputs))
+            scores[:, chosen] = found.reshape(len(scores), -1)
+        values[some_rows] = scores @ design.weights
     return values

@@ -14,16 +14,17 @@ from typing import Any
 
 import numpy as np
 
-from umccm.committee.costs import cost_of_each
 from umccm.committee.defaults import LEARNERS
 from umccm.committee.predictor import Committee, Member
 from umccm.committee.stack import Stack
 from umccm.core.arrays import Floats
 from umccm.core.parts import require
 from umccm.core.trees import Trees
+from umccm.decisions.costs import cost_of_each
 from umccm.decisions.distributions import Distributions
 from umccm.decisions.explanations import Background
-from umccm.decisions.operating_points import Curves, read_request
+from umccm.decisions.operating_points import read_request
+from umccm.decisions.rate_curves import Curves
 from umccm.decisions.reference import Reference
 from umccm.encoding.dates import DateFeatures
 from umccm.encoding.rates import ClassRates

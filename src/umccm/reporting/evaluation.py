@@ -16,7 +16,8 @@ from umccm.core.arrays import Floats, Indices, Table
 from umccm.core.labels import read_groups
 from umccm.core.matrices import batches
 from umccm.decisions import drift
-from umccm.decisions.operating_points import cuts_table, effective_rows, listed_cuts
+from umccm.decisions.cut_table import cuts_table, listed_cuts
+from umccm.decisions.uncertainty import effective_rows
 from umccm.parsing import frames
 from umccm.parsing.cells import Texts, name_of
 from umccm.parsing.names import listed, matches, shown

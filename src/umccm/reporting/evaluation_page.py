@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from umccm.decisions.drift import LARGE_PSI, percent
-from umccm.decisions.operating_points import wilson
+from umccm.decisions.uncertainty import wilson
 from umccm.parsing.names import shown
 from umccm.reporting.figures import (
     COLOURS,

@@ -9,7 +9,7 @@ from scipy import sparse, stats
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from umccm.core.arrays import Floats, Indices
-from umccm.decisions.operating_points import wilson
+from umccm.decisions.uncertainty import wilson
 from umccm.metrics import g_mean_of_recalls, ranking_areas
 
 N_RESAMPLES = 1000

@@ -1,4 +1,4 @@
-"""Boosted trees, trained by LightGBM."""
+"""Boosted trees, trained by LightGBM. Its settings were tuned on the benchmarks."""
 
 import re
 from dataclasses import dataclass, replace
@@ -8,43 +8,90 @@ import numpy as np
 from numpy.random import Generator
 
 from umccm.committee.learners.interface import Learner, TrainingSet
-from umccm.core.arrays import Block, Points
+from umccm.core.arrays import Block, Indices, Points
+from umccm.core.estimators import draw_seed
 from umccm.core.graph import Tensor
 from umccm.core.matrices import leading
-from umccm.core.trees import Trees, joined
+from umccm.core.rows import Rows
+from umccm.core.trees import NO_CHILD, Trees, joined
 
-FEWEST_ROUNDS, MOST_ROUNDS, ROUNDS_IF_SLOW = 30, 80, 56
-ROUNDS_OF_MANY_CLASSES = 12  # the fewest that the next limit leaves
-MOST_TREES = 200  # on a subset that is not large; a round has a tree for each class
-FEWEST_LEAVES, MOST_LEAVES = 6, 24
-SMALL_SUBSET, LARGE_SUBSET = 3000, 20_000  # rows
-MOST_COLUMNS = 200
-BINS, BINNED_ROWS = 63, 4000
+MEDIUM_SUBSET_ROWS = 3000  # From here on, trees take long enough to be rationed.
+LARGE_SUBSET_ROWS = 20_000
+
+# Iterations grow with the square root of the rows, until they become slow.
+ITERATIONS_PER_ROOT_ROW = 1.5
+ITERATIONS_RANGE = (30, 80)
+ITERATIONS_FROM_MEDIUM_SUBSET = 56
+# An iteration grows a tree for each class. Below a large subset, the trees are capped.
+MAX_TREES = 200
+MIN_ITERATIONS_OF_MANY_CLASSES = 12
+
+# Fewer iterations take longer steps, so as to get about as far.
+LEARNING_RATE_TIMES_ITERATIONS = 8
+LEARNING_RATE_RANGE = (0.2, 0.3)
+
+# More rows bear more leaves, sqrt(rows ÷ 5), and larger ones, of rows ÷ 200.
+ROWS_PER_SQUARED_LEAVES = 5
+LEAVES_RANGE = (6, 24)
+ROWS_PER_LEAF_ROW = 200
+LEAF_ROWS_RANGE = (5, 20)
+
+# The L2 penalty is 1 up to the first size and from the second on, and less in between.
+FULL_PENALTY_BELOW_ROWS = 700
+FULL_PENALTY_ABOVE_ROWS = 10_000
+PENALTY_RANGE = (0.05, 1)
+MAX_LEAF_STEP = 4  # in log odds. A nearly pure leaf would otherwise take a huge one.
+
+MAX_COLUMNS = 200  # the most important
+COLUMN_SHARE_ON_SMALL_SUBSET = 0.7  # that each tree sees
+COLUMN_SHARE_FROM_MEDIUM_SUBSET = 0.5
+
+N_BINS = 63
+MAX_BINNING_ROWS = 4000  # from which the bins' edges are found
+
+
+def _n_iterations(n_rows: int, n_classes: int) -> int:
+    """Return the number of boosting iterations for a subset."""
+    if n_rows < MEDIUM_SUBSET_ROWS:
+        wanted = ITERATIONS_PER_ROOT_ROW * np.sqrt(n_rows)
+        count = int(np.clip(wanted, *ITERATIONS_RANGE))
+    else:
+        count = ITERATIONS_FROM_MEDIUM_SUBSET
+    if n_rows < LARGE_SUBSET_ROWS:
+        affordable = max(MIN_ITERATIONS_OF_MANY_CLASSES, MAX_TREES // n_classes)
+        count = min(count, affordable)
+    return count
 
 
 def _settings(n_rows: int, n_classes: int) -> dict[str, Any]:
     """Return LightGBM's settings. The trees grow with the subset."""
-    n_rounds = int(np.clip(1.5 * np.sqrt(n_rows), FEWEST_ROUNDS, MOST_ROUNDS))
-    if n_rows >= SMALL_SUBSET:
-        n_rounds = ROUNDS_IF_SLOW
-    if n_rows < LARGE_SUBSET:
-        n_rounds = min(n_rounds, max(ROUNDS_OF_MANY_CLASSES, MOST_TREES // n_classes))
-    penalty = max((700 / n_rows) ** 2, (n_rows / 10_000) ** 2)  # Least in between.
+    n_iterations = _n_iterations(n_rows, n_classes)
+    learning_rate = LEARNING_RATE_TIMES_ITERATIONS / n_iterations
+    n_leaves = np.sqrt(n_rows / ROWS_PER_SQUARED_LEAVES)
+    penalty = max(
+        (FULL_PENALTY_BELOW_ROWS / n_rows) ** 2,
+        (n_rows / FULL_PENALTY_ABOVE_ROWS) ** 2,
+    )
+    if n_rows < MEDIUM_SUBSET_ROWS:
+        column_share = COLUMN_SHARE_ON_SMALL_SUBSET
+    else:
+        column_share = COLUMN_SHARE_FROM_MEDIUM_SUBSET
     return {
         "objective": "binary" if n_classes == 2 else "multiclass",
         "num_class": 1 if n_classes == 2 else n_classes,
-        "num_iterations": n_rounds,
-        "learning_rate": float(np.clip(8 / n_rounds, 0.2, 0.3)),
-        "num_leaves": int(np.clip(np.sqrt(n_rows / 5), FEWEST_LEAVES, MOST_LEAVES)),
-        "min_data_in_leaf": int(np.clip(n_rows / 200, 5, 20)),
-        "lambda_l2": float(np.clip(penalty, 0.05, 1)),
-        "max_delta_step": 4,
-        "feature_fraction": 0.7 if n_rows < SMALL_SUBSET else 0.5,
-        "max_bin": BINS,
+        "num_iterations": n_iterations,
+        "learning_rate": float(np.clip(learning_rate, *LEARNING_RATE_RANGE)),
+        "num_leaves": int(np.clip(n_leaves, *LEAVES_RANGE)),
+        "min_data_in_leaf": int(np.clip(n_rows / ROWS_PER_LEAF_ROW, *LEAF_ROWS_RANGE)),
+        "lambda_l2": float(np.clip(penalty, *PENALTY_RANGE)),
+        "max_delta_step": MAX_LEAF_STEP,
+        "feature_fraction": column_share,
+        "max_bin": N_BINS,
+        # The bins come from a sample, which must not rule out a value or a column.
         "min_data_in_bin": 1,
         "feature_pre_filter": False,
-        "num_threads": 1,
-        "force_row_wise": True,
+        "num_threads": 1,  # The members run in parallel already.
+        "force_row_wise": True,  # Otherwise LightGBM times both layouts first.
         "verbose": -1,
     }
 
@@ -58,31 +105,34 @@ class Boosting(Learner):
 
     @classmethod
     def fit(cls, data: TrainingSet, rng: Generator) -> Self:
+        """Boost trees on the most important columns, and keep them as plain arrays."""
         import lightgbm  # Predictions do without it.
 
-        rows, n_classes = data.rows, data.rows.n_classes
-        settings = _settings(len(rows), n_classes) | {"seed": int(rng.integers(2**31))}
-        columns = leading(data.scale, MOST_COLUMNS)
-        X = data.X if len(columns) == len(data.scale) else data.X.take(columns, axis=1)
+        rows = data.rows
+        n_classes = rows.n_classes
+        settings = _settings(len(rows), n_classes) | {"seed": draw_seed(rng)}
+        columns = leading(data.scale, MAX_COLUMNS)
+        uses_all_columns = len(columns) == len(data.scale)
+        X = data.X if uses_all_columns else data.X.take(columns, axis=1)
 
-        # Bins come from an even draw, so that they are fine where a rare class lies.
-        each = min(len(rows), BINNED_ROWS) // n_classes + 1
-        even = [np.resize(rng.permutation(own), each) for own in rows.by_class]
-        bins = lightgbm.Dataset(X[np.concatenate(even)], params=settings)
         # Balanced classes would spend the trees on the middle of the ranking, not its
-        # top. Starting from the classes' shares, they still add up to balanced logits.
+        # top, so each class weighs by its size. Boosting starts from the logits of
+        # those sizes, which are not kept: the trees alone then give balanced logits.
         sizes = rows.counts / rows.counts.mean()
         start = np.log(sizes[1] / sizes[0] if n_classes == 2 else sizes)
-        binned = bins.create_valid(
+        bins = lightgbm.Dataset(X[_binning_sample(rows, rng)], params=settings)
+        binned = bins.create_valid(  # LightGBM's way to bin rows by another set's edges
             X,
             rows.labels,
             weight=data.weights * sizes[rows.labels],
             init_score=np.full((len(rows), *start.shape), start),
             params=settings,
         )
+        # Unless it keeps the booster, LightGBM writes it as text and reads that back.
         booster = lightgbm.train(settings, binned, keep_training_booster=True)
         trees = from_lightgbm(booster.model_to_string(), n_classes)
-        return cls(replace(trees, features=columns[trees.features].astype(np.uint32)))
+        among_all_columns = columns[trees.features].astype(np.uint32)
+        return cls(replace(trees, features=among_all_columns))
 
     def __call__(self, X: Block, out: Points) -> None:
         self.trees(X, out)
@@ -94,27 +144,54 @@ class Boosting(Learner):
         Trees.check(self.trees, n_columns, n_classes)
 
 
+def _binning_sample(rows: Rows, rng: Generator) -> Indices:
+    """Draw equally many rows of each class, so that bins are fine where a rare one is.
+
+    A class with too few repeats them.
+    """
+    per_class = min(len(rows), MAX_BINNING_ROWS) // rows.n_classes + 1
+    drawn = [np.resize(rng.permutation(own), per_class) for own in rows.by_class]
+    return np.concatenate(drawn)
+
+
 def from_lightgbm(model: str, n_classes: int) -> Trees:
     """Read LightGBM's text model, trained on numbers without missing values."""
 
     def field(name: str, dtype: type) -> Any:
+        """Return the values of every tree's line `name=...`, end to end."""
         lines = re.findall(f"\n{name}=(.*)", model)
         return np.array(" ".join(lines).split(), dtype)
 
-    # We put each tree's splits first, then its leaves; LightGBM calls leaf i ~i.
+    # LightGBM numbers a tree's splits and its leaves apart. We number them together:
+    # first the splits, then the leaves.
     n_splits = field("num_leaves", int) - 1
     sizes = 2 * n_splits + 1
-    place = np.arange(sizes.sum()) - (np.cumsum(sizes) - sizes).repeat(sizes)
-    is_split = place < n_splits.repeat(sizes)
-    given = np.c_[field("left_child", int), field("right_child", int)]
+    n_nodes = sizes.sum()
+    roots = np.cumsum(sizes) - sizes
+    number_in_tree = np.arange(n_nodes) - roots.repeat(sizes)
+    is_split = number_in_tree < n_splits.repeat(sizes)
 
-    children = np.full((len(place), 2), -1)
-    features = np.zeros(len(place), int)
-    thresholds, values = np.zeros((2, len(place)))
-    first_leaf = n_splits.repeat(n_splits)[:, None]
-    children[is_split] = np.where(given < 0, first_leaf + ~given, given)
+    # A child that is leaf i is written as the negative number ~i.
+    written = np.column_stack([field("left_child", int), field("right_child", int)])
+    first_leaf = n_splits.repeat(n_splits)[:, None]  # of each split's tree
+    children = np.full((n_nodes, 2), NO_CHILD)
+    children[is_split] = np.where(written < 0, first_leaf + ~written, written)
+
+    features = np.zeros(n_nodes, int)
     features[is_split] = field("split_feature", int)
+    thresholds = np.zeros(n_nodes)
     thresholds[is_split] = field("threshold", float)
-    values[~is_split] = field("leaf_value", float)
-    outputs = [1] * len(sizes) if n_classes == 2 else np.arange(len(sizes)) % n_classes
-    return joined(sizes, outputs, features, thresholds, children, values[:, None])
+    values = np.zeros((n_nodes, 1))
+    values[~is_split, 0] = field("leaf_value", float)
+
+    # Of two classes, every tree scores the second. More take the trees in turn.
+    n_trees = len(sizes)
+    outputs = [1] * n_trees if n_classes == 2 else np.arange(n_trees) % n_classes
+    return joined(
+        sizes=sizes,
+        outputs=outputs,
+        features=features,
+        thresholds=thresholds,
+        children=children,
+        values=values,
+    )

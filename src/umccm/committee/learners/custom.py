@@ -12,6 +12,9 @@ from umccm.core.arrays import Block, Points
 from umccm.core.estimators import for_class_numbers, seeded_clone, seeds_from
 from umccm.core.graph import Tensor
 
+PROBABILITY_FLOOR = 1e-9  # It keeps the log of a probability of 0 finite.
+HARD_LABEL_LOGIT = 2  # for the predicted class, from a model that gives nothing else
+
 
 @dataclass(frozen=True)
 class Custom(Learner):
@@ -29,6 +32,7 @@ class Custom(Learner):
         try:
             return cls(model.fit(data.X, data.rows.labels, **options))
         except ValueError as error:
+            # A step that picks columns by name asks for a data frame, in vain.
             if "dataframe" not in str(error).lower():
                 raise
             raise ValueError(
@@ -40,12 +44,14 @@ class Custom(Learner):
     def __call__(self, X: Block, out: Points) -> None:
         rows = np.ascontiguousarray(X.T)
         if hasattr(self.model, "predict_proba"):
-            out[:] = np.log(self.model.predict_proba(rows) + 1e-9).T
+            out[:] = np.log(self.model.predict_proba(rows) + PROBABILITY_FLOOR).T
         elif hasattr(self.model, "decision_function"):
             margins = self.model.decision_function(rows)
-            out[:] = (-margins, margins) if margins.ndim == 1 else margins.T
+            is_binary = margins.ndim == 1  # Then it has only the second class's.
+            out[:] = (-margins, margins) if is_binary else margins.T
         else:
-            out[:] = 2 * (self.model.predict(rows) == np.arange(len(out))[:, None])
+            is_predicted = self.model.predict(rows) == np.arange(len(out))[:, None]
+            out[:] = HARD_LABEL_LOGIT * is_predicted
 
     def export(self, X: Tensor, n_classes: int) -> Tensor:
         raise ValueError(

@@ -1,11 +1,15 @@
 """A mixture discriminant (Hastie and Tibshirani, 1996): a few Gaussians a class.
 
 scikit-learn's Gaussians and mixtures take no weights, nor a class of one row.
+
+A Gaussian is kept as three things. Its *whitener* and *shift* take a row x to
+z = whitener·x + shift, which has mean 0 and variance 1 in every direction. Its log
+density is then *bias* − |z|² ÷ 2, up to a constant that all the Gaussians share.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -18,11 +22,22 @@ from umccm.core.distances import squared_distances
 from umccm.core.graph import Tensor
 from umccm.core.parts import require, require_array, require_positions
 
-MOST_ROWS = 4000
-MOST_GAUSSIANS = 4  # of a class
-ROWS_PER_COLUMN, LEAST_ROWS = 10, 200  # that each of them needs
-N_STEPS = 6  # of k-means, and then of expectation-maximisation
-SHRINKAGE = 0.1  # towards the identity
+MAX_DISCRIMINANT_ROWS = 4000  # A sample is enough for means and covariances.
+MAX_GAUSSIANS_PER_CLASS = 4
+# A class gets several Gaussians only if each has rows enough for its covariance.
+MIN_GAUSSIAN_ROWS = 200
+MIN_GAUSSIAN_ROWS_PER_COLUMN = 10
+N_MIXTURE_STEPS = 6  # of k-means, and then of expectation-maximisation
+IDENTITY_SHARE = 0.1  # Shrunk so far to the identity, any covariance has an inverse.
+MIN_ROW_SHARE = 1e-12  # Every row weighs this much, so that no Gaussian is empty.
+
+
+class Gaussians(NamedTuple):
+    """Some Gaussians, as the module's docstring defines them."""
+
+    whiteners: Points
+    shifts: Points
+    biases: Points
 
 
 @dataclass(frozen=True)
@@ -32,87 +47,112 @@ class Discriminant(Learner):
     tag = "discriminant"
     columns: Indices
     whiteners: Points  # (Gaussians, columns, columns), lower triangular
-    shifts: Points  # (Gaussians, columns): what takes each one's mean to zero
+    shifts: Points  # (Gaussians, columns)
     biases: Points
-    owners: list[int]  # each one's class
+    owners: list[int]  # each Gaussian's class
 
     @classmethod
     def fit(cls, data: TrainingSet, rng: Generator) -> Self:
-        data, columns = data.at_most(MOST_ROWS, rng), data.leading
-        X, weights, scale = data.X, data.rows.weights, data.scale[columns]
+        """Fit a mixture to each class, on the most important columns."""
+        data = data.at_most(MAX_DISCRIMINANT_ROWS, rng)
+        columns = data.covariance_columns
+        scale = data.scale[columns]
         mixtures = [
-            _fit_mixture(X[own][:, columns], weights[own], scale, rng)
+            _fit_mixture(data.X[own][:, columns], data.rows.weights[own], scale, rng)
             for own in data.rows.by_class
         ]
-        whiteners, shifts, biases = map(np.concatenate, zip(*mixtures, strict=True))
-        owners = [k for k, (*_, own) in enumerate(mixtures) for _ in own]
-        return cls(columns, whiteners, shifts, biases, owners)
+        return cls(
+            columns=columns,
+            whiteners=np.concatenate([each.whiteners for each in mixtures]),
+            shifts=np.concatenate([each.shifts for each in mixtures]),
+            biases=np.concatenate([each.biases for each in mixtures]),
+            owners=[k for k, each in enumerate(mixtures) for _ in each.biases],
+        )
 
     @cached_property
     def _owners(self) -> Indices:
+        """The stored list as an array, for the kernel."""
         return np.array(self.owners, np.intp)
 
     def __call__(self, X: Block, out: Points) -> None:
-        gaussians = self.whiteners, self.shifts, self.biases
-        _log_densities(X.take(self.columns, 0), *gaussians, self._owners, out)
+        X = X.take(self.columns, axis=0)
+        _log_densities(X, self.whiteners, self.shifts, self.biases, self._owners, out)
 
     def export(self, X: Tensor, n_classes: int) -> Tensor:
-        count, n_used = self.shifts.shape
+        n_gaussians, n_used = self.shifts.shape
+        # With the whiteners one below another, a single product serves them all.
         whiteners = np.tril(self.whiteners).reshape(-1, n_used)
-        white = X.take(self.columns) @ whiteners.T + self.shifts.ravel()
-        squares = (white * white).reshape(count, n_used).reduce("Sum", 2)
-        densities = squares.reshape(count) * -0.5 + self.biases
-        # A class with fewer Gaussians than another repeats its own.
-        most = np.bincount(self._owners).max()
+        z = X.take(self.columns) @ whiteners.T + self.shifts.ravel()
+        squares = (z * z).reshape(n_gaussians, n_used).reduce("Sum", axis=2)
+        log_densities = squares.reshape(n_gaussians) * -0.5 + self.biases
+
+        # A tensor is rectangular, so a class with fewer Gaussians repeats its own.
+        width = np.bincount(self._owners).max()
         own = [np.flatnonzero(self._owners == k) for k in range(n_classes)]
-        by_class = densities.take([np.resize(each, most) for each in own])
-        return by_class.reduce("Max", 2).reshape(n_classes)
+        by_class = log_densities.take([np.resize(each, width) for each in own])
+        return by_class.reduce("Max", axis=2).reshape(n_classes)
 
     def check(self, n_columns: int, n_classes: int) -> None:
-        n_used, count = require_positions(self.columns, n_columns), len(self.owners)
+        n_used = require_positions(self.columns, n_columns)
+        n_gaussians = len(self.owners)
         require(set(self.owners) == set(range(n_classes)), "classes")
-        require_array(self.whiteners, np.float32, count, n_used, n_used)
-        require_array(self.shifts, np.float32, count, n_used)
-        require_array(self.biases, np.float32, count)
+        require_array(self.whiteners, np.float32, n_gaussians, n_used, n_used)
+        require_array(self.shifts, np.float32, n_gaussians, n_used)
+        require_array(self.biases, np.float32, n_gaussians)
 
 
 def _fit_mixture(
     X: Points, weights: Floats, scale: Points, rng: Generator
-) -> tuple[Points, Points, Points]:
-    """Return the whiteners, shifts and biases of one class's Gaussians."""
-    count = min(len(X) // max(ROWS_PER_COLUMN * X.shape[1], LEAST_ROWS), MOST_GAUSSIANS)
-    if count < 2:
-        return _gaussians(X, weights[None])
-    across, each = np.ascontiguousarray(X.T), np.arange(count)
-    shares = _clusters(across * scale[:, None], count, rng)
-    for _ in range(N_STEPS):
-        gaussians = _gaussians(X, shares * weights)
-        _log_densities(across, *gaussians, each, shares)
-        shares = softmax(shares).astype(np.float32, copy=False)
+) -> Gaussians:
+    """Fit one class's Gaussians by expectation-maximisation, starting from k-means."""
+    n_rows, n_columns = X.shape
+    rows_needed = max(MIN_GAUSSIAN_ROWS_PER_COLUMN * n_columns, MIN_GAUSSIAN_ROWS)
+    n_gaussians = min(n_rows // rows_needed, MAX_GAUSSIANS_PER_CLASS)
+    if n_gaussians < 2:
+        return _fit_gaussians(X, weights[None])
+
+    transposed = np.ascontiguousarray(X.T)
+    # (Gaussians, rows): how far each row belongs to each Gaussian
+    memberships = _k_means(transposed * scale[:, None], n_gaussians, rng)
+    log_densities = np.empty_like(memberships)
+    owners = np.arange(n_gaussians)  # Each has an output of its own.
+    for _ in range(N_MIXTURE_STEPS):
+        gaussians = _fit_gaussians(X, memberships * weights)
+        _log_densities(transposed, *gaussians, owners, log_densities)
+        memberships = softmax(log_densities).astype(np.float32, copy=False)
     return gaussians
 
 
-def _clusters(X: Block, count: int, rng: Generator) -> Points:
-    """Return which of `count` clusters k-means puts each row in, as indicators."""
-    centres = np.ascontiguousarray(X.T[rng.choice(X.shape[1], count, replace=False)])
-    for _ in range(N_STEPS):
+def _k_means(X: Block, n_clusters: int, rng: Generator) -> Points:
+    """Return (clusters, rows), with a 1 where k-means puts the row in the cluster."""
+    first_centres = rng.choice(X.shape[1], n_clusters, replace=False)
+    centres = np.ascontiguousarray(X.T[first_centres])
+    for _ in range(N_MIXTURE_STEPS):
         nearest = squared_distances(centres, X).argmin(axis=0)
-        is_in: Any = (nearest == np.arange(count)[:, None]).astype(np.float32)
-        centres = is_in @ X.T / is_in.sum(axis=1, keepdims=True).clip(1)
+        is_in: Any = (nearest == np.arange(n_clusters)[:, None]).astype(np.float32)
+        sizes = is_in.sum(axis=1, keepdims=True).clip(1)  # A cluster may be empty.
+        centres = is_in @ X.T / sizes
     return np.asarray(is_in)
 
 
-def _gaussians(X: Points, weights: Floats) -> tuple[Points, Points, Points]:
-    """Fit a shrunk Gaussian for each row of weights."""
-    weights = weights / weights.sum() + 1e-12
-    each = [moments(X, own) for own in weights]
-    means, covariances = map(np.array, zip(*each, strict=True))
-    spreads = (1 - SHRINKAGE) * covariances + SHRINKAGE * np.eye(X.shape[1])
-    whiteners = np.tril(np.linalg.inv(np.linalg.cholesky(spreads)))
+def _fit_gaussians(X: Points, weights: Floats) -> Gaussians:
+    """Fit Gaussians, given the weight of each row in each: (Gaussians, rows)."""
+    weights = weights / weights.sum() + MIN_ROW_SHARE
+    fitted = [moments(X, own) for own in weights]
+    means = np.array([mean for mean, _ in fitted])
+    covariances = np.array([covariance for _, covariance in fitted])
+    shrunk = (1 - IDENTITY_SHARE) * covariances + IDENTITY_SHARE * np.eye(X.shape[1])
+
+    # The inverse of a Cholesky factor is lower triangular, but for rounding errors.
+    whiteners = np.tril(np.linalg.inv(np.linalg.cholesky(shrunk)))
     shifts = -np.einsum("gij,gj->gi", whiteners, means)
     log_determinants = np.log(np.diagonal(whiteners, axis1=1, axis2=2)).sum(axis=1)
-    biases = log_determinants + np.log(weights.sum(axis=1))
-    return whiteners.astype("f4"), shifts.astype("f4"), biases.astype("f4")
+    log_mixing_shares = np.log(weights.sum(axis=1))
+    return Gaussians(
+        whiteners.astype(np.float32),
+        shifts.astype(np.float32),
+        (log_determinants + log_mixing_shares).astype(np.float32),
+    )
 
 
 @fused_kernel
@@ -124,24 +164,29 @@ def _log_densities(
     owners: Indices,
     out: Points,
 ) -> None:
-    white, density = np.empty(X.shape[1], np.float32), np.empty(X.shape[1], np.float32)
+    """Fill `out[k]` with the highest log density of the Gaussians whose owner is k."""
+    n_columns, n_rows = X.shape
+    z = np.empty(n_rows, np.float32)  # one coordinate of each whitened row
+    log_density = np.empty(n_rows, np.float32)
     out[:] = -np.inf
-    for g in range(len(biases)):
-        density[:] = biases[g]
-        for axis in range(len(X)):
-            w, end = whiteners[g, axis], axis + 1
-            white[:] = shifts[g, axis]
-            for j in range(0, end - 3, 4):  # Four at a time saves loads and stores.
-                a, b, c, d = w[j], w[j + 1], w[j + 2], w[j + 3]
-                p, q, r, s = X[j], X[j + 1], X[j + 2], X[j + 3]
-                for i in range(len(white)):
-                    white[i] += (a * p[i] + b * q[i]) + (c * r[i] + d * s[i])
-            for j in range(end - end % 4, end):
-                a, p = w[j], X[j]
-                for i in range(len(white)):
-                    white[i] += a * p[i]
-            for i in range(len(white)):
-                density[i] -= np.float32(0.5) * white[i] * white[i]
-        best = out[owners[g]]
-        for i in range(len(white)):
-            best[i] = max(best[i], density[i])
+    for gaussian in range(len(biases)):
+        log_density[:] = biases[gaussian]
+        for axis in range(n_columns):
+            w = whiteners[gaussian, axis]
+            n_terms = axis + 1  # The rest of a triangular matrix's row is zero.
+            z[:] = shifts[gaussian, axis]
+            # Four columns at a time saves loads and stores; then come those left over.
+            for j in range(0, n_terms - 3, 4):
+                w0, w1, w2, w3 = w[j], w[j + 1], w[j + 2], w[j + 3]
+                x0, x1, x2, x3 = X[j], X[j + 1], X[j + 2], X[j + 3]
+                for i in range(n_rows):
+                    z[i] += (w0 * x0[i] + w1 * x1[i]) + (w2 * x2[i] + w3 * x3[i])
+            for j in range(n_terms - n_terms % 4, n_terms):
+                w0, x0 = w[j], X[j]
+                for i in range(n_rows):
+                    z[i] += w0 * x0[i]
+            for i in range(n_rows):
+                log_density[i] -= np.float32(0.5) * z[i] * z[i]
+        highest = out[owners[gaussian]]
+        for i in range(n_rows):
+            highest[i] = max(highest[i], log_density[i])

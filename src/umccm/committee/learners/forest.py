@@ -1,4 +1,8 @@
-"""Extra-trees that also split along the classes' principal axes."""
+"""Extra-trees that also split along the classes' principal axes.
+
+A tree's splits are square to the columns, so it follows a slanted class badly. This
+forest gets more columns: *mixtures*, which are weighted sums of the given ones.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -13,9 +17,15 @@ from umccm.core.graph import Tensor, hstack
 from umccm.core.parts import require, require_array
 from umccm.core.trees import Trees, extra_trees
 
-MOST_ROWS, N_TREES, SHARE_TRIED = 2000, 16, 0.3
-LEAST_WIDTH = 1e-3  # of an axis, as a share of the widest
-MOST_LEAVES = 200  # Scoring tests every split, so leaves hold several rows if need be.
+# The forest is small, as scoring tests every split of every tree.
+MAX_FOREST_ROWS = 2000
+N_FOREST_TREES = 16
+MAX_FOREST_LEAVES = 200  # of a tree. Leaves hold several rows if need be.
+COLUMN_SHARE_PER_SPLIT = 0.3
+
+# Indicators add up to a constant; along that axis, trees would split rounding errors.
+# So an axis is kept only if the rows' spread along it passes this share of the widest.
+MIN_AXIS_WIDTH = 1e-3
 
 
 @dataclass(frozen=True)
@@ -25,42 +35,45 @@ class Forest(Learner):
     tag = "forest"
     mixtures: Points  # (mixtures, columns)
     trees: Trees
-    floor: float = 1e-9  # added to each share
+    floor: float = 1e-9  # added to each share, to keep its log finite
 
     @classmethod
     def fit(cls, data: TrainingSet, rng: Generator) -> Self:
         """Mix the columns along the classes' principal axes, and the linear fit's."""
-        data = data.at_most(MOST_ROWS, rng)
-        scale, rows = data.scale[data.leading], data.rows
-        X = data.X[:, data.leading]
-        spread = sum(
-            moments(X[own], rows.weights[own])[1] / len(own) for own in rows.by_class
-        )
-        axes = np.linalg.eigh(spread * np.outer(scale, scale).astype(float))[1]
-        # Indicators add up to a constant; along it, trees would split rounding errors.
-        widths = (X * scale @ axes).std(axis=0)
-        axes = axes[:, widths > LEAST_WIDTH * widths.max()]
-        mixtures = np.zeros((axes.shape[1], len(data.scale)), np.float32)
-        mixtures[:, data.leading] = axes.T * scale
-        if rows.n_classes == 2:
-            mixtures = np.vstack([mixtures, Linear.fit(data, rng).weights[1]])
+        data = data.at_most(MAX_FOREST_ROWS, rng)
+        mixtures = _principal_axes(data)
+        if data.rows.n_classes == 2:
+            towards_second_class = Linear.fit(data, rng).weights[1]
+            mixtures = np.vstack([mixtures, towards_second_class])
         X = _with_mixtures(np.ascontiguousarray(data.X.T), mixtures).T
-        sizes = N_TREES, SHARE_TRIED, max(1, len(X) // MOST_LEAVES)
-        return cls(mixtures, extra_trees(X, rows.labels, data.weights, *sizes, rng)[0])
+        trees, _ = extra_trees(
+            X,
+            data.rows.labels,
+            data.weights,
+            n_trees=N_FOREST_TREES,
+            max_features=COLUMN_SHARE_PER_SPLIT,
+            least_rows=max(1, len(X) // MAX_FOREST_LEAVES),
+            rng=rng,
+        )
+        return cls(mixtures, trees)
 
     def __call__(self, X: Block, out: Points) -> None:
-        self.trees(_with_mixtures(X, self.mixtures) if len(self.mixtures) else X, out)
+        if len(self.mixtures):
+            X = _with_mixtures(X, self.mixtures)
+        self.trees(X, out)
         if len(out) == 2:
+            # The trees give only the second share, which rounding may take above 1.
             np.abs(1 - out[1], out=out[0])
         np.log(out + self.floor, out=out)
 
     def export(self, X: Tensor, n_classes: int) -> Tensor:
         # Along an axis of little spread, splits part values that differ in their last
-        # digits. The last mixture may use far more columns, so it goes by itself.
-        parts = filter(len, np.split(self.mixtures, [-1]))
-        mixed = [export_rounded_product(X, part) for part in parts]
+        # digits, so the graph must round as we do. That pads each mixture to the
+        # longest, and the last may use far more columns; so it goes by itself.
+        parts = [self.mixtures[:-1], self.mixtures[-1:]]
+        mixed = [export_rounded_product(X, part) for part in parts if len(part)]
         shares = self.trees.export(hstack([X, *mixed]), n_classes)
-        if n_classes == 2:
+        if n_classes == 2:  # From the second share p, make |p − 1| and p.
             shares = (shares.take([1, 1]) - [1, 0]).apply("Abs")
         return (shares + self.floor).apply("Log")
 
@@ -70,8 +83,33 @@ class Forest(Learner):
         Trees.check(self.trees, n_columns + len(self.mixtures), n_classes)
 
 
+def _principal_axes(data: TrainingSet) -> Points:
+    """Return the principal axes of the spread within the classes: (axes, columns).
+
+    They are found among the most important columns, scaled by their importance.
+    """
+    columns = data.covariance_columns
+    scale = data.scale[columns]
+    X = data.X[:, columns]
+    # Dividing by a class's size lets the rare classes' shapes count the most.
+    within_classes = sum(
+        moments(X[own], data.rows.weights[own])[1] / len(own)
+        for own in data.rows.by_class
+    )
+    _, axes = np.linalg.eigh(within_classes * np.outer(scale, scale).astype(float))
+    widths = (X * scale @ axes).std(axis=0)
+    axes = axes[:, widths > MIN_AXIS_WIDTH * widths.max()]
+
+    mixtures = np.zeros((axes.shape[1], len(data.scale)), np.float32)
+    mixtures[:, columns] = axes.T * scale
+    return mixtures
+
+
 def _with_mixtures(X: Block, mixtures: Points) -> Block:
-    out = np.empty((len(X) + len(mixtures), X.shape[1]), np.float32)
-    out[: len(X)] = X
-    affine(X, mixtures, np.zeros(len(mixtures), np.float32), out[len(X) :])
+    """Return the columns of `X`, followed by their mixtures."""
+    n_columns, n_rows = X.shape
+    out = np.empty((n_columns + len(mixtures), n_rows), np.float32)
+    out[:n_columns] = X
+    no_biases = np.zeros(len(mixtures), np.float32)
+    affine(X, mixtures, no_biases, out[n_columns:])
     return out

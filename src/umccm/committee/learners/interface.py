@@ -13,7 +13,7 @@ from umccm.core.matrices import leading
 from umccm.core.parts import Part
 from umccm.core.rows import Rows
 
-MOST_LEADING = 32
+MAX_COVARIANCE_COLUMNS = 32  # The cost of a covariance is the square of its columns.
 
 
 @dataclass(frozen=True)
@@ -22,30 +22,33 @@ class TrainingSet:
 
     X: Points
     rows: Rows  # holds every class
-    scale: Points
+    scale: Points  # a factor for each column, which grows with its importance
 
     @property
     def weights(self) -> Floats:
         """Row weights under which the classes count alike, averaging a half."""
-        return self.rows.balanced_weights() * len(self.rows) / self.rows.n_classes / 2
+        rows = self.rows
+        averaging_one = rows.balanced_weights() * len(rows) / rows.n_classes
+        return averaging_one / 2  # The learners' penalties are tuned to this scale.
 
     @property
-    def leading(self) -> Indices:
-        """The most important columns, for learners whose cost is the square of them."""
-        return leading(self.scale, MOST_LEADING)
+    def covariance_columns(self) -> Indices:
+        """The most important columns, for the learners that fit a covariance."""
+        return leading(self.scale, MAX_COVARIANCE_COLUMNS)
 
     def at_most(self, n_rows: int, rng: Generator) -> "TrainingSet":
-        """Return the set, cut to about `n_rows` rows."""
+        """Return the set, or a sample of up to about `n_rows` of its rows."""
         if len(self.rows) <= n_rows:
             return self
-        some = self.rows.draw_in_all(n_rows, rng)
-        return replace(self, X=self.X[some], rows=self.rows[some])
+        drawn = self.rows.draw_in_all(n_rows, rng)
+        return replace(self, X=self.X[drawn], rows=self.rows[drawn])
 
 
 def moments(X: Points, weights: Floats) -> tuple[Points, Points]:
     """Return the weighted mean and covariance of some rows."""
     shares = (weights / weights.sum()).astype(np.float32)
     mean = shares @ X
+    # Each side of the product below carries the root of a row's share.
     centred = (X - mean) * np.sqrt(shares)[:, None]
     return mean, centred.T @ centred
 

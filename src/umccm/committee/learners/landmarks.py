@@ -1,4 +1,4 @@
-"""A ridge regression on Gaussian bumps around a few of the rows."""
+"""A ridge regression on Gaussian bumps around a few rows, the *landmarks*."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -14,47 +14,60 @@ from umccm.core.graph import Tensor
 from umccm.core.matrices import leading
 from umccm.core.parts import require_array, require_positions
 
-N_LANDMARKS, LEAST_OF_A_CLASS, MOST_LANDMARKS = 24, 6, 256
-MOST_ROWS = 4000
-WIDTH = 2**0.5  # of a bump, where the scaled columns' variances add up to 1
-PENALTY = 0.03
+# Scoring takes a distance to every landmark, so they are few. The classes share them.
+N_LANDMARKS = 24
+MIN_LANDMARKS_PER_CLASS = 6  # So many classes get more landmarks in all,
+MAX_LANDMARKS = 256  # up to this number.
+
+MAX_KERNEL_ROWS = 4000  # A sample is enough for so few inputs.
+MIN_KERNEL_PENALTY = 0.03
+# The scaled columns' variances add up to 1, so this is a typical distance between rows.
+BUMP_WIDTH = 2**0.5
 
 
 @dataclass(frozen=True)
 class KernelLearner(Learner):
-    """A linear map of exp(−d²), for the distance d to each stored row."""
+    """A linear map of exp(−d²), for the distance d to each landmark."""
 
     tag = "gaussian-kernel"
     columns: Indices
     scale: Points
-    vectors: Points  # (stored rows, columns), scaled
+    vectors: Points  # (landmarks, columns), scaled
     output: Linear
 
     @classmethod
     def fit(cls, data: TrainingSet, rng: Generator) -> Self:
-        columns, data = leading(data.scale, MOST_NEAR), data.at_most(MOST_ROWS, rng)
-        scale = data.scale[columns] / np.float32(WIDTH)
+        """Draw landmarks from each class, and regress on the bumps around them."""
+        data = data.at_most(MAX_KERNEL_ROWS, rng)
+        columns = leading(data.scale, MOST_NEAR)
+        scale = data.scale[columns] / np.float32(BUMP_WIDTH)
         points = np.ascontiguousarray((data.X[:, columns] * scale).T)
-        each = max(N_LANDMARKS // data.rows.n_classes, LEAST_OF_A_CLASS)
-        landmarks = rng.permutation(data.rows.draw(each, rng))[:MOST_LANDMARKS]
+
+        per_class = max(N_LANDMARKS // data.rows.n_classes, MIN_LANDMARKS_PER_CLASS)
+        # Shuffled, so that the limit does not fall on the last classes alone.
+        landmarks = rng.permutation(data.rows.draw(per_class, rng))[:MAX_LANDMARKS]
         vectors = np.ascontiguousarray(points.T[landmarks])
         bumps = np.exp(-squared_distances(vectors, points))
-        return cls(columns, scale, vectors, Linear.ridge(bumps.T, data, PENALTY))
+        output = Linear.ridge(bumps.T, data, MIN_KERNEL_PENALTY)
+        return cls(columns, scale, vectors, output)
 
     def distances(self, X: Block) -> Points:
-        """Return the squared distances, (stored rows, rows)."""
-        X = X.take(self.columns, 0)
+        """Return the squared distances, (landmarks, rows)."""
+        X = X.take(self.columns, axis=0)
         X *= self.scale[:, None]
         return squared_distances(self.vectors, X)
 
     def __call__(self, X: Block, out: Points) -> None:
-        bumps = self.distances(X)
-        self.output(np.exp(np.negative(bumps, out=bumps), out=bumps), out)
+        squared = self.distances(X)
+        np.negative(squared, out=squared)  # In place, which spares two arrays.
+        bumps = np.exp(squared, out=squared)
+        self.output(bumps, out)
 
     def export_distances(self, X: Tensor) -> Tensor:
-        """Return the squared distances in a graph, (rows, stored rows)."""
-        X, vectors = X.take(self.columns) * self.scale, self.vectors.astype(float)
-        # In doubles, the expanded square loses nothing that float32 would keep.
+        """Return the squared distances in a graph, (rows, landmarks)."""
+        X = X.take(self.columns) * self.scale
+        vectors = self.vectors.astype(float)
+        # |x − v|² = |x|² + |v|² − 2 x·v. In doubles, that loses no digit of a float32.
         lengths = (X * X).reduce("Sum") + (vectors**2).sum(axis=1)
         squared: Tensor = lengths - X @ (2 * vectors.T)
         return squared

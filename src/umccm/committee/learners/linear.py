@@ -7,15 +7,17 @@ import numpy as np
 from numpy.random import Generator
 
 from umccm.committee.learners.interface import Learner, TrainingSet, moments
-from umccm.core.arrays import Block, Points
+from umccm.core.arrays import Block, Floats, Indices, Points
 from umccm.core.compiling import fused_kernel
 from umccm.core.graph import Tensor
 from umccm.core.parts import require_array
 
-MOST_ROWS = 8000
-PENALTY = 0.3  # the least
-FACTORS = 4.0 ** np.arange(5, -1, -1)  # on the least penalty, that are tried
-SHARPNESS = 2.0
+MAX_LINEAR_ROWS = 8000  # A sample is enough for a linear fit.
+MIN_LINEAR_PENALTY = 0.3
+# The penalties that are tried, as multiples of the least. A tie goes to the first.
+PENALTY_MULTIPLES = np.array([1024.0, 256.0, 64.0, 16.0, 4.0, 1.0])
+# Least squares gives timid probabilities, so its logits are stretched by this factor.
+LOGIT_STRETCH = 2.0
 
 
 @dataclass(frozen=True)
@@ -29,35 +31,38 @@ class Linear(Learner):
     @classmethod
     def fit(cls, data: TrainingSet, rng: Generator) -> Self:
         """Fit a ridge regression that shrinks unimportant columns the most."""
-        data = data.at_most(MOST_ROWS, rng)
+        data = data.at_most(MAX_LINEAR_ROWS, rng)
+        # Under `scale` the variances add up to 1; under these factors they average 1.
         factors = data.scale * len(data.scale) ** 0.5
-        fitted = cls.ridge(data.X * factors, data, PENALTY)
+        fitted = cls.ridge(data.X * factors, data, MIN_LINEAR_PENALTY)
         return cls(fitted.weights * factors, fitted.biases)
 
     @classmethod
-    def ridge(cls, inputs: Points, data: TrainingSet, penalty: float) -> Self:
+    def ridge(cls, inputs: Points, data: TrainingSet, min_penalty: float) -> Self:
         """Regress each class's indicator on `inputs`, a row for each of the set's."""
-        weights, n_classes = data.weights, data.rows.n_classes
+        weights = data.weights
+        n_classes = data.rows.n_classes
         mean, covariance = moments(inputs, weights)
-        sums = [weights[own] @ (inputs[own] - mean) for own in data.rows.by_class]
-        spreads, axes = np.linalg.eigh(covariance.astype(float) * weights.sum())
-        along, spreads = np.array(sums) @ axes, spreads.clip(0)
+        # For centred inputs X, weights W and indicators Y, these are YᵀWX and XᵀWX.
+        class_sums = [weights[own] @ (inputs[own] - mean) for own in data.rows.by_class]
+        gram = covariance.astype(float) * weights.sum()
 
-        # Generalised cross-validation chooses the penalty, from this one decomposition.
-        inverses = 1 / (spreads + penalty * FACTORS[:, None])
-        explained = (inverses * (2 - inverses * spreads)) @ (along**2).sum(axis=0)
-        errors = weights.sum() * (1 - 1 / n_classes) - explained
-        n_free = weights.sum() ** 2 / (weights @ weights) - 1 - inverses @ spreads
-        best = np.where(n_free > 0, errors / n_free.clip(1e-9) ** 2, np.inf).argmin()
-        solution = (along * inverses[best]) @ axes.T
+        # Along the eigenvectors, the solution for any penalty is a plain division.
+        eigenvalues, eigenvectors = np.linalg.eigh(gram)
+        eigenvalues = eigenvalues.clip(0)
+        projections = np.array(class_sums) @ eigenvectors
+        inverses = 1 / (eigenvalues + min_penalty * PENALTY_MULTIPLES[:, None])
+        best = _gcv_errors(inverses, eigenvalues, projections, weights).argmin()
+        solution = (projections * inverses[best]) @ eigenvectors.T
 
-        # Near equal shares, a logit moves by n_classes for each unit of its share.
-        slopes = SHARPNESS * n_classes * solution
-        if n_classes == 2:  # Only their difference counts, and zeros cost nothing.
+        # The solution gives each class's probability. Near equal probabilities, a logit
+        # moves by n_classes for each unit of that.
+        slopes = LOGIT_STRETCH * n_classes * solution
+        if n_classes == 2:  # Only their difference counts, and `affine` skips zeros.
             slopes = slopes - slopes[0]
         return cls(
-            np.ascontiguousarray(slopes, np.float32),
-            (-slopes @ mean).astype(np.float32),
+            weights=np.ascontiguousarray(slopes, np.float32),
+            biases=(-slopes @ mean).astype(np.float32),
         )
 
     def __call__(self, X: Block, out: Points) -> None:
@@ -71,52 +76,97 @@ class Linear(Learner):
         require_array(self.biases, np.float32, n_classes)
 
 
+def _gcv_errors(
+    inverses: Floats, eigenvalues: Floats, projections: Floats, weights: Floats
+) -> Floats:
+    """Return each penalty's error by generalised cross-validation, up to a factor.
+
+    That is the residual sum of squares ÷ (the degrees of freedom that are left)².
+    `inverses` has 1 ÷ (eigenvalue + penalty), as (penalties, eigenvalues), and
+    `projections` each class's sum along each eigenvector.
+    """
+    n_classes = len(projections)
+    # The classes weigh alike, so the indicators' variances add up to 1 − 1 ÷ classes.
+    total_squares = weights.sum() * (1 - 1 / n_classes)
+    gains = inverses * (2 - inverses * eigenvalues)
+    residual_squares = total_squares - gains @ (projections**2).sum(axis=0)
+
+    effective_rows = weights.sum() ** 2 / (weights @ weights)
+    n_free = effective_rows - 1 - inverses @ eigenvalues  # The intercept takes one.
+    errors = np.full(len(inverses), np.inf)  # for a fit that has used them all up
+    np.divide(residual_squares, n_free**2, out=errors, where=n_free > 0)
+    return errors
+
+
 @fused_kernel
 def affine(X: Block, weights: Points, biases: Points, out: Points) -> None:
-    """Fill `out` with weights·X + biases."""
-    # With BLAS, a row's last digits would depend on the rows that come with it.
+    """Fill `out` with weights·X + biases, skipping the weights that are zero.
+
+    With BLAS, a row's last digits would depend on the rows that come with it.
+    `export_rounded_product` copies the order of these additions.
+    """
     for k in range(len(weights)):
-        w, sums = weights[k], out[k]
+        w = weights[k]
+        sums = out[k]
         sums[:] = biases[k]
         used = np.flatnonzero(w)
-        for at in range(0, len(used) - 3, 4):  # Four at a time saves loads and stores.
-            p, q, r, s = used[at], used[at + 1], used[at + 2], used[at + 3]
-            a, b, c, d = w[p], w[q], w[r], w[s]
+        # Four columns at a time saves loads and stores; then come those left over.
+        for at in range(0, len(used) - 3, 4):
+            a, b, c, d = used[at], used[at + 1], used[at + 2], used[at + 3]
+            wa, wb, wc, wd = w[a], w[b], w[c], w[d]
             for i in range(len(sums)):
-                sums[i] += (a * X[p, i] + b * X[q, i]) + (c * X[r, i] + d * X[s, i])
-        for p in used[len(used) - len(used) % 4 :]:
-            a = w[p]
+                sums[i] += (wa * X[a, i] + wb * X[b, i]) + (wc * X[c, i] + wd * X[d, i])
+        for a in used[len(used) - len(used) % 4 :]:
+            wa = w[a]
             for i in range(len(sums)):
-                sums[i] += a * X[p, i]
+                sums[i] += wa * X[a, i]
 
 
 def export_rounded_product(X: Tensor, weights: Points) -> Tensor:
     """Return `affine` without biases in an ONNX graph, rounded just as it rounds.
 
-    A product of two float32 is exact in a double, so a cast after the addition does
-    what a fused multiply-add does. Each row's terms are padded with zeros.
+    The kernel multiplies and adds in one step, which ONNX cannot. But a product of two
+    float32 is exact in a double, so adding in doubles and then casting does the same.
     """
-    n_fours = max(1, np.count_nonzero(weights, axis=1).max() // 4)
-    columns = np.zeros((len(weights), 4 * n_fours + 3), np.intp)
-    factors = np.zeros(columns.shape)
-    for k, used in enumerate(map(np.flatnonzero, weights)):
-        n_left = len(used) % 4
-        places = np.r_[: len(used) - n_left, -n_left:0]
-        columns[k, places], factors[k, places] = used, weights[k, used]
-
+    columns, factors = _terms_in_fours(weights)
     doubles = X.apply("Transpose")  # Gather is quick on whole rows only.
     singles = doubles.astype(np.float32)
 
-    def term(values: Tensor, place: int | slice) -> Tensor:
-        chosen = values.apply("Gather", X.graph.constant(columns.T[place]))
-        return chosen * factors.T[place, :, None]
+    def product(values: Tensor, terms: int | slice) -> Tensor:
+        """Return weight × value for these terms of every output."""
+        chosen = values.apply("Gather", X.graph.constant(columns[terms]))
+        return chosen * factors[terms, :, None]
 
-    def fused(place: int | slice, addend: Tensor) -> Tensor:
-        return (term(doubles, place) + addend.astype(float)).astype(np.float32)
+    def multiply_add(terms: int | slice, addend: Tensor) -> Tensor:
+        return (product(doubles, terms) + addend.astype(float)).astype(np.float32)
 
+    # The first, second, third and fourth term of every four.
     a, b, c, d = (slice(i, -3, 4) for i in range(4))
-    sums = (fused(a, term(singles, b)) + fused(c, term(singles, d))).sum_in_order()
-    for place in range(-3, 0):
-        if factors[:, place].any():
-            sums = fused(place, sums)
+    first_pairs = multiply_add(a, product(singles, b))
+    second_pairs = multiply_add(c, product(singles, d))
+    sums = (first_pairs + second_pairs).sum_in_order()
+    for left_over in (-3, -2, -1):
+        if factors[left_over].any():
+            sums = multiply_add(left_over, sums)
     return sums.apply("Transpose").astype(float)
+
+
+def _terms_in_fours(weights: Points) -> tuple[Indices, Floats]:
+    """Lay out the nonzero weights as `affine` takes them.
+
+    Returns each term's column and its weight, both (terms, outputs). An output's whole
+    fours come first, and the up to three left over come last. Zeros fill the gap.
+    """
+    n_fours = max(1, np.count_nonzero(weights, axis=1).max() // 4)
+    n_terms = 4 * n_fours + 3
+    columns = np.zeros((n_terms, len(weights)), np.intp)
+    factors = np.zeros((n_terms, len(weights)))
+    for k, own in enumerate(weights):
+        used = np.flatnonzero(own)
+        n_left_over = len(used) % 4
+        in_fours = np.arange(len(used) - n_left_over)
+        at_the_end = np.arange(n_terms - n_left_over, n_terms)
+        terms = np.concatenate([in_fours, at_the_end])
+        columns[terms, k] = used
+        factors[terms, k] = own[used]
+    return columns, factors

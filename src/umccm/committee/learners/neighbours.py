@@ -1,4 +1,4 @@
-"""Distance-weighted neighbours. No fit makes them, but saved models hold them."""
+"""Distance-weighted neighbours. No fit makes them, but files of format 1 hold them."""
 
 from dataclasses import dataclass
 
@@ -15,11 +15,12 @@ class Neighbours(KernelLearner):
     """Each stored row votes for its class, with (d² + offset) to the power −2.5."""
 
     tag = "neighbours"
-    offset: float
+    offset: float  # keeps the vote of a row at distance 0 finite
 
     def __call__(self, X: Block, out: Points) -> None:
         squared = self.distances(X) + np.float32(self.offset)
-        self.output(1 / (squared * squared * np.sqrt(squared)), out)
+        votes = 1 / (squared * squared * np.sqrt(squared))  # quicker than a power
+        self.output(votes, out)  # It adds up each class's votes.
         np.log(out, out=out)
 
     def export(self, X: Tensor, n_classes: int) -> Tensor:

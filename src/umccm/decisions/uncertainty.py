@@ -1,0 +1,54 @@
+"""How far a rate that was measured on some rows can be trusted."""
+
+from typing import Any
+
+import numpy as np
+
+from umccm.core.arrays import Floats, Indices
+from umccm.core.rows import Rows
+
+Z_95 = 1.96  # So many standard errors on each side make an interval of 95%.
+
+
+def wilson(share: Any, n_rows: Any) -> tuple[Floats, Floats]:
+    """Return the ends of Wilson's 95% interval, for a share of so many rows."""
+    variance = np.clip(share * (1 - share), 0, 1)  # A share may be a rounding above 1.
+    centre = share * n_rows + Z_95**2 / 2
+    half_width = Z_95 * np.sqrt(n_rows * variance + Z_95**2 / 4)
+    low = (centre - half_width) / (n_rows + Z_95**2)
+    high = (centre + half_width) / (n_rows + Z_95**2)
+    # Rounding must neither take an end beyond 0 or 1, nor leave the share outside.
+    return np.minimum(low.clip(0), share), np.maximum(high.clip(None, 1), share)
+
+
+def effective_rows(weights: Floats, groups: Indices) -> float:
+    """Return how many independent rows these are worth: Kish's effective sample size.
+
+    A group counts as one row that has the weight of all of its rows.
+    """
+    totals = np.bincount(groups, weights)
+    if len(totals) == 0:
+        return 0.0
+    return float(totals.sum() ** 2 / (totals @ totals))
+
+
+def class_sizes(rows: Rows) -> Floats:
+    """Return (classes, 2): the effective rows of each class, and of all the classes."""
+    of_all = effective_rows(rows.weights, rows.groups)
+    sizes = [
+        (effective_rows(rows.weights[own], rows.groups[own]), of_all)
+        for own in rows.by_class
+    ]
+    return np.array(sizes)
+
+
+def effective_flagged_rows(flag_rate: Floats, frequency: float, sizes: Any) -> Floats:
+    """Return the effective rows that are flagged, on which a precision rests.
+
+    `frequency` is the class's share of the weight; `sizes` is its row of `class_sizes`.
+    """
+    n_of_class, n_of_all = sizes
+    if not n_of_class:
+        return np.zeros_like(flag_rate)
+    # If the class comes in larger groups than the rest do, its rows set the limit.
+    return flag_rate * float(min(n_of_all, n_of_class / frequency))
