@@ -2,8 +2,9 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -20,6 +21,32 @@ from umccm.decisions.rate_curves import Curves, cautious_cut
 from umccm.decisions.reference import Reference
 from umccm.parsing.schema import Schema
 from umccm.persistence import model_file
+
+_Value = TypeVar("_Value")
+
+
+class UndecidedError(ValueError, AttributeError):
+    """An attribute has no value, as `costs` or `operating_point` cannot be met."""
+
+
+def needs_decision(getter: Callable[[Any], _Value]) -> Callable[[Any], _Value]:
+    """Mark a property that follows from `costs` or `operating_point`.
+
+    Those may be set to what the fitted model cannot give. Asking for the property then
+    says why. But `hasattr`, `dir` and a notebook's display read every property, and go
+    on only after an AttributeError; so the error is one too, as `NotFittedError` is.
+    """
+
+    @wraps(getter)
+    def guarded(model: Any) -> _Value:
+        try:
+            return getter(model)
+        except AttributeError:  # A `NotFittedError` keeps its type.
+            raise
+        except ValueError as error:
+            raise UndecidedError(*error.args) from None
+
+    return guarded
 
 
 class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -129,10 +156,12 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         return self.reference_
 
     @property
+    @needs_decision
     def label_(self) -> Any:
         return self.classes_[self._position(None)]
 
     @property
+    @needs_decision
     def cut_(self) -> float:
         request = self._request()
         if request is not None:
@@ -144,6 +173,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         return float(1 - costs[self._position(None)] / costs.sum())
 
     @property
+    @needs_decision
     def costs_(self) -> Floats:
         if self._request() is None or len(self.classes_) > 2:
             return self._given_costs()

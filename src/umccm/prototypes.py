@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.random import Generator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from umccm.base import BaseClassifier
+from umccm.base import BaseClassifier, needs_decision
 from umccm.classifier import UMCCMClassifier
 from umccm.core.arrays import Floats, Indices, Table
 from umccm.core.checks import checked_count
@@ -238,6 +238,7 @@ class UMCCMPrototypeClassifier(BaseClassifier):
         return self.decide(self.predictor_.rates).take(nearest)
 
     @property
+    @needs_decision
     def prototypes_(self) -> pd.DataFrame:
         decisions = self.decide(self.predictor_.rates)
         return prototype_table(self.predictor_, self.classes_, decisions)
