@@ -41,7 +41,7 @@ def test_imports_point_down_the_layers():
         if name.startswith("umccm.")
         and LAYERS.index(name.split(".")[1]) < LAYERS.index(module.split(".")[1])
     ]
-    assert [pair for pair in upward if not pair[0].startswith("umccm.parsing")] == []
+    assert upward == []
     assert len([*graphlib.TopologicalSorter(imports()).static_order()]) > 50  # no cycle
 
 

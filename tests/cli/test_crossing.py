@@ -1,5 +1,7 @@
 """A model scores a file alike in Python and on the command line."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,8 @@ import pytest
 from umccm import UMCCMClassifier, load_model
 from umccm.cli import main
 from umccm.datasets import read_for_model, read_table
+from umccm.parsing.categories import Categories
+from umccm.roles import assignment
 
 RNG = np.random.default_rng(0)
 SIGNAL, ABSENT = RNG.normal(size=200), RNG.random(200) < 0.1
@@ -165,3 +169,33 @@ def test_only_new_categories_are_noted_and_serial_numbers_are_dates():
     assert found["day"].tolist() == list(
         pd.date_range("2024-01-31", periods=3, freq="12h")
     )
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "fit past.csv --model m.umccm",
+        "fit past.csv --model m.umccm --groups patient",
+        "fit past.csv --model m.umccm --groups patient --keep patient",
+        "fit past.csv --model m.umccm --prototypes 2",
+        "resample past.csv --out kept.csv",
+    ],
+)
+def test_a_command_decides_the_kinds_once(command):
+    raw_export()
+    with patch.object(assignment, "decide", wraps=assignment.decide) as decide:
+        assert main(command.split()) == 0
+    assert decide.call_count == 1
+
+
+def test_predict_finds_each_columns_categories_once():
+    X = pd.DataFrame({"town": np.where(HIGH, "Oslo", "Lima")})
+    model = UMCCMClassifier(n_estimators=1).fit(X, LABELS)
+    model.save("m.umccm")
+    new = pd.DataFrame({"town": ["oslo", "Lima", "Mars", "?"] * 5, "n": 1})
+    new.to_csv("new.csv", index=False)
+    spy = patch.object(Categories, "find", autospec=True, side_effect=Categories.find)
+    with spy as find:
+        scored = scored_by_the_command("new.csv")
+    assert find.call_count == 1
+    np.testing.assert_allclose(scored, model.predict_proba(new)[:, 0], 1e-9)

@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from umccm.encoding import TableEncoder
 from umccm.parsing import frames
-from umccm.parsing.schema import learn_schema
+from umccm.roles.assignment import learn_schema
 
 
 def encode(train, test=None):

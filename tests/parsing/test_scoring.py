@@ -1,6 +1,7 @@
 """Rows to score give training's values in any batch, or an error with the column."""
 
 import pickle
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,8 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from umccm.parsing.schema import learn_schema
+from umccm.parsing.frames import FEW_ROWS
+from umccm.roles.assignment import learn_schema
 
 TABLE = pd.DataFrame(
     {
@@ -152,10 +154,10 @@ def test_the_same_instants_give_trainings_wall_clock():
 def test_any_number_of_categories_is_kept_and_stored_as_arrays():
     names = np.array([f"shop {i}" for i in range(40_000)], object)
     train = pd.DataFrame({"x": pd.Categorical(np.r_[names, names[:30_000]])})
-    schema, values, _, _ = learn_schema(train)
+    schema, values, *_ = learn_schema(train)
     assert list(schema.categories[0]) == sorted(names[:30_000])
-    assert_array_equal(schema.read(train).codes, values.codes)
-    assert schema.read(train[7:8]).codes == values.codes[7]
+    assert_array_equal(schema.read(train)[0], values[0])
+    assert schema.read(train[7:8])[0] == values[0][7]
     assert len(pickle.dumps(learn_schema(train).schema)) < 30 * len(names)
 
 
@@ -163,7 +165,53 @@ def test_utc_an_hour_from_trainings_offset_is_not_taken_for_summer_time():
     train = pd.DataFrame({"at": [f"2024-01-0{day} 09:00+01:00" for day in "123"]})
     schema = learn_schema(train).schema
     found = [
-        schema.read(pd.DataFrame({"at": [f"2024-07-01 {clock}"]})).numbers.item()
+        schema.read(pd.DataFrame({"at": [f"2024-07-01 {clock}"]}))[0].item()
         for clock in ("08:00Z", "09:00+02:00")
     ]
     assert found == [pd.Timestamp("2024-07-01 09:00").timestamp()] * 2
+
+
+DAYS = pd.date_range("2024-03-30", periods=3, freq="31h")
+COLUMN_TYPES = {
+    "floats": pd.Series([0.1, np.nan, -2.0]),
+    "float32": pd.Series([0.1, np.nan, 7], dtype="float32"),
+    "integers": pd.Series([0, 1, -7]),
+    "small integers": pd.Series([0, 1, 200], dtype="uint8"),
+    "long integers": pd.Series(2**60 + np.arange(3)),
+    "nullable integers": pd.Series([2**60 + 1, None, 2**60], dtype="Int64"),
+    "nullable floats": pd.Series([0.1, None, 7], dtype="Float32"),
+    "Arrow integers": pd.Series([2**60 + 1, None, 2**60], dtype="int64[pyarrow]"),
+    "booleans": pd.Series([True, False, True]),
+    "nullable booleans": pd.Series([True, None, False], dtype="boolean"),
+    "decimals": pd.Series([Decimal("0.10"), None, Decimal(7)]),
+    "text": pd.Series(["North", None, "south "]),
+    "numbers in text": pd.Series(["1,200.5", "n/a", "7"]),
+    "codes in text": pd.Series(["007", "12", None]),
+    "mixed": pd.Series([7, "2.5", None], dtype=object),
+    "categorical": pd.Series(["a", None, "b"], dtype="category"),
+    "categorical numbers": pd.Series([1.5, None, 2], dtype="category"),
+    "dates": pd.Series([DAYS[0], None, DAYS[2]]),
+    "dates in seconds": pd.Series(DAYS.as_unit("s")),
+    "zoned dates": pd.Series(DAYS.tz_localize("Europe/Berlin")),
+    "date objects": pd.Series(DAYS.date),
+    "dates in text": pd.Series(DAYS.strftime("%d/%m/%Y %H:%M")),
+    "dates in digits": pd.Series([20240131, 20240201, 20231224]),
+    "periods": pd.Series(DAYS.to_period("D")),
+    "durations": pd.Series(pd.to_timedelta([1.5, None, 60], "s")),
+}
+
+
+@pytest.mark.parametrize("kind", [None, "category"])
+@pytest.mark.parametrize("beside", [0.5, "text"])  # A row takes its cells' common type.
+@pytest.mark.parametrize("values", COLUMN_TYPES.values(), ids=COLUMN_TYPES)
+def test_one_row_is_read_as_it_is_in_a_large_table_and_in_training(
+    values, beside, kind
+):
+    table = pd.DataFrame({"date": pd.concat([values] * 4), "other": beside})
+    learnt = learn_schema(table, None, {"date": kind} if kind else None)
+    expected = learnt.values[0]
+    assert len(table) > FEW_ROWS
+    assert_array_equal(learnt.schema.read(table)[0], expected)
+    assert_array_equal(learnt.schema.read(table[:FEW_ROWS])[0], expected[:FEW_ROWS])
+    singly = [learnt.schema.read(table[i : i + 1])[0].item() for i in range(3)]
+    assert_array_equal(singly, expected[:3])

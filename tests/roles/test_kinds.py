@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from umccm.parsing.frames import as_table
-from umccm.parsing.schema import learn_schema
+from umccm.roles.assignment import learn_schema
 
 N = 400
 SORTED = np.repeat([0, 1], [360, 40])

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from umccm import UMCCMClassifier, compare, datasets
 from umccm.core.rows import read_rows
-from umccm.parsing.schema import learn_schema
+from umccm.roles.assignment import learn_schema
 from umccm.roles.splits import find_splits, time_blocks
 
 RNG = np.random.default_rng(0)
@@ -15,7 +15,7 @@ RNG = np.random.default_rng(0)
 def splits(X, y=None, groups=None):
     y = np.arange(X.shape[0]) % 5 == 0 if y is None else y
     rows = read_rows(len(y), y, None, groups)[0]
-    schema, values, found, _ = learn_schema(X, rows.labels, None, rows.is_grouped)
+    schema, values, found, *_ = learn_schema(X, rows.labels, None, rows.is_grouped)
     return find_splits(rows, schema, X if values is None else values, found)
 
 

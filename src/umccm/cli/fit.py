@@ -45,7 +45,6 @@ def run(args: argparse.Namespace) -> None:
         if args.prototypes is None
         else umccm.UMCCMPrototypeClassifier(args.prototypes, **parameters)
     )
-    table.add_variants()
     _fit(model, table, args.groups)
     model.save(args.model)
     sections = [_understood(table, model, args.groups)]
@@ -58,14 +57,14 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _fit(model: Any, table: "TrainingData", groups: str | None) -> None:
-    """Give --groups as a column, so that the model can name it to `evaluate`."""
-    from umccm.parsing.names import find
-
-    if groups and (name := find(groups, table.source.names)) not in table.X:
-        table.X[name] = table.groups
-        model.set_params(column_kinds={name: "group"}).fit(table.X, table.y)
+    """Fit on the roles that were assigned as the file was read."""
+    if groups and table.for_fit.learnt.groups is not None:
+        # The groups are a column, and a clone of the model must know that too.
+        schema = table.for_fit.learnt.schema
+        model.set_params(column_kinds={schema.names[schema.grouped_by]: "group"})
+        model.fit(table.for_fit, table.y)
     else:
-        model.fit(table.X, table.y, groups=table.groups if groups else None)
+        model.fit(table.for_fit, table.y, groups=table.groups if groups else None)
 
 
 def _understood(

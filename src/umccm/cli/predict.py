@@ -74,7 +74,7 @@ def _scored(
             "name the new ones apart with --prefix, such as --prefix new_"
         )
     top, start = _top_rows(model, args) if args.top else None, 0
-    for cells, X in read_for_scoring(args.data, source, model):
+    for cells, X in read_for_scoring(args.data, source, model, resolved=True):
         probabilities = model.predict_proba(X)
         if top is None:
             decided = model.decide(probabilities)
@@ -105,7 +105,7 @@ def _top_rows(
     k = classes.index(model.label_ if label is None else label)
     source = open_table(args.data, options.file_options(args))
     scores, rows, start = np.empty(0), np.empty(0, np.intp), 0
-    for _, X in read_for_scoring(args.data, source, model):
+    for _, X in read_for_scoring(args.data, source, model, resolved=True):
         scores = np.r_[scores, model.predict_proba(X)[:, k]]
         rows = np.r_[rows, np.arange(start, start := start + len(X))]
         best = np.argsort(-scores, kind="stable")[: args.top]

@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> None:
     table = options.load_training_table(args.data, args, tell_groups=False)
     sampler = UMCCMSampler(n_jobs=args.jobs, random_state=args.seed)
     _, y = sampler.fit_resample(
-        table.X, table.y, groups=table.groups if args.groups else None
+        table.for_fit, table.y, groups=table.groups if args.groups else None
     )
     write([table.cells.take(sampler.sample_indices_)], table.source)
     kept = y.value_counts()

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from umccm.core.arrays import Indices
 from umccm.core.messages import about
 from umccm.files.formats import errors_naming, open_table
 from umccm.files.source import Options, Source
@@ -73,54 +74,79 @@ def read_for_model(
 
 
 def read_for_scoring(
-    path: Path, source: Source, model: "UMCCMClassifier"
+    path: Path, source: Source, model: "UMCCMClassifier", resolved: bool = False
 ) -> Iterator[tuple[pa.Table, pd.DataFrame]]:
-    """Yield each batch of rows as it was written, and as the model takes it."""
+    """Yield each batch of rows as it was written, and as the model takes it.
+
+    With `resolved`, the model need not find the categories again. Unknown ones then
+    lose their text, so such a batch is good for nothing but scoring.
+    """
+    schema = model.schema_
     with errors_naming(path):
-        schema, found = model.schema_, _locate(source, model.schema_)
-        parser = source.parser(schema.settings.renamed(found))
-        places = {title: j for j, title in enumerate(schema.titles) if title in found}
+        name_in_file = _locate(source, schema)
+        parser = source.parser(schema.settings.renamed(name_in_file))
+        names = [name_in_file.get(title) for title in schema.titles]
         kinds = {
-            found[schema.titles[j]]: "date" if schema.is_date[j] else "number"
+            name_in_file[schema.titles[j]]: "date" if schema.is_date[j] else "number"
             for j in schema.measured
         }
-        titles = [schema.titles[j] for j in schema.categorical]
-        known = {found[t]: each for t, each in zip(titles, schema.known, strict=True)}
-        unknown = {name: _Unknown() for name in known}
+        finders = {
+            names[j]: _CategoryFinder(known, parser.missing)
+            for j, known in zip(schema.categorical, schema.known, strict=True)
+        }
         for rows in source.batches:
-            columns = parser.read(*rows, kinds)
+            columns = parser.read(rows.cells, rows.numbers, kinds)
             source.decimal_comma = "comma" in parser.conventions
-            for name in set(found.values()) - set(kinds):
+            for name in set(name_in_file.values()) - set(kinds):
                 texts = Texts.as_written(rows.cells[name])
-                if name in known:
-                    texts = unknown[name].respelt(texts, known[name], parser.missing)
-                columns[name] = categorical(texts)
-            X = {t if schema.names else j: columns[found[t]] for t, j in places.items()}
+                if name not in finders:  # A group, or an ignored column.
+                    columns[name] = categorical(texts)
+                elif resolved:
+                    columns[name] = finders[name].resolved(texts)
+                else:
+                    columns[name] = finders[name].respelt(texts)
+            X = {
+                schema.names[j] if schema.names else j: columns[name]
+                for j, name in enumerate(names)
+                if name is not None
+            }
             yield rows.cells, pd.DataFrame(X, copy=False)
-    for name, new in unknown.items():
-        if new.rows:
+    for name, finder in finders.items():
+        if finder.n_new_rows:
             source.notes.append(
-                f"{shown(name)} has categories that the model does not know, such as "
-                f"{shown(new.example)} (rows: {new.rows:,})"
+                f"{shown(str(name))} has categories that the model does not know, such "
+                f"as {shown(finder.first_new)} (rows: {finder.n_new_rows:,})"
             )
 
 
 @dataclass
-class _Unknown:
-    """The rows of one column whose categories training never saw."""
+class _CategoryFinder:
+    """Finds one column's categories, and counts those that training never saw."""
 
-    rows: int = 0
-    example: str = ""
+    known: Categories
+    missing: Sequence[str]
+    n_new_rows: int = 0
+    first_new: str = ""
 
-    def respelt(self, texts: Texts, known: Categories, missing: Sequence[str]) -> Texts:
-        """Spell a batch as the model does, and count its new categories."""
-        codes, is_new = known.find(texts.distinct, missing)
-        self.rows += int(is_new[texts.codes].sum())
-        if is_new.any():
-            self.example = self.example or texts.distinct[is_new.argmax()].as_py()
-        names = known.names.take(pa.array(codes, mask=codes < 0)).cast(pa.string())
-        others = texts.without({*MISSING, *missing}).distinct
-        return Texts(pc.coalesce(names, others), texts.codes)
+    def resolved(self, texts: Texts) -> pd.Categorical:
+        """Return a batch as the model's own codes."""
+        return self.known.as_resolved(self._find(texts).take(texts.codes))
+
+    def respelt(self, texts: Texts) -> pd.Categorical:
+        """Return a batch with each known category spelt as the model spells it."""
+        codes = self._find(texts)
+        if_known = self.known.names.take(pa.array(codes, mask=codes < 0))
+        otherwise = texts.without({*MISSING, *self.missing}).distinct
+        spelt = pc.coalesce(if_known.cast(pa.string()), otherwise)
+        return categorical(Texts(spelt, texts.codes))
+
+    def _find(self, texts: Texts) -> Indices:
+        """Return the code of each distinct text, and count the rows of new ones."""
+        codes, is_new = self.known.find(texts.distinct, self.missing)
+        self.n_new_rows += int(is_new[texts.codes].sum())
+        if is_new.any() and not self.first_new:
+            self.first_new = texts.distinct[is_new.argmax()].as_py()
+        return codes
 
 
 def _locate(source: Source, schema: Schema) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,24 +11,19 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from umccm.core.arrays import Indices
+from umccm.core.arrays import Floats, Indices
 from umccm.core.messages import about, advised
 from umccm.files.formats import errors_naming, open_table
-from umccm.files.source import Options, Source
-from umccm.parsing.categories import (
-    as_categories,
-    categorical,
-    merged_note,
-    variants_of,
-)
-from umccm.parsing.cells import Texts
-from umccm.parsing.columns import ATTRS, UNUSED, Column, read_columns
+from umccm.files.source import Batch, Options, Source
+from umccm.parsing.categories import as_categories, categorical, merged_note
+from umccm.parsing.cells import Texts, may_have_lost_digits
 from umccm.parsing.labels import as_series, parse_labels
 from umccm.parsing.names import find, listed, several, shown
-from umccm.parsing.settings import ReadSettings
-from umccm.roles.kinds import NO_VALUES, decide, groups_note, groups_of, left_out_note
+from umccm.parsing.table import FileHints, parse_table
+from umccm.roles.assignment import LearntFrame, assign_roles
+from umccm.roles.identifiers import names_a_code
+from umccm.roles.kinds import groups_note, groups_of, left_out_note
 
 
 class Roles(NamedTuple):
@@ -46,19 +41,15 @@ class Roles(NamedTuple):
 class TrainingData:
     """The labelled rows of a file, as values and as they were written."""
 
-    X: pd.DataFrame
+    X: pd.DataFrame  # As `read_table` returns it.
     y: pd.Series
     groups: Indices | None  # Those that the user named, or else those found.
     left_out: dict[str, str]  # The reason, by column.
     cells: pa.Table
     source: Source
-
-    def add_variants(self) -> None:
-        """Let `fit` know the file's own spellings of the categories, too."""
-        self.X.attrs[ATTRS]["variants"] = {
-            name: variants_of(Texts.as_written(self.cells[name]), column.cat.categories)
-            for name, column in self.X.select_dtypes("category").items()
-        }
+    # What to give `fit`, with all of `y`. It is `X` and the column of `Roles.groups`,
+    # so that the model can name that to `evaluate`.
+    for_fit: LearntFrame
 
 
 def read_table(
@@ -150,32 +141,27 @@ def read_training_table(
         rows = source.whole()
         target, roles = _resolve(roles, source)
         source.kinds |= dict.fromkeys(roles.text, "category")
-        exact = source.kinds.get(target) == "category"
-        labels, merged = parse_labels(rows.cells, target, options.missing, exact)
-        _note_merged(source, target, merged)
-        if unlabelled := rows.numbers[labels.isna()].tolist():
-            source.notes.append(
-                f"left out {len(unlabelled):,} of {len(labels):,} rows for having no "
-                f"label in {shown(target)}: row {listed(unlabelled, 5)}"
-            )
-        rows, labels = rows.where(labels.notna()), labels.dropna()
-        unused = {roles.groups, *source.unused} - {*roles.keep}
-        unused |= {target, *roles.ignore}
-        kinds = {n: source.kinds.get(n) for n in source.names if n not in unused}
-        parser = source.parser()
-        columns = parser.read(*rows, kinds)
-        source.decimal_comma = "comma" in parser.conventions
-        X = _frame(columns, rows.cells, source)
-        X.attrs[ATTRS] = _word_for_fit(X, parser.settings, roles, source)
-        left_out, grouping = _leave_out(X, labels.codes, roles, source)
-    groups = None
-    if roles.groups:
-        groups = groups_in(rows.cells[roles.groups])
-    elif grouping:
-        groups = groups_of(grouping.codes)
-        source.notes += [groups_note(grouping, from_file=True)] * tell_groups
+        rows, labels = _labelled_rows(rows, target, source)
+        X = _features(rows, target, roles, source)
+        groups = groups_in(rows.cells[roles.groups]) if roles.groups else None
+        left_out = _left_out_as_asked(X, target, roles, source)
+        if X.columns.empty:
+            raise _nothing_to_learn_from(left_out)
+        for_fit = _with_roles(X, labels, groups, roles, rows.cells)
+        learnt = for_fit.learnt
+        left_out |= learnt.dropped
+        if not len(learnt.schema.used):
+            raise _nothing_to_learn_from(left_out)
+    for name, reason in learnt.dropped.items():
+        source.notes.append(left_out_note(name, reason, from_file=True))
+    if groups is None and learnt.groups is not None:
+        groups = learnt.groups
+        if tell_groups:
+            source.notes.append(groups_note(learnt.schema))
+    for name in set(X) - set(for_fit):
+        del X[name]
     y = as_series(labels, target)
-    return TrainingData(X, y, groups, left_out, rows.cells, source)
+    return TrainingData(X, y, groups, left_out, rows.cells, source, for_fit)
 
 
 def groups_in(cells: pa.ChunkedArray) -> Indices:
@@ -188,7 +174,9 @@ def _resolve(roles: Roles, source: Source) -> tuple[str, Roles]:
     names = source.names
     if len(names) < 2:
         raise ValueError(advised("it has only one column", "check separator="))
-    ignore, keep, text = ([find(name, names) for name in role] for role in roles[2:5])
+    ignore = [find(name, names) for name in roles.ignore]
+    keep = [find(name, names) for name in roles.keep]
+    text = [find(name, names) for name in roles.text]
     groups = find(roles.groups, names) if roles.groups else None
     time = find(roles.time, names) if roles.time else None
     usable = [
@@ -209,70 +197,106 @@ def _resolve(roles: Roles, source: Source) -> tuple[str, Roles]:
     return target, Roles(target, groups, ignore, keep, text, time)
 
 
-def _frame(columns: dict[str, Any], cells: pa.Table, source: Source) -> pd.DataFrame:
-    for name, column in columns.items():
-        if isinstance(column, Texts):
-            exact = source.kinds.get(name) == "category"
-            texts, merged = as_categories(column, source.options.missing, exact)
+def _labelled_rows(
+    rows: Batch, target: str, source: Source
+) -> tuple[Batch, pd.Categorical]:
+    """Return the rows that have a label, and their labels."""
+    exact = source.kinds.get(target) == "category"
+    labels, merged = parse_labels(rows.cells, target, source.options.missing, exact)
+    _note_merged(source, target, merged)
+    if unlabelled := rows.numbers[labels.isna()].tolist():
+        source.notes.append(
+            f"left out {len(unlabelled):,} of {len(labels):,} rows for having no "
+            f"label in {shown(target)}: row {listed(unlabelled, 5)}"
+        )
+    return rows.where(labels.notna()), labels.dropna()
+
+
+def _features(rows: Batch, target: str, roles: Roles, source: Source) -> pd.DataFrame:
+    """Parse the columns that may be features into a frame, with its `FileHints`."""
+    unless_kept = {roles.groups, *source.unused} - set(roles.keep)
+    unused = {target, *roles.ignore, *unless_kept}
+    kinds = {n: source.kinds.get(n) for n in source.names if n not in unused}
+    parser = source.parser()
+    columns = parser.read(rows.cells, rows.numbers, kinds)
+    source.decimal_comma = "comma" in parser.conventions
+    for name, values in columns.items():
+        if isinstance(values, Texts):
+            exact = kinds[name] == "category"
+            texts, merged = as_categories(values, source.options.missing, exact)
             _note_merged(source, name, merged)
             columns[name] = categorical(texts)
-        elif column.dtype.kind == "f" and np.fmax.reduce(abs(column)) >= 2**53:
-            columns[name] = _with_all_digits(column, cells[name])
-    return pd.DataFrame(columns, copy=False)
+        elif values.dtype.kind == "f" and may_have_lost_digits(values):
+            columns[name] = _with_all_digits(values, rows.cells[name])
+    X = pd.DataFrame(columns, copy=False)
+    categoricals = X.select_dtypes("category").columns
+    hints = FileHints(
+        parser.settings,
+        column_kinds={roles.time: "time"} if roles.time else {},
+        keep=list(roles.keep),
+        undeclared=[name for name in categoricals if kinds[name] != "category"],
+        unheaded=[name for name in columns if not source.headings[name]],
+    )
+    hints.attach_to(X)
+    return X
 
 
-def _with_all_digits(numbers: NDArray[np.float64], cells: pa.ChunkedArray) -> Any:
-    """Floats would make one of two long account numbers."""
+def _with_all_digits(numbers: Floats, cells: pa.ChunkedArray) -> Any:
+    """Return long whole numbers exactly: floats would merge two account numbers."""
     distinct, codes = Texts.of(cells)
     texts = pc.if_else(np.isnan(numbers), None, distinct.take(codes))
     if not pc.all(pc.utf8_is_decimal(texts)).as_py():
         return numbers
     try:
         return texts.cast(pa.int64()).to_pandas(types_mapper=lambda _: pd.Int64Dtype())
-    except pa.ArrowInvalid:
+    except pa.ArrowInvalid:  # They are too long for integers, too.
         return categorical(Texts.of(pa.chunked_array([texts])))
 
 
-def _word_for_fit(
-    X: pd.DataFrame, settings: ReadSettings, roles: Roles, source: Source
-) -> dict[str, Any]:
-    """Return what the frame's types do not say, as `read_columns` takes it."""
-    categories = X.select_dtypes("category").columns
-    return vars(settings) | {
-        "column_kinds": {roles.time: "time"} if roles.time else {},
-        "keep": list(roles.keep),
-        "undeclared": [n for n in categories if source.kinds.get(n) != "category"],
-    }
-
-
-def _leave_out(
-    X: pd.DataFrame, y: NDArray[Any], roles: Roles, source: Source
-) -> tuple[dict[str, str], Column | None]:
-    """Drop what `fit` would ignore. Return why, and the column of the groups."""
-    left_out = {n: "not an input" for n in source.unused if n not in (*X, roles.target)}
+def _left_out_as_asked(
+    X: pd.DataFrame, target: str, roles: Roles, source: Source
+) -> dict[str, str]:
+    """Return the reason for each column that the user or the file rules out."""
+    not_inputs = [name for name in source.unused if name != target and name not in X]
+    left_out = dict.fromkeys(not_inputs, "not an input")
     left_out |= dict.fromkeys(roles.ignore, "ignored")
     if roles.groups and roles.groups not in X:
         left_out[roles.groups] = "groups"
-    columns = read_columns(X, list(X), {}, source.notes)[0]
-    for column in columns:
-        if not source.headings[column.name]:  # Mostly the index that a program wrote.
-            column.name = "index"
-    grouping = decide(columns, y.astype(np.intp)) if columns else None
-    for name, column in zip(list(X), columns, strict=True):
-        column.name = name
-        if column.kind == "ignored":
-            del X[name]
-            if not source.headings[name]:
-                if column.reason == NO_VALUES:
-                    continue
-                column.reason = "an identifier: it has no heading"
-            left_out[name] = column.reason
-            source.notes.append(left_out_note(column, from_file=True))
-    if all(column.kind in UNUSED for column in columns):
-        reasons = listed([f"{name} ({why})" for name, why in left_out.items()])
-        cause = f"no column is left to learn from. Left out: {reasons or 'none'}"
-        raise ValueError(advised(cause, "keep= uses an identifier anyway"))
-    return left_out, grouping
+    return left_out
+
+
+def _with_roles(
+    X: pd.DataFrame,
+    labels: pd.Categorical,
+    groups: Indices | None,
+    roles: Roles,
+    cells: pa.Table,
+) -> LearntFrame:
+    """Assign the roles, and return the columns that are not ignored."""
+    frame, column_kinds = X, {}
+    if roles.groups and roles.groups not in X:
+        frame = X.copy(deep=False)
+        frame[roles.groups] = groups
+        column_kinds = {roles.groups: "group"}
+    parsed = parse_table(frame, column_kinds, names_a_code)
+    columns = [replace(c, file_cells=cells[c.name]) for c in parsed.columns]
+    learnt = assign_roles(
+        replace(parsed, columns=columns),
+        labels.codes.astype(np.intp),
+        has_groups=roles.groups in X,  # It is kept as a feature, and so not declared.
+        drop_ignored=True,
+    )
+    names = set(learnt.schema.names)
+    kept = {column.name: column.source for column in columns if column.name in names}
+    for_fit = LearntFrame(kept, copy=False)
+    for_fit.learnt = learnt
+    return for_fit
+
+
+def _nothing_to_learn_from(left_out: dict[str, str]) -> ValueError:
+    reasons = listed([f"{name} ({why})" for name, why in left_out.items()])
+    cause = f"no column is left to learn from. Left out: {reasons or 'none'}"
+    return ValueError(advised(cause, "keep= uses an identifier anyway"))
 
 
 def _note_merged(source: Source, name: str, merged: dict[str, str]) -> None:

@@ -16,8 +16,9 @@ from umccm.encoding.pairs import find_pairs
 from umccm.encoding.rates import ClassRates, RatedColumn
 from umccm.encoding.sparse import Scaling
 from umccm.encoding.table import Encoding, joined
-from umccm.parsing.schema import Schema, learn_schema
+from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
+from umccm.roles.assignment import learn_schema
 from umccm.roles.splits import Splits, burst_notes, find_splits
 
 # A column gets class rates if it has many categories, or some with few rare rows each.
@@ -72,7 +73,8 @@ def encode_for_training(
     """Return the encoding, and an `EncodedTable`; or without `rows`, a plain matrix."""
     labels = None if rows is None else rows.labels
     as_given = rows is None or rows.is_grouped  # Then no groups are looked for.
-    schema, values, groups, notes = learn_schema(table, labels, column_kinds, as_given)
+    learnt = learn_schema(table, labels, column_kinds, as_given)
+    schema, values, groups, notes, _ = learnt
     if rows is not None and "time" in schema.kinds:
         notes += burst_notes(values.numbers[:, schema.time_place], rows)
     for note in notes:

@@ -21,7 +21,7 @@ from umccm.core.rows import Rows, read_rows
 from umccm.core.sampling import cross_fitting_folds
 from umccm.experiments.scoring import Split
 from umccm.parsing.frames import as_table
-from umccm.parsing.schema import learn_schema
+from umccm.roles.assignment import learn_schema
 from umccm.roles.splits import Splits, find_splits
 
 

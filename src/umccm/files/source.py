@@ -15,6 +15,7 @@ from umccm.parsing.names import several
 from umccm.parsing.parser import ValueParser
 from umccm.parsing.settings import ReadSettings
 from umccm.parsing.spellings import BLANKS
+from umccm.roles.identifiers import names_a_code
 
 MAX_COLUMNS = 20_000
 MAX_FIELD = 2**17  # Characters; also the limit of Python's csv module.
@@ -133,6 +134,7 @@ class Source:
             point,
             self.notes,
             patterns | self.patterns,
+            names_a_code,
         )
 
 

@@ -27,6 +27,10 @@ _IDLE_ZEROS = re.compile(r"^(-\d+)[.,]0+$|^(\d{4}-\d\d-\d\d)[ T]00:00:00$")
 _OWN_KEY = r"^[A-Za-z1-9][A-Za-z0-9-]*( [A-Za-z0-9-]+)*$"  # but for its letter case
 _PADDED_NUMBER = r"^(\+|-?0\d)[\d.]*$|^-?\d+\.(\d*0)?$"
 
+# In a column from `Categories.as_resolved`: the name of its index of categories, and
+# the category of all unknown values, which Unicode keeps out of real text.
+_RESOLVED, _UNKNOWN_TEXT = "the model's categories", "\uffff"
+
 Hashes = NDArray[np.int64]
 
 
@@ -160,7 +164,7 @@ class Categories(Part, Sequence[str]):
         yield from self.names.to_pylist()
 
     @cached_property
-    def quick(self) -> dict[Any, int]:
+    def code_by_value(self) -> dict[Any, int]:
         """Codes by text and by whole number, for a few rows; `find` knows more."""
         names = list(self) if len(self) <= _MOST_IN_DICT else []
         codes: dict[Any, int] = {name: code for code, name in enumerate(names)}
@@ -203,6 +207,16 @@ class Categories(Part, Sequence[str]):
         is_new[is_new] = (found < 0) & ~is_missing
         return codes, is_new
 
+    def as_resolved(self, codes: Indices) -> pd.Categorical:
+        """Return codes from `find` as a column in which they need no finding again."""
+        shifted = codes - UNKNOWN  # pandas takes a negative code for a missing value.
+        return pd.Categorical.from_codes(shifted, dtype=self._resolved_type)
+
+    @cached_property
+    def _resolved_type(self) -> pd.CategoricalDtype:
+        names = pd.Index([_UNKNOWN_TEXT, *self], dtype=object, name=_RESOLVED)
+        return pd.CategoricalDtype(names)
+
     def codes_of(self, texts: list[str], missing: Collection[str]) -> dict[str, int]:
         """Return the code of each of these texts that has one."""
         codes = self.find(pa.array(texts, pa.string()), missing)[0].tolist()
@@ -236,6 +250,14 @@ class Categories(Part, Sequence[str]):
         (names := self.names).validate(full=True)
         in_order = pc.all(pc.less(names[:-1], names[1:]), min_count=0).as_py()
         require(in_order and self.bounds[0] == 0, "categories")
+
+
+def resolved_codes(column: pd.Series) -> Indices | None:
+    """Return the codes in a column from `Categories.as_resolved`; else None."""
+    categories = getattr(column.dtype, "categories", None)
+    if categories is None or categories.name != _RESOLVED:
+        return None
+    return np.asarray(column.array.codes, np.intp) + UNKNOWN
 
 
 def learn_categories(texts: Texts) -> tuple[Categories, Indices]:

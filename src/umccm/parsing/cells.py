@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from umccm.core.arrays import Floats
 from umccm.parsing.spellings import BLANKS
 
+EXACT_BELOW = 2**53  # From here on, a float cannot hold every whole number.
 _NUMBERS = {"boolean", "decimal", "floating", "integer", "mixed-integer-float"}
 
 
@@ -164,9 +165,19 @@ def holds_numbers(column: pd.Series) -> bool:
     return pd.api.types.infer_dtype(values, skipna=True) in _NUMBERS
 
 
+def has_number_type(values: Any) -> bool:
+    """Tell whether an array or a column has a type of booleans, integers or floats."""
+    return values.dtype.kind in "biuf"
+
+
+def may_have_lost_digits(numbers: Floats) -> bool:
+    """Tell whether any is so large that two whole numbers could have become one."""
+    return bool(np.fmax.reduce(abs(numbers), axis=None) >= EXACT_BELOW)
+
+
 def floats_of(column: pd.Series) -> Floats:
     """Return a column of numbers as floats, with NaN for any missing value."""
-    if column.dtype.kind in "biuf":
+    if has_number_type(column):
         return np.asarray(column.array, dtype=float)
     return np.array(column.to_numpy(dtype=object, na_value=np.nan), float)
 

@@ -1,7 +1,6 @@
-"""Dates: their zones, the numbers that stand for them, and which is the rows' time."""
+"""Dates: their zones, and the numbers that stand for them."""
 
 import re
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,20 +9,14 @@ from numpy.typing import NDArray
 from umccm.core.arrays import Floats
 from umccm.parsing.names import shown, spaced
 from umccm.parsing.spellings import DATE_TYPE
-from umccm.roles.patterns import evenness, follows_rows
 
 Dates = NDArray[np.datetime64]
 
 HOUR, DAY, YEAR = 3600, 86_400, 31_556_952  # seconds; the Gregorian year's mean
-_TICKS = {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
+TICKS = {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
 _LIKELY_SECONDS = (3e8, 4.2e9)  # since 1970: from 1979 to 2103
-_RECENT_SECONDS = (1.1e9, 2.2e9)  # from 2004 to 2039
 _LIKELY_SERIALS = (3000, 80_000)  # A spreadsheet's days from 1908 on; never a year.
 _SERIAL_OF_1970 = 25_569
-_NAMES_A_DATE = re.compile(
-    r"\b(date|datetime|datum|day|dob|dt|epoch|time|timestamp|ts|unix|unixtime|when"
-    r"|born|created|updated)\b|\w (at|on)$"
-)
 _NAMES_A_BIRTH = re.compile(r"birth|\b(born|dob|geboren)\b|geburt|naissance|nacimiento")
 _YEARS_AHEAD = 10  # A card may expire that late.
 
@@ -92,11 +85,11 @@ def from_numbers(values: Floats, spelling: str | None) -> tuple[Dates, Floats]:
     """Read numbers as dates, with their offsets: by `spelling`, or by their size."""
     seconds = np.full(len(values), np.nan)
     in_utc = np.zeros(len(values), bool)
-    for unit, ticks in _TICKS.items():
+    for unit, ticks in TICKS.items():
         bounds = (-1e11, 1e11) if spelling == unit else _LIKELY_SECONDS
         fits = _within(values / ticks, bounds) & (spelling in (unit, None))
         seconds[fits], in_utc[fits] = values[fits] / ticks, True
-    if spelling not in _TICKS:
+    if spelling not in TICKS:
         serial = _within(values, _LIKELY_SERIALS)
         seconds[serial] = np.rint((values[serial] - _SERIAL_OF_1970) * DAY)
         digits = _within(values, (18000101, 22001231)) & (values == np.rint(values))
@@ -108,60 +101,19 @@ def from_numbers(values: Floats, spelling: str | None) -> tuple[Dates, Floats]:
 
 def number_spelling(spelling: str | None) -> str | None:
     """Return a column's spelling if it says how numbers stand for dates."""
-    return spelling if spelling in (*_TICKS, "yyyymmdd") else None
+    return spelling if spelling in (*TICKS, "yyyymmdd") else None
 
 
 def spelling_by_size(values: Floats) -> str | None:
     """Say how all these numbers could stand for dates, if they could."""
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    for unit, ticks in _TICKS.items():
+    for unit, ticks in TICKS.items():
         if _within(np.array([low, high]) / ticks, _LIKELY_SECONDS).all():
             return unit
     if 19000101 <= low <= high <= 21001231:
         dates = from_numbers(values, "yyyymmdd")[0]
         return "yyyymmdd" if (np.isnat(dates) == np.isnan(values)).all() else None
     return None
-
-
-def spelling_if_clear(name: str, values: Floats, named_otherwise: bool) -> str | None:
-    """The same, but only if the name or the values leave little doubt."""
-    spelling = spelling_by_size(values)
-    if spelling is None or _NAMES_A_DATE.search(spaced(name)):
-        return spelling
-    distinct = np.unique(values[~np.isnan(values)])
-    if named_otherwise or len(distinct) < 8:
-        return None
-    if spelling == "yyyymmdd":  # Other numbers would not skip from 0131 to 0201.
-        return spelling if np.ptp(distinct // 100) > 0 else None
-    seconds = distinct / _TICKS[spelling]
-    recent = _within(seconds, _RECENT_SECONDS).all()
-    # Serial numbers are closer together; amounts spread further, and have a peak.
-    spread = max(HOUR, 2 * len(seconds)) < np.ptp(seconds) < 10 * YEAR
-    on_the_minute = not (seconds % 60).any()
-    steady = on_the_minute or follows_rows(values) or evenness(seconds) < 0.1
-    return spelling if recent and spread and steady else None
-
-
-def time_rank(seconds: Floats) -> tuple[Any, ...] | None:
-    """Rank a date column's claim to be the rows' time; the highest wins.
-
-    It is the one that follows the rows, or else the finest, or else the narrowest,
-    as visits are beside births. One that is mostly missing comes last.
-    """
-    filled = seconds[~np.isnan(seconds)]
-    if not len(filled) or not np.ptp(filled):
-        return None
-    distinct = np.unique(filled)
-    steps = np.diff(distinct)
-    has_hours = np.ptp(distinct % DAY) > HOUR or steps.min() < HOUR
-    fineness = 2 if has_hours else int(steps.min() < 27 * DAY)
-    return (
-        len(filled) > len(seconds) / 2,
-        follows_rows(filled),
-        fineness,
-        -np.ptp(distinct) // (YEAR / 2),
-        len(distinct),
-    )
 
 
 def _within(values: Floats, bounds: tuple[float, float]) -> NDArray[np.bool_]:

@@ -14,7 +14,6 @@ from umccm.parsing import dates, spellings
 from umccm.parsing.cells import Texts
 from umccm.parsing.parser import Parsed, ValueParser
 from umccm.parsing.settings import ReadSettings
-from umccm.roles import identifiers
 
 _CONVERT = {
     "number": "convert the column with pandas.to_numeric",
@@ -24,9 +23,6 @@ _CONVERT = {
 
 class TrainingParser(ValueParser):
     """Reads a frame to train on."""
-
-    def _may_be_codes(self, name: str) -> bool:
-        return super()._may_be_codes(name) or not identifiers.names_a_measurement(name)
 
     def _refuse(self, column: Parsed, texts: Texts, kind: str | None) -> Texts:
         return self._give_up(column, self._what_is_unread(column), kind)

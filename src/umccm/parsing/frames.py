@@ -98,14 +98,17 @@ def rows_of(table: Table, rows: slice | Indices) -> Table:
     return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
 
 
-def cells_by_row(table: Table) -> list[list[Any]]:
-    """Return the cells of a few rows, each with its own type."""
-    if isinstance(table, pd.DataFrame) and len(table) == 1:
-        # Quicker; but among floats alone, a long whole number would lose digits.
-        row = table.iloc[0].tolist()
-        if not any(type(cell) is float and abs(cell) >= 2**53 for cell in row):
-            return [row]
-    return list(np.asarray(table, object).tolist())
+def column_of(table: Table, position: int) -> pd.Series:
+    """Return one column of a frame or an array."""
+    if isinstance(table, pd.DataFrame):
+        return table.iloc[:, position]
+    return pd.Series(table[:, position], name=position, dtype=table.dtype)
+
+
+def columns_of(table: Table) -> list[pd.Series]:
+    """Return all the columns of a frame or an array."""
+    # A new frame has no attrs, which pandas would copy for every column.
+    return [column for _, column in pd.DataFrame(table, copy=False).items()]
 
 
 def by_name(X: Table, names: list[str], optional: Collection[str]) -> Table:

@@ -1,6 +1,6 @@
 """Turn columns of cells into numbers, dates and categories."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -22,8 +22,8 @@ from umccm.parsing.dates import Dates
 from umccm.parsing.names import shown
 from umccm.parsing.settings import ReadSettings
 from umccm.parsing.spellings import DATE_TYPE, MAYBE_MISSING, MISSING, SAMPLE
-from umccm.roles import identifiers
 
+_FEW_VALUES = 20  # So few may be codes, however seldom each comes back.
 _CHOICES = {
     "number": 'give decimal="point" or decimal="comma"',
     "date": 'give dates="day-first" or dates="month-first"',
@@ -64,6 +64,8 @@ class ValueParser:
     point_is_usual: bool = True
     notes: list[str] = field(default_factory=list)
     chosen: dict[str, str] = field(default_factory=dict)  # Each column's convention.
+    # Whether digits such as 007 may stay text, by the name of their column.
+    may_be_codes: Callable[[str], bool] = lambda name: False
 
     def __post_init__(self) -> None:
         self._seen: dict[str, set[str]] = {kind: set() for kind in _CHOICES}
@@ -118,7 +120,7 @@ class ValueParser:
         return self._examine_text(name, cells, kind)
 
     def _examine_text(self, name: str, cells: pa.ChunkedArray, kind: str | None) -> Any:
-        may_be_codes = not kind and self._may_be_codes(name)
+        may_be_codes = not kind and self.may_be_codes(name)
         may_be_plain = kind != "date" and not may_be_codes
         if may_be_plain and (numbers := self._plain_fractions(name, cells)) is not None:
             return numbers
@@ -134,10 +136,6 @@ class ValueParser:
             if kind or _mostly_read(column):
                 return self._refuse(column, texts, kind)
         return texts
-
-    def _may_be_codes(self, name: str) -> bool:
-        """Exports pad their amounts with zeros too, so only the name can tell."""
-        return identifiers.names_a_code(name)
 
     def _plain_fractions(self, name: str, cells: pa.ChunkedArray) -> Floats | None:
         """The quick way, for text that is numbers with a clear decimal point."""
@@ -327,7 +325,7 @@ def _are_codes(column: Parsed) -> bool:
         return True
     values = next(iter(column.readings.values()))
     # Codes repeat. Among amounts that hardly do, 12.5 beside 12.50 is a slip.
-    if len(values) > max(identifiers.MANY, len(codes) / 2):
+    if len(values) > max(_FEW_VALUES, len(codes) / 2):
         return False
     digits = np.asarray(
         pc.match_substring_regex(distinct, r"^[\d.]+$").fill_null(False)

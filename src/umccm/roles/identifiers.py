@@ -57,6 +57,15 @@ def names_a_code(name: str) -> bool:
     return bool(_NAMES_A_CODE.search(spaced(name)))
 
 
+def may_name_codes(name: str) -> bool:
+    """Whether a frame's text such as 007 may be codes, in a column of this name.
+
+    Someone chose to keep it as text, so it may, unless it is named as a quantity. In a
+    file all is text, and exports pad amounts too; there `names_a_code` decides.
+    """
+    return names_a_code(name) or not names_a_measurement(name)
+
+
 def says_what_it_is(name: str) -> bool:
     """Whether a name is that of a measurement or of an identifier."""
     rules = _NAMES_AN_IDENTIFIER, _MAY_NAME_ONE

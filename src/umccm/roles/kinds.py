@@ -4,9 +4,11 @@ import numpy as np
 
 from umccm.core.arrays import Bits, Indices
 from umccm.core.messages import advised
-from umccm.parsing.columns import UNUSED, Column, is_empty, is_whole
+from umccm.parsing.columns import UNUSED, is_whole
 from umccm.parsing.names import shown
+from umccm.parsing.schema import Schema
 from umccm.roles import identifiers, patterns
+from umccm.roles.columns import Column
 from umccm.roles.patterns import FEW
 from umccm.roles.times import is_export_time, settle_time
 
@@ -23,7 +25,7 @@ def decide(columns: list[Column], labels: Indices | None) -> Column | None:
     for column in columns:
         if column.is_declared and column.kind in ("group", "ignored"):
             column.reason = "as you asked"
-        elif (not column.is_declared or column.kind == "category") and is_empty(column):
+        elif (not column.is_declared or column.kind == "category") and column.is_empty:
             column.kind, column.reason = "ignored", NO_VALUES
         elif column.may_drop and column.is_date and is_export_time(column, y):
             column.kind = "ignored"
@@ -50,23 +52,23 @@ def groups_of(codes: Indices) -> Indices:
     return np.asarray(first.argsort().argsort()[groups], np.intp)
 
 
-def groups_note(column: Column, from_file: bool) -> str:
+def groups_note(schema: Schema) -> str:
     """Say that rows are kept together, and what that means for the estimate."""
-    cause = f"rows that share a {shown(column.name)} stay on one side of every split"
-    if column.kind != "group":
+    name = shown(schema.titles[schema.grouped_by])
+    cause = f"rows that share a {name} stay on one side of every split"
+    if schema.kinds[schema.grouped_by] != "group":
         cause += ", so the estimate is the cautious one, for new values of it"
-    off = "keep= or ignore=" if from_file else '"ignored" in column_kinds'
+    off = "keep= or ignore=" if schema.from_file else '"ignored" in column_kinds'
     return advised(cause, f"groups= gives others, and {off} turns it off")
 
 
-def left_out_note(column: Column, from_file: bool) -> str:
+def left_out_note(name: str, reason: str, from_file: bool) -> str:
     """Say why a column is not learnt from, and how to have it used."""
-    name = shown(column.name)
     advice = 'as a "number", "date" or "category" in column_kinds it is used anyway'
-    if column.reason == NO_VALUES:
-        cause = f"left out {name}, which has no values"
+    if reason == NO_VALUES:
+        cause = f"left out {shown(name)}, which has no values"
         return cause if from_file else advised(cause, advice)
-    cause = f"left out {name} as {column.reason}"
+    cause = f"left out {shown(name)} as {reason}"
     return advised(cause, "keep= uses it anyway" if from_file else advice)
 
 
@@ -100,7 +102,7 @@ def _judge_identifier(column: Column, y: Indices, time: Column | None) -> bool:
 
 
 def _why_identifier(column: Column, filled: Bits, y: Indices) -> str | None:
-    name, codes = column.name, column.codes[filled]
+    name, codes = column.heading, column.codes[filled]
     if column.numbers is not None:
         return identifiers.why_number(name, column.numbers[filled], codes, y)
     texts = column.texts.distinct
@@ -115,7 +117,7 @@ def _lists_people(column: Column, columns: list[Column]) -> bool:
     if column.numbers is not None and not is_whole(column.numbers):
         return False
     is_text = column.numbers is None
-    if not identifiers.may_list_people(column.name, column.codes, is_text):
+    if not identifiers.may_list_people(column.heading, column.codes, is_text):
         return False
     order = np.argsort(column.codes if column.numbers is None else column.numbers)
     order = order[column.codes[order] >= 0]

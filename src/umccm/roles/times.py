@@ -5,15 +5,17 @@ the instant together from a month and a day, too, or read it off a day's number.
 """
 
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from umccm.core.arrays import Floats, Indices
 from umccm.parsing import dates
-from umccm.parsing.columns import Column, is_whole
+from umccm.parsing.columns import is_whole
 from umccm.parsing.names import shown, spaced
 from umccm.roles import patterns
+from umccm.roles.columns import Column
 from umccm.roles.identifiers import MANY
 
 # These match a name's words, joined by spaces.
@@ -61,9 +63,31 @@ def _best_date(columns: list[Column]) -> Column | None:
         (rank, -j)
         for j, column in enumerate(columns)
         if column.kind == "date" and not column.is_declared
-        if column.numbers is not None and (rank := dates.time_rank(column.numbers))
+        if column.numbers is not None and (rank := _time_rank(column.numbers))
     ]
     return columns[-max(claims)[1]] if claims else None
+
+
+def _time_rank(seconds: Floats) -> tuple[Any, ...] | None:
+    """Rank a date column's claim to be the rows' time; the highest wins.
+
+    It is the one that follows the rows, or else the finest, or else the narrowest,
+    as visits are beside births. One that is mostly missing comes last.
+    """
+    filled = seconds[~np.isnan(seconds)]
+    if not len(filled) or not np.ptp(filled):
+        return None
+    distinct = np.unique(filled)
+    steps = np.diff(distinct)
+    has_hours = np.ptp(distinct % dates.DAY) > dates.HOUR or steps.min() < dates.HOUR
+    fineness = 2 if has_hours else int(steps.min() < 27 * dates.DAY)
+    return (
+        len(filled) > len(seconds) / 2,
+        patterns.follows_rows(filled),
+        fineness,
+        -np.ptp(distinct) // (dates.YEAR / 2),
+        len(distinct),
+    )
 
 
 def _date_in_parts(columns: list[Column]) -> list[Column]:

@@ -1,0 +1,91 @@
+"""The quick way to read one row, or a few: cell by cell, in plain Python.
+
+pandas takes longer to hand over one column than this takes to read a row. Only plain
+cells are read here. A column with any other goes to its reader, as in a large table.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from umccm.core.arrays import Floats, Indices, Table
+from umccm.parsing import frames, spellings
+from umccm.parsing.cells import EXACT_BELOW
+from umccm.parsing.scoring import CategoryReader, NumberReader
+
+# Exact types, as a subclass may mean something else: NumPy's duration is an integer.
+_PLAIN_NUMBERS = {
+    bool,
+    int,
+    float,
+    np.bool_,
+    np.int32,
+    np.int64,
+    np.float32,
+    np.float64,
+}
+_PLAIN_CATEGORIES = {str, int, float, np.int64, np.float64}
+_MICROSECONDS = 1e6  # in a second
+
+Cells = list[list[Any]]  # By row.
+
+
+def cells_of(table: Table) -> Cells:
+    """Return the cells of a few rows, each with its own type."""
+    if isinstance(table, pd.DataFrame) and len(table) == 1:
+        # This is quicker. But beside floats, whole numbers become floats too: Arrow
+        # then refuses the long ones, and NumPy rounds them.
+        with suppress(pa.ArrowInvalid):
+            row = table.iloc[0].tolist()
+            if not any(type(c) is float and abs(c) >= EXACT_BELOW for c in row):
+                return [row]
+    return list(np.asarray(table, object).tolist())
+
+
+def numbers_in(
+    table: Table, cells: Cells, readers: Sequence[NumberReader], missing: list[str]
+) -> Floats:
+    """Return the readers' columns of a table, whose `cells` these are."""
+    plain = [[_number(row[r.position], r.is_date) for r in readers] for row in cells]
+    numbers = spellings.without_marks(np.array(plain, float), missing)
+    for k in _columns_with_none(plain):
+        numbers[:, k] = readers[k].read(frames.column_of(table, readers[k].position))
+    return numbers
+
+
+def codes_in(table: Table, cells: Cells, readers: Sequence[CategoryReader]) -> Indices:
+    """The same for columns of categories."""
+    plain = [[_code(row[r.position], r.code_by_cell) for r in readers] for row in cells]
+    for k in _columns_with_none(plain):
+        codes = readers[k].read(frames.column_of(table, readers[k].position))
+        for row, code in zip(plain, codes, strict=True):
+            row[k] = code
+    return np.array(plain, np.intp)
+
+
+def _columns_with_none(rows: Cells) -> set[int]:
+    return {k for row in rows for k, value in enumerate(row) if value is None}
+
+
+def _number(cell: Any, is_date: bool) -> float | None:
+    """Return the number in a plain cell, or None if it takes more to read."""
+    if not is_date:
+        if cell is None:
+            return np.nan
+        return cell if type(cell) in _PLAIN_NUMBERS else None
+    if type(cell) is pd.Timestamp and cell.tzinfo is None:
+        microseconds = cell.asm8.astype(spellings.DATE_TYPE).astype(np.int64)
+        return float(microseconds / _MICROSECONDS)
+    return None
+
+
+def _code(cell: Any, code_by_cell: dict[Any, int]) -> int | None:
+    """Return the code of a plain cell, or None if it takes more to find."""
+    if cell is not None and type(cell) not in _PLAIN_CATEGORIES:
+        return None
+    is_nan = cell != cell
+    return code_by_cell.get(None if is_nan else cell)

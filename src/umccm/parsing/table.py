@@ -1,0 +1,225 @@
+"""Parse a training table: each column as numbers, dates or texts."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from numbers import Integral
+from typing import Any, get_args
+
+import pandas as pd
+import pyarrow.compute as pc
+from scipy import sparse
+
+from umccm.core.arrays import Table
+from umccm.core.checks import checked_choice
+from umccm.core.messages import advised
+from umccm.parsing import dates, frames
+from umccm.parsing.categories import as_categories, merged_note
+from umccm.parsing.cells import Texts, cells_of, floats_of, has_number_type
+from umccm.parsing.columns import MEASURED, Kind, ParsedColumn
+from umccm.parsing.frame_values import TrainingParser
+from umccm.parsing.names import find
+from umccm.parsing.settings import ReadSettings
+
+ATTRS = "umccm"  # The key, in a frame's attrs, of the `FileHints` from `read_table`.
+
+
+@dataclass(frozen=True)
+class FileHints:
+    """What the reader of a file knew, and the types of its frame do not say."""
+
+    settings: ReadSettings = field(default_factory=ReadSettings)
+    column_kinds: dict[str, Kind] = field(default_factory=dict)
+    keep: list[str] = field(default_factory=list)
+    # Categoricals that were plain text in the file. The user chose any others.
+    undeclared: list[str] = field(default_factory=list)
+    unheaded: list[str] = field(default_factory=list)
+
+    def attach_to(self, frame: pd.DataFrame) -> None:
+        """Put them in a frame's attrs, as plain data, which pandas can save."""
+        own = {name: value for name, value in vars(self).items() if name != "settings"}
+        frame.attrs[ATTRS] = vars(self.settings) | own
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> "FileHints":
+        """Return those that were attached to a frame; by default, empty ones."""
+        attached = frame.attrs.get(ATTRS, {})
+
+        def fields_of(owner: Any) -> dict[str, Any]:
+            names = [each.name for each in fields(owner)]
+            return {name: attached[name] for name in names if name in attached}
+
+        return cls(ReadSettings(**fields_of(ReadSettings)), **fields_of(cls))
+
+
+@dataclass(frozen=True)
+class ParsedTable:
+    """A training table whose values are read, and whose columns have no roles yet."""
+
+    source: Table  # As it was given.
+    names: list[str] = field(default_factory=list)  # An array has none.
+    # None at all for an array or a sparse matrix of numbers, which needs no parsing.
+    columns: list[ParsedColumn] = field(default_factory=list)
+    settings: ReadSettings = field(default_factory=ReadSettings)  # Of its text.
+    from_file: bool = False  # Whether it came from `read_table`.
+    notes: list[str] = field(default_factory=list)  # For the user.
+
+
+def parse_table(
+    table: Table, column_kinds: Any, may_be_codes: Callable[[str], bool]
+) -> ParsedTable:
+    """Parse a table from `frames.as_table`. `column_kinds` is the user's parameter.
+
+    Text such as 007 may be a code or a padded number, and its spelling does not say
+    which. It stays text in the columns whose name `may_be_codes` accepts.
+    """
+    frames.check_column_names(table)
+    names, width = frames.names_of(table), table.shape[1]
+    declared = _declared_kinds(column_kinds, names, width)
+    if not isinstance(table, pd.DataFrame):
+        if set(declared.values()) <= {"number"}:
+            return ParsedTable(table)
+        if sparse.issparse(table):
+            raise ValueError(
+                "every column of a sparse matrix is a number; drop column_kinds, or "
+                "give X as a data frame"
+            )
+        declared = {j: declared.get(j, "number") for j in range(width)}
+        table = pd.DataFrame(table, copy=False)
+
+    hints = FileHints.of(table)
+    titles = names or [str(j) for j in range(width)]
+    columns = _unparsed_columns(table, titles, declared, hints)
+    parser = TrainingParser(may_be_codes=may_be_codes)
+    _fill_in_values(columns, parser)
+    columns = [_with_declared_dates(column) for column in columns]
+    settings = hints.settings | parser.settings
+    from_file = ATTRS in table.attrs
+    return ParsedTable(table, names, columns, settings, from_file, parser.notes)
+
+
+def _declared_kinds(column_kinds: Any, names: list[str], width: int) -> dict[int, Kind]:
+    """Check the user's `column_kinds`, and return them by position."""
+    if column_kinds is None:
+        return {}
+    if not isinstance(column_kinds, Mapping):
+        raise ValueError(
+            'column_kinds must be a dict such as {"zip": "category"}; '
+            f"got {column_kinds!r}"
+        )
+    kinds: dict[int, Kind] = {}
+    for column, kind in column_kinds.items():
+        checked_choice(f"column_kinds[{column!r}]", kind, get_args(Kind))
+        kinds[_position_of(column, names, width)] = kind
+    if list(kinds.values()).count("time") > 1:
+        raise ValueError(
+            'column_kinds has more than one "time"; call the others "date"'
+        )
+    return kinds
+
+
+def _position_of(column: Any, names: list[str], width: int) -> int:
+    """Find a key of `column_kinds`. A number is a position, unless it is a name."""
+    if isinstance(column, Integral) and str(column) not in names:
+        if int(column) not in range(width):
+            raise ValueError(
+                f"column_kinds has position {column}, and X has {width} columns"
+            )
+        return int(column)
+    if not names:
+        raise ValueError(
+            f"column_kinds names {column!r}, but X has no column names; give positions"
+        )
+    return names.index(find(str(column), names, "column for column_kinds named"))
+
+
+def _unparsed_columns(
+    frame: pd.DataFrame, titles: list[str], declared: dict[int, Kind], hints: FileHints
+) -> list[ParsedColumn]:
+    """Return the columns with what the user said of each, in `fit` or of its file."""
+    said_of_file = hints.column_kinds
+    if "time" in declared.values():  # There is one time, and `fit` has the last word.
+        said_of_file = {n: kind for n, kind in said_of_file.items() if kind != "time"}
+    kept, unheaded = set(hints.keep), set(hints.unheaded)
+    undeclared = set(hints.undeclared)
+    columns = []
+    for j, source in enumerate(frames.columns_of(frame)):
+        name = titles[j]
+        kind = declared.get(j) or said_of_file.get(name)
+        if not kind and _is_categorical(source) and name not in undeclared:
+            kind = "category"
+        column = ParsedColumn(
+            name, source, kind, is_kept=name in kept, has_heading=name not in unheaded
+        )
+        columns.append(column)
+    return columns
+
+
+def _is_categorical(source: pd.Series) -> bool:
+    return isinstance(source.dtype, pd.CategoricalDtype)
+
+
+def _fill_in_values(columns: list[ParsedColumn], parser: TrainingParser) -> None:
+    """Give each column its numbers or its words. A categorical needs neither."""
+    to_parse = []
+    for column in columns:
+        if column.declared == "group":
+            texts = Texts.of_series(column.source).trimmed()
+            column.words, _ = as_categories(texts, missing=())
+        elif not _may_be_measured(column):
+            continue
+        elif has_number_type(column.source):
+            column.numbers = floats_of(column.source)
+        else:
+            to_parse.append(column)
+    if to_parse:
+        _parse_together(to_parse, parser)
+
+
+def _may_be_measured(column: ParsedColumn) -> bool:
+    if column.declared:
+        return column.declared in MEASURED
+    return not _is_categorical(column.source)
+
+
+def _parse_together(columns: list[ParsedColumn], parser: TrainingParser) -> None:
+    """Parse columns in one go, as each may settle how the others are spelt."""
+    cells = {column.name: cells_of(column.source) for column in columns}
+    row_names = columns[0].source.index
+    # The time may be a number or a date, so its text is left to show which.
+    kinds = {c.name: None if c.declared == "time" else c.declared for c in columns}
+    parsed = parser.read(cells, row_names, kinds)
+    for column in columns:
+        values = parsed[column.name]
+        if isinstance(values, Texts) and column.declared == "time":
+            values = parser.read(cells, row_names, {column.name: "date"})[column.name]
+        if isinstance(values, Texts):
+            column.words = _words(column, values, parser.notes)
+        elif values.dtype.kind == "M":
+            column.numbers, column.is_date = dates.seconds_of(values), True
+        else:
+            column.numbers = values
+
+
+def _words(column: ParsedColumn, texts: Texts, notes: list[str]) -> Texts:
+    """Return a column of text as categories, and note the spellings that merged."""
+    if pd.api.types.infer_dtype(column.source, skipna=True) != "string":
+        # Cells of other types get the names that they will have at scoring.
+        texts = Texts.of_series(column.source).trimmed()
+    # Among codes of digits, 007 is not 7.
+    are_codes = pc.all(pc.match_substring_regex(texts.distinct, r"^[\d.]*$")).as_py()
+    words, merged = as_categories(texts, missing=(), exact=are_codes)
+    if merged:
+        advice = 'as a "category" in column_kinds it keeps them apart'
+        notes.append(advised(merged_note(column.name, merged), advice))
+    return words
+
+
+def _with_declared_dates(column: ParsedColumn) -> ParsedColumn:
+    """Read numbers as dates where the user declared a date, or a time that is one."""
+    is_dated = column.declared in ("date", "time")
+    if not is_dated or column.is_date or column.numbers is None:
+        return column
+    spelling = dates.spelling_by_size(column.numbers)
+    if column.declared == "time" and spelling is None:
+        return column  # A count of steps, say.
+    return column.as_dates(spelling)
