@@ -147,7 +147,7 @@ class UMCCMClassifier(BaseClassifier):
 
         estimators, n_members = self._checked_estimators(), self._checked_members()
         table = frames.as_table(X)
-        n_rows, n_columns = table.shape
+        n_rows = table.shape[0]
         rows, counted = read_rows(n_rows, y, sample_weight, groups)
         classes = rows.classes
         self._check_decision(classes)
@@ -175,9 +175,7 @@ class UMCCMClassifier(BaseClassifier):
         self.reference_ = replace(reference, target=str(getattr(y, "name", "") or ""))
         self.history_ = [each.history for each in fits]
         self.estimators_samples_ = [counted[each.subset] for each in fits]
-        self.feature_importances_ = training.column_importances(
-            fits, encoding.sources, n_columns
-        )
+        self.feature_importances_ = training.column_importances(fits, encoding)
         self.oob_decision_function_ = np.full((n_rows, len(classes)), np.nan)
         self.oob_decision_function_[counted] = scores = held_out.for_new_values
         self.oob_score_ = fitting.held_out_g_mean(scores, rows, self._cost_weighted)

@@ -28,7 +28,7 @@ def test_calendar_parts_follow_the_wall_clock():
     )
     X = pd.DataFrame({"when": when})
     encoding = TableEncoder().fit(X).encoding_
-    hour, weekday, month = encoding.dates(encoding.schema.read(X).numbers).T
+    hour, weekday, month = (part(encoding.read(X)) for part in encoding.steps[0].parts)
     assert_allclose(hour, when.hour + when.minute / 60 + when.second / 3600)
     assert_array_equal(weekday, when.weekday)
     assert_array_equal(month, when.month)

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from umccm import UMCCMClassifier, load_model
 from umccm.core.rows import read_rows
 from umccm.encoding import TableEncoder
-from umccm.encoding.rates import RatedColumn
+from umccm.encoding.target_encoding import RatedColumn
 
 RNG = np.random.default_rng(0)
 CODES, LABELS = RNG.integers(-1, 40, 600), RNG.choice(3, 600, p=[0.2, 0.7, 0.1])

@@ -29,9 +29,10 @@ def test_the_curve_is_numpys_interpolation_and_ignores_units():
     train = np.c_[rng.lognormal(size=3000), rng.poisson(0.3, 3000)]
     test = rng.uniform(-5, 60, (500, 2))
     learnt = TableEncoder().fit(train).encoding_
+    curves = learnt.steps[0].curves
     expected = [
         np.interp(*each)
-        for each in zip(test.T, learnt.knots, learnt.levels, strict=True)
+        for each in zip(test.T, curves.knots, curves.levels, strict=True)
     ]
     assert_allclose(learnt(test).T, expected, atol=1e-6)
     assert_allclose(

@@ -11,9 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.tree import DecisionTreeClassifier
 
-from umccm import UMCCMClassifier, UMCCMSampler, load_model
+from umccm import UMCCMClassifier, UMCCMPrototypeClassifier, UMCCMSampler, load_model
 from umccm.committee.defaults import LEARNERS
 from umccm.committee.learners.interface import Learner
 from umccm.persistence import archive
@@ -104,8 +105,8 @@ def rewritten(path, document, is_migrated=False):
 
 
 def test_a_newer_file_asks_for_an_upgrade(tmp_path):
-    with pytest.raises(ValueError, match=r"format version 3.*upgrade"):
-        load_model(rewritten(tmp_path / "m", lambda d: d.update(version=3)))
+    with pytest.raises(ValueError, match=r"format version 4.*upgrade"):
+        load_model(rewritten(tmp_path / "m", lambda d: d.update(version=4)))
 
 
 def test_a_file_past_the_limit_is_refused_unread(monkeypatch):
@@ -241,12 +242,15 @@ def test_an_edited_document_is_refused_or_still_predicts(
         assert_allclose(model.predict_proba(X).sum(axis=1), 1)
 
 
-@pytest.mark.parametrize("tag", ["date-features", "class-rates", "discriminant"])
+@pytest.mark.parametrize(
+    "tag", ["numbers", "date-parts", "indicators", "class-rates", "discriminant"]
+)
 def test_an_edited_part_of_a_raw_table_is_refused_or_still_predicts(tmp_path, tag):
     rng, path = np.random.default_rng(0), tmp_path / "m"
     X = pd.DataFrame({"at": pd.date_range("2024", periods=400, freq="h")})
     X["due"] = X["at"] + pd.to_timedelta(rng.integers(9, size=400), "D")
     X["town"] = pd.Categorical(rng.integers(15, size=400))
+    X["side"], X["size"] = rng.choice(["left", "right"], 400), rng.normal(size=400)
     fit(X, np.hypot(X["at"].dt.hour - 12, rng.normal(0, 2, 400)) < 3).save(path)
     with zipfile.ZipFile(path) as source:
         content, data = json.loads(source.read("model.json")), source.read("arrays.bin")
@@ -264,3 +268,19 @@ def test_an_edited_part_of_a_raw_table_is_refused_or_still_predicts(tmp_path, ta
             else:
                 assert_allclose(model.predict_proba(X[:2]).sum(axis=1), 1)
         node[key] = sound
+
+
+@pytest.mark.parametrize("kind", [UMCCMClassifier, UMCCMPrototypeClassifier])
+def test_a_loaded_model_is_refitted_with_the_saved_parameters(
+    make_data, tmp_path, kind
+):
+    X, y = make_data()
+    X = pd.DataFrame(X).add_prefix("x").assign(leak=y)
+    declared = {"leak": "ignored", np.int64(0): "number"}
+    model = kind(column_kinds=declared, random_state=3)
+    if kind is UMCCMPrototypeClassifier:
+        model.set_params(max_iter=np.int64(2), population_size=3)
+    model.fit(X, y).save(tmp_path / "m")
+    again = clone(load_model(tmp_path / "m"))
+    assert again.get_params() == model.get_params()
+    assert_array_equal(again.fit(X, y).predict_proba(X), model.predict_proba(X))

@@ -79,6 +79,11 @@ def agrees(path):
     return check
 
 
+def date_parts(model):
+    (step,) = (step for step in model.encoding_.steps if step.tag == "date-parts")
+    return {part.name for part in step.parts}
+
+
 def test_mixed_columns_with_missing_and_unseen_values(mixed_frame, agrees, path):
     X, y = mixed_frame
     model = quick().fit(X, y)
@@ -128,7 +133,7 @@ def dated(n_rows=600, zone=None):
 def test_dates_yield_their_calendar_parts_on_the_clock_of_training(agrees, zone):
     X, y = dated(zone=zone)
     model = quick().fit(X, y)
-    assert {"hour", "weekday", "month", "span"} <= set(model.encoding_.dates.parts)
+    assert {"hour", "weekday", "month", "span"} <= date_parts(model)
     # New York's clocks changed at these two instants.
     changes = pd.to_datetime(["2031-03-09 07:00", "2031-11-02 06:00"], utc=bool(zone))
     around = pd.Series(changes.append(changes - pd.Timedelta(seconds=1)))
@@ -140,7 +145,7 @@ def test_a_date_of_birth_yields_eras(agrees):
     days = np.random.default_rng(0).integers(-15_000, 10_000, 400)
     X = pd.DataFrame({"born": pd.to_datetime(days, unit="D")})
     model = quick().fit(X, days < -10_000)
-    assert "era" in model.encoding_.dates.parts
+    assert "era" in date_parts(model)
     agrees(model, X)
 
 
@@ -158,7 +163,7 @@ def test_class_rates_and_their_pairs(agrees):
     y = rng.random(4000) < expit(5 * (shop % 2 == side) - 5)
     X = pd.DataFrame({"shop": [f"ü{n}" for n in shop], "side": side})
     model = quick(column_kinds={"shop": "category"}).fit(X, y)
-    assert {len(rates.borders) for rates in model.encoding_.rates} == {0, 1}
+    assert {"class-rates", "pair-rates"} <= {s.tag for s in model.encoding_.steps}
     new = X.head(4).assign(shop=["new", "new", None, None], side=[0, 1, 0, 1])
     agrees(model, pd.concat([X, new]))
     agrees(model.fit(X[["shop"]], shop < 20), pd.concat([X, new])[["shop"]])
@@ -285,3 +290,14 @@ def test_without_onnx_the_command_names_the_extra(path):
     assert done.returncode == 1
     assert done.stderr.decode().strip().endswith("pip install 'umccm[onnx]'")
     assert b"Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("blank", [None, np.nan, pd.NA])
+def test_pythons_missing_values_are_missing_categories(tmp_path, blank):
+    towns = np.resize(np.array(["Oslo", "Lima", "Pune", blank], object), (200, 1))
+    X, y = pd.DataFrame(towns, columns=["town"]), np.arange(200) % 4 == 3
+    model = quick().fit(X, y)
+    model.to_onnx(tmp_path / "m.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+    (found,) = session.run(["probabilities"], {"town": towns})
+    assert abs(found - model.predict_proba(X)).max() < 1e-4

@@ -20,9 +20,10 @@ from umccm.committee.out_of_fold import HeldOut, out_of_fold_probabilities
 from umccm.committee.picking import Picker
 from umccm.committee.predictor import Committee, Member
 from umccm.committee.stack import Stack, fit_stack
-from umccm.core.arrays import Floats, Indices
+from umccm.core.arrays import Floats
 from umccm.core.rows import Rows
 from umccm.core.sampling import NO_FOLD, cross_fitting_folds
+from umccm.encoding.table import Encoding
 from umccm.encoding.training import EncodedTable
 
 
@@ -114,19 +115,18 @@ def _without_idle_learners(
     return members, replace(stack, weights=stack.weights[used])
 
 
-def column_importances(
-    fits: list[MemberFit], sources: Indices, n_columns: int
-) -> Floats:
+def column_importances(fits: list[MemberFit], encoding: Encoding) -> Floats:
     """Return the importance of each of the user's columns; they add up to 1.
 
-    `sources` has the user's column for each encoded one. Importances are those on the
-    held-out rows. If no column helps there, they are those by impurity.
+    They are those on the held-out rows. If no column helps there, they are those by
+    impurity.
     """
-    on_folds = np.zeros(n_columns)
-    by_impurity = np.zeros(n_columns)
+    on_folds = np.zeros(encoding.width)
+    by_impurity = np.zeros(encoding.width)
     for fit in fits:
-        columns = sources[fit.member.columns]
-        np.add.at(on_folds, columns, fit.fold_importances)
-        np.add.at(by_impurity, columns, fit.impurity_importances)
-    importances: Floats = on_folds.clip(0) if on_folds.max() > 0 else by_impurity
+        on_folds[fit.member.columns] += fit.fold_importances
+        by_impurity[fit.member.columns] += fit.impurity_importances
+    importances: Floats = encoding.by_source(on_folds).clip(0)
+    if not importances.any():
+        importances = encoding.by_source(by_impurity)
     return importances / (importances.sum() or 1.0)

@@ -1,6 +1,8 @@
 """What the parts of a model have in common, so that they can be saved and loaded."""
 
-from typing import Any, ClassVar
+from collections.abc import Iterable
+from dataclasses import fields, is_dataclass
+from typing import Any, ClassVar, get_args
 
 import numpy as np
 
@@ -14,6 +16,18 @@ class Part:
     """
 
     tag: ClassVar[str]
+
+
+def parts_by_tag(types: Iterable[Any]) -> dict[str, Any]:
+    """Return the parts among some types, and all that their fields are declared as."""
+    found: dict[str, Any] = {}
+    for each in types:
+        if is_dataclass(each) and hasattr(each, "tag"):
+            found |= parts_by_tag(field.type for field in fields(each))
+            found[each.tag] = each
+        else:  # Such as `list[Member]`, or `Background | None`.
+            found |= parts_by_tag(get_args(each))
+    return found
 
 
 def require(holds: Any, what: str) -> None:

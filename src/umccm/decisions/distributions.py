@@ -7,6 +7,7 @@ import numpy as np
 
 from umccm.core.arrays import Floats, Indices
 from umccm.core.parts import Part, require, require_array, require_positions
+from umccm.encoding.dates import DatePart
 from umccm.parsing.dates import DAY
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
@@ -31,9 +32,10 @@ def is_span(schema: Schema, j: int) -> bool:
 
 def watched_numbers(schema: Schema, values: Values, columns: Indices) -> Floats:
     """Return these measured columns of what a schema has read, (columns, rows)."""
-    numbers = values.numbers[:, schema.measured.searchsorted(columns)].T.astype(float)
-    if spans := [i for i, j in enumerate(columns.tolist()) if is_span(schema, j)]:
-        numbers[spans] = (numbers[spans] - values.numbers[:, schema.time_place]) / DAY
+    numbers = values.select(columns).T.astype(float)
+    for position, column in enumerate(columns.tolist()):
+        if is_span(schema, column):
+            numbers[position] = DatePart.span(schema, column)(values) / DAY
     return np.asarray(numbers)
 
 

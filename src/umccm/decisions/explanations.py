@@ -15,10 +15,12 @@ import pandas as pd
 from numpy.random import Generator
 
 from umccm.committee.predictor import Committee
-from umccm.core.arrays import Bits, Floats, Indices, Matrix, Points, Table
-from umccm.core.matrices import batches, dense
+from umccm.core.arrays import Bits, Floats, Indices, Table
+from umccm.core.matrices import batches
 from umccm.core.parts import Part, require, require_array
+from umccm.decisions.hybrids import Cells, Hybrids
 from umccm.decisions.shapley import all_coalitions, paired_orders, shapley_values
+from umccm.encoding.table import Encoding
 from umccm.parsing import frames
 from umccm.parsing.names import matches
 from umccm.parsing.schema import Schema
@@ -89,7 +91,7 @@ def check_width(schema: Schema) -> None:
 
 
 def explain(
-    encoding: Any,
+    encoding: Encoding,
     committee: Committee,
     background: Background,
     k: int,
@@ -97,13 +99,10 @@ def explain(
     align: Callable[[Table], Table],
 ) -> pd.DataFrame:
     """Explain class `k`, in the layout of the user's own `X`."""
-    seen, committee = committee.columns, committee.narrowed()
-    sources, owners = np.unique(encoding.sources[seen], return_inverse=True)
-
-    def of_seen(encoded: Matrix) -> Points:
-        return dense(encoded, np.arange(encoded.shape[0]), seen)
-
-    others = of_seen(encoding.encode(background.values(encoding.schema)))
+    hybrids, committee = Hybrids(encoding, committee.columns), committee.narrowed()
+    sources, owners = np.unique(hybrids.owners, return_inverse=True)
+    others = hybrids.cells(background.values(encoding.schema))
+    log_odds = partial(_log_odds, hybrids, k)
     if getattr(X, "ndim", 0) == 2 and not X.shape[0]:  # As when no row was flagged.
         columns = getattr(X, "columns", encoding.schema.names or None)
         frame = pd.DataFrame(np.zeros(X.shape), getattr(X, "index", None), columns)
@@ -111,30 +110,34 @@ def explain(
         table, given = align(X), frames.as_table(X)
         columns, places = _layout(encoding.schema, given)
         values = np.zeros((table.shape[0], len(columns)))
-        for rows in batches(len(values), max(table.shape[1], len(seen))):
-            own = of_seen(encoding(frames.rows_of(table, rows)))
-            found = _of_committee(committee, k, own, others, owners)
+        for rows in batches(len(values), max(table.shape[1], len(owners))):
+            own = hybrids.cells(encoding.read(frames.rows_of(table, rows)))
+            found = _of_committee(committee, log_odds, own, others, owners)
             values[rows, places[sources]] = found
         frame = pd.DataFrame(values, getattr(given, "index", None), columns, copy=False)
-    frame.attrs["base"] = float(_log_odds(committee, k, others).mean())
+    frame.attrs["base"] = float(log_odds(committee, others).mean())
     return frame
 
 
 def _of_committee(
-    committee: Committee, k: int, rows: Points, background: Points, owners: Indices
+    committee: Committee,
+    log_odds: Callable[[Committee, Cells], Floats],
+    rows: Cells,
+    background: Cells,
+    owners: Indices,
 ) -> Floats:
     """Enumerate few columns. Of more, each member walks orders of its own.
 
     That buys several times the orders for the price. The members' mean log odds are
     not quite the committee's; the columns share the gap by their size.
     """
-    n_columns, score = owners.max() + 1, partial(_log_odds, committee, k)
+    n_columns, score = owners.max() + 1, partial(log_odds, committee)
     if n_columns <= MOST_ENUMERATED:
         design = all_coalitions(n_columns, len(background))
         return shapley_values(score, design, rows, background, owners)
     values, rng = np.zeros((len(rows), n_columns)), np.random.default_rng(0)
     for member in committee.members:
-        alone = partial(_log_odds, replace(committee, members=[member]), k)
+        alone = partial(log_odds, replace(committee, members=[member]))
         design = paired_orders(n_columns, len(background), HYBRIDS, rng)
         values += shapley_values(alone, design, rows, background, owners)
     values /= len(committee.members)
@@ -156,9 +159,9 @@ def _layout(schema: Schema, given: Table) -> tuple[Any, Indices]:
     return given.columns, places
 
 
-def _log_odds(committee: Committee, k: int, X: Points) -> Floats:
+def _log_odds(hybrids: Hybrids, k: int, committee: Committee, cells: Cells) -> Floats:
     """Return the log odds of class `k` against all the others."""
-    probabilities = committee(X)
+    probabilities = committee(hybrids.matrix(cells))
     others = np.delete(probabilities, k, axis=1).sum(axis=1)
     own, others = np.log(np.maximum([probabilities[:, k], others], 1e-300))
     return np.asarray(own - others)

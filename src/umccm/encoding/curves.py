@@ -1,105 +1,160 @@
-"""Numbers follow rising curves that tame their skew, whatever their unit."""
+"""A quantile transform: rising curves that tame skew, whatever a number's unit."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
 
-from umccm.core.arrays import Bits, Floats, Points
+from umccm.core.arrays import Floats, Indices, Points
 from umccm.core.compiling import kernel
+from umccm.core.graph import Tensor, interpolated, where
+from umccm.core.parts import Part, require, require_array
 
-# The quantiles at which knots stand, closer in the middle than in the tails.
-_SHARES = special.ndtr(
-    np.r_[-9, -4.4, -3.9, -3.4, np.linspace(-3, 3, 24), 3.4, 3.9, 4.4, 9]
-)
+# The normal scores at which knots stand. ±9 stands for the least and greatest values.
+_TAIL_SCORES = np.array([3.4, 3.9, 4.4, 9])
+_KNOT_SCORES = np.r_[-_TAIL_SCORES[::-1], np.linspace(-3, 3, 24), _TAIL_SCORES]
+_KNOT_QUANTILES = special.ndtr(_KNOT_SCORES)
 _SAMPLE_ROWS = 2000  # enough to place all knots but those in the tails
-_TAIL_ROWS = 64
-_MOST_Z = 4
-_HUGE = 1e150  # its square is still finite
+_TAIL_ROWS = 64  # extreme values that are looked for among all the rows
+_MOST_Z = 4  # An outlier's z-score counts for no more.
+_HUGE = 1e150  # Its square is still finite.
 
 
-def learn_curves(numbers: Any) -> tuple[Floats, Floats, Bits]:
-    """Return each column's knots, their levels, and whether it has missing values.
+@dataclass(frozen=True)
+class QuantileCurves(Part):
+    """For each column, a curve that is straight between knots and flat beyond."""
 
-    Knots stand at quantiles, with levels midway between their z and normal scores.
-    """
-    n_rows, sample = len(numbers), numbers
-    if n_rows > _SAMPLE_ROWS:
-        some = np.random.default_rng(0).choice(n_rows, _SAMPLE_ROWS, replace=False)
-        sample = numbers[np.sort(some)]
-    sample = sample.T.astype(float).clip(-_HUGE, _HUGE, order="C")
+    tag = "quantile-curves"
+    knots: Floats  # (columns, knots), in the user's units
+    levels: Floats  # the value that each knot is given
+    if_missing: Floats  # (columns,): the value that NaN is given
+
+    @classmethod
+    def learn(cls, numbers: Any) -> Self:
+        """Put knots at quantiles, at levels midway between their z and normal scores.
+
+        Normal scores alone would lose how far an outlier lies, and z-scores alone would
+        crowd a skewed column into one corner. A missing value gets the median's level.
+        """
+        sample = _sorted_sample(numbers)
+        n_known = np.count_nonzero(~np.isnan(sample), axis=1, keepdims=True).clip(1)
+        ranks = np.rint(_KNOT_QUANTILES * (n_known - 1)).astype(int)
+        knots = _with_far_tails(np.take_along_axis(sample, ranks, axis=1), numbers)
+
+        n_known_in_all = n_known * len(numbers) / sample.shape[1]
+        normal_scores = _normal_scores(knots, n_known_in_all)
+        z_scores = _z_scores(knots, sample, n_known).clip(-_MOST_Z, _MOST_Z)
+        levels = (normal_scores + z_scores) / 2
+        return cls(knots, levels, levels[:, levels.shape[1] // 2].copy())
+
+    def __call__(self, numbers: Any) -> Points:
+        """Return the levels of finite or missing numbers, (rows, columns)."""
+        # One layout and type, since numba compiles again for each.
+        floats = np.require(numbers, float, ("C", "W"))
+        return _interpolate(floats, self.knots, self.levels, self.if_missing)
+
+    def export(self, numbers: Tensor) -> Tensor:
+        """Return the same levels in an ONNX graph."""
+        is_missing = numbers.is_nan()
+        levels = interpolated(where(is_missing, 0, numbers), self.knots, self.levels)
+        return where(is_missing, self.if_missing, levels).astype(np.float32)
+
+    def only(self, columns: Indices) -> Self:
+        """Return the curves of some columns."""
+        knots, levels = self.knots[columns], self.levels[columns]
+        return type(self)(knots, levels, self.if_missing[columns])
+
+    def check(self, n_columns: int) -> None:
+        n_knots = self.knots.shape[1]
+        require(n_knots > 1, "curves")
+        require_array(self.knots, float, n_columns, n_knots)
+        require_array(self.levels, float, n_columns, n_knots)
+        require_array(self.if_missing, float, n_columns)
+
+
+def _sorted_sample(numbers: Any) -> Floats:
+    """Return a sample of each column, rising, with NaN last: (columns, rows)."""
+    if len(numbers) > _SAMPLE_ROWS:
+        rng = np.random.default_rng(0)
+        some = rng.choice(len(numbers), _SAMPLE_ROWS, replace=False)
+        numbers = numbers[np.sort(some)]
+    sample: Floats = numbers.T.astype(float).clip(-_HUGE, _HUGE, order="C")
     sample.sort()
-    missing = np.isnan(sample)
-    counts = np.maximum(1, (~missing).sum(axis=1, keepdims=True))
-    knots = np.take_along_axis(sample, np.rint(_SHARES * (counts - 1)).astype(int), 1)
-
-    # A sample misses the far tails, which may be just where the rare class lies.
-    lowest, highest, has_missing = _extremes(numbers, min(_TAIL_ROWS, n_rows))
-    ranks = np.rint(_SHARES * (n_rows - 1)).astype(int)
-    far = np.flatnonzero(ranks < (_TAIL_ROWS // 2 if n_rows > _SAMPLE_ROWS else 1))
-    knots[:, far] = np.fmin(knots[:, far], np.sort(lowest)[:, ranks[far]])
-    knots[:, ~far] = np.fmax(knots[:, ~far], -np.sort(-highest)[:, ranks[far]])
-    knots = np.sort(np.nan_to_num(knots)).clip(-_HUGE, _HUGE)
-
-    below = (knots[:, None, :] < knots[:, :, None]).sum(axis=2)
-    up_to = (knots[:, None, :] <= knots[:, :, None]).sum(axis=2)
-    shares = (_SHARES[below] + _SHARES[up_to - 1]) / 2
-    n_seen = counts * n_rows / sample.shape[1]
-    normal = special.ndtri((shares * n_seen + 0.5) / (n_seen + 1))
-
-    sample[missing] = 0
-    mean = sample.sum(axis=1, keepdims=True) / counts
-    sample -= mean
-    sample[missing] = 0
-    spread = np.sqrt(np.einsum("ij,ij->i", sample, sample)[:, None] / counts)
-    z = (knots - mean) / np.where(spread > 0, spread, np.inf)
-    return knots, (normal + z.clip(-_MOST_Z, _MOST_Z)) / 2, has_missing
+    return sample
 
 
-def _extremes(numbers: Any, n_parts: int) -> tuple[Floats, Floats, Bits]:
+def _with_far_tails(knots: Floats, numbers: Any) -> Floats:
+    """Move the outer knots out to where all of the rows put them.
+
+    A sample misses the far tails, which may be just where the rare class lies.
+    """
+    n_rows = len(numbers)
+    lowest, highest = _extremes(numbers, min(_TAIL_ROWS, n_rows))
+    # Of the extremes, only the outer half are surely the most extreme rows.
+    n_sure = _TAIL_ROWS // 2 if n_rows > _SAMPLE_ROWS else 1
+    ranks = np.rint(_KNOT_QUANTILES * (n_rows - 1)).astype(int)
+    low_knots = np.flatnonzero(ranks < n_sure)
+    high_knots = knots.shape[1] - 1 - low_knots
+
+    from_below = np.sort(lowest)[:, ranks[low_knots]]
+    from_above = -np.sort(-highest)[:, ranks[low_knots]]
+    knots[:, low_knots] = np.fmin(knots[:, low_knots], from_below)
+    knots[:, high_knots] = np.fmax(knots[:, high_knots], from_above)
+    return np.sort(np.nan_to_num(knots)).clip(-_HUGE, _HUGE)
+
+
+def _extremes(numbers: Any, n_parts: int) -> tuple[Floats, Floats]:
     """Deal the rows into parts; return each column's least and greatest in each part.
 
     Sorted, these are about its lowest and highest values, at the cost of one pass.
     """
-    n_whole = len(numbers) // n_parts * n_parts
-    dealt = numbers[:n_whole].reshape(n_whole // n_parts, n_parts, numbers.shape[1])
-    rest = numbers[n_whole:]
-    lowest, highest = (
-        np.vstack([extreme.reduce(dealt), rest]).T.astype(float)
-        for extreme in (np.fmin, np.fmax)
-    )
-    has_missing = np.isnan(dealt.max(axis=0)).any(axis=0) | np.isnan(rest).any(axis=0)
-    return lowest, highest, has_missing
+    n_turns = len(numbers) // n_parts
+    dealt = numbers[: n_turns * n_parts].reshape(n_turns, n_parts, numbers.shape[1])
+    left_over = numbers[n_turns * n_parts :]
+    lowest = np.vstack([np.fmin.reduce(dealt), left_over])
+    highest = np.vstack([np.fmax.reduce(dealt), left_over])
+    return lowest.T.astype(float), highest.T.astype(float)
+
+
+def _normal_scores(knots: Floats, n_known: Floats) -> Floats:
+    """Return the normal score of each knot's quantile. Equal knots share their mean."""
+    n_below = (knots[:, None, :] < knots[:, :, None]).sum(axis=2)
+    n_up_to = (knots[:, None, :] <= knots[:, :, None]).sum(axis=2)
+    quantiles = (_KNOT_QUANTILES[n_below] + _KNOT_QUANTILES[n_up_to - 1]) / 2
+    # The extremes of a few rows lie less far out than those of many.
+    plotting_positions = (quantiles * n_known + 0.5) / (n_known + 1)
+    return np.asarray(special.ndtri(plotting_positions))
+
+
+def _z_scores(knots: Floats, sample: Floats, n_known: Indices) -> Floats:
+    """Return how many standard deviations each knot lies above its column's mean."""
+    is_missing = np.isnan(sample)
+    mean = np.where(is_missing, 0, sample).sum(axis=1, keepdims=True) / n_known
+    deviations = np.where(is_missing, 0, sample - mean)
+    squares = np.einsum("ij,ij->i", deviations, deviations)
+    spread = np.sqrt(squares[:, None] / n_known)
+    return np.asarray((knots - mean) / np.where(spread > 0, spread, np.inf))
 
 
 @kernel
-def interpolate(
-    numbers: Floats,
-    knots: Floats,
-    levels: Floats,
-    has_missing: Bits,
-    flag: float,
-    out: Points,
-) -> int:
-    """Fill `out` with curve values, then flags; return an infinite column, or -1."""
+def _interpolate(
+    numbers: Floats, knots: Floats, levels: Floats, if_missing: Floats
+) -> Points:
     n_columns, n_knots = knots.shape
+    out = np.empty((len(numbers), n_columns), np.float32)
     for i in range(len(numbers)):
-        place = n_columns
         for j in range(n_columns):
-            x = numbers[i, j]
-            if has_missing[j]:
-                out[i, place] = flag * np.isnan(x)
-                place += 1
-            if np.isinf(x):
-                return j
-            if np.isnan(x):
-                x = knots[j, n_knots // 2]
-            x = min(max(x, knots[j, 0]), knots[j, n_knots - 1])
-            k = -1
-            for each in range(n_knots):
-                k += knots[j, each] <= x
-            k = max(0, min(k, n_knots - 2))
-            span = knots[j, k + 1] - knots[j, k]
-            share = (x - knots[j, k]) / span if span > 0 else 0.0
+            if np.isnan(numbers[i, j]):
+                out[i, j] = if_missing[j]
+                continue
+            x = min(max(numbers[i, j], knots[j, 0]), knots[j, n_knots - 1])
+            # Counting has no branches, and so beats a binary search of so few knots.
+            n_reached = 0
+            for knot in range(n_knots):
+                n_reached += knots[j, knot] <= x
+            k = max(0, min(n_reached - 1, n_knots - 2))
+            gap = knots[j, k + 1] - knots[j, k]
+            share = (x - knots[j, k]) / gap if gap > 0 else 0.0
             out[i, j] = levels[j, k] + share * (levels[j, k + 1] - levels[j, k])
-    return -1
+    return out

@@ -5,19 +5,28 @@ would count as the last of them. So dates yield what recurs: their place in the 
 week and the year, and their distance from the rows' time.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from umccm.core.arrays import Floats, Indices
-from umccm.core.graph import Tensor
+from umccm.core.arrays import Floats, Indices, Points
+from umccm.core.graph import Tensor, hstack
 from umccm.core.parts import Part, require
 from umccm.core.rows import Rows
+from umccm.encoding.curves import QuantileCurves
+from umccm.encoding.step import (
+    Learnt,
+    SeparableStep,
+    Step,
+    TrainingTable,
+    require_columns,
+)
 from umccm.parsing.dates import DAY, HOUR, YEAR, names_a_birth
 from umccm.parsing.schema import Schema
+from umccm.parsing.values import Values
 from umccm.roles.patterns import follows, reach
 from umccm.roles.splits import time_blocks
 
@@ -27,100 +36,172 @@ LIFETIME = 15 * YEAR  # Whole days over so long a range are more likely births.
 IN_ORDER = 0.8  # the excess of steps one way, as a share of all steps between rows
 LEAST_TREND = 0.45  # correlation between the class shares of neighbouring blocks
 
+WEEK = 7 * DAY
+_WEEKDAY_OF_1970 = 3  # It began on a Thursday, and Monday is 0.
+# The Gregorian calendar, in days.
+_FROM_MARCH_OF_0_TO_1970 = 719_468
+_FOUR_CENTURIES, _CENTURY, _FOUR_YEARS = 146_097, 36_524, 1461
+_FIVE_MONTHS = 153  # From March on, the months' lengths repeat in runs of five.
+
+
+def _hour(seconds: Any) -> Any:
+    return seconds % DAY / HOUR
+
+
+def _weekday(seconds: Any) -> Any:
+    return (seconds // DAY + _WEEKDAY_OF_1970) % 7
+
 
 def _month(seconds: Any) -> Any:
-    """The Gregorian calendar repeats after 400 years; here years start in March."""
-    day = (seconds // DAY + 719_468) % 146_097  # since 1 March of the year 0
-    year = (day - day // 1460 + day // 36_524 - day // 146_096) // 365
-    day -= year * 365 + year // 4 - year // 100
-    return ((day * 5 + 2) // 153 + 2) % 12 + 1
+    """Return the month, 1 to 12, by arithmetic alone: ONNX has no calendar.
+
+    Years are counted from March, so that a leap day is the last day of its year.
+    """
+    day = (seconds // DAY + _FROM_MARCH_OF_0_TO_1970) % _FOUR_CENTURIES
+    leap_days = (
+        day // (_FOUR_YEARS - 1) - day // _CENTURY + day // (_FOUR_CENTURIES - 1)
+    )
+    year = (day - leap_days) // 365
+    day_of_year = day - (year * 365 + year // 4 - year // 100)
+    months_since_march = (day_of_year * 5 + 2) // _FIVE_MONTHS
+    return (months_since_march + 2) % 12 + 1
 
 
 CALENDAR_PARTS: dict[str, Callable[[Any], Any]] = {  # of arrays, and of ONNX tensors
-    "hour": lambda seconds: seconds % DAY / HOUR,
-    "weekday": lambda seconds: (seconds // DAY + 3) % 7,  # Monday is 0.
+    "hour": _hour,
+    "weekday": _weekday,
     "month": _month,
 }
-_CYCLES = {"hour": DAY, "weekday": 7 * DAY, "month": YEAR}
+_CYCLES = {"hour": DAY, "weekday": WEEK, "month": YEAR}
 
 
 @dataclass(frozen=True)
-class DateFeatures(Part):
-    """Numbers that are derived from dates. Columns count among the measured ones."""
+class DatePart(Part):
+    """A number that is derived from a date."""
 
-    tag = "date-features"
-    replaced: list[int]  # columns that are not also used as they are
-    columns: list[int]
-    parts: list[str]  # a part of the calendar, "span" (from the time) or "era"
-    time: int = 0
-    era: float = 1.0  # seconds
+    tag = "date-part"
+    column: int
+    name: str  # a part of the calendar, "span" or "era"
+    time: int = 0  # A span is the seconds since this column.
+    era: float = 1.0  # An era is so many seconds long.
 
-    def sources(self, n_measured: int) -> Indices:
-        """Return the column that each number comes from."""
-        kept = np.delete(np.arange(n_measured), self.replaced)
-        return np.array([*kept, *self.columns], np.intp)
+    @classmethod
+    def span(cls, schema: Schema, column: int) -> Self:
+        """Return a date's distance from the rows' time, in seconds."""
+        return cls(column, "span", schema.kinds.index("time"))
+
+    @property
+    def inputs(self) -> list[int]:
+        """The columns that it reads."""
+        return [self.column, self.time] if self.name == "span" else [self.column]
+
+    def __call__(self, columns: Any) -> Any:
+        """Derive it from `Values`, or from the columns of an ONNX graph."""
+        seconds = columns[self.column]
+        if self.name == "span":
+            return seconds - columns[self.time]
+        if self.name == "era":
+            return seconds // self.era
+        return CALENDAR_PARTS[self.name](seconds)
+
+    def check(self, schema: Schema) -> None:
+        require(self.name in (*CALENDAR_PARTS, "span", "era"), "part of a date")
+        require(0 < self.era < np.inf, "part of a date")
+        require_columns(self.inputs, schema.measured)
+
+
+@dataclass(frozen=True)
+class DateParts(SeparableStep):
+    """The numbers that dates yield, each on its quantile curve."""
+
+    tag = "date-parts"
+    parts: list[DatePart]
+    curves: QuantileCurves
+
+    @classmethod
+    def learn(cls, table: TrainingTable, earlier: Sequence[Step]) -> list[Learnt]:
+        parts = _useful_parts(table)
+        if not parts:
+            return []
+        curves = QuantileCurves.learn(_derived(parts, table.values))
+        return [Learnt(cls(parts, curves))]
+
+    @property
+    def inputs(self) -> list[int]:
+        return sorted({column for part in self.parts for column in part.inputs})
 
     @cached_property
-    def _is_idle(self) -> bool:
-        return not (self.replaced or self.columns)
+    def sources(self) -> Indices:
+        return np.array([[part.column] for part in self.parts], np.intp)
 
-    def __call__(self, numbers: Any) -> Any:
-        """Return the columns that are used as they are, then the derived ones."""
-        if self._is_idle:
-            return numbers
-        out = numbers[:, self.sources(numbers.shape[1])].astype(float, copy=False)
-        self._derive(out.T, numbers.T)
-        return out
+    def names(self, schema: Schema, given: Sequence[str]) -> list[str]:
+        return [f"{given[part.column]}_{part.name}" for part in self.parts]
 
-    def export(self, numbers: list[Tensor]) -> list[Tensor]:
-        """Return the same columns in an ONNX graph."""
-        out = [numbers[j] for j in self.sources(len(numbers))]
-        self._derive(out, numbers)
-        return out
+    def transform(self, values: Values) -> Points:
+        return self.curves(_derived(self.parts, values))
 
-    def _derive(self, columns: Any, measured: Any) -> None:
-        """Turn the last of the columns, which hold dates, into their parts."""
-        for j, part in enumerate(self.parts, len(columns) - len(self.parts)):
-            if part == "span":
-                columns[j] = columns[j] - measured[self.time]
-            elif part == "era":
-                columns[j] = columns[j] // self.era
-            else:
-                columns[j] = CALENDAR_PARTS[part](columns[j])
+    def export(self, read: Mapping[int, Tensor]) -> Tensor:
+        return self.curves.export(hstack([part(read) for part in self.parts]))
 
-    def check(self, n_measured: int) -> None:
-        positions = [*self.replaced, *self.columns, *[self.time][: len(self.columns)]]
-        require(
-            all(type(j) is int and 0 <= j < n_measured for j in positions), "position"
-        )
-        require(len(self.parts) == len(self.columns) and 0 < self.era < np.inf, "dates")
-        require(set(self.parts) <= {*CALENDAR_PARTS, "span", "era"}, "part of a date")
+    def only(self, outputs: Indices) -> Self:
+        parts = [self.parts[output] for output in outputs]
+        return replace(self, parts=parts, curves=self.curves.only(outputs))
+
+    def check(self, schema: Schema) -> None:
+        require(isinstance(self.parts, list) and self.parts, "dates")
+        for part in self.parts:
+            DatePart.check(part, schema)
+        QuantileCurves.check(self.curves, len(self.parts))
 
 
-def learn_dates(schema: Schema, numbers: Any, rows: Rows | None) -> DateFeatures:
-    """Decide what each date yields. Without a time, dates also stay as they are."""
-    dates = [j for j, given in enumerate(schema.measured) if schema.is_date[given]]
-    derived = [(j, part) for j in dates for part in _calendar_parts(numbers[:, j])]
-    if "time" not in schema.kinds:
-        return DateFeatures([], [j for j, _ in derived], [part for _, part in derived])
-    time = schema.time_place
-    clock, era = numbers[:, time], 1.0
-    clocks = [time, *(j for j in dates if j != time and follows(numbers[:, j], clock))]
-    # The part of a cycle in which all rare rows fell, once, would only name that burst.
-    derived = [
-        (j, part)
-        for j, part in derived
-        if j not in clocks or _rare_reach(numbers[:, j], rows) >= _CYCLES[part]
+def _derived(parts: list[DatePart], values: Values) -> Floats:
+    numbers = np.empty((len(values), len(parts)))
+    for position, part in enumerate(parts):
+        numbers[:, position] = part(values)
+    return numbers
+
+
+def _dates(schema: Schema) -> list[int]:
+    return [column for column in schema.measured.tolist() if schema.is_date[column]]
+
+
+def _clocks(table: TrainingTable) -> list[int]:
+    """Return the time, and the dates that merely follow it."""
+    if "time" not in table.schema.kinds:
+        return []
+    time, values = table.schema.kinds.index("time"), table.values
+    others = [j for j in _dates(table.schema) if j != time]
+    return [time, *(j for j in others if follows(values[j], values[time]))]
+
+
+def columns_with_instants(table: TrainingTable) -> list[int]:
+    """Return the columns that must not be learnt as they stand: they tell the time.
+
+    Beside a time that is a date, that is every date, as it can be given as a span.
+    """
+    clocks, dates = _clocks(table), _dates(table.schema)
+    return dates if clocks and clocks[0] in dates else clocks
+
+
+def _useful_parts(table: TrainingTable) -> list[DatePart]:
+    """Decide what each date yields."""
+    schema, values = table.schema, table.values
+    rows = table.labels.rows if table.labels else None
+    dates, clocks = _dates(schema), _clocks(table)
+    parts = [
+        DatePart(column, name)
+        for column in dates
+        for name in _calendar_parts(values[column])
+        # The part of a cycle in which all rare rows fell, once, only names that burst.
+        if column not in clocks or _rare_reach(values[column], rows) >= _CYCLES[name]
     ]
-    if time in dates:
-        derived += [
-            (j, "span") for j in dates if j != time and _adds(numbers[:, j], clock)
-        ]
-        if _is_attribute(clock, schema.titles[schema.measured[time]], rows):
-            derived.append((time, "era"))
-            era = reach(clock) / N_ERAS or 1.0
-    columns, parts = [j for j, _ in derived], [part for _, part in derived]
-    return DateFeatures(dates if time in dates else clocks, columns, parts, time, era)
+    if not clocks or (time := clocks[0]) not in dates:
+        return parts
+    spans = [DatePart.span(schema, column) for column in dates if column != time]
+    parts += [span for span in spans if _tells_more(span(values), values[time])]
+    if _is_attribute(values[time], schema.titles[time], rows):
+        parts.append(DatePart(time, "era", era=reach(values[time]) / N_ERAS or 1.0))
+    return parts
 
 
 def _rare_reach(seconds: Floats, rows: Rows | None) -> float:
@@ -139,9 +220,8 @@ def _calendar_parts(seconds: Floats) -> Iterator[str]:
         yield "month"
 
 
-def _adds(date: Floats, time: Floats) -> bool:
-    """Whether a date's distance from the time tells anything more."""
-    span = date - time
+def _tells_more(span: Floats, time: Floats) -> bool:
+    """Whether a date's distance from the time tells anything that the time does not."""
     if not reach(span):  # Its being missing may still tell.
         return 0 < int(np.isfinite(span).sum()) < len(span)
     return not follows(span, time)

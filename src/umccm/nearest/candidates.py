@@ -7,7 +7,10 @@ from numpy.random import Generator
 
 from umccm.core.arrays import Floats, Indices
 from umccm.core.rows import Rows
-from umccm.encoding.dates import learn_dates
+from umccm.encoding.dates import DateParts
+from umccm.encoding.numbers import Numbers
+from umccm.encoding.sparse import Scaling
+from umccm.encoding.step import Step
 from umccm.evolution.scout import CandidatePool
 from umccm.nearest.distance import mean_terms
 from umccm.nearest.scales import APART, MISSING, Scale
@@ -44,11 +47,16 @@ def leading_columns(schema: Schema, importances: Floats, count: int) -> list[int
 
 
 def learn_scales(
-    schema: Schema, values: Values, rows: Rows, some: Indices, n_columns: int
+    schema: Schema,
+    steps: list[Step],
+    values: Values,
+    rows: Rows,
+    some: Indices,
+    n_columns: int,
 ) -> list[Scale]:
     """Return a scale for each reading of each column; numbers go by `some` rows."""
     scales, weights = [], rows[some].balanced_weights()
-    for column, reading in _readings(schema, values, rows):
+    for column, reading in _readings(schema, steps, rows):
         if reading == "span" and n_columns == 1:  # It would need the time's too.
             continue
         scale = Scale(column, reading, np.empty(0))
@@ -73,14 +81,19 @@ def _constant_scale(schema: Schema) -> Scale:
     return Scale(int(schema.categorical[0]), "ranked category", marks)
 
 
-def _readings(schema: Schema, values: Values, rows: Rows) -> list[tuple[int, str]]:
-    """Dates are read as in the classifier, so a time yields only what recurs."""
-    dates = learn_dates(schema, values.numbers, rows)
-    measured = schema.measured.tolist()
-    plain = [j for k, j in enumerate(measured) if k not in dates.replaced]
-    found = [(j, "days" if schema.is_date[j] else "number") for j in plain]
-    for k, part in zip(dates.columns, dates.parts, strict=True):
-        found.append((measured[k], "days" if part == "era" else part))
+def _readings(schema: Schema, steps: list[Step], rows: Rows) -> list[tuple[int, str]]:
+    """Numbers and dates are read as the classifier's `steps` read them."""
+    found = []
+    for step in steps:
+        if isinstance(step, Numbers | Scaling):
+            found += [
+                (j, "days" if schema.is_date[j] else "number") for j in step.columns
+            ]
+        elif isinstance(step, DateParts):
+            found += [
+                (p.column, "days" if p.name == "era" else p.name) for p in step.parts
+            ]
+    found = [(j, reading) for j, reading in found if schema.kinds[j] not in UNUSED]
     for j, known in zip(schema.categorical.tolist(), schema.known, strict=True):
         # One line holds all that categories say of two classes, but not of more.
         is_ranked = rows.n_classes == 2 or len(known) > MANY_CATEGORIES

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from umccm.core.arrays import Floats, Table
-from umccm.encoding.table import infinity
+from umccm.encoding.table import refuse_infinity
 from umccm.nearest.scales import Scale
 from umccm.parsing.columns import UNUSED
 from umccm.parsing.schema import Schema
@@ -55,9 +55,7 @@ class Reader:
         part = table.iloc[:, self.columns] if is_frame else table[:, self.columns]
         compact = self._compact.read(part)
         values = self.schema.values(compact.numbers, compact.codes)
-        if (is_infinite := np.isinf(values.numbers)).any():
-            first = self.schema.measured[is_infinite.any(axis=0).argmax()]
-            raise infinity(self.schema, first)
+        refuse_infinity(self.schema, values)
         return values
 
     def places(self, values: Values, scales: list[Scale]) -> Floats:

@@ -4,7 +4,6 @@ Places on a line run from 0 to 1. A difference counts as 1 at most, so a place t
 further than that from all others makes a value differ from them fully.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,20 +13,15 @@ from umccm.core.arrays import Floats
 from umccm.core.compiling import kernel
 from umccm.core.graph import Tensor, interpolated, where
 from umccm.core.parts import Part, require, require_array
-from umccm.encoding.dates import CALENDAR_PARTS
+from umccm.encoding.dates import CALENDAR_PARTS, DatePart
 from umccm.parsing.dates import DAY
 from umccm.parsing.schema import Schema
-from umccm.parsing.values import Values
 
 MISSING = -2.0  # the place of a missing value, and of a category that is not listed
 APART = 2.0  # between the places of categories that are only the same or different
 
 
-DATE_READINGS: dict[str, Callable[[Any], Any]] = {
-    **CALENDAR_PARTS,
-    "days": lambda seconds: seconds / DAY,  # since 1970
-    "span": lambda seconds: seconds / DAY,  # since the row's time
-}
+DATE_READINGS = (*CALENDAR_PARTS, "days", "span")  # The last two are in days.
 CATEGORY_READINGS = ("category", "ranked category")
 
 
@@ -44,19 +38,18 @@ class Scale(Part):
 
     def columns(self, schema: Schema) -> list[int]:
         """Return the user's columns that it needs."""
-        time = [schema.kinds.index("time")] if self.reading == "span" else []
-        return [self.column, *time]
+        if self.reading == "span":
+            return DatePart.span(schema, self.column).inputs
+        return [self.column]
 
-    def read(self, schema: Schema, values: Values) -> Any:
-        """Return the numbers, or the codes, that the marks apply to."""
-        if self.reading in CATEGORY_READINGS:
-            return values.codes[:, schema.categorical.searchsorted(self.column)]
-        own, *time = schema.measured.searchsorted(self.columns(schema))
-        numbers: Floats = values.numbers[:, own].astype(float, copy=False)
-        if time:
-            numbers = numbers - values.numbers[:, time[0]]
-        is_date = self.reading in DATE_READINGS
-        return DATE_READINGS[self.reading](numbers) if is_date else numbers
+    def read(self, schema: Schema, columns: Any) -> Any:
+        """Return what the marks apply to, from `Values` or from an ONNX graph's."""
+        if self.reading in CALENDAR_PARTS:
+            return DatePart(self.column, self.reading)(columns)
+        if self.reading == "span":
+            return DatePart.span(schema, self.column)(columns) / DAY
+        own = columns[self.column]
+        return own / DAY if self.reading == "days" else own
 
     def place(self, read: Any) -> Floats:
         """Return the places of what was read."""
@@ -66,12 +59,9 @@ class Scale(Part):
 
     def export(self, schema: Schema, read: dict[int, Tensor]) -> Tensor:
         """Return the rows' places in an ONNX graph, from the table's columns."""
-        own, *time = (read[j] for j in self.columns(schema))
+        own: Tensor = self.read(schema, read)
         if self.reading in CATEGORY_READINGS:
             return own.rows_of(np.append(self.marks, MISSING))
-        own = own - time[0] if time else own
-        if self.reading in DATE_READINGS:
-            own = DATE_READINGS[self.reading](own)
         steps = np.linspace(0, 1, len(self.marks))
         if len(steps) == 1:
             return where(own.is_nan(), MISSING, own.zeros_like(float))

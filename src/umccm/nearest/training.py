@@ -61,7 +61,9 @@ def prepare(
     )
     reader = Reader(narrowed(schema, columns))
     values, pooled = reader(table), _draw_pool(rows, n_prototypes, rng)
-    scales = candidates.learn_scales(reader.schema, values, rows, pooled, n_columns)
+    scales = candidates.learn_scales(
+        reader.schema, classifier.encoding_.steps, values, rows, pooled, n_columns
+    )
     if any(scale.reading == "span" for scale in scales):
         n_columns -= 1  # A span needs the time's column as well as its own.
 

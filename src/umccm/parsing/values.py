@@ -34,16 +34,17 @@ class Values:
 
     def __getitem__(self, column: int) -> Any:
         """Return one column."""
-        block = self._block_with(column)
-        return block.cells[:, block.columns.searchsorted(column)]
+        block, position = self._locate(column)
+        return block.cells[:, position]
 
     def select(self, columns: Sequence[int] | Indices) -> Any:
         """Return some columns of one type, as (rows, columns). They must be rising."""
         if not len(columns):
             return np.empty((len(self), 0))
-        block = self._block_with(columns[0])
-        if len(columns) == len(block.columns):
-            return block.cells
+        for block in self.blocks:
+            if len(columns) == len(block.columns) and columns[0] == block.columns[0]:
+                return block.cells
+        block, _ = self._locate(columns[0])
         return block.cells[:, block.columns.searchsorted(columns)]
 
     def take(self, rows: Indices | slice) -> "Values":
@@ -51,11 +52,11 @@ class Values:
         blocks = [ColumnBlock(columns, cells[rows]) for columns, cells in self.blocks]
         return Values(tuple(blocks))
 
-    def _block_with(self, column: int) -> ColumnBlock:
+    def _locate(self, column: int) -> tuple[ColumnBlock, int]:
         for block in self.blocks:
             position = block.columns.searchsorted(column)
             if position < len(block.columns) and block.columns[position] == column:
-                return block
+                return block, int(position)
         raise KeyError(f"column {column} was not read")
 
     @property

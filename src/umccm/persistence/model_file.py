@@ -15,34 +15,24 @@ from typing import Any
 import numpy as np
 
 from umccm.committee.defaults import LEARNERS
-from umccm.committee.predictor import Committee, Member
-from umccm.committee.stack import Stack
+from umccm.committee.predictor import Committee
 from umccm.core.arrays import Floats
-from umccm.core.parts import require
-from umccm.core.trees import Trees
+from umccm.core.parts import parts_by_tag, require
 from umccm.decisions.costs import cost_of_each
-from umccm.decisions.distributions import Distributions
-from umccm.decisions.explanations import Background
 from umccm.decisions.operating_points import read_request
-from umccm.decisions.rate_curves import Curves
 from umccm.decisions.reference import Reference
-from umccm.encoding.dates import DateFeatures
-from umccm.encoding.rates import ClassRates
-from umccm.encoding.sparse import Scaling
+from umccm.encoding.steps import STEPS, STEPS_FOR_SPARSE_INPUT
 from umccm.encoding.table import Encoding
 from umccm.nearest.predictor import Prototypes
-from umccm.nearest.scales import Scale
-from umccm.parsing.categories import Categories
 from umccm.parsing.schema import Schema
-from umccm.parsing.settings import ReadSettings
-from umccm.persistence import archive
-from umccm.persistence.migrations import from_format_1
+from umccm.persistence import archive, migrations
 
-FORMAT, VERSION = "umccm-model", 2
-_PARTS: Any = [Schema, Categories, ReadSettings, Encoding, DateFeatures, ClassRates]
-_PARTS += [Scaling, Committee, Member, Stack, Trees]
-_PARTS += [Reference, Curves, Background, Distributions, Prototypes, Scale]
-_SIZES = ("n_prototypes", "n_columns")
+FORMAT, VERSION = "umccm-model", 3
+# The parameters that are plain values, and so are saved as they are.
+_PLAIN_PARAMETERS = (
+    *("n_estimators", "n_prototypes", "n_columns", "max_iter", "max_evaluations"),
+    *("n_subpopulations", "subpopulation_size", "population_size", "max_time"),
+)
 _LABEL_TYPES = {"str", "object"} | {np.dtype(code).name for code in "?bhiqBHIQefd"}
 # What zipfile, json and the parts' checks raise on bytes that are not a model.
 _DAMAGE = (
@@ -67,6 +57,8 @@ def save(model: Any, notes: dict[str, Any], path: str | os.PathLike[str]) -> Non
         "operating_point": _operating_point(model),
         "random_state": int(seed) if isinstance(seed, Integral) else None,
         "feature_names": None if names is None else names.tolist(),
+        "parameters": _plain_parameters(model),
+        "column_kinds": _column_kinds(model),
         "notes": notes,
     }
     json.dumps(facts)  # These are JSON as they stand, and hold no parts or arrays.
@@ -74,16 +66,31 @@ def save(model: Any, notes: dict[str, Any], path: str | os.PathLike[str]) -> Non
         facts |= _committee_facts(model)
         parts = [model.encoding_, model.committee_, model.reference_]
     else:
-        facts |= {name: int(getattr(model, name)) for name in _SIZES}
         parts = [model.predictor_, model.reference_]
     document = {"format": FORMAT, "version": VERSION, "facts": facts, "parts": parts}
     archive.write(document, path)
 
 
+def _plain_parameters(model: Any) -> dict[str, Any]:
+    given = model.get_params(deep=False)
+    # `item` turns NumPy's numbers into Python's, and leaves texts and None as they are.
+    return {n: np.array(given[n]).item() for n in _PLAIN_PARAMETERS if n in given}
+
+
+def _column_kinds(model: Any) -> list[list[Any]] | None:
+    """Return the kinds that the user declared as pairs: JSON's keys are only text."""
+    of_guide = getattr(model.estimator, "column_kinds", None)
+    declared = of_guide if model.column_kinds is None else model.column_kinds
+    if declared is None:
+        return None
+    return [
+        [int(column) if isinstance(column, Integral) else str(column), kind]
+        for column, kind in declared.items()
+    ]
+
+
 def _committee_facts(model: Any) -> dict[str, Any]:
-    members = model.n_estimators
     return {
-        "n_estimators": int(members) if isinstance(members, Integral) else "auto",
         "feature_importances": model.feature_importances_.tolist(),
         "oob_score": None if np.isnan(model.oob_score_) else model.oob_score_,
     }
@@ -129,31 +136,29 @@ def _read(file: Any) -> tuple[dict[str, Any], list[Any]]:
                 f"up to {VERSION}; upgrade umccm"
             )
         data = archive.unpacked(zipped, "arrays.bin")
-    if document["version"] == 1:
-        document = from_format_1(document)
-    by_tag = {part.tag: part for part in (*_PARTS, *LEARNERS)}
-    return document["facts"], archive.build(document["parts"], data, by_tag)
+    outermost = [Encoding, Committee, Prototypes, Reference]
+    by_tag = parts_by_tag([*outermost, *STEPS, *STEPS_FOR_SPARSE_INPUT, *LEARNERS])
+    return migrations.todays_parts(document, data, by_tag)
 
 
 def _restore_committee(
     model: Any,
     facts: Any,
-    encoding: Encoding | Scaling,
+    encoding: Encoding,
     committee: Committee,
     reference: Reference | None,
 ) -> Any:
-    encoding.check()
-    Committee.check(committee, len(encoding.sources))
+    Encoding.check(encoding)
+    Committee.check(committee, encoding.width)
     _restore_shared(model, facts, encoding.schema, committee.balanced_costs, reference)
-    members, score = facts["n_estimators"], facts["oob_score"]
-    require(members == "auto" or (isinstance(members, int) and members > 0), "members")
+    score = facts["oob_score"]
     model.encoding_, model.committee_ = encoding, committee
     model.feature_importances_ = shares = np.array(facts["feature_importances"], float)
     require(
         shares.shape == (model.n_features_in_,) and shares.min() >= 0, "importances"
     )
     model.oob_score_ = np.nan if score is None else float(score)
-    return model.set_params(n_estimators=members)
+    return model
 
 
 def _restore_prototypes(
@@ -164,10 +169,8 @@ def _restore_prototypes(
     _restore_shared(
         model, facts, prototypes.schema, prototypes.balanced_costs, reference
     )
-    sizes = {name: facts[name] for name in _SIZES}
-    require(all(type(size) is int and size > 0 for size in sizes.values()), "sizes")
     model.predictor_ = prototypes
-    return model.set_params(**sizes)
+    return model
 
 
 def _restore_shared(
@@ -189,8 +192,20 @@ def _restore_shared(
     read_request(facts["operating_point"], costs, classes)
     model.operating_point, model.reference_ = facts["operating_point"], reference
     model.set_params(costs=costs, random_state=facts["random_state"])
+    _restore_parameters(model, facts)
     model.classes_, model.notes_ = classes, dict(facts["notes"])
     model.n_features_in_ = len(schema.kinds)
     if (names := facts["feature_names"]) is not None:
         require(names == schema.names and names, "column names")
         model.feature_names_in_ = np.array(names, object)
+
+
+def _restore_parameters(model: Any, facts: Any) -> None:
+    """Set the parameters that only a refit needs. `fit` checks their values."""
+    parameters = facts["parameters"]
+    require(set(parameters) <= set(_PLAIN_PARAMETERS), "parameters")
+    for value in parameters.values():
+        require(value in ("auto", None) or value >= 0, "parameters")
+    declared = facts["column_kinds"]
+    column_kinds = None if declared is None else dict(declared)
+    model.set_params(**parameters, column_kinds=column_kinds)

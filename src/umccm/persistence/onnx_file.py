@@ -14,7 +14,6 @@ import numpy as np
 from umccm.core.arrays import Indices
 from umccm.core.graph import OPSETS, Graph, Node, Tensor
 from umccm.core.output import replacing
-from umccm.encoding.sparse import Scaling
 from umccm.parsing.schema import Schema
 from umccm.persistence.onnx_inputs import Input, declare
 
@@ -37,7 +36,7 @@ def trace(model: Any) -> tuple[list[Input], Tensor]:
         inputs, read = _inputs(schema, used)
         return inputs, model.predictor_.export(read)
     encoding, committee = model.encoding_, model.committee_
-    if isinstance(encoding, Scaling):  # Members see few of a sparse matrix's columns.
+    if encoding.takes_sparse:  # Members see few of a sparse matrix's columns.
         used = committee.columns
     inputs, read = _inputs(schema, used)
     return inputs, committee.export(encoding.export(read, committee.columns))

@@ -12,6 +12,8 @@ from umccm.parsing.schema import Schema
 from umccm.parsing.spellings import marked_numbers
 
 FIRST_DAY, LAST_DAY = -25_567, 47_482  # of 1900 and 2100; a zone's rules in between
+# onnxruntime turns any object in an input of strings into its text.
+_STRINGIFIED_MISSING = ["None", "nan", "<NA>", "NaT"]
 
 
 class Input(NamedTuple):
@@ -46,6 +48,7 @@ def _codes(texts: Tensor, schema: Schema, j: int) -> Tensor:
     known = schema.known[schema.categorical.searchsorted(j)]
     variants, missing = schema.settings.variants, schema.settings.missing
     codes = dict.fromkeys(["", *missing], known.missing_code)
+    codes |= known.codes_of(_STRINGIFIED_MISSING, missing)
     codes |= known.codes_of(variants.get(schema.titles[j], []), missing)
     codes |= {name: code for code, name in enumerate(known)}
     return texts.apply(

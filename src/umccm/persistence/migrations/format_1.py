@@ -1,11 +1,11 @@
-"""Rewrite the document of a released format as today's. No other module knows them."""
+"""Format 1, of release 0.1: rewrite its document as one of format 2."""
 
 import math
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from umccm.encoding.dates import DateFeatures
 from umccm.parsing.categories import Categories
 from umccm.parsing.schema import Schema
 from umccm.parsing.settings import ReadSettings
@@ -39,7 +39,7 @@ _CONSTANTS = {
 _READING_RULES = {"conventions": list, "missing": list, "units": dict}
 
 
-def from_format_1(document: dict[str, Any]) -> dict[str, Any]:
+def as_format_2(document: dict[str, Any]) -> dict[str, Any]:
     """Tag the parts, place the arrays, and take the reading rules out of the notes."""
     offset = 0
 
@@ -72,7 +72,8 @@ def from_format_1(document: dict[str, Any]) -> dict[str, Any]:
         # Every category had an indicator, and a column without any had an idle one.
         sizes = [max(1, len(known)) for known in encoding["schema"].known]
         encoding["indicated"] = [list(range(size)) for size in sizes]
-        encoding["dates"], encoding["rates"] = DateFeatures([], [], []), []
+        encoding["dates"] = SimpleNamespace(replaced=[], columns=[], parts=[])
+        encoding["rates"] = []
     return {"facts": facts, "parts": [encoding, committee, None]}
 
 

@@ -1,0 +1,117 @@
+"""What a step of the encoding is. `steps.py` lists them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import ClassVar, NamedTuple, Self
+
+from numpy.random import Generator
+
+from umccm.core.arrays import Bits, Indices, Matrix, Points
+from umccm.core.graph import Tensor
+from umccm.core.parts import Part, require
+from umccm.core.rows import Rows
+from umccm.parsing.schema import Schema
+from umccm.parsing.values import Values
+from umccm.roles.splits import Splits
+
+# The height of an indicator. It puts two categories two standard deviations apart.
+INDICATOR = 2**0.5
+MOST_HEIGHT = 10  # that a model file may give an indicator, or a scaled value
+
+
+class Labels(NamedTuple):
+    """The training rows' classes, and which rows stay together."""
+
+    rows: Rows
+    splits: Splits
+
+
+class TrainingTable(NamedTuple):
+    """What a step learns from."""
+
+    schema: Schema
+    values: Values
+    labels: Labels | None  # `TableEncoder` may be fitted without.
+
+
+# Given which rows are held out, it returns a step's outputs for the training table, so
+# that no row's label has reached its own. A second array, if there is one, has the
+# held-out rows as they would be if their group had been trained on.
+OutOfFold = Callable[[Bits, Generator], list[Points]]
+
+
+class Learnt(NamedTuple):
+    """A new step. One that was fitted to the labels must not encode their own rows."""
+
+    step: "Step"
+    out_of_fold: OutOfFold | None = None
+
+
+class Step(Part, ABC):
+    """Turns some of the user's columns into encoded ones, its *outputs*.
+
+    Columns go by their position in the user's table. A row's outputs depend on that
+    row alone.
+    """
+
+    takes_sparse: ClassVar[bool] = False  # whether its numbers may be a sparse matrix
+
+    @classmethod
+    @abstractmethod
+    def learn(cls, table: TrainingTable, earlier: Sequence["Step"]) -> list[Learnt]:
+        """Return the steps of this kind that a table calls for; perhaps none."""
+
+    @property
+    @abstractmethod
+    def inputs(self) -> list[int]:
+        """The columns that it reads."""
+
+    @property
+    @abstractmethod
+    def sources(self) -> Indices:
+        """The columns that get the credit for each output, as (outputs, columns).
+
+        An input that only serves as a reference gets none: the days from the rows' time
+        to a due date are credited to the due date.
+        """
+
+    @abstractmethod
+    def names(self, schema: Schema, given: Sequence[str]) -> list[str]:
+        """Name the outputs, after the names `given` to the user's columns."""
+
+    @abstractmethod
+    def transform(self, values: Values) -> Matrix:
+        """Return the outputs, as float32 of shape (rows, outputs)."""
+
+    @abstractmethod
+    def export(self, read: Mapping[int, Tensor]) -> Tensor:
+        """Return the same outputs in an ONNX graph, from the columns as read there."""
+
+    @abstractmethod
+    def check(self, schema: Schema) -> None:
+        """Refuse a step from a model file that does not fit the schema, or itself."""
+
+    @property
+    def width(self) -> int:
+        """The number of outputs."""
+        return len(self.sources)
+
+
+class SeparableStep(Step):
+    """A step whose outputs can each be had without the others."""
+
+    @abstractmethod
+    def only(self, outputs: Indices) -> Self:
+        """Return the step with just these outputs, which are in rising order."""
+
+
+def require_columns(columns: Sequence[int], allowed: Indices) -> None:
+    """Refuse anything but a list of some of the `allowed` columns."""
+    require(isinstance(columns, list) and columns, "columns")
+    require(all(type(column) is int for column in columns), "position")
+    require(set(columns) <= set(allowed.tolist()), "position")
+
+
+def require_rising(columns: Sequence[int]) -> None:
+    """Refuse columns that `Values.select` cannot take."""
+    require(list(columns) == sorted(set(columns)), "order of columns")

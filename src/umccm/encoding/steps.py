@@ -1,0 +1,22 @@
+"""The list of steps. To add one, write its module and name it here."""
+
+from umccm.encoding.class_rates import ClassRates
+from umccm.encoding.constant import Constant
+from umccm.encoding.dates import DateParts
+from umccm.encoding.indicators import Indicators
+from umccm.encoding.numbers import MissingFlags, Numbers
+from umccm.encoding.pairs import PairRates
+from umccm.encoding.sparse import Scaling
+from umccm.encoding.step import Step
+
+# The kinds of step, in the order in which they are learnt. Each sees those before it.
+STEPS: list[type[Step]] = [
+    Numbers,
+    DateParts,
+    MissingFlags,
+    Indicators,
+    ClassRates,
+    PairRates,
+    Constant,
+]
+STEPS_FOR_SPARSE_INPUT: list[type[Step]] = [Scaling]

@@ -1,0 +1,140 @@
+"""Target encoding: how much more often than expected each category has each class.
+
+A row's own label must not reach its rate, or noise would look like signal. So training
+rows get rates that are out-of-fold: taken from the other folds of an inner split.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+
+from umccm.core.arrays import Bits, Floats, Indices, Points
+from umccm.core.rows import Rows
+
+N_INNER_FOLDS = 3  # With many, trees work a row's label out from how its fold differs.
+PRIOR_ROWS = 2.0  # of a class, that every category is taken to have seen already
+# These bring the outputs' spread near that of the other encoded columns.
+RATE_SCALE = 4.0
+COUNT_SCALE = 0.25
+# So many classes always get rates, and more do while the rates fit into so many cells.
+LEAST_RATED_CLASSES = 16
+MOST_RATE_CELLS = 10**7
+
+
+@dataclass(frozen=True)
+class RatedColumn:
+    """A training column's codes, from which rates are fitted.
+
+    Its *sums* have a row for each category and a last one for the unknown. Their
+    columns are the weight of each rated class, and then that of all classes.
+    """
+
+    codes: Any  # -1 for a value that was seen only once
+    n_categories: int
+    rows: Rows
+    least_rows: int = 2  # of a known category
+
+    @cached_property
+    def classes(self) -> Indices:
+        """Those that get a rate. That of the commonest follows from the others."""
+        by_size = np.argsort(-self.rows.counts, kind="stable")
+        n_affordable = MOST_RATE_CELLS // max(len(self.codes), self.n_categories)
+        return np.sort(by_size[1:][: max(n_affordable, LEAST_RATED_CLASSES)])
+
+    def table(self) -> Points:
+        """Return each code's outputs for new rows, from all of the training rows."""
+        every_code = np.r_[np.arange(self.n_categories), -1]
+        return self._looked_up(self._all_sums, every_code)
+
+    def cross_fitted(self, keys: Indices, is_held_out: Bits, rng: Generator) -> Points:
+        """Return each row's outputs, from rows that do not share its key.
+
+        A training row gets them from the other inner folds, so never from a held-out
+        row. A held-out row gets them from all other rows, as a new one would.
+        """
+        out = np.empty((len(keys), len(self.classes) + 1), np.float32)
+        held_out = np.flatnonzero(is_held_out)
+        out[held_out] = self._without_own_key(keys[held_out], held_out)
+
+        fold_of_key = rng.permutation(keys.max() + 1) % N_INNER_FOLDS
+        folds = np.where(is_held_out, -1, fold_of_key[keys])
+        training_sums = self._sums(np.flatnonzero(~is_held_out))
+        for fold in range(N_INNER_FOLDS):
+            own = np.flatnonzero(folds == fold)
+            # Rounding may leave a difference just below zero.
+            other_folds = (training_sums - self._sums(own)).clip(0)
+            out[own] = self._looked_up(other_folds, self.codes[own])
+        return out
+
+    def _without_own_key(self, keys: Indices, some: Indices) -> Points:
+        """Return the outputs that `table` would have without the rows of each's key.
+
+        `some` must hold all the rows of each of its `keys`.
+        """
+        codes, sums = self.codes[some], self._all_sums
+        # A cell is the rows that share both a key and a category.
+        cells = pd.factorize(keys * (self.n_categories + 1) + codes + 1)[0]
+        found = (sums[codes] - self._sums_by(cells, some)[cells]).clip(0)
+        sizes = self._sizes[codes] - np.bincount(cells)[cells]
+        is_known = (codes >= 0) & (sizes >= self.least_rows)
+        totals = sums.sum(axis=0) - self._sums_by(keys, some)[keys]
+        return _outputs(found * is_known[:, None], sizes, totals)
+
+    def _looked_up(self, sums: Floats, codes: Indices) -> Points:
+        found = sums[codes] * (codes >= 0)[:, None]
+        return _outputs(found, self._sizes[codes], sums.sum(axis=0))
+
+    @cached_property
+    def _all_sums(self) -> Floats:
+        return self._sums(np.arange(len(self.codes)))
+
+    def _sums(self, some: Indices) -> Floats:
+        """Return the sums of some rows."""
+        return self._sums_by(self._bins[some], some, self.n_categories + 1)
+
+    def _sums_by(self, bins: Indices, some: Indices, n_bins: int = 0) -> Floats:
+        """Return the sums of some rows, with a row for each of their `bins`."""
+        n_bins = n_bins or bins.max(initial=0) + 1
+        width = len(self.classes) + 1
+        column_of_class = np.full(self.rows.n_classes, width - 1)
+        column_of_class[self.classes] = np.arange(width - 1)
+        cells = bins * width + column_of_class[self.rows.labels[some]]
+        flat = np.bincount(cells, self._weights[some], n_bins * width)
+        sums = flat.reshape(n_bins, width).astype(float, copy=False)
+        sums[:, -1] = sums.sum(axis=1)  # So far it had the classes without a rate.
+        return sums
+
+    @cached_property
+    def _bins(self) -> Indices:
+        """Each row's row of the sums."""
+        return np.where(self.codes < 0, self.n_categories, self.codes)
+
+    @cached_property
+    def _weights(self) -> Floats:
+        """Row weights that add up to the number of rows that they are worth (Kish)."""
+        weights = self.rows.weights
+        return weights * float(weights.sum() / (weights @ weights))
+
+    @cached_property
+    def _sizes(self) -> Indices:
+        """Each category's rows, held out or not. Their weights may tell labels."""
+        return np.bincount(self._bins, minlength=self.n_categories + 1)
+
+
+def _outputs(found: Floats, sizes: Indices, totals: Floats) -> Points:
+    """Return log(rows found ÷ rows expected) of each class, and log(rows) at the end.
+
+    `found` has the sums of each row's category, and `totals` those of all categories.
+    A category of no weight gets zeros.
+    """
+    # Half a row keeps a class that is absent from a fold above zero.
+    class_shares = (totals[..., :-1] + 0.5) / (totals[..., -1:] + 1)
+    weight = found[:, -1:]
+    expected = weight * class_shares
+    rates = np.log((found[:, :-1] + PRIOR_ROWS) / (expected + PRIOR_ROWS))
+    frequency = np.log1p(sizes[:, None] * (weight > 0))
+    return np.hstack([RATE_SCALE * rates, COUNT_SCALE * frequency], dtype=np.float32)

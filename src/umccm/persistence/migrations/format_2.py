@@ -1,0 +1,111 @@
+"""Format 2, of release 0.2: its encoding was one part, with a fixed layout.
+
+The layout was: the curves of numbers and then of dates' parts, the flags of both, the
+indicators, and the class rates. Its columns counted among the measured or the
+categorical ones. The steps made here give the same encoded columns in the same order.
+"""
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from umccm.core.arrays import Bits, Floats
+from umccm.encoding.class_rates import ClassRates
+from umccm.encoding.constant import Constant
+from umccm.encoding.curves import QuantileCurves
+from umccm.encoding.dates import DatePart, DateParts
+from umccm.encoding.indicators import Indicators
+from umccm.encoding.numbers import MissingFlags, Numbers
+from umccm.encoding.pairs import PairRates
+from umccm.encoding.sparse import Scaling
+from umccm.encoding.step import SeparableStep, Step
+from umccm.encoding.table import Encoding
+from umccm.parsing.schema import Schema
+
+_PARAMETERS = ("n_estimators", "n_prototypes", "n_columns")
+_DECLARED = "as you asked"  # the reason given for a column that the user left out
+
+
+def todays_facts(facts: dict[str, Any], schema: Schema) -> dict[str, Any]:
+    """Gather the parameters. Of `column_kinds`, only unused columns left a trace."""
+    declared = [
+        [schema.names[column] if schema.names else column, schema.kinds[column]]
+        for column, reason in enumerate(schema.reasons)
+        if reason == _DECLARED
+    ]
+    parameters = {name: facts[name] for name in _PARAMETERS if name in facts}
+    return facts | {"parameters": parameters, "column_kinds": declared or None}
+
+
+def _of_sparse_input(peaks: Floats, schema: Schema, height: float) -> Encoding:
+    return Encoding(schema, [Scaling(schema.measured.tolist(), peaks, height)])
+
+
+def _of_dense_input(**fields: Any) -> Encoding:
+    old = SimpleNamespace(**fields)
+    schema = old.schema
+    steps = _number_steps(old) + _indicator_steps(old)
+    steps = steps or [Constant(int(schema.used[0]))]
+    before_rates = Encoding(schema, steps)
+    return Encoding(schema, steps + [_rates(each, before_rates) for each in old.rates])
+
+
+def _number_steps(old: SimpleNamespace) -> list[Step]:
+    measured, dates = old.schema.measured.tolist(), old.dates
+    columns = np.delete(old.schema.measured, dates.replaced).tolist()
+    parts = [
+        DatePart(measured[position], name, measured[dates.time], dates.era)
+        for position, name in zip(dates.columns, dates.parts, strict=True)
+    ]
+    # A missing number counted as the middle knot.
+    middle_levels = old.levels[:, old.levels.shape[1] // 2].copy()
+    curves = QuantileCurves(old.knots, old.levels, middle_levels)
+    of_columns, of_parts = np.split(np.arange(len(old.knots)), [len(columns)])
+    flagged_columns = _chosen(columns, old.has_missing[of_columns])
+    flagged_parts = _chosen(parts, old.has_missing[of_parts])
+    steps: list[Step] = [
+        Numbers(columns, curves.only(of_columns)),
+        DateParts(parts, curves.only(of_parts)),
+        MissingFlags(flagged_columns, old.indicator),
+        DateParts(flagged_parts, _flag_curves(len(flagged_parts), old.indicator)),
+    ]
+    return [step for step in steps if step.inputs]
+
+
+def _chosen(items: list[Any], is_chosen: Bits) -> list[Any]:
+    return [item for item, chosen in zip(items, is_chosen, strict=True) if chosen]
+
+
+def _flag_curves(count: int, height: float) -> QuantileCurves:
+    """Return curves that are 0 for any number, and `height` for a missing one."""
+    flat = np.zeros((count, 2))
+    return QuantileCurves(flat, flat, np.full(count, float(height)))
+
+
+def _indicator_steps(old: SimpleNamespace) -> list[Step]:
+    pairs = zip(old.schema.categorical.tolist(), old.indicated, strict=True)
+    chosen = {column: codes for column, codes in pairs if codes}
+    columns, codes = list(chosen), list(chosen.values())
+    return (
+        [Indicators(columns, codes, old.makes_sparse, old.indicator)] if chosen else []
+    )
+
+
+def _rates(old: SimpleNamespace, before_rates: Encoding) -> Step:
+    column = int(before_rates.schema.categorical[old.column])
+    if not len(old.borders):
+        return ClassRates(column, old.table)
+    ((step, output),) = before_rates.steps_behind(np.array([old.other]))
+    if not isinstance(step, SeparableStep):
+        raise ValueError("bad position")
+    return PairRates(column, step.only(output), old.borders, old.table)
+
+
+# What stands for the parts that format 3 has changed, by their tags in format 2.
+BUILDERS: dict[str, Any] = {
+    "encoding": _of_dense_input,
+    "scaling": _of_sparse_input,
+    "date-features": SimpleNamespace,
+    "class-rates": SimpleNamespace,
+}
