@@ -11,7 +11,8 @@ def checked_number(
     name: str, value: Any, low: float, high: float = np.inf, kind: Any = Real
 ) -> float:
     """Return a parameter as a float, or refuse it."""
-    if isinstance(value, kind) and not isinstance(value, bool) and low <= value <= high:
+    is_number = isinstance(value, kind) and not isinstance(value, bool)
+    if is_number and low <= value <= high:  # NaN fails both comparisons.
         return float(value)
     noun = "a whole number" if kind is Integral else "a number"
     span = f"of at least {low}" if high == np.inf else f"from {low} to {high}"
@@ -33,7 +34,8 @@ def checked_choice(name: str, value: Any, choices: Collection[Any]) -> Any:
 
 def check_running(n_jobs: Any, verbose: Any) -> None:
     """Check the two parameters that change how a fit runs, and not its result."""
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+    is_worker_count = isinstance(n_jobs, Integral) and n_jobs != 0
+    if n_jobs is not None and not is_worker_count:
         raise ValueError(
             f"n_jobs must be None, a number of workers, or -1 for all; got {n_jobs!r}"
         )

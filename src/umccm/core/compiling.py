@@ -11,6 +11,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def kernel(function: _Function, fastmath: Any = False) -> _Function:
     """Compile a loop over arrays: serial, free of the GIL, and cached on disk."""
+    # Under NumPy's error model a division by zero gives inf, so loops need no test.
     compiled = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
     if compiled is not function:  # NUMBA_DISABLE_JIT leaves it as it is.
         with suppress(RuntimeError):  # No folder is writable: compile in each process.

@@ -5,28 +5,31 @@ import numpy as np
 from umccm.core.arrays import Block, Points
 from umccm.core.compiling import fused_kernel
 
-MOST_NEAR = 100  # columns in which distances are taken
+# Distances are taken in so many of the most important columns, which bounds their cost.
+MAX_DISTANCE_COLUMNS = 100
 
 
 @fused_kernel
-def squared_distances(rows: Points, columns: Block) -> Points:
-    """Return the squared distance from each row of `rows` to each column of `columns`.
+def squared_distances(points: Points, others: Block) -> Points:
+    """Return the squared distances (points, others); `others` is given transposed.
 
     Unlike the usual matrix product, this is exactly zero for copies, and one row's
     result does not depend on the others or on the number of BLAS threads.
     """
-    n_features, n_columns = columns.shape
-    out = np.zeros((len(rows), n_columns), np.float32)
-    for i in range(len(rows)):
-        for j in range(0, n_features - 3, 4):  # Four at a time saves loads and stores.
-            a, b, c, d = rows[i, j], rows[i, j + 1], rows[i, j + 2], rows[i, j + 3]
-            for k in range(n_columns):
-                p, q = columns[j, k] - a, columns[j + 1, k] - b
-                r, s = columns[j + 2, k] - c, columns[j + 3, k] - d
-                out[i, k] += (p * p + q * q) + (r * r + s * s)
-        for j in range(n_features - n_features % 4, n_features):
-            a = rows[i, j]
-            for k in range(n_columns):
-                p = columns[j, k] - a
-                out[i, k] += p * p
+    n_columns, n_others = others.shape
+    out = np.zeros((len(points), n_others), np.float32)
+    for i in range(len(points)):
+        # Four columns at a time saves loads and stores; then come those left over.
+        for j in range(0, n_columns - 3, 4):
+            x0, x1 = points[i, j], points[i, j + 1]
+            x2, x3 = points[i, j + 2], points[i, j + 3]
+            for k in range(n_others):
+                d0, d1 = others[j, k] - x0, others[j + 1, k] - x1
+                d2, d3 = others[j + 2, k] - x2, others[j + 3, k] - x3
+                out[i, k] += (d0 * d0 + d1 * d1) + (d2 * d2 + d3 * d3)
+        for j in range(n_columns - n_columns % 4, n_columns):
+            x0 = points[i, j]
+            for k in range(n_others):
+                d0 = others[j, k] - x0
+                out[i, k] += d0 * d0
     return out

@@ -13,10 +13,15 @@ from sklearn.utils import check_random_state
 from umccm.core.checks import checked_count
 
 SEED_LIMIT = 2**31  # Every library takes a seed that fits a signed 32-bit integer.
+WIDE_SEED_LIMIT = 2**63  # for NumPy's own generators
+MAX_RANDOM_STATE = 2**32 - 1  # the largest that scikit-learn takes
+N_ENTROPY_WORDS = 4  # So many 32-bit seeds fill the pool that starts a generator.
 
 # Parameters that name classes by their labels.
-_BY_LABEL = ("class_weight", "class_weights", "costs", "sampling_strategy")
-_A_LABEL = ("constant", "pos_label")
+_KEYED_BY_LABEL = ("class_weight", "class_weights", "costs", "sampling_strategy")
+_HOLDING_A_LABEL = ("constant", "pos_label")
+# Those of a parameter search, which hold lists of values for other parameters.
+_GRIDS = ("param_grid", "param_distributions")
 
 # A context in which scikit-learn skips its checks, for inner fits that we set up.
 unchecked = partial(config_context, assume_finite=True, skip_parameter_validation=True)
@@ -27,11 +32,12 @@ def generator(random_state: Any) -> Generator:
     if random_state is None:
         return np.random.default_rng()
     if isinstance(random_state, Generator):
-        return np.random.default_rng(random_state.integers(2**63))
+        return np.random.default_rng(random_state.integers(WIDE_SEED_LIMIT))
     if not isinstance(random_state, np.random.RandomState):
-        checked_count("random_state", random_state, 0, 2**32 - 1)
-    entropy = check_random_state(random_state).randint(2**31, size=4)
-    return np.random.default_rng(entropy)
+        checked_count("random_state", random_state, 0, MAX_RANDOM_STATE)
+    # By way of a RandomState, so that a seed and RandomState(seed) give the same fit.
+    state = check_random_state(random_state)
+    return np.random.default_rng(state.randint(SEED_LIMIT, size=N_ENTROPY_WORDS))
 
 
 def draw_seed(rng: Generator) -> int:
@@ -46,68 +52,102 @@ def seeds_from(rng: Generator) -> Iterator[int]:
 
 
 def is_learner(estimator: Any) -> bool:
-    """Tell whether an object is a scikit-learn classifier."""
+    """Tell whether an object is a scikit-learn classifier, and not the class of one."""
     has_tags = hasattr(estimator, "__sklearn_tags__")
     return has_tags and not isinstance(estimator, type) and is_classifier(estimator)
 
 
 def is_imblearn(sampler: Any) -> bool:
     """Tell imbalanced-learn's samplers, some of which need labels from 0 to k − 1."""
-    return any(c.__module__.startswith("imblearn.") for c in type(sampler).__mro__)
+    ancestors = type(sampler).__mro__
+    return any(each.__module__.startswith("imblearn.") for each in ancestors)
 
 
 def seeded_clone(estimator: Any, seeds: Iterator[int], keep_given: bool = False) -> Any:
     """Return a copy in which each `random_state`, outermost first, has the next seed.
 
-    Its decision function gives one score a class, never one for each pair of them.
+    With `keep_given`, only those that are None get one. The copy's decision function
+    gives one score a class, never one for each pair of them as an SVC's may.
     """
     copy = clone(estimator, safe=False)
-    is_plain = not hasattr(copy, "get_params")
-    attributes = {*dir(copy)} & {"random_state", "decision_function_shape"}
-    given = {a: getattr(copy, a) for a in attributes} if is_plain else copy.get_params()
+    if hasattr(copy, "get_params"):
+        copy.set_params(**_seeded_parameters(copy.get_params(), seeds, keep_given))
+        return copy
+
+    # An object without scikit-learn's interface may still have these attributes.
+    names = {"random_state", "decision_function_shape"}.intersection(dir(copy))
+    given = {name: getattr(copy, name) for name in names}
+    for name, value in _seeded_parameters(given, seeds, keep_given).items():
+        setattr(copy, name, value)
+    return copy
+
+
+def _seeded_parameters(
+    given: Mapping[str, Any], seeds: Iterator[int], keep_given: bool
+) -> dict[str, Any]:
+    """Return the parameters that `seeded_clone` changes, with their new values."""
     changes: dict[str, Any] = {}
-    for key in sorted(given, key=lambda key: (key.count("__"), key)):
-        name = key.rpartition("__")[2]
+    outermost_first = sorted(given, key=lambda key: (key.count("__"), key))
+    for key in outermost_first:
+        name = _own_name(key)
         if name == "random_state" and (given[key] is None or not keep_given):
             changes[key] = next(seeds)
         elif name == "decision_function_shape":
             changes[key] = "ovr"
-    if is_plain:
-        for key, value in changes.items():
-            setattr(copy, key, value)
-        return copy
+    return changes
+
+
+def _own_name(key: str) -> str:
+    """Return a nested parameter's name without its path: "C" for "svc__C"."""
+    return key.rpartition("__")[2]
+
+
+def for_class_numbers(estimator: Any, classes: Any) -> Any:
+    """Return a copy whose parameters name classes by their positions in `classes`.
+
+    Inner estimators are fitted on those numbers, whereas the user wrote labels.
+    """
+    copy = clone(estimator)
+    changes = {}
+    for key, value in copy.get_params().items():
+        translated = _with_class_numbers(key, value, classes)
+        if translated is not value:
+            changes[key] = translated
     copy.set_params(**changes)
     return copy
 
 
-def for_class_numbers(estimator: Any, classes: Any) -> Any:
-    """Return a copy whose parameters name classes by their positions in `classes`."""
-    numbers = {label: k for k, label in enumerate(classes.tolist())}
+def _with_class_numbers(key: str, value: Any, classes: Any) -> Any:
+    """Return a parameter's value with numbers for its labels; without any, itself."""
+    name = _own_name(key)
+    if name in _HOLDING_A_LABEL and value is not None:
+        return _class_number(key, value, classes)
+    if name in _KEYED_BY_LABEL and isinstance(value, Mapping):
+        return {_class_number(key, label, classes): value[label] for label in value}
+    if name == "sampling_strategy" and isinstance(value, list):
+        return [_class_number(key, label, classes) for label in value]
+    if name == "sampling_strategy" and callable(value):
+        # The user's function takes labels, and returns {label: rows}.
+        return lambda y: _with_class_numbers(key, value(classes[y]), classes)
+    if name in _GRIDS and isinstance(value, list):
+        return [_grid_with_class_numbers(grid, classes) for grid in value]
+    if name in _GRIDS:
+        return _grid_with_class_numbers(value, classes)
+    return value
 
-    def number(key: str, label: Any) -> int:
-        if label not in numbers:
-            raise ValueError(f"{key} names {label!r}; the classes are {[*numbers]}")
-        return numbers[label]
 
-    def renamed(key: str, value: Any) -> Any:
-        name = key.rpartition("__")[2]
-        if name in _A_LABEL and value is not None:
-            return number(key, value)
-        if name in _BY_LABEL and isinstance(value, Mapping):
-            return {number(key, label): each for label, each in value.items()}
-        if name == "sampling_strategy" and isinstance(value, list):
-            return [number(key, label) for label in value]
-        if name == "sampling_strategy" and callable(value):
-            return lambda y: renamed(key, value(classes[y]))
-        if name in ("param_grid", "param_distributions"):
-            if isinstance(value, list):
-                return [renamed(key, grid) for grid in value]
-            lists = {k: v for k, v in value.items() if isinstance(v, list | tuple)}
-            return value | {k: [renamed(k, x) for x in v] for k, v in lists.items()}
-        return value
+def _grid_with_class_numbers(grid: Mapping[str, Any], classes: Any) -> dict[str, Any]:
+    """Translate the listed values of a parameter search, and leave distributions."""
+    translated = dict(grid)
+    for key, values in grid.items():
+        if isinstance(values, list | tuple):
+            translated[key] = [_with_class_numbers(key, v, classes) for v in values]
+    return translated
 
-    copy = clone(estimator)
-    given = copy.get_params()
-    new = {key: renamed(key, value) for key, value in given.items()}
-    copy.set_params(**{key: new[key] for key in new if new[key] is not given[key]})
-    return copy
+
+def _class_number(key: str, label: Any, classes: Any) -> int:
+    """Return a label's position; `key` is the parameter that has it, for the error."""
+    labels = classes.tolist()
+    if label not in labels:
+        raise ValueError(f"{key} names {label!r}; the classes are {labels}")
+    return int(labels.index(label))

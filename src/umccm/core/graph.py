@@ -11,8 +11,11 @@ import numpy as np
 
 from umccm.core.arrays import Floats
 
-OPSETS = {"": 18, "ai.onnx.ml": 3}
-_OF_ML = ("LabelEncoder", "TreeEnsembleRegressor")
+OPSETS = {
+    "": 18,
+    "ai.onnx.ml": 3,
+}  # the version of each domain of operators
+_ML_OPERATORS = ("LabelEncoder", "TreeEnsembleRegressor")
 
 
 class Node(NamedTuple):
@@ -41,8 +44,10 @@ class Graph:
         return wish
 
     def constant(self, values: Any, dtype: Any = None) -> "Tensor":
+        """Store an array in the graph, and return it as a tensor."""
         name = self.new_name(f"constant:{len(self.constants)}")
-        self.constants[name] = array = np.asarray(values, dtype)
+        array = np.asarray(values, dtype)
+        self.constants[name] = array
         return Tensor(self, name, array.dtype)
 
 
@@ -61,13 +66,15 @@ class Tensor:
         graph = self.graph
         inputs = [self.name, *(self._operand(other).name for other in others)]
         output = graph.new_name(f"{operator}:{len(graph.nodes)}")
-        domain = "ai.onnx.ml" if operator in _OF_ML else ""
+        domain = "ai.onnx.ml" if operator in _ML_OPERATORS else ""
         graph.nodes.append(Node(operator, inputs, output, domain, attributes))
         return Tensor(graph, output, np.dtype(dtype or self.dtype))
 
     def _operand(self, other: Any) -> "Tensor":
-        is_tensor = isinstance(other, Tensor)
-        return other if is_tensor else self.graph.constant(other, self.dtype)
+        """Return a tensor as it is, and anything else as a constant of our type."""
+        if isinstance(other, Tensor):
+            return other
+        return self.graph.constant(other, self.dtype)
 
     def __add__(self, other: Any) -> "Tensor":
         return self.apply("Add", other)
@@ -85,6 +92,7 @@ class Tensor:
         return self.apply("MatMul", other)
 
     def __mod__(self, divisor: float) -> "Tensor":
+        # ONNX's remainder of floats has the dividend's sign; NumPy's has the divisor's.
         rest = self.apply("Mod", divisor, fmod=1)
         return where(rest < 0, rest + divisor, rest)
 
@@ -115,24 +123,30 @@ class Tensor:
         return self.apply("Max", low).apply("Min", high)
 
     def take(self, columns: Any) -> "Tensor":
+        """Return `self[:, columns]`."""
         columns = np.asarray(columns)
-        if columns.ndim == 1 and len(columns) and (np.diff(columns) == 1).all():
-            # Gather would copy one value at a time.
-            ends = columns[:1], columns[-1:] + 1, [1]
-            return self.apply("Slice", *map(self._whole, ends))
-        return self.apply("Gather", self._whole(columns), axis=1)
+        is_list = columns.ndim == 1 and len(columns) > 0
+        if is_list and (np.diff(columns) == 1).all():
+            # Slice copies consecutive columns at once, and Gather one value at a time.
+            starts = self._integers(columns[:1])
+            ends = self._integers(columns[-1:] + 1)
+            axes = self._integers([1])
+            return self.apply("Slice", starts, ends, axes)
+        return self.apply("Gather", self._integers(columns), axis=1)
 
     def reshape(self, *shape: int) -> "Tensor":
         """Give each row this shape."""
-        return self.apply("Reshape", self._whole([0, *shape]))
+        return self.apply("Reshape", self._integers([0, *shape]))  # 0 keeps the rows.
 
     def reduce(self, how: str, axis: int = 1) -> "Tensor":
         """Return the "Sum", "Min" or "Max" along an axis, which stays, of length 1."""
-        return self.apply(f"Reduce{how}", self._whole([axis]))
+        return self.apply(f"Reduce{how}", self._integers([axis]))
 
     def sum_in_order(self) -> "Tensor":
         """Add up along the first axis, from first to last."""
-        return self.apply("CumSum", self._whole(0)).apply("Gather", self._whole(-1))
+        # ReduceSum may add in any order, and so round in another way.
+        running_sums = self.apply("CumSum", self._integers(0))
+        return running_sums.apply("Gather", self._integers(-1))
 
     def argmax(self) -> "Tensor":
         """Return the position of each row's first greatest value, of shape (rows,)."""
@@ -142,7 +156,8 @@ class Tensor:
         """Return `table[self]`; -1 is its last row."""
         return self.graph.constant(table).apply("Gather", self)
 
-    def _whole(self, numbers: Any) -> "Tensor":
+    def _integers(self, numbers: Any) -> "Tensor":
+        """Return a constant of ONNX's type for indices, axes and shapes."""
         return self.graph.constant(numbers, np.int64)
 
 
@@ -170,31 +185,36 @@ def steps_reached(x: Tensor, steps: Floats) -> Tensor:
     """
     n_columns, n_steps = steps.shape
     depth = max(1, n_steps.bit_length())
-    padded = np.full((n_columns, 2**depth), np.nan)
+    # Each column gets a slot for each count that the search can reach: slot n holds the
+    # nth step. The spare ones hold NaN, which no value reaches.
+    n_slots = 2**depth
+    padded = np.full((n_columns, n_slots), np.nan)
     padded[:, 1 : n_steps + 1] = steps
-    flat = x.graph.constant(padded.ravel())
-    starts = at = x.graph.constant(np.arange(n_columns) * 2**depth, np.int64)
+    slots = x.graph.constant(padded.ravel())
+    first_slots = x.graph.constant(np.arange(n_columns) * n_slots, np.int64)
+
+    reached = first_slots
     for level in reversed(range(depth)):
-        further = at + 2**level
-        at = where(x >= flat.apply("Gather", further), further, at)
-    return at - starts
+        further = reached + 2**level
+        reached = where(x >= slots.apply("Gather", further), further, reached)
+    return reached - first_slots
 
 
 def interpolated(x: Tensor, knots: Floats, levels: Floats) -> Tensor:
-    """Follow each column's curve, which is straight between knots and flat beyond."""
+    """Follow each column's curve, which is straight between knots and flat beyond.
+
+    `knots` and the curve's `levels` at them are (columns, knots).
+    """
     n_columns, n_knots = knots.shape
     x = x.clip(knots[:, 0], knots[:, -1])
-    piece: Tensor = steps_reached(x, knots[:, 1:-1]) + np.arange(n_columns) * (
-        n_knots - 1
-    )
-    spans = np.diff(knots)
-    start, span, level, rise = (
-        piece.rows_of(each.ravel())
-        for each in (
-            knots[:, :-1],
-            np.where(spans > 0, spans, np.inf),
-            levels[:, :-1],
-            np.diff(levels),
-        )
-    )
-    return (x - start) / span * rise + level
+    # The straight pieces are numbered through all the columns.
+    first_pieces = np.arange(n_columns) * (n_knots - 1)
+    piece: Tensor = steps_reached(x, knots[:, 1:-1]) + first_pieces
+
+    widths = np.diff(knots)
+    widths = np.where(widths > 0, widths, np.inf)  # Equal knots must not give 0 ÷ 0.
+    start = piece.rows_of(knots[:, :-1].ravel())
+    width = piece.rows_of(widths.ravel())
+    level = piece.rows_of(levels[:, :-1].ravel())
+    rise = piece.rows_of(np.diff(levels).ravel())
+    return (x - start) / width * rise + level

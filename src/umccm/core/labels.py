@@ -7,12 +7,15 @@ import pandas as pd
 
 from umccm.core.arrays import Floats, Indices
 
-MAX_CLASSES = 1000
+MAX_CLASSES = 1000  # A target with more values is likelier a quantity or an identifier.
 
 
 def read_labels(y: Any, n_rows: int | None, name: str = "y") -> tuple[Any, Indices]:
     """Return the sorted classes, and each row's position among them."""
-    if hasattr(y, "toarray") or (y := _plain(y)).ndim > 1:
+    is_sparse = hasattr(y, "toarray")
+    if not is_sparse:
+        y = _as_array(y)
+    if is_sparse or y.ndim > 1:
         raise ValueError(
             f"{name} has shape {y.shape}, a multi-label or multi-output target; "
             "give one class label for each row"
@@ -24,15 +27,22 @@ def read_labels(y: Any, n_rows: int | None, name: str = "y") -> tuple[Any, Indic
         raise ValueError(
             f"Unknown label type: {name} holds {types}; use text or integers"
         )
-    if y.dtype != object or kind != "string":
-        found = np.array(found.tolist(), None if y.dtype == object else y.dtype)
-    if found.dtype.kind == "f" and (np.isinf(found) | (found != found.round())).any():
+    if y.dtype != object:  # The classes keep the labels' type, which pandas may change.
+        found = np.array(found.tolist(), y.dtype)
+    elif kind != "string":  # Numbers or booleans that were held as objects get theirs.
+        found = np.array(found.tolist())
+    if found.dtype.kind == "f" and not _are_whole(found):
         raise ValueError(
             f"Unknown label type: {name} is continuous, as a regression target or a "
             "probability is; give class labels"
         )
     order = found.argsort()
-    return found[order], order.argsort()[codes]
+    rank_of_code = order.argsort()
+    return found[order], rank_of_code[codes]
+
+
+def _are_whole(numbers: Floats) -> bool:
+    return bool((np.isfinite(numbers) & (numbers == numbers.round())).all())
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Floats:
@@ -52,34 +62,48 @@ def read_groups(
     groups: Any, n_rows: int, counted: Indices | slice, sort: bool = False
 ) -> Indices:
     """Number the groups of the rows that count, as they appear or in sorted order."""
-    _check_length("groups", groups := _plain(groups), n_rows)
+    groups = _as_array(groups)
+    _check_length("groups", groups, n_rows)
     codes, found = _factorize("groups", groups[counted], None)
-    return pd.factorize(found, sort=True)[0][codes] if sort else codes
+    if not sort:
+        return codes
+    rank_of_code, _ = pd.factorize(found, sort=True)
+    return np.asarray(rank_of_code[codes])
 
 
 def rarest(counts: Any) -> int:
     """Return the position of the class with the fewest rows; among equals, the last."""
+    # So of two even classes it is the second, which is the positive one by convention.
     return len(counts) - 1 - int(np.argmin(counts[::-1]))
 
 
-def _plain(values: Any) -> Any:
-    """Return an array; a list that mixes text and NaN must not become all text."""
-    plain = np.asarray(values)
-    is_text_list = isinstance(values, list | tuple) and plain.dtype.kind == "U"
-    if is_text_list or plain.dtype.kind == "T":
-        plain = np.array(values, object)
-    plain = plain.ravel() if plain.shape[1:] == (1,) else plain
-    return plain.astype(plain.dtype.newbyteorder("="), copy=False)
+def _as_array(values: Any) -> Any:
+    """Return the values as an array that pandas can hash. One column becomes flat."""
+    array = np.asarray(values)
+    # From a list that mixes text and NaN, NumPy would make the text "nan".
+    is_text_list = isinstance(values, list | tuple) and array.dtype.kind == "U"
+    is_string_dtype = array.dtype.kind == "T"  # NumPy 2's text of any length
+    if is_text_list or is_string_dtype:
+        array = np.array(values, object)
+    if array.shape[1:] == (1,):
+        array = array.ravel()
+    native_byte_order = array.dtype.newbyteorder("=")
+    return array.astype(native_byte_order, copy=False)
 
 
 def _check_length(name: str, values: Any, n_rows: int | None) -> None:
-    if values.shape != (n_rows or max(1, values.size),):
+    """Refuse all but a flat array of `n_rows` values; for None, of one or more."""
+    expected = n_rows or max(1, values.size)
+    if values.shape != (expected,):
         rows = f"each of the {n_rows} rows" if n_rows else "each row"
         raise ValueError(f"{name} has shape {values.shape}; give one value for {rows}")
 
 
 def _factorize(name: str, values: Any, n_rows: int | None) -> tuple[Indices, Any]:
-    """Number the values by hashing, which unlike sorting is quick on text too."""
+    """Number the values by hashing, which unlike sorting is quick on text too.
+
+    Returns each value's code, and the distinct values. A missing value is refused.
+    """
     _check_length(name, values, n_rows)
     codes, found = pd.factorize(values)
     if codes.min() < 0:

@@ -21,6 +21,6 @@ def advised(cause: str, advice: str) -> Advised:
 
 def about(subject: object, message: str) -> str:
     """Put a file's name, or another subject, before a message."""
-    if isinstance(message, Advised):
+    if isinstance(message, Advised):  # Plain joining would forget which part is advice.
         return advised(f"{subject}: {message.cause}", message.advice)
     return f"{subject}: {message}"

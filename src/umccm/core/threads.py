@@ -10,8 +10,9 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 # BLAS's limit belongs to the process, so fits that overlap in threads share it.
-_lock, _limits = Lock(), ExitStack()
-_holders: list[None] = []
+_lock = Lock()
+_limits = ExitStack()  # Closing it restores the limits from before the first block.
+_holders: list[None] = []  # one item for each `one_thread` block that is open
 
 
 @contextmanager
@@ -20,8 +21,11 @@ def one_thread(user_api: str | None = "blas") -> Iterator[None]:
     with _lock:
         pools = _pools(len(sys.modules), "blas")
         if any(pool.num_threads != 1 for pool in pools.lib_controllers):
-            _limits.callback(_lift, pools.limit(limits=1))
-            _lift(pools.limit())  # Changes nothing, but lets any thread lift ours.
+            _limits.callback(_restore, pools.limit(limits=1))
+            # threadpoolctl lets only this thread set OpenBLAS's limit, until one of its
+            # `with` blocks ends. So we end one that changes nothing, and then whichever
+            # thread is the last can restore the limit.
+            _restore(pools.limit())
         _holders.append(None)
     try:
         # OpenMP's limit belongs to the calling thread, which must lift it itself.
@@ -35,13 +39,17 @@ def one_thread(user_api: str | None = "blas") -> Iterator[None]:
                 _limits.close()
 
 
-def _lift(limit: Any) -> None:
-    """threadpoolctl lets only one thread set OpenBLAS's limit, until a block ends."""
+def _restore(limit: Any) -> None:
+    """Undo a limit of threadpoolctl's, as the end of its `with` block does."""
     with limit:
         pass
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=2)  # for BLAS and for OpenMP
 def _pools(n_modules: int, user_api: str) -> Any:
-    """Finding the pools takes milliseconds, so look again only after an import."""
+    """Return the thread pools of the loaded libraries of one kind.
+
+    Finding them takes milliseconds. Only an import can add one, so the number of
+    imported modules serves as the cache's key.
+    """
     return ThreadpoolController().select(user_api=user_api)

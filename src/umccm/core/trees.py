@@ -9,12 +9,17 @@ from numpy.typing import NDArray
 
 from umccm.core.arrays import Block, Floats, Indices, Points
 from umccm.core.compiling import kernel
-from umccm.core.estimators import unchecked
+from umccm.core.estimators import WIDE_SEED_LIMIT, unchecked
 from umccm.core.graph import Tensor
 from umccm.core.parts import Part, require, require_array
 
-MOST_TRIED = 48  # columns, at each split of an extra-tree
+MAX_COLUMNS_PER_SPLIT = 48  # that an extra-tree tries, so that wide tables stay quick
 NO_CHILD = -1  # what `joined` takes as a leaf's children, as scikit-learn has it
+
+# From so many rows on, it is quicker to test every split on all of them at once, in
+# SIMD, than to follow each row's own path.
+MIN_SIMD_ROWS = 16
+
 Nodes = NDArray[np.uint32]  # unsigned, so that compiled indexing has no sign to check
 
 
@@ -36,70 +41,94 @@ class Trees(Part):
     values: Points  # (nodes, 1), or (nodes, classes)
 
     def __call__(self, X: Block, out: Points) -> None:
-        arrays = (self.features, self.thresholds, self.children, self.values)
-        _sum_leaves(X, self.roots, self.outputs, *arrays, out)
+        """Fill `out`, (classes, rows), with the sums of the leaves that rows reach."""
+        _sum_leaves(
+            X,
+            self.roots,
+            self.outputs,
+            self.features,
+            self.thresholds,
+            self.children,
+            self.values,
+            out,
+        )
 
     def export(self, X: Tensor, n_classes: int) -> Tensor:
         """Return the same sums in an ONNX graph, (rows, classes)."""
         nodes = np.arange(len(self.features))
-        trees = self.roots.searchsorted(nodes, "right") - 1
-        roots, is_leaf = self.roots[trees].astype(int), self.children[:, 0] == nodes
-        low, high = np.where(is_leaf, 0, self.children.T - roots)
-        is_first = np.arange(self.values.shape[1]) == 0  # Every leaf needs a value.
-        leaves, places = np.nonzero(is_leaf[:, None] & (is_first | (self.values != 0)))
+        is_leaf = self.children[:, 0] == nodes
+        # ONNX numbers each tree's nodes from 0, and gives a leaf the children 0.
+        tree_of_node = self.roots.searchsorted(nodes, "right") - 1
+        root_of_node = self.roots[tree_of_node].astype(int)
+        number_in_tree = nodes - root_of_node
+        first_child, second_child = np.where(is_leaf, 0, self.children.T - root_of_node)
+
+        # Zeros are left out, but ONNX wants at least one value for every leaf.
+        is_first_value = np.arange(self.values.shape[1]) == 0
+        is_written = is_leaf[:, None] & (is_first_value | (self.values != 0))
+        leaves, offsets = np.nonzero(is_written)
         arrays = {
-            "nodes_treeids": trees,
-            "nodes_nodeids": nodes - roots,
+            "nodes_treeids": tree_of_node,
+            "nodes_nodeids": number_in_tree,
             "nodes_modes": np.where(is_leaf, "LEAF", "BRANCH_LEQ"),
             "nodes_featureids": self.features,
             "nodes_values": self.thresholds,
-            "nodes_truenodeids": low,
-            "nodes_falsenodeids": high,
-            "target_treeids": trees[leaves],
-            "target_nodeids": (nodes - roots)[leaves],
-            "target_ids": self.outputs[trees[leaves]] + places,
-            "target_weights": self.values[leaves, places],
+            "nodes_truenodeids": first_child,
+            "nodes_falsenodeids": second_child,
+            "target_treeids": tree_of_node[leaves],
+            "target_nodeids": number_in_tree[leaves],
+            "target_ids": self.outputs[tree_of_node[leaves]] + offsets,
+            "target_weights": self.values[leaves, offsets],
         }
         lists = {name: array.tolist() for name, array in arrays.items()}
-        X = X.astype(np.float32)
-        return X.apply("TreeEnsembleRegressor", n_targets=n_classes, **lists).astype(
-            float
-        )
+        singles = X.astype(np.float32)
+        sums = singles.apply("TreeEnsembleRegressor", n_targets=n_classes, **lists)
+        return sums.astype(float)
 
     def check(self, n_columns: int, n_classes: int) -> None:
-        roots, children, (n_nodes, width) = self.roots, self.children, self.values.shape
-        for array in (roots, self.outputs):
-            require_array(array, np.uint32, len(roots))
+        n_trees = len(self.roots)
+        n_nodes, n_values = self.values.shape
+        require_array(self.roots, np.uint32, n_trees)
+        require_array(self.outputs, np.uint32, n_trees)
         require_array(self.features, np.uint32, n_nodes)
         require_array(self.thresholds, np.float32, n_nodes)
-        require_array(children, np.uint32, n_nodes, 2)
-        require_array(self.values, np.float32, n_nodes, width)
-        itself = np.arange(n_nodes)[:, None]  # Every walk has to end.
-        require(
-            ((children == itself).all(1) | (children > itself).all(1)).all(), "tree"
-        )
-        require((roots[1:] > roots[:-1]).all(), "roots")
-        require(max(roots.max(), children.max()) < n_nodes, "position")
+        require_array(self.children, np.uint32, n_nodes, 2)
+        require_array(self.values, np.float32, n_nodes, n_values)
+
+        # Every walk ends if each node is a leaf, or leads only to later nodes.
+        itself = np.arange(n_nodes)[:, None]
+        is_leaf = (self.children == itself).all(axis=1)
+        leads_on = (self.children > itself).all(axis=1)
+        require((is_leaf | leads_on).all(), "tree")
+        require((self.roots[1:] > self.roots[:-1]).all(), "roots")
+        require(max(self.roots.max(), self.children.max()) < n_nodes, "position")
         require(self.features.max() < n_columns, "position")
-        require(int(self.outputs.max()) + width <= n_classes, "position")
+        require(int(self.outputs.max()) + n_values <= n_classes, "position")
 
     def credit(self, X: Block, wanted: Floats) -> Floats:
-        """Return how far each column's splits move the rows' scores as `wanted`.
+        """Return how far each column's splits move the rows' scores the right way.
 
-        `wanted` is (rows, classes). On rows that extra-trees never saw, useless columns
-        earn about nothing, whereas their impurity importance is large.
+        `wanted` is (rows, classes): above zero where a score should rise, and below
+        where it should fall. Each step from a node to its child earns the change in the
+        values × that. On rows that extra-trees never saw, useless columns earn about
+        nothing, whereas their impurity importance is large.
         """
-        credits = np.zeros(len(X))
-        wanted = wanted[:, -self.values.shape[1] :]
-        rows, nodes = np.broadcast_arrays(np.arange(X.shape[1])[:, None], self.roots)
-        while (inner := self.children[nodes, 0] != nodes).any():
-            rows, nodes = rows[inner], nodes[inner]
+        n_columns, n_rows = X.shape
+        n_values = self.values.shape[1]
+        wanted = wanted[:, -n_values:]  # Of two classes, trees hold only the second.
+        credits = np.zeros(n_columns)
+        # Every row walks down every tree, all of them one level at a time.
+        rows, nodes = np.broadcast_arrays(np.arange(n_rows)[:, None], self.roots)
+        while (is_split := self.children[nodes, 0] != nodes).any():
+            rows = rows[is_split]
+            nodes = nodes[is_split]
             features = self.features[nodes]
-            sides = (X[features, rows] > self.thresholds[nodes]).astype(int)
-            after = self.children[nodes, sides]
-            gains = ((self.values[after] - self.values[nodes]) * wanted[rows]).sum(1)
-            credits += np.bincount(features, gains, len(X))
-            nodes = after
+            is_above = X[features, rows] > self.thresholds[nodes]
+            children = self.children[nodes, is_above.astype(int)]
+            changes = self.values[children] - self.values[nodes]
+            gains = (changes * wanted[rows]).sum(axis=1)
+            credits += np.bincount(features, gains, minlength=n_columns)
+            nodes = children
         return credits
 
 
@@ -114,53 +143,72 @@ def _sum_leaves(
     values: Points,
     out: Points,
 ) -> None:
+    """For each tree, find each row's leaf, and add that leaf's values to `out`."""
     n_rows = X.shape[1]
-    at = np.empty(n_rows, np.uint32)
+    node_of_row = np.empty(n_rows, np.uint32)
     out[:] = 0
-    for t in range(len(roots)):
-        end = roots[t + 1] if t + 1 < len(roots) else len(features)
-        if n_rows < 16:
+    for tree in range(len(roots)):
+        if n_rows < MIN_SIMD_ROWS:
             for i in range(n_rows):
-                node = roots[t]
+                node = roots[tree]
                 while children[node, 0] != node:
-                    node = children[node, int(X[features[node], i] > thresholds[node])]
-                at[i] = node
+                    is_above = X[features[node], i] > thresholds[node]
+                    node = children[node, int(is_above)]
+                node_of_row[i] = node
         else:
-            # Testing every split on all rows, in SIMD, beats following each row's path.
-            at[:] = roots[t]
-            for number in range(roots[t], end):
+            # Children come after their parent, so one pass over the nodes, each moving
+            # on the rows that are at it, takes every row to its leaf.
+            end = roots[tree + 1] if tree + 1 < len(roots) else len(features)
+            node_of_row[:] = roots[tree]
+            for number in range(roots[tree], end):
                 node = np.uint32(number)
                 low, high = children[node, 0], children[node, 1]
                 if low != node:
                     feature, threshold = features[node], thresholds[node]
                     for i in range(n_rows):
                         child = high if X[feature, i] > threshold else low
-                        at[i] = child if at[i] == node else at[i]
+                        is_here = node_of_row[i] == node
+                        node_of_row[i] = child if is_here else node_of_row[i]
         for k in range(values.shape[1]):
-            sums = out[outputs[t] + k]
+            sums = out[outputs[tree] + k]
             for i in range(n_rows):
-                sums[i] += values[at[i], k]
+                sums[i] += values[node_of_row[i], k]
 
 
 def joined(
-    sizes: Any, outputs: Any, features: Any, thresholds: Any, children: Any, values: Any
+    *,
+    sizes: Any,
+    outputs: Any,
+    features: Any,
+    thresholds: Any,
+    children: Any,
+    values: Any,
 ) -> Trees:
-    """Join trees whose children are numbered from their own root, or -1 at a leaf."""
+    """Make `Trees` of several trees' arrays, laid end to end.
+
+    `sizes` has each tree's number of nodes. Children are numbered from their own
+    tree's root, and are `NO_CHILD` at a leaf.
+    """
     roots = np.cumsum(sizes) - sizes
     itself = np.arange(len(children))[:, None]
-    children = np.where(
-        children == NO_CHILD, itself, children + roots.repeat(sizes)[:, None]
-    )
-    # Rounded down, a threshold parts float32 values exactly as before.
-    near = thresholds.astype(np.float32)
+    root_of_node = roots.repeat(sizes)[:, None]
+    children = np.where(children == NO_CHILD, itself, children + root_of_node)
     return Trees(
-        roots.astype(np.uint32),
-        np.asarray(outputs, np.uint32),
-        np.maximum(features, 0).astype(np.uint32),
-        np.where(near > thresholds, np.nextafter(near, np.float32(-np.inf)), near),
-        np.ascontiguousarray(children, np.uint32),
-        np.ascontiguousarray(values, np.float32),
+        roots=roots.astype(np.uint32),
+        outputs=np.asarray(outputs, np.uint32),
+        # scikit-learn gives a leaf a negative feature, which is never read.
+        features=np.maximum(features, 0).astype(np.uint32),
+        thresholds=_rounded_down(thresholds),
+        children=np.ascontiguousarray(children, np.uint32),
+        values=np.ascontiguousarray(values, np.float32),
     )
+
+
+def _rounded_down(thresholds: Floats) -> Points:
+    """Round down to float32: such a threshold parts float32 values just as before."""
+    nearest = thresholds.astype(np.float32)
+    next_lower = np.nextafter(nearest, np.float32(-np.inf))
+    return np.where(nearest > thresholds, next_lower, nearest)
 
 
 def extra_trees(
@@ -172,33 +220,39 @@ def extra_trees(
     least_rows: int,
     rng: Generator,
 ) -> tuple[Trees, Floats]:
-    """Fit extra-trees; return them and their column importances.
+    """Fit extra-trees; return them and their columns' impurity importances.
 
-    The trees' sums are the class shares; with two classes, only the second is filled.
+    A split tries the share `max_features` of the columns, and a leaf has `least_rows`
+    rows or more. The trees' sums are the class shares; with two classes, only the
+    second is filled.
     """
     from sklearn.tree import ExtraTreeRegressor  # Predictions do without it.
 
     n_classes = labels.max() + 1
-    first = int(n_classes == 2)
+    first_output = 1 if n_classes == 2 else 0
     # On indicators, squared error is the Gini impurity, and costs less for each call.
-    targets = (labels[:, None] == np.arange(first, n_classes)).astype(float)
-    state = np.random.RandomState(np.random.PCG64(rng.integers(2**63)))
-    n_tried = int(np.clip(max_features * X.shape[1], 1, MOST_TRIED))
+    indicators = (labels[:, None] == np.arange(first_output, n_classes)).astype(float)
+    # Each fit draws on from this one state, so the same grower gives different trees.
+    state = np.random.RandomState(np.random.PCG64(rng.integers(WIDE_SEED_LIMIT)))
+    n_tried = int(np.clip(max_features * X.shape[1], 1, MAX_COLUMNS_PER_SPLIT))
     grower = ExtraTreeRegressor(
         max_features=n_tried, min_samples_leaf=least_rows, random_state=state
     )
     with unchecked():
         grown = [
-            grower.fit(X, targets, weights, check_input=False).tree_
+            grower.fit(X, indicators, weights, check_input=False).tree_
             for _ in range(n_trees)
         ]
+
+    children = [(tree.children_left, tree.children_right) for tree in grown]
     trees = joined(
-        np.array([tree.node_count for tree in grown]),
-        [first] * n_trees,
-        np.concatenate([tree.feature for tree in grown]),
-        np.concatenate([tree.threshold for tree in grown]),
-        np.hstack([(tree.children_left, tree.children_right) for tree in grown]).T,
-        np.concatenate([tree.value[:, :, 0] for tree in grown]) / n_trees,
+        sizes=np.array([tree.node_count for tree in grown]),
+        outputs=[first_output] * n_trees,
+        features=np.concatenate([tree.feature for tree in grown]),
+        thresholds=np.concatenate([tree.threshold for tree in grown]),
+        children=np.hstack(children).T,
+        values=np.concatenate([tree.value[:, :, 0] for tree in grown]) / n_trees,
     )
     importances = [tree.compute_feature_importances() for tree in grown]
+    # Where splits gain nothing, rounding may leave an importance NaN or below zero.
     return trees, np.nan_to_num(importances).clip(0).mean(axis=0)

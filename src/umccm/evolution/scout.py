@@ -7,7 +7,7 @@ from numpy.random import Generator
 from scipy import sparse
 
 from umccm.core.arrays import Floats, Indices, Matrix, Points
-from umccm.core.distances import MOST_NEAR
+from umccm.core.distances import MAX_DISTANCE_COLUMNS
 from umccm.core.matrices import block, blocks, dense, leading
 from umccm.core.rows import Rows
 from umccm.core.trees import Trees, extra_trees
@@ -94,7 +94,7 @@ def scout(
     )
     # A column's share of the squared distance is about its share of the importance.
     shares = importances + LEAST_IMPORTANCE / len(columns)
-    near = leading(shares, MOST_NEAR)
+    near = leading(shares, MAX_DISTANCE_COLUMNS)
     total = shares[near] @ values[:, near].var(axis=0)
     scale = np.sqrt(shares / (total if total > 1e-12 else 1)).astype(np.float32)
     return CandidatePool(

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from umccm.committee.learners.interface import Learner, TrainingSet
 from umccm.committee.learners.linear import Linear
 from umccm.core.arrays import Block, Indices, Points
-from umccm.core.distances import MOST_NEAR, squared_distances
+from umccm.core.distances import MAX_DISTANCE_COLUMNS, squared_distances
 from umccm.core.graph import Tensor
 from umccm.core.matrices import leading
 from umccm.core.parts import require_array, require_positions
@@ -39,7 +39,7 @@ class KernelLearner(Learner):
     def fit(cls, data: TrainingSet, rng: Generator) -> Self:
         """Draw landmarks from each class, and regress on the bumps around them."""
         data = data.at_most(MAX_KERNEL_ROWS, rng)
-        columns = leading(data.scale, MOST_NEAR)
+        columns = leading(data.scale, MAX_DISTANCE_COLUMNS)
         scale = data.scale[columns] / np.float32(BUMP_WIDTH)
         points = np.ascontiguousarray((data.X[:, columns] * scale).T)
 
