@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from umccm.datasets import read_table
-from umccm.files import source
+from umccm.files import limits, source
 
 OLD_WORKBOOK = Path(__file__).with_name("cases.xls")  # Written by xlwt.
 
@@ -84,8 +84,8 @@ def test_two_digits_of_a_year_never_put_a_birth_in_the_future(tmp_path):
 
 
 def test_a_quoted_line_end_survives_the_end_of_a_block(tmp_path):
-    start = b"x,y\n" + (b"a" * 1021 + b",p\n") * (source.MAX_LINE // 1024 - 1) + b'"'
-    field = b"b" * (source.MAX_LINE - len(start) - 1) + b"\r\nc"
+    start = b"x,y\n" + (b"a" * 1021 + b",p\n") * (limits.MAX_LINE // 1024 - 1) + b'"'
+    field = b"b" * (limits.MAX_LINE - len(start) - 1) + b"\r\nc"
     (path := tmp_path / "t.csv").write_bytes(start + field + b'",q\n')
     assert read_table(path, text="x")[0]["x"].iloc[-1] == field.decode()
 

@@ -9,7 +9,7 @@ import xlsxwriter
 
 from umccm.datasets import read_table
 from umccm.files import workbook
-from umccm.files.source import MAX_COLUMNS, MAX_FIELD, MAX_LINE
+from umccm.files.limits import MAX_COLUMNS, MAX_FIELD, MAX_LINE
 
 ROWS = "x,y\n" + "1,a\n2,b\n" * 600
 PAST_A_LIMIT = {

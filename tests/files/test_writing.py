@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from umccm.datasets import read_table
 from umccm.files.formats import open_table, writer_for
-from umccm.files.source import Options, Source
+from umccm.files.layout import Layout
+from umccm.files.options import Options
 
 TEXTS = st.text(st.sampled_from("ab01 .,;'\"\t\n=é霍"), max_size=6)
 NUMBERS = st.floats(-1e9, 1e9).map(lambda number: round(number, 4))
@@ -17,7 +18,7 @@ seeded = settings(max_examples=25, deadline=None, derandomize=True, database=Non
 
 
 def write(path, table, separator=None):
-    writer_for(path)([table], Source(table.column_names, iter(()), separator=separator))
+    writer_for(path)([table], Layout(table.column_names, separator=separator))
 
 
 def cells_of(path, **options):
@@ -27,7 +28,7 @@ def cells_of(path, **options):
 
 def copy(old, new):
     source = open_table(old, Options())
-    writer_for(new)((rows.cells for rows in source.batches), source)
+    writer_for(new)((rows.cells for rows in source.batches), source.layout())
 
 
 @seeded
@@ -92,7 +93,7 @@ def test_a_failure_leaves_the_old_file_and_no_other(tmp_path, suffix):
     path = tmp_path / f"out{suffix}"
     path.write_text("old")
     with pytest.raises(OSError, match="No space"):
-        writer_for(path)(batches(), Source(["a"], iter(())))
+        writer_for(path)(batches(), Layout(["a"]))
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
@@ -103,8 +104,8 @@ def test_a_text_too_long_for_a_cell_is_refused_not_cut(tmp_path):
 
 def test_codes_that_would_merge_stay_text_in_a_workbook_whatever_the_batches(tmp_path):
     batches = [pa.table({"code": [c], "fee": ["1.50"]}) for c in ("250.10", "250.1")]
-    source = Source(["code", "fee"], iter(()), separator=",")
-    writer_for(tmp_path / "out.xlsx")(batches, source)
+    layout = Layout(["code", "fee"], separator=",")
+    writer_for(tmp_path / "out.xlsx")(batches, layout)
     _, *rows = openpyxl.load_workbook(tmp_path / "out.xlsx").active.values
     assert rows == [("250.10", 1.5), ("250.1", 1.5)]
 

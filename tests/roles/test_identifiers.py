@@ -4,7 +4,7 @@ import pytest
 
 from umccm.datasets import read_table
 from umccm.datasets.training import Roles, read_training_table
-from umccm.files.source import Options
+from umccm.files.options import Options
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*rows share a")
 

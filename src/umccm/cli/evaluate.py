@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from umccm.base import BaseClassifier
-    from umccm.files.source import Source
 
 HELP = "check a saved model on later data: its scores, and what has drifted"
 
@@ -31,9 +30,8 @@ def run(args: argparse.Namespace) -> None:
     import pandas as pd
     import pyarrow as pa
 
-    from umccm.datasets.scoring import read_for_scoring
+    from umccm.datasets.scoring import ScoringFile
     from umccm.datasets.training import groups_in
-    from umccm.files.formats import open_table
     from umccm.parsing.names import find
     from umccm.reporting.evaluation_page import score_tables
     from umccm.reporting.tables import to_text
@@ -43,39 +41,39 @@ def run(args: argparse.Namespace) -> None:
         if args.out.suffix.lower() not in (".html", ".htm"):
             raise ValueError(f"cannot write {args.out}; name an .html file")
     model = options.load_model(args)
-    source = open_table(args.data, options.file_options(args))
-    batches, frames = zip(*read_for_scoring(args.data, source, model), strict=True)
+    file = ScoringFile(args.data, options.file_options(args), model.schema_)
+    batches, frames = zip(*file.batches(), strict=True)
     cells, X = pa.concat_tables(batches), pd.concat(frames, ignore_index=True)
-    y = _labels(model, cells, source, args)
-    groups = groups_in(cells[find(args.groups, source.names)]) if args.groups else None
+    y, label_notes = _labels(model, cells, args)
+    groups = groups_in(cells[find(args.groups, file.names)]) if args.groups else None
     result = umccm.evaluate(model, X, y, groups=groups, out=args.out)
     print(result, *map(to_text, score_tables(result).values()), sep="\n\n")
-    options.tell_notes(source.notes, args)
+    options.tell_notes(file.notes + label_notes, args)
     if args.out:
         options.tell(f"wrote {args.out}")
 
 
 def _labels(
-    model: "BaseClassifier",
-    cells: "pa.Table",
-    source: "Source",
-    args: argparse.Namespace,
-) -> Any:
-    """Read the named column, or else the one named as training's labels were."""
+    model: "BaseClassifier", cells: "pa.Table", args: argparse.Namespace
+) -> tuple[Any, list[str]]:
+    """Return the file's labels; or None, with a note that says why there are none.
+
+    They are in --target, or else in the column that is named as training's were.
+    """
     from umccm.parsing.categories import categorical
     from umccm.parsing.cells import Texts, name_of
     from umccm.parsing.names import find, key, matches
-    from umccm.parsing.spellings import MAYBE_MISSING, MISSING
+    from umccm.parsing.spellings.missing import MAYBE_MISSING, MISSING
 
-    trained = model.reference_.target if model.reference_ else ""
-    if not (args.target or matches([trained], source.names)):
-        source.notes.append("found no column of labels; --target names one")
-        return None
+    trained_target = model.reference_.target if model.reference_ else ""
+    if not args.target and not matches([trained_target], cells.column_names):
+        return None, ["found no column of labels; --target names one"]
+    column = cells[find(args.target or trained_target, cells.column_names)]
+    # A mark such as "none" is a label if the model has a class of that name.
     classes = {key(name_of(label)) for label in model.classes_.tolist()}
     marks = {*MISSING, *MAYBE_MISSING, *args.missing, *model.schema_.settings.missing}
-    texts = Texts.of(cells[find(args.target or trained, source.names)])
-    labels = categorical(texts.without({m for m in marks if key(m) not in classes}))
+    no_label = {mark for mark in marks if key(mark) not in classes}
+    labels = categorical(Texts.of(column).without(no_label))
     if not args.target and labels.isna().all():
-        source.notes.append("the column of labels is empty")
-        return None
-    return labels
+        return None, ["the column of labels is empty"]
+    return labels, []

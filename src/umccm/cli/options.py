@@ -17,7 +17,7 @@ from umccm.core.output import for_terminal
 
 if TYPE_CHECKING:
     from umccm.datasets.training import TrainingData
-    from umccm.files.source import Options
+    from umccm.files.options import Options
 
 OUTPUT_FORMATS = "a .csv, .tsv, .xlsx or .parquet file"
 # A keyword in advice, with its value if it has one: keep=, header=0, dates="day-first".
@@ -96,7 +96,7 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
 
 def file_options(args: argparse.Namespace) -> "Options":
     """Collect what the user said about how the file is written."""
-    from umccm.files.source import Options
+    from umccm.files.options import Options
 
     names = [field.name for field in fields(Options)]
     return Options(**{name: getattr(args, name) for name in names})
@@ -118,7 +118,8 @@ def load_training_table(
         args.target, args.groups, args.ignore, args.keep, args.text, args.time
     )
     table = read_training_table(Path(path), roles, file_options(args), tell_groups)
-    tell_notes((about(path, n) if name_it else n for n in table.source.notes), args)
+    notes = [about(path, note) for note in table.notes] if name_it else table.notes
+    tell_notes(notes, args)
     return table
 
 

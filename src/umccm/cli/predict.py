@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
     from umccm.classifier import UMCCMClassifier
     from umccm.core.arrays import Indices
-    from umccm.files.source import Source
+    from umccm.datasets.scoring import ScoringFile
 
 HELP = "score a table with a saved model"
 _OF_A_REASON = ("", "_value", "_effect")
@@ -39,7 +40,8 @@ def _count(text: str) -> int:
 
 
 def run(args: argparse.Namespace) -> None:
-    from umccm.files.formats import open_table, writer_for
+    from umccm.datasets.scoring import ScoringFile
+    from umccm.files.formats import writer_for
 
     if args.out:
         options.check_output(args.out, args.model, args.data)
@@ -49,18 +51,18 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError(
             "a model of prototypes has no reasons but its table; drop --reasons"
         )
-    source = open_table(args.data, options.file_options(args))
-    write(_scored(model, source, args), source)
-    options.tell_notes(source.notes, args)
+    file = ScoringFile(args.data, options.file_options(args), model.schema_)
+    tables = _scored(model, file, args)
+    first = next(tables)  # Only its values show the layout's decimal mark.
+    write(chain([first], tables), file.layout)
+    options.tell_notes(file.notes, args)
 
 
 def _scored(
-    model: "UMCCMClassifier", source: "Source", args: argparse.Namespace
+    model: "UMCCMClassifier", file: "ScoringFile", args: argparse.Namespace
 ) -> Iterator["pa.Table"]:
     import numpy as np
     import pyarrow as pa
-
-    from umccm.datasets.scoring import read_for_scoring
 
     n_reasons = min(args.reasons or 0, len(model.schema_.kinds))
     added = ["prediction", *(f"probability_{label}" for label in model.classes_)]
@@ -68,13 +70,13 @@ def _scored(
     added += ["prototype"] if apply else []
     added += [f"reason_{i + 1}{end}" for i in range(n_reasons) for end in _OF_A_REASON]
     added = [args.prefix + name for name in added]
-    if taken := [name for name in added if name in source.names]:
+    if taken := [name for name in added if name in file.names]:
         raise ValueError(
             f"{args.data} already has a column {taken[0]!r}; "
             "name the new ones apart with --prefix, such as --prefix new_"
         )
     top, start = _top_rows(model, args) if args.top else None, 0
-    for cells, X in read_for_scoring(args.data, source, model, resolved=True):
+    for cells, X in file.batches(resolved=True):
         probabilities = model.predict_proba(X)
         if top is None:
             decided = model.decide(probabilities)
@@ -97,15 +99,14 @@ def _top_rows(
     """Return the class to flag, and its likeliest rows, from a reading of their own."""
     import numpy as np
 
-    from umccm.datasets.scoring import read_for_scoring
-    from umccm.files.formats import open_table
+    from umccm.datasets.scoring import ScoringFile
 
     classes = model.classes_.tolist()
     label = options.chosen_label(args, classes, model)
     k = classes.index(model.label_ if label is None else label)
-    source = open_table(args.data, options.file_options(args))
+    file = ScoringFile(args.data, options.file_options(args), model.schema_)
     scores, rows, start = np.empty(0), np.empty(0, np.intp), 0
-    for _, X in read_for_scoring(args.data, source, model, resolved=True):
+    for _, X in file.batches(resolved=True):
         scores = np.r_[scores, model.predict_proba(X)[:, k]]
         rows = np.r_[rows, np.arange(start, start := start + len(X))]
         best = np.argsort(-scores, kind="stable")[: args.top]

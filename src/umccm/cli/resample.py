@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
     _, y = sampler.fit_resample(
         table.for_fit, table.y, groups=table.groups if args.groups else None
     )
-    write([table.cells.take(sampler.sample_indices_)], table.source)
+    write([table.cells.take(sampler.sample_indices_)], table.layout)
     kept = y.value_counts()
     for label, rows in table.y.value_counts().items():
         options.tell(f"{label}: kept {kept[label]:,} of {rows:,} rows")

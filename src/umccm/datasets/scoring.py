@@ -13,14 +13,18 @@ import pyarrow.compute as pc
 
 from umccm.core.arrays import Indices
 from umccm.core.messages import about
+from umccm.datasets.file_parser import parser_for
 from umccm.files.formats import errors_naming, open_table
-from umccm.files.source import Options, Source
+from umccm.files.header import Header
+from umccm.files.layout import Layout
+from umccm.files.options import Options
+from umccm.files.source import Batch
 from umccm.parsing.categories import Categories, categorical
 from umccm.parsing.cells import Texts
 from umccm.parsing.frames import are_positions, locate
 from umccm.parsing.names import shown
 from umccm.parsing.schema import Schema
-from umccm.parsing.spellings import MISSING
+from umccm.parsing.spellings.missing import MISSING
 
 if TYPE_CHECKING:
     from umccm.classifier import UMCCMClassifier
@@ -66,57 +70,85 @@ def read_for_model(
     ...     model.predict_proba(read_for_model(path, model)).shape
     (3, 2)
     """
-    source = open_table(Path(path), Options(missing=missing, **options))
-    frames = [X for _, X in read_for_scoring(Path(path), source, model)]
-    for note in source.notes:
+    file = ScoringFile(Path(path), Options(missing=missing, **options), model.schema_)
+    frames = [X for _, X in file.batches()]
+    for note in file.notes:
         warnings.warn(about(path, note), stacklevel=2)
     return pd.concat(frames, ignore_index=True)
 
 
-def read_for_scoring(
-    path: Path, source: Source, model: "UMCCMClassifier", resolved: bool = False
-) -> Iterator[tuple[pa.Table, pd.DataFrame]]:
-    """Yield each batch of rows as it was written, and as the model takes it.
+class ScoringFile:
+    """An open file whose rows are read, once, as a model's schema asks."""
 
-    With `resolved`, the model need not find the categories again. Unknown ones then
-    lose their text, so such a batch is good for nothing but scoring.
-    """
-    schema = model.schema_
-    with errors_naming(path):
-        name_in_file = _locate(source, schema)
-        parser = source.parser(schema.settings.renamed(name_in_file))
-        names = [name_in_file.get(title) for title in schema.titles]
-        kinds = {
+    def __init__(self, path: Path, options: Options, schema: Schema) -> None:
+        self._path, self._schema = path, schema
+        self._source = open_table(path, options)
+        self.names = self._source.header.names  # Of the file's columns.
+        with errors_naming(path):
+            name_in_file = _locate(self._source.header, schema)
+        # The file's name for each of the model's columns; None if it lacks one.
+        self._wanted = [name_in_file.get(title) for title in schema.titles]
+        self._kinds = {
             name_in_file[schema.titles[j]]: "date" if schema.is_date[j] else "number"
             for j in schema.measured
         }
-        finders = {
-            names[j]: _CategoryFinder(known, parser.missing)
+        trained = schema.settings.renamed(name_in_file)
+        self._parser = parser_for(self._source, self._kinds, trained)
+        self._finders = {
+            name_in_file[schema.titles[j]]: _CategoryFinder(known, self._parser.missing)
             for j, known in zip(schema.categorical, schema.known, strict=True)
         }
-        for rows in source.batches:
-            columns = parser.read(rows.cells, rows.numbers, kinds)
-            source.decimal_comma = "comma" in parser.conventions
-            for name in set(name_in_file.values()) - set(kinds):
-                texts = Texts.as_written(rows.cells[name])
-                if name not in finders:  # A group, or an ignored column.
-                    columns[name] = categorical(texts)
-                elif resolved:
-                    columns[name] = finders[name].resolved(texts)
-                else:
-                    columns[name] = finders[name].respelt(texts)
-            X = {
-                schema.names[j] if schema.names else j: columns[name]
-                for j, name in enumerate(names)
-                if name is not None
-            }
-            yield rows.cells, pd.DataFrame(X, copy=False)
-    for name, finder in finders.items():
-        if finder.n_new_rows:
-            source.notes.append(
-                f"{shown(str(name))} has categories that the model does not know, such "
-                f"as {shown(finder.first_new)} (rows: {finder.n_new_rows:,})"
-            )
+
+    @property
+    def layout(self) -> Layout:
+        """How to write the rows back. The first batch shows the decimal mark."""
+        return self._source.layout("comma" in self._parser.conventions)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know, once the last batch has been read."""
+        notes = [*self._source.notes, *self._parser.notes]
+        if _goes_by_order(self._source.header, self._schema):
+            notes.append("the model has no column names, so went by their order")
+        for name, finder in self._finders.items():
+            if finder.n_new_rows:
+                notes.append(
+                    f"{shown(name)} has categories that the model does not know, such "
+                    f"as {shown(finder.first_new)} (rows: {finder.n_new_rows:,})"
+                )
+        return notes
+
+    def batches(
+        self, resolved: bool = False
+    ) -> Iterator[tuple[pa.Table, pd.DataFrame]]:
+        """Yield each batch of rows as it was written, and as the model takes it.
+
+        With `resolved`, the model need not find the categories again. Unknown ones
+        then lose their text, so such a batch is good for nothing but scoring.
+        """
+        with errors_naming(self._path):
+            for rows in self._source.batches:
+                yield rows.cells, self._frame(rows, resolved)
+
+    def _frame(self, rows: Batch, resolved: bool) -> pd.DataFrame:
+        measured = self._parser.read(rows.cells, rows.numbers, self._kinds)
+        columns = {}
+        for j, name in enumerate(self._wanted):
+            key = self._schema.names[j] if self._schema.names else j
+            if name in measured:
+                columns[key] = measured[name]
+            elif name is not None:
+                columns[key] = self._categories(name, rows.cells[name], resolved)
+        return pd.DataFrame(columns, copy=False)
+
+    def _categories(
+        self, name: str, cells: pa.ChunkedArray, resolved: bool
+    ) -> pd.Categorical:
+        texts = Texts.as_written(cells)
+        if name not in self._finders:  # A group, or an ignored column.
+            return categorical(texts)
+        finder = self._finders[name]
+        return finder.resolved(texts) if resolved else finder.respelt(texts)
 
 
 @dataclass
@@ -149,23 +181,26 @@ class _CategoryFinder:
         return codes
 
 
-def _locate(source: Source, schema: Schema) -> dict[str, str]:
+def _goes_by_order(header: Header, schema: Schema) -> bool:
+    """Tell whether the model has no names for its columns that a file could match."""
+    has_them_all = set(schema.titles) <= set(header.names)
+    return not schema.names or (are_positions(schema.titles) and not has_them_all)
+
+
+def _locate(header: Header, schema: Schema) -> dict[str, str]:
     """Return the file's column for each of the model's that it has, by title."""
     titles = schema.titles
-    if not schema.names or (
-        are_positions(titles) and not set(titles) <= {*source.names}
-    ):
-        if len(source.names) != len(titles):
+    if _goes_by_order(header, schema):
+        if len(header.names) != len(titles):
             raise ValueError(
                 "the model was fitted without column names, so the file must have just "
-                f"its {len(titles)} columns, in order, not {len(source.names)}"
+                f"its {len(titles)} columns, in order, not {len(header.names)}"
             )
-        source.notes.append("the model has no column names, so went by their order")
-        return dict(zip(titles, source.names, strict=True))
-    places = locate(titles, source.names, schema.optional, "it")
-    found = {title: source.names[place] for title, place in places.items()}
+        return dict(zip(titles, header.names, strict=True))
+    places = locate(titles, header.names, schema.optional, "it")
+    found = {title: header.names[place] for title, place in places.items()}
     used = set(found.values())
-    for name, heading in source.repeated.items():
+    for name, heading in header.repeated.items():
         if heading in used and name not in used:
             raise ValueError(f"two columns are headed {shown(heading)}; rename one")
     return found

@@ -14,8 +14,11 @@ import pyarrow.compute as pc
 
 from umccm.core.arrays import Floats, Indices
 from umccm.core.messages import about, advised
+from umccm.datasets.file_parser import parser_for
 from umccm.files.formats import errors_naming, open_table
-from umccm.files.source import Batch, Options, Source
+from umccm.files.layout import Layout
+from umccm.files.options import Options
+from umccm.files.source import Batch, Source
 from umccm.parsing.categories import as_categories, categorical, merged_note
 from umccm.parsing.cells import Texts, may_have_lost_digits
 from umccm.parsing.labels import as_series, parse_labels
@@ -46,7 +49,8 @@ class TrainingData:
     groups: Indices | None  # Those that the user named, or else those found.
     left_out: dict[str, str]  # The reason, by column.
     cells: pa.Table
-    source: Source
+    layout: Layout  # How to write `cells` back.
+    notes: list[str]  # For the user: what was skipped, merged or left out.
     # What to give `fit`, with all of `y`. It is `X` and the column of `Roles.groups`,
     # so that the model can name that to `evaluate`.
     for_fit: LearntFrame
@@ -127,7 +131,7 @@ def read_table(
     roles = Roles(target, None, several(ignore), several(keep), several(text))
     options = Options(sheet, encoding, separator, header, decimal, dates, missing)
     table = read_training_table(Path(path), roles, options, tell_groups=False)
-    for note in table.source.notes:
+    for note in table.notes:
         warnings.warn(about(path, note), stacklevel=2)
     return table.X, table.y
 
@@ -135,14 +139,17 @@ def read_table(
 def read_training_table(
     path: Path, roles: Roles, options: Options, tell_groups: bool = True
 ) -> TrainingData:
-    """Read a whole file. What was left out is in the result's ``source.notes``."""
+    """Read a whole file. What was left out is in the result's `notes`."""
     source = open_table(path, options)
     with errors_naming(path):
         rows = source.whole()
+        notes = list(source.notes)
         target, roles = _resolve(roles, source)
-        source.kinds |= dict.fromkeys(roles.text, "category")
-        rows, labels = _labelled_rows(rows, target, source)
-        X = _features(rows, target, roles, source)
+        if repeated := list(source.header.repeated):
+            notes.append(f"read repeated headings as {listed(repeated)}")
+        rows, labels = _labelled_rows(rows, target, roles, source, notes)
+        X = _features(rows, target, roles, source, notes)
+        layout = source.layout("comma" in FileHints.of(X).settings.conventions)
         groups = groups_in(rows.cells[roles.groups]) if roles.groups else None
         left_out = _left_out_as_asked(X, target, roles, source)
         if X.columns.empty:
@@ -153,15 +160,15 @@ def read_training_table(
         if not len(learnt.schema.used):
             raise _nothing_to_learn_from(left_out)
     for name, reason in learnt.dropped.items():
-        source.notes.append(left_out_note(name, reason, from_file=True))
+        notes.append(left_out_note(name, reason, from_file=True))
     if groups is None and learnt.groups is not None:
         groups = learnt.groups
         if tell_groups:
-            source.notes.append(groups_note(learnt.schema))
+            notes.append(groups_note(learnt.schema))
     for name in set(X) - set(for_fit):
         del X[name]
     y = as_series(labels, target)
-    return TrainingData(X, y, groups, left_out, rows.cells, source, for_fit)
+    return TrainingData(X, y, groups, left_out, rows.cells, layout, notes, for_fit)
 
 
 def groups_in(cells: pa.ChunkedArray) -> Indices:
@@ -171,7 +178,7 @@ def groups_in(cells: pa.ChunkedArray) -> Indices:
 
 def _resolve(roles: Roles, source: Source) -> tuple[str, Roles]:
     """Return the target, and the roles with names spelt as the file spells them."""
-    names = source.names
+    names, headings = source.header.names, source.header.headings
     if len(names) < 2:
         raise ValueError(advised("it has only one column", "check separator="))
     ignore = [find(name, names) for name in roles.ignore]
@@ -179,52 +186,58 @@ def _resolve(roles: Roles, source: Source) -> tuple[str, Roles]:
     text = [find(name, names) for name in roles.text]
     groups = find(roles.groups, names) if roles.groups else None
     time = find(roles.time, names) if roles.time else None
-    usable = [
-        n for n in names if source.headings[n] and n not in (*ignore, groups, time)
-    ]
-    target = find(roles.target or source.target or (usable or names)[-1], names)
+    usable = [n for n in names if headings[n] and n not in (*ignore, groups, time)]
+    target = find(
+        roles.target or source.declared.target or (usable or names)[-1], names
+    )
     if target in (*ignore, groups):
         raise ValueError(f"{shown(target)} cannot be the target and also be left out")
     if time and time in (target, *ignore, *text, *({groups} - {*keep})):
         raise ValueError(f"{shown(time)} cannot be the time and also something else")
-    twins = [n for n in usable if source.headings[n] == source.headings[target]]
+    twins = [n for n in usable if headings[n] == headings[target]]
     if len(twins) > 1:
         cause = f"the target's heading is repeated: {listed(twins)}"
         advice = "name the labels with target=, and leave the other out with ignore="
         raise ValueError(advised(cause, advice))
-    if source.repeated:
-        source.notes.append(f"read repeated headings as {listed([*source.repeated])}")
     return target, Roles(target, groups, ignore, keep, text, time)
 
 
+def _given_kinds(roles: Roles, source: Source) -> dict[str, str]:
+    """Return the kinds that the file declares, or that the user gave in their place."""
+    return {**source.declared.kinds, **dict.fromkeys(roles.text, "category")}
+
+
 def _labelled_rows(
-    rows: Batch, target: str, source: Source
+    rows: Batch, target: str, roles: Roles, source: Source, notes: list[str]
 ) -> tuple[Batch, pd.Categorical]:
     """Return the rows that have a label, and their labels."""
-    exact = source.kinds.get(target) == "category"
+    exact = _given_kinds(roles, source).get(target) == "category"
     labels, merged = parse_labels(rows.cells, target, source.options.missing, exact)
-    _note_merged(source, target, merged)
+    _note_merged(notes, target, merged)
     if unlabelled := rows.numbers[labels.isna()].tolist():
-        source.notes.append(
+        notes.append(
             f"left out {len(unlabelled):,} of {len(labels):,} rows for having no "
             f"label in {shown(target)}: row {listed(unlabelled, 5)}"
         )
     return rows.where(labels.notna()), labels.dropna()
 
 
-def _features(rows: Batch, target: str, roles: Roles, source: Source) -> pd.DataFrame:
+def _features(
+    rows: Batch, target: str, roles: Roles, source: Source, notes: list[str]
+) -> pd.DataFrame:
     """Parse the columns that may be features into a frame, with its `FileHints`."""
-    unless_kept = {roles.groups, *source.unused} - set(roles.keep)
+    unless_kept = {roles.groups, *source.declared.unused} - set(roles.keep)
     unused = {target, *roles.ignore, *unless_kept}
-    kinds = {n: source.kinds.get(n) for n in source.names if n not in unused}
-    parser = source.parser()
+    given = _given_kinds(roles, source)
+    kinds = {n: given.get(n) for n in source.header.names if n not in unused}
+    parser = parser_for(source, kinds)
     columns = parser.read(rows.cells, rows.numbers, kinds)
-    source.decimal_comma = "comma" in parser.conventions
+    notes += parser.notes
     for name, values in columns.items():
         if isinstance(values, Texts):
             exact = kinds[name] == "category"
             texts, merged = as_categories(values, source.options.missing, exact)
-            _note_merged(source, name, merged)
+            _note_merged(notes, name, merged)
             columns[name] = categorical(texts)
         elif values.dtype.kind == "f" and may_have_lost_digits(values):
             columns[name] = _with_all_digits(values, rows.cells[name])
@@ -235,7 +248,7 @@ def _features(rows: Batch, target: str, roles: Roles, source: Source) -> pd.Data
         column_kinds={roles.time: "time"} if roles.time else {},
         keep=list(roles.keep),
         undeclared=[name for name in categoricals if kinds[name] != "category"],
-        unheaded=[name for name in columns if not source.headings[name]],
+        unheaded=[name for name in columns if not source.header.headings[name]],
     )
     hints.attach_to(X)
     return X
@@ -257,7 +270,9 @@ def _left_out_as_asked(
     X: pd.DataFrame, target: str, roles: Roles, source: Source
 ) -> dict[str, str]:
     """Return the reason for each column that the user or the file rules out."""
-    not_inputs = [name for name in source.unused if name != target and name not in X]
+    not_inputs = [
+        name for name in source.declared.unused if name != target and name not in X
+    ]
     left_out = dict.fromkeys(not_inputs, "not an input")
     left_out |= dict.fromkeys(roles.ignore, "ignored")
     if roles.groups and roles.groups not in X:
@@ -299,8 +314,6 @@ def _nothing_to_learn_from(left_out: dict[str, str]) -> ValueError:
     return ValueError(advised(cause, "keep= uses an identifier anyway"))
 
 
-def _note_merged(source: Source, name: str, merged: dict[str, str]) -> None:
+def _note_merged(notes: list[str], name: str, merged: dict[str, str]) -> None:
     if merged:
-        source.notes.append(
-            advised(merged_note(name, merged), "text= keeps them apart")
-        )
+        notes.append(advised(merged_note(name, merged), "text= keeps them apart"))

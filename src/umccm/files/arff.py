@@ -5,112 +5,160 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from umccm.files.source import (
-    BATCH_CELLS,
-    MAX_CELLS,
-    MAX_LINE,
-    Batch,
-    Source,
-    check_width,
-)
+from umccm.files.header import Header
+from umccm.files.limits import MAX_CELLS, MAX_LINE, check_width, rows_in_a_batch
+from umccm.files.options import Options
+from umccm.files.source import Batch, Declared, Source
 from umccm.parsing.names import find, shown
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_WHOLLY_QUOTED, _ESCAPE = re.compile(_QUOTED), re.compile(r"\\(.)")
-_FIELD = re.compile(rf"\s*+({_QUOTED}|(?!['\"])[^,]*+)\s*+(,|$)")
-# What comes before a comment. A quote opens a text only at the start of a value.
-_UNCOMMENTED = rf"(?<![^\s,{{])(?:{_QUOTED})|[^%]"
-_BEFORE_COMMENT = re.compile(rf"(?:{_UNCOMMENTED})*+")
-_BEFORE_KEEL_COMMENT = re.compile(rf"(?:{_UNCOMMENTED}|(?<=\S)%)*+")  # 5% is a value.
-_ATTRIBUTE = re.compile(rf"({_QUOTED}|[^\s{{]++)\s*+(\{{|[a-zA-Z]+)(.*)")
-_SPARSE_FIELD = re.compile(rf"\s*+(\d{{1,9}})\s++({_QUOTED}|[^,]*+)\s*+(?:,|$)|(.+)")
+# The quantifiers *+ and ++ never give back what they took, so no line is slow to match.
+_IN_SINGLE_QUOTES = r"'(?:[^'\\]|\\.)*+'"  # A backslash escapes the next character.
+_IN_DOUBLE_QUOTES = r'"(?:[^"\\]|\\.)*+"'
+_QUOTED = f"{_IN_SINGLE_QUOTES}|{_IN_DOUBLE_QUOTES}"
+_UNQUOTED = r"""(?!['"])[^,]*+"""
+_WHOLLY_QUOTED = re.compile(_QUOTED)
+_ESCAPE = re.compile(r"\\(.)")
+_ESCAPED_LETTERS = {"n": "\n", "r": "\r", "t": "\t"}
+
+_FIELD = re.compile(rf"\s*+(?P<value>{_QUOTED}|{_UNQUOTED})\s*+(?P<end>,|$)")
+_SPARSE_FIELD = re.compile(
+    rf"\s*+(?P<position>\d{{1,9}})\s++(?P<value>{_QUOTED}|[^,]*+)\s*+(?:,|$)"
+    r"|(?P<junk>.+)"
+)
+_ATTRIBUTE = re.compile(
+    rf"(?P<name>{_QUOTED}|[^\s{{]++)\s*+"
+    r"(?P<type>\{|[a-zA-Z]+)"  # A brace opens a list of categories.
+    r"(?P<rest>.*)"
+)
+# KEEL's <null>, where it is a whole value: between spaces, commas or the line's ends.
 _KEEL_MISSING = re.compile(r"<(?<![^\s,]<)null>(?![^\s,])", re.IGNORECASE)
-_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-_NUMBERS = dict.fromkeys(("numeric", "real", "integer"), "number")
-_KINDS = _NUMBERS | {"date": "date", "string": "category", "{": "category"}
-# Java's letters for the parts of a date, by their length, in strptime's spelling.
-_DATE_PARTS = {
+
+# A % starts a comment, but not within quotes. Those open only at the start of a value.
+_AT_START_OF_VALUE = r"(?<![^\s,{])"
+_NO_COMMENT = rf"{_AT_START_OF_VALUE}(?:{_QUOTED})|[^%]"
+_PERCENT_SIGN = r"(?<=\S)%"  # In a KEEL file, 5% is a value.
+_BEFORE_COMMENT = re.compile(rf"(?:{_NO_COMMENT})*+")
+_BEFORE_KEEL_COMMENT = re.compile(rf"(?:{_NO_COMMENT}|{_PERCENT_SIGN})*+")
+
+_KIND_OF_TYPE = {
+    "numeric": "number", "real": "number", "integer": "number",
+    "date": "date", "string": "category", "{": "category",
+}  # fmt: skip
+# A part of Java's pattern for a date: quoted text, a run of one letter, or a %.
+_JAVA_PART = re.compile(r"'(?P<text>[^']*)'|(?P<letter>[A-Za-z])(?P=letter)*|%")
+# strptime's directive for such a run. A single letter stands for all other lengths.
+_DIRECTIVES = {
     "yy": "%y", "y": "%Y", "M": "%m", "MM": "%m", "MMM": "%b", "MMMM": "%B", "d": "%d",
     "D": "%j", "H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%f", "a": "%p",
     "EEEE": "%A", "E": "%a", "Z": "%z", "X": "%z", "z": "%Z",
 }  # fmt: skip
 
-_Lines = Iterator[tuple[int, str]]
+_Lines = Iterator[tuple[int, str]]  # Each line with its number.
+
+
+class _Attribute(NamedTuple):
+    """A column, as the header declares it."""
+
+    name: str
+    kind: str
+    date_pattern: str = ""
+    default: str = "0"  # Its value in a sparse row that leaves it out.
 
 
 def is_arff(path: Path, encoding: str) -> bool:
     """Look inside, since KEEL files end in .dat, as do many others."""
-    first = next(_lines(path, encoding), (0, ""))[1]
-    return first.lower().startswith(("@relation", "@attribute"))
+    _, first_line = next(_lines(path, encoding), (0, ""))
+    return first_line.lower().startswith(("@relation", "@attribute"))
 
 
-def open_arff(path: Path, encoding: str) -> Source:
+def open_arff(path: Path, options: Options) -> Source:
     """Read the header, with its types and KEEL's inputs and outputs."""
-    lines = _lines(path, encoding)
-    source = Source([], iter(()))
-    zeros: list[str] = []  # What a sparse row leaves out.
-    roles: dict[str, list[str]] = {"@input": [], "@output": []}
+    lines = _lines(path, options.encoding)
+    attributes, declared = _read_header(lines)
+    data = _within_limit(lines, _lines(path, options.encoding), len(attributes))
+    header = Header([attribute.name for attribute in attributes])
+    return Source(header, _batches(data, attributes), options, declared=declared)
+
+
+def _read_header(lines: _Lines) -> tuple[list[_Attribute], Declared]:
+    """Use up the lines to @data, and return what they declare."""
+    attributes: list[_Attribute] = []
+    inputs: list[str] = []
+    outputs: list[str] = []
     for number, line in lines:
-        keyword, rest = [*line.split(maxsplit=1), ""][:2]
-        keyword = keyword.lower()
+        first_word = line.split(maxsplit=1)[0]
+        keyword, rest = first_word.lower(), line.removeprefix(first_word).lstrip()
         if keyword == "@data":
-            _obey_roles(source, *roles.values())
-            lines = _within_limit(lines, _lines(path, encoding), len(zeros))
-            source.batches = _batches(lines, source.header, zeros)
-            return source
+            return attributes, _declared(attributes, inputs, outputs)
         if keyword == "@attribute":
-            zeros.append(_declare(source, rest, number))
-            check_width(len(zeros))
-        elif keyword.removesuffix("s") in roles:
-            roles[keyword.removesuffix("s")] += filter(None, _fields(rest, number))
+            attributes.append(_attribute(rest, number))
+            check_width(len(attributes))
+        elif keyword in ("@input", "@inputs"):
+            inputs += [name for name in _fields(rest, number) if name]
+        elif keyword in ("@output", "@outputs"):
+            outputs += [name for name in _fields(rest, number) if name]
         elif keyword != "@relation":
             raise ValueError(f"line {number} is not an ARFF header line: {shown(line)}")
     raise ValueError("it has no @data line")
 
 
-def _obey_roles(source: Source, inputs: list[str], outputs: list[str]) -> None:
-    """The last output is the target, and only inputs are features."""
-    header = source.header
-    inputs, outputs = ([find(n, header) for n in role] for role in (inputs, outputs))
-    features = set(inputs or header) - set(outputs)
-    source.unused = [name for name in header if name not in features]
-    source.target = next(reversed(outputs or source.unused), None)
+def _declared(
+    attributes: list[_Attribute], inputs: list[str], outputs: list[str]
+) -> Declared:
+    """Only inputs are features. The target is the last output, or the last other."""
+    names = [attribute.name for attribute in attributes]
+    inputs = [find(name, names) for name in inputs]
+    outputs = [find(name, names) for name in outputs]
+    features = set(inputs or names) - set(outputs)
+    unused = [name for name in names if name not in features]
+    possible_targets = outputs or unused
+    return Declared(
+        kinds={attribute.name: attribute.kind for attribute in attributes},
+        date_patterns={a.name: a.date_pattern for a in attributes if a.date_pattern},
+        target=possible_targets[-1] if possible_targets else None,
+        unused=unused,
+    )
 
 
 def _lines(path: Path, encoding: str) -> _Lines:
+    """Yield the lines that hold something, without their comments."""
     is_keel = path.suffix.lower() != ".arff"
     before_comment = _BEFORE_KEEL_COMMENT if is_keel else _BEFORE_COMMENT
     with path.open(encoding=encoding) as file:
-        for number, line in enumerate(iter(partial(file.readline, MAX_LINE), ""), 1):
+        capped_lines = iter(partial(file.readline, MAX_LINE), "")
+        for number, line in enumerate(capped_lines, 1):
             if len(line) == MAX_LINE:
                 raise ValueError(
                     f"line {number} is over the limit of {MAX_LINE:,} bytes"
                 )
-            line = line.lstrip("\ufeff")
+            line = line.lstrip("\ufeff")  # A byte-order mark.
             if "%" in line and (found := before_comment.match(line)):
                 line = found[0]
             if line := line.strip():
                 yield number, line
 
 
-def _declare(source: Source, text: str, number: int) -> str:
-    """Add an attribute, and return the value that a sparse row leaves out."""
+def _attribute(text: str, number: int) -> _Attribute:
+    """Read what follows @attribute on line `number`."""
     found = _ATTRIBUTE.fullmatch(text)
-    if not found or found[2].lower() not in _KINDS:
+    if not found or found["type"].lower() not in _KIND_OF_TYPE:
         raise ValueError(
             f"line {number} declares {shown(text)}; an attribute needs a name and one "
             "of the types numeric, real, integer, string, date or {a, b}"
         )
-    name, kind = _unquoted(found[1]), _KINDS[found[2].lower()]
-    source.header.append(name)
-    source.kinds[name] = kind
-    if kind == "date" and (pattern := _unquoted(found[3].strip())):
-        source.patterns[name] = _date_pattern(pattern, number)
-    return _fields(found[3].rpartition("}")[0], number)[0] if found[2] == "{" else "0"
+    name, kind = _unquoted(found["name"]), _KIND_OF_TYPE[found["type"].lower()]
+    if kind == "date":
+        java_pattern = _unquoted(found["rest"].strip())
+        return _Attribute(name, kind, date_pattern=_date_pattern(java_pattern, number))
+    if found["type"] == "{":
+        in_braces, _, _ = found["rest"].rpartition("}")
+        return _Attribute(name, kind, default=_fields(in_braces, number)[0])
+    return _Attribute(name, kind)
 
 
 def _date_pattern(java: str, number: int) -> str:
@@ -120,23 +168,28 @@ def _date_pattern(java: str, number: int) -> str:
     '%y-%m-%dT%H:%M'
     """
 
-    def respelt(found: re.Match[str]) -> str:
-        if not found[2]:
-            return (found[1] or found[0][0]).replace("%", "%%")
-        if part := _DATE_PARTS.get(found[0]) or _DATE_PARTS.get(found[2]):
-            return part
+    def respelt(part: re.Match[str]) -> str:
+        if part[0] == "''":  # Java's way to write one quote.
+            return "'"
+        if not part["letter"]:
+            return (part["text"] or part[0]).replace("%", "%%")
+        if directive := _DIRECTIVES.get(part[0]) or _DIRECTIVES.get(part["letter"]):
+            return directive
         raise ValueError(
-            f"line {number} has {found[0]!r} in its date pattern, which is not read; "
+            f"line {number} has {part[0]!r} in its date pattern, which is not read; "
             "write the dates as yyyy-MM-dd"
         )
 
-    return re.sub(r"'([^']*)'|([A-Za-z])\2*|%", respelt, java)
+    return _JAVA_PART.sub(respelt, java)
 
 
 def _within_limit(data: _Lines, all_lines: _Lines, width: int) -> _Lines:
-    """A short file of sparse rows can stand for more cells than memory holds."""
+    """Return `data`, unless its rows are sparse and stand for too many cells.
+
+    `all_lines` is a second reading of the file, which is used only to count them.
+    """
     first = list(islice(data, 1))
-    if first and first[0][1].startswith("{"):
+    if any(line.startswith("{") for _, line in first):
         rows = sum(line.startswith("{") for _, line in all_lines)
         if rows * width > MAX_CELLS:
             raise ValueError(
@@ -146,44 +199,57 @@ def _within_limit(data: _Lines, all_lines: _Lines, width: int) -> _Lines:
     return chain(first, data)
 
 
-def _batches(lines: _Lines, header: list[str], zeros: list[str]) -> Iterator[Batch]:
-    while batch := list(islice(lines, BATCH_CELLS // max(len(zeros), 1))):
-        rows = [_row(line, number, zeros) for number, line in batch]
+def _batches(lines: _Lines, attributes: list[_Attribute]) -> Iterator[Batch]:
+    names = [attribute.name for attribute in attributes]
+    defaults = [attribute.default for attribute in attributes]
+    while batch := list(islice(lines, rows_in_a_batch(len(names)))):
+        rows = [_row(line, number, defaults) for number, line in batch]
         columns = [pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)]
-        yield Batch(
-            pa.table(columns, header), np.array([number for number, _ in batch])
-        )
+        numbers = np.array([number for number, _ in batch])
+        yield Batch(pa.table(columns, names), numbers)
 
 
-def _row(line: str, number: int, zeros: list[str]) -> list[str]:
+def _row(line: str, number: int, defaults: list[str]) -> list[str]:
+    """Return a value for each attribute, from a dense or a sparse row."""
     if line.startswith("{") and line.endswith("}"):
-        row = zeros.copy()
-        for index, value, junk in _SPARSE_FIELD.findall(line[1:-1].strip()):
-            if junk or int(index) >= len(row):
-                raise ValueError(f"line {number} is not a sparse row: {shown(line)}")
-            row[int(index)] = _unquoted(value)
-        return row
-    row = _fields(line, number)
-    if len(row) < len(zeros) or any(row[len(zeros) :]):
+        return _sparse_row(line, number, defaults)
+    values, width = _fields(line, number), len(defaults)
+    if len(values) < width or any(values[width:]):  # A comma at the end does no harm.
         raise ValueError(
-            f"line {number} has {len(row)} values for {len(zeros)} attributes"
+            f"line {number} has {len(values)} values for {width} attributes"
         )
-    return row[: len(zeros)]
+    return values[:width]
+
+
+def _sparse_row(line: str, number: int, defaults: list[str]) -> list[str]:
+    """Fill out a row such as {0 1.5, 7 yes}, which gives positions and values."""
+    row = defaults.copy()
+    in_braces = line[1:-1].strip()
+    for position, value, junk in _SPARSE_FIELD.findall(in_braces):
+        if junk or int(position) >= len(row):
+            raise ValueError(f"line {number} is not a sparse row: {shown(line)}")
+        row[int(position)] = _unquoted(value)
+    return row
 
 
 def _fields(text: str, number: int) -> list[str]:
-    if "'" not in text and '"' not in text:
+    """Split a text from line `number` at the commas that are not within quotes."""
+    if "'" not in text and '"' not in text:  # The quick way.
         return [value.strip() for value in _KEEL_MISSING.sub("?", text).split(",")]
     values, position = [], 0
     while found := _FIELD.match(text, position):
-        values.append(_unquoted(found[1]))
-        if found[2] != ",":
+        values.append(_unquoted(found["value"]))
+        if found["end"] != ",":
             return values
         position = found.end()
     raise ValueError(f"line {number} has a misplaced quote: {shown(text[position:])}")
 
 
 def _unquoted(value: str) -> str:
+    """Return what a value stands for: without quotes and escapes, and ? if missing."""
     if not _WHOLLY_QUOTED.fullmatch(value):
         return _KEEL_MISSING.sub("?", value).strip()
-    return _ESCAPE.sub(lambda found: _ESCAPES.get(found[1], found[1]), value[1:-1])
+    in_quotes = value[1:-1]
+    return _ESCAPE.sub(
+        lambda found: _ESCAPED_LETTERS.get(found[1], found[1]), in_quotes
+    )

@@ -1,76 +1,132 @@
-"""Find the row of column names among the first rows of a sheet or a text file."""
+"""The row of column names: finding it in a sheet or a text file, and its names."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 from umccm.core.messages import advised
-from umccm.files.source import check_width
+from umccm.files.limits import check_width
 from umccm.parsing.names import listed
 from umccm.parsing.spellings import BLANKS
 
-HEAD_ROWS = 100
+HEAD_ROWS = 100  # The header is looked for among so many rows.
 _FIGURE = re.compile(r"[-+]?[.,]?\d[-+\d.,:/ eETZ]*")  # A number or a date.
+_LONG_RISE = 8  # A row of data hardly ever has so many numbers in rising order.
 
-Head = Sequence[Sequence[str]]
+Head = Sequence[Sequence[str]]  # The first rows of a file, as texts.
 
 
-def find_header(head: Head, row: int | None, notes: list[str]) -> tuple[list[str], int]:
-    """Return the column names, and how many rows come before the data.
+@dataclass(frozen=True)
+class Header:
+    """A file's column headings, and the names by which its columns go."""
 
-    `row` is the user's word: the number of the header's row, or 0 for none.
+    written: list[str]  # Headings may be empty, padded or repeated.
+
+    @cached_property
+    def names(self) -> list[str]:
+        """A name of its own for each column.
+
+        >>> Header(["score", "", " score"]).names
+        ['score', 'column 2', 'score (2)']
+        """
+        names: dict[str, None] = {}  # A set that keeps its order.
+        repeats: Counter[str] = Counter()
+        for position, written in enumerate(self.written, 1):
+            name = stem = written.strip(BLANKS) or f"column {position}"
+            while name in names:
+                repeats[stem] += 1
+                name = f"{stem} ({repeats[stem] + 1})"
+            names[name] = None
+        return list(names)
+
+    @cached_property
+    def headings(self) -> dict[str, str]:
+        """The trimmed heading of each column, by its name."""
+        trimmed = (written.strip(BLANKS) for written in self.written)
+        return dict(zip(self.names, trimmed, strict=True))
+
+    @cached_property
+    def repeated(self) -> dict[str, str]:
+        """The columns that repeat an earlier one's heading, with that heading."""
+        return {
+            name: heading
+            for name, heading in self.headings.items()
+            if heading and heading != name
+        }
+
+
+class HeaderRow(NamedTuple):
+    """What `find_header` found."""
+
+    written: list[str]
+    number: int  # Counted from 1, so also the number of rows before the data.
+    notes: list[str]
+
+
+def find_header(head: Head, number: int | None) -> HeaderRow:
+    """Find the row of column names.
+
+    `number` is the user's word: the number of that row, or 0 if there is none.
     """
-    check_width(max(map(len, head), default=0))
+    width = max(map(len, head), default=0)
+    check_width(width)
     rows = [[cell.strip(BLANKS) for cell in cells] for cells in head]
     if not any(map(any, rows)):
         raise ValueError("it is empty")
-    if row == 0:
-        return [f"column {i + 1}" for i in range(max(map(len, rows)))], 0
-    if row is None:
-        row = _guess(rows) + 1
-    if not 0 < row <= len(rows) or not any(rows[row - 1]):
-        raise ValueError(advised(f"row {row} has no names", "give another header="))
-    if above := [i + 1 for i in range(row - 1) if any(rows[i])]:
-        notes.append(f"the names are in row {row}; skipped row {listed(above)} above")
-    return list(head[row - 1]), row
+    if number == 0:
+        return HeaderRow([f"column {i + 1}" for i in range(width)], 0, [])
+    if number is None:
+        number = _guess_header(rows) + 1
+    if not 0 < number <= len(rows) or not any(rows[number - 1]):
+        raise ValueError(advised(f"row {number} has no names", "give another header="))
+    notes = []
+    if above := [i + 1 for i in range(number - 1) if any(rows[i])]:
+        notes = [f"the names are in row {number}; skipped row {listed(above)} above"]
+    return HeaderRow(list(head[number - 1]), number, notes)
 
 
-def _guess(rows: Head) -> int:
-    """Take the first of the fullest rows if it holds names: titles are narrower."""
-    variety = [len(set(cells) - {""}) for cells in rows]
-    fullest = variety.index(max(variety))
-    if not _values_in(rows, fullest):
-        return fullest
-    # The header has empty, repeated or numeric names, or there is none.
-    filled = [sum(map(bool, cells)) for cells in rows]
-    first = next(i for i, count in enumerate(filled) if count > max(filled) / 2)
-    if _values_in(rows, first) > filled[first] / 2:
+def _guess_header(rows: Head) -> int:
+    """Return the header's index. Titles above it are narrower than it is."""
+    n_distinct = [len(set(cells) - {""}) for cells in rows]
+    most_varied = n_distinct.index(max(n_distinct))
+    if _count_data_cells(rows, most_varied) == 0:
+        return most_varied
+    # The header has empty, repeated or numeric names, or there is none. So take the
+    # first row that is over half as wide as the table, unless it is mostly data.
+    n_filled = [sum(map(bool, cells)) for cells in rows]
+    first = next(i for i, count in enumerate(n_filled) if count > max(n_filled) / 2)
+    if _count_data_cells(rows, first) > n_filled[first] / 2:
         advice = f"give header=0 if there are none, or header={first + 1} to use these"
         cause = f"row {first + 1} holds values, not column names"
         raise ValueError(advised(cause, advice))
     return first
 
 
-def _values_in(rows: Head, index: int) -> int:
-    """Count the cells of a row that look like data: figures, and what recurs below."""
+def _count_data_cells(rows: Head, index: int) -> int:
+    """Count a row's cells that are figures, or that come again below in the column."""
     row = rows[index]
     recurring = {
         position
         for other in rows[index + 1 :]
-        if other != row
+        if other != row  # A header may be repeated, as on each page of a report.
         for position, (cell, below) in enumerate(zip(row, other, strict=False))
         if cell and cell == below
     }
     figures = {i: cell for i, cell in enumerate(row) if _FIGURE.fullmatch(cell)}
-    if _is_series(list(figures.values())):
+    if _are_numbered_names(list(figures.values())):
         return len(recurring - set(figures))
     return len(recurring | set(figures))
 
 
-def _is_series(figures: list[str]) -> bool:
+def _are_numbered_names(figures: list[str]) -> bool:
     """Tell names such as 0, 1, 2, or years or wavelengths, from a row of data."""
     try:
-        steps = {float(b) - float(a) for a, b in pairwise(figures)}
+        steps = {float(right) - float(left) for left, right in pairwise(figures)}
     except ValueError:
         return False
-    return steps == {1} or (len(figures) > 7 and min(steps) > 0)
+    count_up = steps == {1}
+    return count_up or (len(figures) >= _LONG_RISE and min(steps) > 0)

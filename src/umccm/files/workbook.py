@@ -15,8 +15,10 @@ import pyarrow as pa
 import python_calamine as calamine
 
 from umccm.core.messages import advised
-from umccm.files.header import HEAD_ROWS, find_header
-from umccm.files.source import MAX_CELLS, Batch, Options, Source
+from umccm.files.header import HEAD_ROWS, Header, find_header
+from umccm.files.limits import MAX_CELLS
+from umccm.files.options import Options
+from umccm.files.source import Batch, Source
 from umccm.parsing.cells import from_values
 from umccm.parsing.names import find, listed
 
@@ -42,7 +44,7 @@ def open_workbook(path: Path, options: Options) -> Source:
         if path.suffix.lower() != ".xls" or zipfile.is_zipfile(path):
             _check_size(path)
         with path.open("rb") as file, calamine.load_workbook(file) as book:
-            sheet, notes = _choose_sheet(book, options.sheet)
+            sheet, sheet_notes = _choose_sheet(book, options.sheet)
             rows = sheet.to_python(skip_empty_area=False)
             merged = [_Merged(*start, *end) for start, end in sheet.merged_cell_ranges]
     except (calamine.CalamineError, *_ZIP_ERRORS) as error:
@@ -51,13 +53,13 @@ def open_workbook(path: Path, options: Options) -> Source:
         ) from None
     head = rows[: HEAD_ROWS + max(options.header or 0, 0)]
     texts = [[str(_as_shown(cell)) for cell in row] for row in head]
-    header, rows_above = find_header(texts, options.header, notes)
+    written, rows_above, header_notes = find_header(texts, options.header)
     # Only now, or a title that is merged over the table would pass for its header.
     _fill_merged(rows, [cells for cells in merged if cells.top >= rows_above])
     columns = [_column(cells) for cells in zip(*rows[rows_above:], strict=True)]
     row_numbers = np.arange(rows_above, len(rows)) + 1
-    batches = [Batch(pa.table(columns, header), row_numbers)] if columns else []
-    return Source(header, iter(batches), notes)
+    batches = [Batch(pa.table(columns, written), row_numbers)] if columns else []
+    return Source(Header(written), iter(batches), options, sheet_notes + header_notes)
 
 
 class _Merged(NamedTuple):

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from umccm.files.source import Source, Tables
+from umccm.files.layout import Layout, Tables
 
 _SHEET_LIMITS = "1,048,576 rows, 16,384 columns and 32,767 characters in a cell"
 _SHEET_ROWS = 2**20
@@ -30,13 +30,13 @@ _TIME_FORMATS = {
 }
 
 
-def write_workbook(path: Path, tables: Tables, source: Source) -> None:
+def write_workbook(path: Path, tables: Tables, layout: Layout) -> None:
     """Write one sheet, a row at a time."""
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import XlsxFileError
 
     table = _joined(tables)
-    rows = chain([source.header_for(table)], _rows(_with_numbers(table, source)))
+    rows = chain([layout.header_for(table)], _rows(_with_numbers(table, layout)))
     with TemporaryDirectory() as folder:
         book = Workbook(path, {"constant_memory": True, "tmpdir": folder})
         formats = {
@@ -82,13 +82,13 @@ def _rows(columns: list[pa.ChunkedArray]) -> Iterator[tuple[Any, ...]]:
         yield from zip(*parts, strict=True)
 
 
-def _with_numbers(table: pa.Table, source: Source) -> list[pa.ChunkedArray]:
+def _with_numbers(table: pa.Table, layout: Layout) -> list[pa.ChunkedArray]:
     """Return the columns, with numbers for a text file's plain ones."""
     columns = list(table.columns)
     # Beside decimal commas, 1.234 may be a thousand and more.
-    has_decimal_points = source.separator == "," or not source.decimal_comma
-    if source.separator and has_decimal_points:
-        n_copied = len(source.header)
+    has_decimal_points = layout.separator == "," or not layout.decimal_comma
+    if layout.separator and has_decimal_points:
+        n_copied = len(layout.header)
         columns[:n_copied] = map(_numbers_if_lossless, columns[:n_copied])
     return columns
 

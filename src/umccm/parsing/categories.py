@@ -17,7 +17,7 @@ from umccm.core.arrays import Bits, Indices
 from umccm.core.parts import Part, require, require_array
 from umccm.parsing.cells import Texts, name_of
 from umccm.parsing.names import key, listed, shown
-from umccm.parsing.spellings import MAYBE_MISSING, MISSING
+from umccm.parsing.spellings.missing import MAYBE_MISSING, MISSING
 
 UNKNOWN = -1
 MOST_VARIANTS = 20_000  # of a column

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from umccm.core.arrays import Floats
 from umccm.parsing.names import shown, spaced
-from umccm.parsing.spellings import DATE_TYPE
 
 Dates = NDArray[np.datetime64]
 
-HOUR, DAY, YEAR = 3600, 86_400, 31_556_952  # seconds; the Gregorian year's mean
+DATE_TYPE = "datetime64[us]"
+MINUTE, HOUR, DAY = 60, 3600, 86_400  # In seconds.
+YEAR = 31_556_952  # The mean of the Gregorian calendar, in seconds.
 TICKS = {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
 _LIKELY_SECONDS = (3e8, 4.2e9)  # since 1970: from 1979 to 2103
 _LIKELY_SERIALS = (3000, 80_000)  # A spreadsheet's days from 1908 on; never a year.
@@ -36,9 +37,14 @@ def names_a_birth(name: str) -> bool:
     return bool(_NAMES_A_BIRTH.search(spaced(name)))
 
 
-def latest_year(name: str) -> int:
-    """Return the last year that two digits can mean in a column."""
-    return int(pd.Timestamp.now().year + (0 if names_a_birth(name) else _YEARS_AHEAD))
+def this_year() -> int:
+    """Return the year by the machine's clock, which only training may go by."""
+    return int(pd.Timestamp.now().year)
+
+
+def latest_year(name: str, fitted_in: int) -> int:
+    """Return the last year that two digits can mean in a column, for a model."""
+    return fitted_in if names_a_birth(name) else fitted_in + _YEARS_AHEAD
 
 
 def zone_of(offsets: Floats) -> str:

@@ -13,9 +13,11 @@ import pandas as pd
 import pyarrow as pa
 
 from umccm.core.arrays import Floats, Indices, Table
-from umccm.parsing import frames, spellings
+from umccm.parsing import frames
 from umccm.parsing.cells import EXACT_BELOW
+from umccm.parsing.dates import DATE_TYPE
 from umccm.parsing.scoring import CategoryReader, NumberReader
+from umccm.parsing.spellings.missing import without_marks
 
 # Exact types, as a subclass may mean something else: NumPy's duration is an integer.
 _PLAIN_NUMBERS = {
@@ -51,7 +53,7 @@ def numbers_in(
 ) -> Floats:
     """Return the readers' columns of a table, whose `cells` these are."""
     plain = [[_number(row[r.position], r.is_date) for r in readers] for row in cells]
-    numbers = spellings.without_marks(np.array(plain, float), missing)
+    numbers = without_marks(np.array(plain, float), missing)
     for k in _columns_with_none(plain):
         numbers[:, k] = readers[k].read(frames.column_of(table, readers[k].position))
     return numbers
@@ -78,7 +80,7 @@ def _number(cell: Any, is_date: bool) -> float | None:
             return np.nan
         return cell if type(cell) in _PLAIN_NUMBERS else None
     if type(cell) is pd.Timestamp and cell.tzinfo is None:
-        microseconds = cell.asm8.astype(spellings.DATE_TYPE).astype(np.int64)
+        microseconds = cell.asm8.astype(DATE_TYPE).astype(np.int64)
         return float(microseconds / _MICROSECONDS)
     return None
 

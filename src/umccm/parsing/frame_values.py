@@ -10,10 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from umccm.core.messages import advised
-from umccm.parsing import dates, spellings
+from umccm.parsing import dates
 from umccm.parsing.cells import Texts
 from umccm.parsing.parser import Parsed, ValueParser
 from umccm.parsing.settings import ReadSettings
+from umccm.parsing.spellings import Readings
+from umccm.parsing.spellings.dates import DatesRead, read_dates
+from umccm.parsing.spellings.numbers import read_numbers, without_currency
 
 _CONVERT = {
     "number": "convert the column with pandas.to_numeric",
@@ -46,14 +49,12 @@ class ScoringParser(ValueParser):
     def _plain_fractions(self, name: str, cells: pa.ChunkedArray) -> None:
         """Their decimal point would be clear only from other rows."""
 
-    def _read_numbers(
-        self, name: str, texts: pa.Array
-    ) -> tuple[spellings.Readings, str]:
+    def _read_numbers(self, name: str, texts: pa.Array) -> tuple[Readings, str]:
         unit, way = self.trained.units.get(name, ""), self.trained.spellings.get(name)
         if way not in ("point", "comma"):
             way = "point" if "point" in self.trained.conventions else None
-        bare = texts if unit else spellings.without_currency(texts)
-        values = spellings.read_numbers(bare, unit, way or "point")[way or "point"]
+        bare = texts if unit else without_currency(texts)
+        values = read_numbers(bare, unit, way or "point")[way or "point"]
         doubt = (
             r"^[^%]*$" if unit == "%" else None if way else r"^[^.,]*,\d{3}[^\d.,]*$"
         )
@@ -62,15 +63,18 @@ class ScoringParser(ValueParser):
             values = np.where(doubtful, np.nan, values)
         return {"point": values}, unit
 
-    def _read_dates(self, name: str, texts: pa.Array) -> spellings.Readings:
-        way, latest = self.trained.spellings.get(name), dates.latest_year(name)
+    def _read_dates(self, name: str, texts: pa.Array) -> DatesRead:
+        way = self.trained.spellings.get(name)
+        latest = dates.latest_year(name, self.trained.fitted_in)
         if way and not dates.number_spelling(way):
-            return spellings.read_dates(texts, latest, way)
-        one, other = spellings.read_dates(texts, latest).values()
-        return {
+            return read_dates(texts, latest, way)
+        readings, offsets = read_dates(texts, latest)
+        one, other = readings.values()
+        either_way = {
             "day-first": np.where(np.isnat(one), other, one),
             "month-first": np.where(np.isnat(other), one, other),
         }
+        return DatesRead(either_way, offsets)
 
     def _choose(self, column: Parsed, convention: str) -> None:
         """Learn nothing from the rows at hand."""

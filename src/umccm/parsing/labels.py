@@ -12,7 +12,9 @@ from umccm.core.messages import advised
 from umccm.parsing.categories import categorical, spell_alike
 from umccm.parsing.cells import Texts
 from umccm.parsing.names import key, shown
-from umccm.parsing.spellings import MAYBE_MISSING, MISSING, SAMPLE, read_numbers
+from umccm.parsing.spellings import SAMPLE
+from umccm.parsing.spellings.missing import MAYBE_MISSING, MISSING
+from umccm.parsing.spellings.numbers import read_numbers
 
 _YES_AND_NO = {"yes", "no", "y", "n", "true", "false"}
 _OTHER_TARGET = "name the column of labels with target="

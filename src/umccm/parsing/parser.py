@@ -1,5 +1,6 @@
 """Turn columns of cells into numbers, dates and categories."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -11,17 +12,33 @@ from numpy.typing import NDArray
 
 from umccm.core.arrays import Bits, Floats
 from umccm.core.messages import advised
-from umccm.parsing import dates, spellings
+from umccm.parsing import dates
 from umccm.parsing.cells import (
     Texts,
     holds_durations,
     stored_numbers,
     texts_and_numbers,
 )
-from umccm.parsing.dates import Dates
+from umccm.parsing.dates import DATE_TYPE, Dates
 from umccm.parsing.names import shown
 from umccm.parsing.settings import ReadSettings
-from umccm.parsing.spellings import DATE_TYPE, MAYBE_MISSING, MISSING, SAMPLE
+from umccm.parsing.spellings import Readings, spread_sample
+from umccm.parsing.spellings.clocks import TIME_OF_DAY, are_ratios_or_durations
+from umccm.parsing.spellings.dates import (
+    DATE_START,
+    DatesRead,
+    are_codes_like_months,
+    read_dates,
+)
+from umccm.parsing.spellings.missing import MAYBE_MISSING, MISSING, without_marks
+from umccm.parsing.spellings.numbers import (
+    NUMBER_START,
+    is_currency,
+    plain_numbers,
+    read_durations,
+    read_numbers,
+    unit_of,
+)
 
 _FEW_VALUES = 20  # So few may be codes, however seldom each comes back.
 _CHOICES = {
@@ -36,7 +53,7 @@ class Parsed(NamedTuple):
     name: str
     kind: str
     texts: Texts
-    readings: spellings.Readings
+    readings: Readings
     unread: Bits  # For each distinct text, as the next.
     offsets: Floats | None  # Of dates, from UTC.
     unit: str
@@ -102,7 +119,7 @@ class ValueParser:
             if isinstance(column, Parsed):
                 columns[name] = column = self._settle(column, kinds[name])
             if isinstance(column, np.ndarray) and column.dtype.kind == "f":
-                columns[name] = spellings.without_marks(column, self.missing)
+                columns[name] = without_marks(column, self.missing)
         return columns
 
     def _examine(self, name: str, cells: pa.ChunkedArray, kind: str | None) -> Any:
@@ -143,9 +160,9 @@ class ValueParser:
         if has_unit or cells.type != pa.string() or self.chosen.get(name) == "comma":
             return None
         texts = pc.if_else(pc.equal(cells, ""), None, cells).combine_chunks()
-        if list(readings := spellings.plain_numbers(texts)) != ["point"]:
+        if list(readings := plain_numbers(texts)) != ["point"]:
             return None
-        numbers = spellings.without_marks(readings["point"], self.missing)
+        numbers = without_marks(readings["point"], self.missing)
         if np.isnan(numbers).sum() > texts.null_count:  # Such as inf, or -999.0.
             return None
         self.chosen[name] = "point"
@@ -189,19 +206,14 @@ class ValueParser:
             known = stored if stored is not None else np.full(len(distinct), np.nan)
             # What a file stores as a number is never parsed again.
             spelt = pc.if_else(np.isnan(known), distinct, None)
-            if (seconds := spellings.read_durations(spelt)) is None:
+            if (seconds := read_durations(spelt)) is None:
                 readings, unit = self._read_numbers(name, spelt)
             else:
                 self._note_durations(name)
                 readings = dict.fromkeys(("point", "comma"), seconds)
         else:
             known = np.full(len(distinct), np.datetime64("NaT", "us"))
-            if is_given:  # Such as 2024-01, which might otherwise be a code.
-                distinct = pc.replace_substring_regex(
-                    distinct, r"^\d{4}-\d\d$", r"\0-01"
-                )
-            readings = self._read_dates(name, distinct)
-            offsets = spellings.offsets_of(distinct)
+            readings, offsets = self._read_dates(name, distinct)
             if is_given and all(np.isnat(way).any() for way in readings.values()):
                 known, in_utc = self._dates_from_numbers(name, distinct)
                 offsets = np.where(np.isnat(known), offsets, in_utc)
@@ -214,21 +226,20 @@ class ValueParser:
         }
         return Parsed(name, kind, texts, best, least, offsets, unit)
 
-    def _read_numbers(
-        self, name: str, texts: pa.Array
-    ) -> tuple[spellings.Readings, str]:
-        unit = spellings.unit_of(texts)
-        return spellings.read_numbers(texts, unit, self.chosen.get(name)), unit
+    def _read_numbers(self, name: str, texts: pa.Array) -> tuple[Readings, str]:
+        unit = unit_of(texts)
+        if self.trained and self.trained.units.get(name) == TIME_OF_DAY:
+            unit = unit or TIME_OF_DAY  # So that a bare 2030 is not taken for an hour.
+        return read_numbers(texts, unit, self.chosen.get(name)), unit
 
-    def _read_dates(self, name: str, texts: pa.Array) -> spellings.Readings:
-        return spellings.read_dates(
-            texts, dates.latest_year(name), self.chosen.get(name)
-        )
+    def _read_dates(self, name: str, texts: pa.Array) -> DatesRead:
+        year = self.trained.fitted_in if self.trained else dates.this_year()
+        return read_dates(texts, dates.latest_year(name, year), self.chosen.get(name))
 
     def _dates_from_numbers(self, name: str, texts: pa.Array) -> tuple[Any, Floats]:
         trained = self.trained.spellings.get(name) if self.trained else None
         point, comma = (
-            spellings.read_numbers(texts, only=way)[way] for way in ("point", "comma")
+            read_numbers(texts, only=way)[way] for way in ("point", "comma")
         )
         numbers = np.where(np.isnan(point), comma, point)
         return dates.from_numbers(numbers, dates.number_spelling(trained))
@@ -293,6 +304,8 @@ class ValueParser:
 
     def _what_is_unread(self, column: Parsed) -> str:
         what = "finite number" if column.kind == "number" else "date"
+        if column.unit == TIME_OF_DAY:
+            what = TIME_OF_DAY
         if convention := self.chosen.get(column.name):
             what += f" like those above it ({convention})"
         elif self.trained:
@@ -309,18 +322,26 @@ class ValueParser:
 
 def _candidates(texts: Texts) -> list[str]:
     """Look at a few texts, to see which kinds are worth the time for all of them."""
-    sample = texts.distinct[:: max(1, len(texts.distinct) // SAMPLE)].drop_null()
-    found = sample.to_pylist()
-    return [
-        kind
-        for kind, shape in spellings.SHAPES.items()
-        if sum(1 for text in found if shape.match(text)) >= 0.25 * len(found)
-    ]
+    sample = spread_sample(texts.distinct)
+
+    def often_start_as(start: re.Pattern[str]) -> bool:
+        return sum(1 for text in sample if start.match(text)) >= len(sample) / 4
+
+    candidates = []
+    if often_start_as(NUMBER_START):
+        are_clocks = unit_of(texts.distinct) == TIME_OF_DAY
+        if not (are_clocks and are_ratios_or_durations(texts.distinct)):
+            candidates.append("number")
+    if often_start_as(DATE_START) and not are_codes_like_months(texts.distinct):
+        candidates.append("date")
+    return candidates
 
 
 def _are_codes(column: Parsed) -> bool:
     """Numbers would lose the zeros of 007, and make one of 250.1 and 250.10."""
     distinct, codes = column.texts
+    if column.unit == TIME_OF_DAY:  # The zero of 08:30 says nothing.
+        return False
     if pc.any(pc.match_substring_regex(distinct, r"^0\d")).as_py():
         return True
     values = next(iter(column.readings.values()))
@@ -349,7 +370,7 @@ def _mostly_read(column: Parsed) -> bool:
 def _check_unit(column: Parsed, trained: str) -> None:
     """A bare number is in the unit of training, but 45 may be 45% or 4500%."""
     unit = column.unit
-    gained_currency = not trained and spellings.is_currency(unit)
+    gained_currency = not trained and is_currency(unit)
     if unit != trained and (unit or trained == "%") and not gained_currency:
         raise ValueError(
             f"column {shown(column.name)} has the unit {unit or 'none'!r} here and "

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from umccm.core.arrays import Floats, Indices
-from umccm.parsing import dates, spellings
+from umccm.parsing import dates
 from umccm.parsing.categories import Categories, resolved_codes
 from umccm.parsing.cells import (
     Texts,
@@ -20,6 +20,7 @@ from umccm.parsing.cells import (
 from umccm.parsing.frame_values import ScoringParser
 from umccm.parsing.names import shown
 from umccm.parsing.settings import ReadSettings
+from umccm.parsing.spellings.missing import without_marks
 
 # Categories in a file, of which `pandas.read_csv` makes missing values.
 _LOST_BY_PANDAS = ("NA", "None")
@@ -38,7 +39,7 @@ class NumberReader:
         """Return the column's numbers; NaN where one is missing."""
         if not has_number_type(column):
             return self._parse(column)
-        numbers = spellings.without_marks(floats_of(column), self.settings.missing)
+        numbers = without_marks(floats_of(column), self.settings.missing)
         if not self.is_date:
             return numbers
         spelling = dates.number_spelling(self.settings.spellings.get(self.name))

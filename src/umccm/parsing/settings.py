@@ -1,11 +1,13 @@
 """What later rows need to know of how the training table was written."""
 
 from dataclasses import dataclass, field, replace
+from datetime import MAXYEAR
 from typing import Any
 
 from umccm.core.parts import Part, require
 
 _BY_COLUMN = ("units", "spellings", "zones", "variants")
+_YEAR_OF_OLDER_FILES = 2027  # Of release 0.2, whose model files do not record theirs.
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class ReadSettings(Part):
     durations: list[str] = field(default_factory=list)  # the columns that held them
     # Other spellings of a column's categories, for scorers that match exactly.
     variants: dict[str, list[str]] = field(default_factory=dict)
+    fitted_in: int = _YEAR_OF_OLDER_FILES  # it settles the century of a two-digit year
 
     def renamed(self, names: dict[str, str]) -> "ReadSettings":
         """Return the settings of these columns only, under their new names."""
@@ -39,11 +42,13 @@ class ReadSettings(Part):
             if part in _BY_COLUMN
             else list(dict.fromkeys(mine[part] + theirs[part]))
             for part in mine
+            if part != "fitted_in"
         }
-        return ReadSettings(**joined)
+        return replace(self, **joined)
 
     def check(self) -> None:
         texts = self.conventions + self.missing + self.durations
         texts += [*self.units.values(), *self.spellings.values(), *self.zones.values()]
         texts = sum(self.variants.values(), texts)
         require(all(isinstance(text, str) for text in texts), "reading rules")
+        require(type(self.fitted_in) is int and 0 < self.fitted_in < MAXYEAR, "year")

@@ -9,7 +9,7 @@ from umccm.core.graph import Graph, Tensor, steps_reached, where
 from umccm.parsing import dates
 from umccm.parsing.names import shown
 from umccm.parsing.schema import Schema
-from umccm.parsing.spellings import marked_numbers
+from umccm.parsing.spellings.missing import marked_numbers
 
 FIRST_DAY, LAST_DAY = -25_567, 47_482  # of 1900 and 2100; a zone's rules in between
 # onnxruntime turns any object in an input of strings into its text.

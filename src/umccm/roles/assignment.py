@@ -10,6 +10,7 @@ from scipy import sparse
 from umccm.core.arrays import Indices, Table
 from umccm.parsing.categories import Categories, learn_categories
 from umccm.parsing.columns import UNUSED
+from umccm.parsing.dates import this_year
 from umccm.parsing.schema import Schema
 from umccm.parsing.settings import ReadSettings
 from umccm.parsing.table import ParsedTable, parse_table
@@ -144,7 +145,7 @@ def _settings(
     for column, categories in zip(of_categories, known, strict=True):
         if texts := column.variants():
             variants[column.name] = list(categories.codes_of(texts, settings.missing))
-    return replace(settings, variants=variants)
+    return replace(settings, variants=variants, fitted_in=this_year())
 
 
 def _values(

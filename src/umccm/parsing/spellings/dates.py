@@ -1,0 +1,290 @@
+"""Read dates from text, in the usual spellings or by a pattern that the user gives.
+
+A text is first split into its day, its time of day and its zone. A million moments
+fall on few days, so `strptime` has only those to read.
+"""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from umccm.core.arrays import Floats
+from umccm.parsing.dates import DATE_TYPE, Dates, as_span
+from umccm.parsing.spellings import SAMPLE, Readings, named_groups
+from umccm.parsing.spellings.clocks import (
+    AM_OR_PM,
+    CLOCK,
+    FRACTION,
+    OFFSET,
+    ZONE,
+    read_offsets,
+    seconds_since_midnight,
+)
+
+_NO_DATE = np.datetime64("NaT", "us")
+_CENTURY = 100  # Years.
+
+_MONTH_WORD = "[A-Za-z]{3,9}"  # Its first three letters count, so Januar will do.
+_MONTH_NAME = (
+    "(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sept?|september|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
+_WEEKDAY = r"(?:(?i:mon|tue|wed|thu|fri|sat|sun)[A-Za-z]{0,6}[.,]* +)?"
+_ORDINAL = r"\d\d?(?:st|nd|rd|th)?"
+_DAYS = [
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?",  # 2022-01-04
+    r"\d\d?[-/.]\d\d?[-/.]\d{4}",  # 4.1.2022
+    r"\d\d?/\d\d?/\d\d",  # 1/4/22
+    r"\d\d[-.]\d\d[-.]\d\d",  # 04.01.22, but not 4.1.22, which may be a version
+    rf"{_ORDINAL}(?: of)?[-/. ]*{_MONTH_WORD}[-/., ]*\d\d(?:\d\d)?",  # 04JAN22
+    rf"{_MONTH_WORD}[. ]+{_ORDINAL}[, ]+\d{{4}}",  # January 4th, 2022
+    rf"\d{{4}}[-/ ]{_MONTH_NAME}[-/ ]\d\d?",  # 2022-Jan-04
+    r"\d{4}[年년] ?\d\d?[月월] ?\d\d?[日일]",  # 2022年01月04日
+]
+_MONTHS = [
+    r"\d{4}[-/]\d\d",  # 2022-01
+    r"\d\d/\d{4}",  # 01/2022
+    rf"{_MONTH_NAME}[-/., ]*\d{{4}}",  # Jan-2022
+    rf"\d{{4}}[-/ ]{_MONTH_NAME}",  # 2022 Jan
+    r"\d{4}[年년] ?\d\d?[月월]",  # 2022年01月
+]
+_DAY = rf"{_WEEKDAY}(?P<day>{'|'.join(_DAYS)})"
+_DOTTED_CLOCK = rf"\d\d?\.\d\d\.\d\d{FRACTION}{AM_OR_PM}"  # Oracle's 10.08.38 PM
+_ZONE = rf"(?: ?(?P<zone>{ZONE}))?"
+_TIME = rf"(?P<clock>{CLOCK}|{_DOTTED_CLOCK}){_ZONE}"
+_ZONE_AGAIN = r"(?: [A-Z]{3,5}| \([A-Za-z ]+\))?"  # As in +0100 (CET).
+# The ways to arrange the parts, the commonest first.
+_LAYOUTS = [
+    rf"^{_DAY}(?:(?:[T:]|,? +(?:at )?){_TIME}{_ZONE_AGAIN})?$",
+    rf"^{_TIME},? +(?:on )?{_DAY}$",
+    rf"^(?P<day>{'|'.join(_MONTHS)})$",
+    # 20220104T220838
+    rf"^(?P<day>\d{{8}})T(?P<clock>\d{{4}}(?:\d\d{FRACTION})?){_ZONE}$",
+    # Tue Jan  4 22:08:38 EST 2022
+    rf"^{_WEEKDAY}(?P<day>{_MONTH_NAME} +\d\d?) {_TIME} (?P<year>\d{{4}})$",
+]
+# How a text must start to have any chance of being a date.
+DATE_START = re.compile(
+    r"\d\d?\D|\d{4}\D|\d{8}T"
+    rf"|{_WEEKDAY}(?:\d\d?\D|\d{{4}}\D|{_MONTH_WORD}[. ]+\d)"
+    rf"|{_MONTH_NAME}[-/,]* ?\d"
+)
+
+# Patterns for a day whose parts are joined by spaces.
+_ORDERS = {
+    "day-first": ("%d %m %Y", "%d %m %y"),
+    "month-first": ("%m %d %Y", "%m %d %y"),
+}
+_IN_FIGURES = {1: ("%Y%m%d",), 2: ("%Y %m", "%m %Y"), 3: ("%Y %m %d",)}  # By parts.
+_WITH_NAME = {
+    2: ("%b %Y", "%Y %b"),
+    3: ("%d %b %Y", "%b %d %Y", "%d %b %y", "%Y %b %d"),
+}
+_FIGURES_OR_START_OF_WORD = re.compile(r"\d+|(?<![a-z])[a-z]{3}")
+_ZONE_OF_ISO = re.compile(rf"(?:Z|{OFFSET})$")
+
+# Codes that are made of a year and a serial number, as months are.
+_YEAR_AND_SERIAL = r"^(\d{4}[-/]\w+|\w+/\d{4})$"
+_LIKELY_MONTH = r"^((19|20)\d\d[-/](0[1-9]|1[0-2])|(0[1-9]|1[0-2])/(19|20)\d\d)$"
+_DIGITS_OF_DIRECTIVE = {
+    "%Y": 4, "%y": 2, "%m": 2, "%d": 2, "%j": 3, "%H": 2, "%M": 2, "%S": 2,
+}  # fmt: skip
+
+
+class DatesRead(NamedTuple):
+    """Dates as their own clocks show them, and how far those are ahead of UTC."""
+
+    readings: Readings
+    offsets: Floats  # In seconds; NaN for a text that names no zone.
+
+
+def is_pattern(spelling: str | None) -> bool:
+    """Tell a pattern for `strptime` from the name of a convention."""
+    return spelling is not None and "%" in spelling
+
+
+def check_pattern(pattern: str) -> None:
+    """Refuse a pattern by which `strptime` cannot read a date."""
+    example = datetime(2022, 1, 4, tzinfo=UTC)
+    with suppress(ValueError, TypeError, re.error):
+        if datetime.strptime(example.strftime(pattern), pattern).year == example.year:
+            return
+    raise ValueError(
+        f"{pattern!r} is no pattern for a date with a year; write it as for "
+        "Python's strptime, such as '%d.%m.%Y %H:%M'"
+    )
+
+
+def are_codes_like_months(texts: pa.Array) -> bool:
+    """Tell whether a column with texts such as 2022-01 holds no months after all.
+
+    >>> are_codes_like_months(pa.array(["2022-01", "2022-17"]))
+    True
+    """
+    texts = texts.drop_null()
+    alike = texts.filter(pc.match_substring_regex(texts, _YEAR_AND_SERIAL))
+    if len(alike) <= len(texts) / 2:
+        return False
+    if not pc.all(pc.match_substring_regex(alike, _LIKELY_MONTH)).as_py():
+        return True
+    return all(map(_spans_two_years, alike.to_pylist()))
+
+
+def _spans_two_years(text: str) -> bool:
+    """Tell a season or a school year, such as 2010-11."""
+    year, serial = re.split("[-/]", text)
+    return (int(year) + 1) % _CENTURY == int(serial)
+
+
+def read_dates(texts: pa.Array, latest: int, only: str | None = None) -> DatesRead:
+    """Read texts with the day first and with the month first, or `only` one way.
+
+    `only` may also be a pattern for `strptime`. A year of two digits is the last such
+    year up to `latest`.
+
+    >>> str(read_dates(pa.array(["1/2/55 3:00 PM"]), 2030).readings["day-first"][0])
+    '1955-02-01T15:00:00.000000'
+    """
+    if only and is_pattern(only):
+        return _read_by_pattern(texts, only, latest)
+    orders = [only] if only else list(_ORDERS)
+    with suppress(pa.ArrowInvalid):
+        dates, offsets = _read_iso(texts)
+        return DatesRead(dict.fromkeys(orders, dates), offsets)
+    days, clocks, zones = _split(texts)
+    days, clocks = days.dictionary_encode(), clocks.dictionary_encode()
+    seconds = seconds_since_midnight(clocks.dictionary)
+    seconds[np.asarray(pc.equal(clocks.dictionary, ""))] = 0  # A day alone.
+    times = as_span(seconds)[clocks.indices]
+    readings = {}
+    for order in orders:
+        distinct = [_day(text, order, latest) for text in days.dictionary.to_pylist()]
+        readings[order] = np.array(distinct, DATE_TYPE)[days.indices] + times
+    return DatesRead(readings, read_offsets(zones))
+
+
+def _read_iso(texts: pa.Array) -> tuple[Dates, Floats]:
+    """Read ISO 8601 the quick way. All texts must have an offset, or none."""
+    with suppress(pa.ArrowInvalid):
+        return _cast(texts, zone=None), np.full(len(texts), np.nan)
+    instants = _cast(texts, zone="UTC")
+    ends = pc.utf8_slice_codeunits(texts.fill_null(""), -len("+01:00"))
+    ends = ends.dictionary_encode()
+    found = map(_ZONE_OF_ISO.search, ends.dictionary.to_pylist())
+    zones = pa.array([zone and zone[0] for zone in found], pa.string())
+    offsets = read_offsets(zones)[ends.indices]
+    return instants + as_span(offsets), offsets
+
+
+def _cast(texts: pa.Array, zone: str | None) -> Dates:
+    timestamp = pa.timestamp("us", zone)
+    texts[:SAMPLE].cast(timestamp)  # Arrow is slow to fail on many texts.
+    return np.asarray(texts.cast(timestamp), DATE_TYPE)
+
+
+def _split(texts: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:
+    """Return each text's day, time of day and zone; "" for a part that it lacks."""
+    nothing = pa.nulls(len(texts), texts.type)
+    parts = dict.fromkeys(("day", "clock", "zone"), nothing)
+    for layout in _LAYOUTS:
+        found = named_groups(texts, layout)
+        if "year" in found:  # It stands apart from the rest of the day.
+            space = pa.scalar(" ", texts.type)
+            found["day"] = pc.binary_join_element_wise(
+                found["day"], found["year"], space
+            )
+        for name in parts.keys() & found.keys():
+            parts[name] = pc.coalesce(parts[name], found[name])
+        texts = pc.if_else(found["day"].is_null(), texts, None)  # Those still to split.
+        if texts.null_count == len(texts):
+            break
+    days, clocks, zones = (part.fill_null("") for part in parts.values())
+    return days, clocks, zones
+
+
+@lru_cache(maxsize=2**16)  # Each batch of a file has much the same days.
+def _day(text: str, order: str, latest: int) -> np.datetime64:
+    """Read a day, or a month as its first day; NaT if the calendar has no such."""
+    parts = _FIGURES_OR_START_OF_WORD.findall(text.lower())
+    # Few patterns are tried: strptime caches five, and is very slow with a sixth.
+    patterns: tuple[str, ...]
+    if all(part.isdigit() for part in parts):
+        patterns = _ORDERS.get(order, ()) + _IN_FIGURES.get(len(parts), ())
+    else:
+        patterns = _WITH_NAME.get(len(parts), ())
+    for pattern in patterns:
+        with suppress(ValueError):
+            day = datetime.strptime(" ".join(parts), pattern)
+            if "%y" in pattern:
+                day = day.replace(year=_full_year(day.year, latest))
+            return np.datetime64(day, "us")
+    return _NO_DATE
+
+
+def _full_year(year: int, latest: int) -> int:
+    """Return the last year up to `latest` that ends in the same two digits."""
+    return latest - (latest - year) % _CENTURY
+
+
+def _read_by_pattern(texts: pa.Array, pattern: str, latest: int) -> DatesRead:
+    """Read by the pattern, or else in a spelling that leaves no doubt of the order."""
+    bare_texts, bare_pattern, offsets = _take_out_zone(texts, pattern)
+    dates = _strptime(_with_leading_zeros(bare_texts, bare_pattern), bare_pattern)
+    if "%y" in pattern:
+        dates = _in_their_century(dates, latest)
+    unread = np.isnat(dates)
+    usual = read_dates(pc.if_else(unread, texts, None), latest, only="year-first")
+    dates = np.where(unread, usual.readings["year-first"], dates)
+    return DatesRead({pattern: dates}, np.where(unread, usual.offsets, offsets))
+
+
+def _take_out_zone(texts: pa.Array, pattern: str) -> tuple[pa.Array, str, Floats]:
+    """Return the texts and the pattern without the zone, and each text's offset.
+
+    pandas would move dates of several zones to UTC, and forget their own clocks.
+    """
+    directive = re.search("%[zZ]", pattern)
+    if not directive:
+        return texts, pattern, np.full(len(texts), np.nan)
+    before, after = pattern[: directive.start()], pattern[directive.end() :]
+    like_after = r"\w+".join(map(re.escape, re.split("%.", after)))
+    parts = named_groups(
+        texts, rf"^(?P<before>.*?)(?P<zone>{ZONE})(?P<after>{like_after})$"
+    )
+    nothing = pa.scalar("", texts.type)
+    bare = pc.binary_join_element_wise(parts["before"], parts["after"], nothing)
+    return bare, before + after, read_offsets(parts["zone"])
+
+
+def _with_leading_zeros(texts: pa.Array, pattern: str) -> pa.Array:
+    """Give back the zero that a date such as 050705 lost when it was a number."""
+    directives = re.findall("%?.", pattern)
+    if not set(directives) <= set(_DIGITS_OF_DIRECTIVE):
+        return texts
+    width = sum(_DIGITS_OF_DIRECTIVE[directive] for directive in directives)
+    whole = pc.replace_substring_regex(texts, r"\.0$", "")  # It was a float.
+    return pc.utf8_lpad(whole, width, "0")
+
+
+def _strptime(texts: pa.Array, pattern: str) -> Dates:
+    # Whatever the pattern, pandas takes "now" and "today" for dates.
+    texts = pc.if_else(pc.match_substring_regex(texts, r"\d"), texts, None)
+    found = pd.to_datetime(texts.to_pylist(), format=pattern, errors="coerce")
+    return np.asarray(found, DATE_TYPE)
+
+
+def _in_their_century(dates: Dates, latest: int) -> Dates:
+    """Move dates whose years had two digits; `strptime` puts them in 1969 to 2068."""
+    moved = dates.copy()
+    years = pd.DatetimeIndex(dates).year.to_numpy(float)
+    for year in np.unique(years[~np.isnan(years)]).astype(int).tolist():
+        shift = pd.DateOffset(years=_full_year(year, latest) - year)
+        moved[years == year] = pd.DatetimeIndex(dates[years == year]) + shift
+    return moved
