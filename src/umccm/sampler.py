@@ -150,6 +150,7 @@ class UMCCMSampler(RowSampler):
     column_kinds : dict, optional
         Overrules what a column is found to be: ``{column: kind}``, by name or position,
         with the kinds "number", "date", "time", "category", "group" and "ignored".
+        A pattern such as "%d%m%y", in place of a kind, says how dates are spelt.
     n_jobs : int, optional
         joblib workers for the evaluations. It never changes the result.
     random_state : int, RandomState or Generator, optional

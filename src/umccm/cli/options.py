@@ -6,7 +6,6 @@ import re
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,7 +21,12 @@ if TYPE_CHECKING:
 OUTPUT_FORMATS = "a .csv, .tsv, .xlsx or .parquet file"
 # A keyword in advice, with its value if it has one: keep=, header=0, dates="day-first".
 _KEYWORD = re.compile(r'(?P<name>\w+)=(?:"(?P<text>[^"]*)"|(?P<number>\d+))?')
-_FLAG_OF_KEYWORD = {"n_jobs": "jobs", "random_state": "seed", "pos_label": "positive"}
+_FLAG_OF_KEYWORD = {
+    "n_jobs": "jobs",
+    "random_state": "seed",
+    "pos_label": "positive",
+    "date_patterns": "date_pattern",
+}
 # One item of --costs. A label may itself hold "," or "=", as "<=50K" does.
 _LABEL_AND_COST = re.compile(
     r"(?P<label>.+?)= *"
@@ -57,7 +61,7 @@ def with_flags(message: object, args: argparse.Namespace) -> str:
         if name not in args:  # This command has no such flag.
             return keyword[0]
         value = keyword["text"] or keyword["number"]
-        return f"--{name} {value}" if value else f"--{name}"
+        return f"{_flag(name)} {value}" if value else _flag(name)
 
     # An error or a warning has its message as its first argument.
     text = (
@@ -66,6 +70,10 @@ def with_flags(message: object, args: argparse.Namespace) -> str:
     if isinstance(text, Advised):
         return f"{text.cause}; {_KEYWORD.sub(as_flag, text.advice)}"
     return str(message)
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
@@ -92,14 +100,37 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     add("--dates", choices=["day-first", "month-first"], help="the order in 01/02/2024")
     add = partial(add, metavar="VALUE", action="append", default=[])
     add("--missing", help="one more mark for a missing value (repeatable)")
+    add(
+        "--date-pattern",
+        metavar="COL=PATTERN",
+        type=_column_and_pattern,
+        help="how a column spells its dates, such as opened=%%d%%m%%y (repeatable)",
+    )
+
+
+def _column_and_pattern(text: str) -> tuple[str, str]:
+    column, _, pattern = text.rpartition("=")  # A column's name may hold "=" too.
+    if not column:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not COL=PATTERN, as in day=%d%m%y"
+        )
+    return column, pattern
 
 
 def file_options(args: argparse.Namespace) -> "Options":
     """Collect what the user said about how the file is written."""
     from umccm.files.options import Options
 
-    names = [field.name for field in fields(Options)]
-    return Options(**{name: getattr(args, name) for name in names})
+    return Options(
+        sheet=args.sheet,
+        encoding=args.encoding,
+        separator=args.separator,
+        header=args.header,
+        decimal=args.decimal,
+        dates=args.dates,
+        missing=args.missing,
+        date_patterns=dict(args.date_pattern),
+    )
 
 
 def load_training_table(
@@ -149,8 +180,8 @@ def add_decision_options(parser: argparse.ArgumentParser, default: str) -> Any:
         f"fraud=20,ok=1 (default: {default})",
     )
     for measure, text in _MEASURES.items():
-        flag = "--" + measure.replace("_", "-")
-        rivals.add_argument(flag, metavar=measure[0].upper(), type=_share, help=text)
+        initial = measure[0].upper()
+        rivals.add_argument(_flag(measure), metavar=initial, type=_share, help=text)
     group.add_argument("--label", help="the class to flag (default: the rare one)")
     return rivals
 

@@ -18,7 +18,7 @@ def parser_for(
     """
     options, earlier = source.options, trained or ReadSettings()
     patterns = {name: way for name, way in earlier.spellings.items() if is_pattern(way)}
-    patterns |= source.declared.date_patterns
+    patterns |= source.date_patterns
     return ValueParser(
         missing=[*options.missing, *earlier.missing],
         decimal=options.decimal,

@@ -50,8 +50,8 @@ def read_for_model(
     model : UMCCMClassifier
         A fitted or loaded model.
     missing, **options
-        `missing`, `sheet`, `encoding`, `separator`, `header`, `decimal` and `dates`,
-        as in `read_table`.
+        `missing`, `sheet`, `encoding`, `separator`, `header`, `decimal`, `dates` and
+        `date_patterns`, as in `read_table`.
 
     Returns
     -------
@@ -93,7 +93,8 @@ class ScoringFile:
             for j in schema.measured
         }
         trained = schema.settings.renamed(name_in_file)
-        self._parser = parser_for(self._source, self._kinds, trained)
+        with errors_naming(path):
+            self._parser = parser_for(self._source, self._kinds, trained)
         self._finders = {
             name_in_file[schema.titles[j]]: _CategoryFinder(known, self._parser.missing)
             for j, known in zip(schema.categorical, schema.known, strict=True)

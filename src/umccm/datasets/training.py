@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -70,6 +70,7 @@ def read_table(
     header: int | None = None,
     decimal: str | None = None,
     dates: str | None = None,
+    date_patterns: Mapping[str, str] | None = None,
 ) -> tuple[pd.DataFrame, pd.Series]:
     """Read a labelled table from a CSV, TSV, Excel, Parquet, ARFF or KEEL file.
 
@@ -102,6 +103,9 @@ def read_table(
         The decimal mark, where the values leave it open.
     dates : {"day-first", "month-first"}, optional
         The order in dates, where the values leave it open.
+    date_patterns : dict, optional
+        For columns whose dates have an unusual spelling, a pattern as `strptime`
+        takes it, such as ``{"opened": "%d%m%y"}``.
 
     Returns
     -------
@@ -129,7 +133,9 @@ def read_table(
     ([1200.5, 7.25], ['fraud', 'ok'])
     """
     roles = Roles(target, None, several(ignore), several(keep), several(text))
-    options = Options(sheet, encoding, separator, header, decimal, dates, missing)
+    options = Options(
+        sheet, encoding, separator, header, decimal, dates, missing, date_patterns or {}
+    )
     table = read_training_table(Path(path), roles, options, tell_groups=False)
     for note in table.notes:
         warnings.warn(about(path, note), stacklevel=2)
@@ -204,7 +210,9 @@ def _resolve(roles: Roles, source: Source) -> tuple[str, Roles]:
 
 def _given_kinds(roles: Roles, source: Source) -> dict[str, str]:
     """Return the kinds that the file declares, or that the user gave in their place."""
-    return {**source.declared.kinds, **dict.fromkeys(roles.text, "category")}
+    kinds = dict(source.declared.kinds)
+    kinds |= dict.fromkeys(source.date_patterns, "date")
+    return kinds | dict.fromkeys(roles.text, "category")
 
 
 def _labelled_rows(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from umccm.files.header import Header
 from umccm.files.layout import Layout
 from umccm.files.limits import MAX_HELD
 from umccm.files.options import Options
+from umccm.parsing.names import find
 
 
 class Batch(NamedTuple):
@@ -50,6 +52,15 @@ class Source:
     declared: Declared = field(default_factory=Declared)
     separator: str | None = None  # None unless the file is delimited text.
     encoding: str = "utf-8"
+
+    @cached_property
+    def date_patterns(self) -> dict[str, str]:
+        """The pattern of each column's dates: the user's, or else the file's own."""
+        given = {
+            find(name, self.header.names): pattern
+            for name, pattern in self.options.date_patterns.items()
+        }
+        return {**self.declared.date_patterns, **given}
 
     def whole(self) -> Batch:
         """Read all the batches as one."""

@@ -14,10 +14,20 @@ Dates = NDArray[np.datetime64]
 DATE_TYPE = "datetime64[us]"
 MINUTE, HOUR, DAY = 60, 3600, 86_400  # In seconds.
 YEAR = 31_556_952  # The mean of the Gregorian calendar, in seconds.
+# How many of each unit of Unix time make a second.
 TICKS = {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
-_LIKELY_SECONDS = (3e8, 4.2e9)  # since 1970: from 1979 to 2103
+
+# A number is taken for a date only within these bounds.
+_LIKELY_SECONDS = (3e8, 4.2e9)  # Unix time from 1979 to 2103.
+_POSSIBLE_SECONDS = (-1e11, 1e11)  # 3,000 years either way, where the unit is known.
+_LIKELY_YYYYMMDD = (1900_01_01, 2100_12_31)
+_POSSIBLE_YYYYMMDD = (
+    1800_01_01,
+    2200_12_31,
+)  # In a column that is known to hold dates.
 _LIKELY_SERIALS = (3000, 80_000)  # A spreadsheet's days from 1908 on; never a year.
 _SERIAL_OF_1970 = 25_569
+
 _NAMES_A_BIRTH = re.compile(r"birth|\b(born|dob|geboren)\b|geburt|naissance|nacimiento")
 _YEARS_AHEAD = 10  # A card may expire that late.
 
@@ -29,7 +39,7 @@ def seconds_of(dates: Dates) -> Floats:
 
 def as_span(seconds: Floats) -> NDArray[np.timedelta64]:
     """Return seconds as durations, with NaT for NaN."""
-    return np.rint(seconds * 1e6).astype("timedelta64[us]")
+    return np.rint(seconds * TICKS["microseconds"]).astype("timedelta64[us]")
 
 
 def names_a_birth(name: str) -> bool:
@@ -55,7 +65,8 @@ def zone_of(offsets: Floats) -> str:
 
 def offsets_in(zone: str) -> Floats:
     """Return the offsets that `zone_of` listed; a zone's name has none."""
-    return np.array(zone.split() if re.fullmatch(r"[-\d ]+", zone) else [], float)
+    lists_offsets = re.fullmatch(r"[-\d ]+", zone)
+    return np.array(zone.split() if lists_offsets else [], float)
 
 
 def wall_clock(instants: Dates, zone: str) -> Dates:
@@ -73,12 +84,17 @@ def on_clock(name: str, dates: Dates, offsets: Floats, zone: str) -> Dates:
     if not zone or not zoned.any():
         return dates
     instants = dates - as_span(offsets)
-    if not len(known := offsets_in(zone)):
+    known = offsets_in(zone)
+    if len(known) == 0:  # The zone has a name, and so rules for summer time.
         return np.where(zoned, wall_clock(instants, zone), dates)
-    if len(known) == 1:  # The same place may since have changed to summer time.
+    if len(known) == 1:
+        # An hour's difference is taken for the same place in another season. But
+        # UTC is where programs put any time, and says nothing of the place.
         same_place = (abs(offsets - known[0]) == HOUR) & (offsets != 0)
         return np.where(zoned & ~same_place, instants + as_span(known), dates)
-    if np.ptp(known) <= HOUR and not np.isin(offsets[zoned], known).all():
+    # Training had a place's summer and winter time, but not the days when they change.
+    is_one_place = np.ptp(known) <= HOUR
+    if is_one_place and not np.isin(offsets[zoned], known).all():
         hours = " and ".join(f"{offset / HOUR:+g}" for offset in known)
         raise ValueError(
             f"column {shown(name)} was {hours} hours from UTC in training, and is in "
@@ -88,21 +104,37 @@ def on_clock(name: str, dates: Dates, offsets: Floats, zone: str) -> Dates:
 
 
 def from_numbers(values: Floats, spelling: str | None) -> tuple[Dates, Floats]:
-    """Read numbers as dates, with their offsets: by `spelling`, or by their size."""
-    seconds = np.full(len(values), np.nan)
-    in_utc = np.zeros(len(values), bool)
-    for unit, ticks in TICKS.items():
-        bounds = (-1e11, 1e11) if spelling == unit else _LIKELY_SECONDS
-        fits = _within(values / ticks, bounds) & (spelling in (unit, None))
-        seconds[fits], in_utc[fits] = values[fits] / ticks, True
+    """Read numbers as dates: by `spelling`, or by their size.
+
+    The offsets that are returned too are 0 for Unix time, which is in UTC, and NaN
+    for a spreadsheet's serial number or for 20240131, which have no zone.
+    """
+    seconds = _from_unix_time(values, spelling)
+    offsets = np.where(np.isnan(seconds), np.nan, 0)
     if spelling not in TICKS:
-        serial = _within(values, _LIKELY_SERIALS)
-        seconds[serial] = np.rint((values[serial] - _SERIAL_OF_1970) * DAY)
-        digits = _within(values, (18000101, 22001231)) & (values == np.rint(values))
-        codes, distinct = pd.factorize(values[digits].astype(np.int64))
-        days = pd.to_datetime(distinct.astype(str), format="%Y%m%d", errors="coerce")
-        seconds[digits] = seconds_of(days.to_numpy(DATE_TYPE))[codes]
-    return np.datetime64(0, "us") + as_span(seconds), np.where(in_utc, 0, np.nan)
+        is_serial = _within(values, _LIKELY_SERIALS)
+        seconds[is_serial] = np.rint((values[is_serial] - _SERIAL_OF_1970) * DAY)
+        is_yyyymmdd = _within(values, _POSSIBLE_YYYYMMDD) & (values == np.rint(values))
+        seconds[is_yyyymmdd] = _from_yyyymmdd(values[is_yyyymmdd])
+    return np.datetime64(0, "us") + as_span(seconds), offsets
+
+
+def _from_unix_time(values: Floats, spelling: str | None) -> Floats:
+    """Return seconds, or NaN. With no spelling, each number's size gives its unit."""
+    seconds = np.full(len(values), np.nan)
+    bounds = _LIKELY_SECONDS if spelling is None else _POSSIBLE_SECONDS
+    for unit, ticks in TICKS.items():
+        if spelling in (unit, None):
+            fits = _within(values / ticks, bounds)
+            seconds[fits] = values[fits] / ticks
+    return seconds
+
+
+def _from_yyyymmdd(values: Floats) -> Floats:
+    """Return seconds since 1970, or NaN for a day that the calendar lacks."""
+    codes, distinct = pd.factorize(values.astype(np.int64))
+    days = pd.to_datetime(distinct.astype(str), format="%Y%m%d", errors="coerce")
+    return seconds_of(days.to_numpy(DATE_TYPE).take(codes))
 
 
 def number_spelling(spelling: str | None) -> str | None:
@@ -112,15 +144,17 @@ def number_spelling(spelling: str | None) -> str | None:
 
 def spelling_by_size(values: Floats) -> str | None:
     """Say how all these numbers could stand for dates, if they could."""
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    extremes = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
     for unit, ticks in TICKS.items():
-        if _within(np.array([low, high]) / ticks, _LIKELY_SECONDS).all():
+        if _within(extremes / ticks, _LIKELY_SECONDS).all():
             return unit
-    if 19000101 <= low <= high <= 21001231:
-        dates = from_numbers(values, "yyyymmdd")[0]
-        return "yyyymmdd" if (np.isnat(dates) == np.isnan(values)).all() else None
-    return None
+    if not _within(extremes, _LIKELY_YYYYMMDD).all():
+        return None
+    dates, _ = from_numbers(values, "yyyymmdd")
+    are_all_days = (np.isnat(dates) == np.isnan(values)).all()
+    return "yyyymmdd" if are_all_days else None
 
 
 def _within(values: Floats, bounds: tuple[float, float]) -> NDArray[np.bool_]:
-    return (values >= bounds[0]) & (values <= bounds[1])
+    low, high = bounds
+    return (low <= values) & (values <= high)

@@ -28,6 +28,7 @@ from umccm.parsing.spellings.dates import (
     DATE_START,
     DatesRead,
     are_codes_like_months,
+    is_all_digits,
     read_dates,
 )
 from umccm.parsing.spellings.missing import MAYBE_MISSING, MISSING, without_marks
@@ -214,7 +215,9 @@ class ValueParser:
         else:
             known = np.full(len(distinct), np.datetime64("NaT", "us"))
             readings, offsets = self._read_dates(name, distinct)
-            if is_given and all(np.isnat(way).any() for way in readings.values()):
+            # A number that breaks a pattern of digits is a slip, not another spelling.
+            may_be_numbers = is_given and not is_all_digits(self._pattern(name))
+            if may_be_numbers and all(np.isnat(way).any() for way in readings.values()):
                 known, in_utc = self._dates_from_numbers(name, distinct)
                 offsets = np.where(np.isnat(known), offsets, in_utc)
         readings = {k: np.where(np.isnan(v), known, v) for k, v in readings.items()}
@@ -235,6 +238,11 @@ class ValueParser:
     def _read_dates(self, name: str, texts: pa.Array) -> DatesRead:
         year = self.trained.fitted_in if self.trained else dates.this_year()
         return read_dates(texts, dates.latest_year(name, year), self.chosen.get(name))
+
+    def _pattern(self, name: str) -> str | None:
+        """Return how a column spells its dates, here or else in training."""
+        trained = self.trained.spellings.get(name) if self.trained else None
+        return self.chosen.get(name, trained)
 
     def _dates_from_numbers(self, name: str, texts: pa.Array) -> tuple[Any, Floats]:
         trained = self.trained.spellings.get(name) if self.trained else None

@@ -20,6 +20,7 @@ from umccm.parsing.cells import (
 from umccm.parsing.frame_values import ScoringParser
 from umccm.parsing.names import shown
 from umccm.parsing.settings import ReadSettings
+from umccm.parsing.spellings.dates import is_all_digits
 from umccm.parsing.spellings.missing import without_marks
 
 # Categories in a file, of which `pandas.read_csv` makes missing values.
@@ -42,7 +43,10 @@ class NumberReader:
         numbers = without_marks(floats_of(column), self.settings.missing)
         if not self.is_date:
             return numbers
-        spelling = dates.number_spelling(self.settings.spellings.get(self.name))
+        trained = self.settings.spellings.get(self.name)
+        if is_all_digits(trained):
+            return self._parse(column)
+        spelling = dates.number_spelling(trained)
         moments, offsets = dates.from_numbers(numbers, spelling)
         if (np.isnat(moments) != np.isnan(numbers)).any():
             return self._parse(column)  # Its error names the number that is no date.

@@ -19,6 +19,7 @@ from umccm.parsing.columns import MEASURED, Kind, ParsedColumn
 from umccm.parsing.frame_values import TrainingParser
 from umccm.parsing.names import find
 from umccm.parsing.settings import ReadSettings
+from umccm.parsing.spellings.dates import check_pattern, is_pattern
 
 ATTRS = "umccm"  # The key, in a frame's attrs, of the `FileHints` from `read_table`.
 
@@ -74,47 +75,57 @@ def parse_table(
     """
     frames.check_column_names(table)
     names, width = frames.names_of(table), table.shape[1]
-    declared = _declared_kinds(column_kinds, names, width)
+    declared, patterns = _declared_kinds(column_kinds, names, width)
     if not isinstance(table, pd.DataFrame):
-        if set(declared.values()) <= {"number"}:
+        if not patterns and set(declared.values()) <= {"number"}:
             return ParsedTable(table)
         if sparse.issparse(table):
             raise ValueError(
                 "every column of a sparse matrix is a number; drop column_kinds, or "
                 "give X as a data frame"
             )
-        declared = {j: declared.get(j, "number") for j in range(width)}
+        declared = {
+            j: declared.get(j, "number") for j in range(width) if j not in patterns
+        }
         table = pd.DataFrame(table, copy=False)
 
     hints = FileHints.of(table)
     titles = names or [str(j) for j in range(width)]
-    columns = _unparsed_columns(table, titles, declared, hints)
-    parser = TrainingParser(may_be_codes=may_be_codes)
-    _fill_in_values(columns, parser)
+    columns = _unparsed_columns(table, titles, declared, set(patterns), hints)
+    by_title = {titles[j]: pattern for j, pattern in patterns.items()}
+    parser = TrainingParser(chosen=dict(by_title), may_be_codes=may_be_codes)
+    _fill_in_values(columns, parser, set(by_title))
     columns = [_with_declared_dates(column) for column in columns]
     settings = hints.settings | parser.settings
     from_file = ATTRS in table.attrs
     return ParsedTable(table, names, columns, settings, from_file, parser.notes)
 
 
-def _declared_kinds(column_kinds: Any, names: list[str], width: int) -> dict[int, Kind]:
-    """Check the user's `column_kinds`, and return them by position."""
+def _declared_kinds(
+    column_kinds: Any, names: list[str], width: int
+) -> tuple[dict[int, Kind], dict[int, str]]:
+    """Check `column_kinds`. Return its kinds and its date patterns, by position."""
     if column_kinds is None:
-        return {}
+        return {}, {}
     if not isinstance(column_kinds, Mapping):
         raise ValueError(
             'column_kinds must be a dict such as {"zip": "category"}; '
             f"got {column_kinds!r}"
         )
     kinds: dict[int, Kind] = {}
+    patterns: dict[int, str] = {}
     for column, kind in column_kinds.items():
+        if is_pattern(kind):  # It says how dates are spelt, and not what they are for.
+            check_pattern(kind)
+            patterns[_position_of(column, names, width)] = kind
+            continue
         checked_choice(f"column_kinds[{column!r}]", kind, get_args(Kind))
         kinds[_position_of(column, names, width)] = kind
     if list(kinds.values()).count("time") > 1:
         raise ValueError(
             'column_kinds has more than one "time"; call the others "date"'
         )
-    return kinds
+    return kinds, patterns
 
 
 def _position_of(column: Any, names: list[str], width: int) -> int:
@@ -133,7 +144,11 @@ def _position_of(column: Any, names: list[str], width: int) -> int:
 
 
 def _unparsed_columns(
-    frame: pd.DataFrame, titles: list[str], declared: dict[int, Kind], hints: FileHints
+    frame: pd.DataFrame,
+    titles: list[str],
+    declared: dict[int, Kind],
+    dated: set[int],
+    hints: FileHints,
 ) -> list[ParsedColumn]:
     """Return the columns with what the user said of each, in `fit` or of its file."""
     said_of_file = hints.column_kinds
@@ -145,7 +160,12 @@ def _unparsed_columns(
     for j, source in enumerate(frames.columns_of(frame)):
         name = titles[j]
         kind = declared.get(j) or said_of_file.get(name)
-        if not kind and _is_categorical(source) and name not in undeclared:
+        if (
+            not kind
+            and j not in dated
+            and _is_categorical(source)
+            and name not in undeclared
+        ):
             kind = "category"
         column = ParsedColumn(
             name, source, kind, is_kept=name in kept, has_heading=name not in unheaded
@@ -158,11 +178,18 @@ def _is_categorical(source: pd.Series) -> bool:
     return isinstance(source.dtype, pd.CategoricalDtype)
 
 
-def _fill_in_values(columns: list[ParsedColumn], parser: TrainingParser) -> None:
-    """Give each column its numbers or its words. A categorical needs neither."""
+def _fill_in_values(
+    columns: list[ParsedColumn], parser: TrainingParser, dated: set[str]
+) -> None:
+    """Give each column its numbers or its words. A categorical needs neither.
+
+    The columns named in `dated` have a pattern, and are dates whatever their type.
+    """
     to_parse = []
     for column in columns:
-        if column.declared == "group":
+        if column.name in dated:
+            to_parse.append(column)
+        elif column.declared == "group":
             texts = Texts.of_series(column.source).trimmed()
             column.words, _ = as_categories(texts, missing=())
         elif not _may_be_measured(column):
@@ -172,7 +199,7 @@ def _fill_in_values(columns: list[ParsedColumn], parser: TrainingParser) -> None
         else:
             to_parse.append(column)
     if to_parse:
-        _parse_together(to_parse, parser)
+        _parse_together(to_parse, parser, dated)
 
 
 def _may_be_measured(column: ParsedColumn) -> bool:
@@ -181,12 +208,15 @@ def _may_be_measured(column: ParsedColumn) -> bool:
     return not _is_categorical(column.source)
 
 
-def _parse_together(columns: list[ParsedColumn], parser: TrainingParser) -> None:
+def _parse_together(
+    columns: list[ParsedColumn], parser: TrainingParser, dated: set[str]
+) -> None:
     """Parse columns in one go, as each may settle how the others are spelt."""
     cells = {column.name: cells_of(column.source) for column in columns}
     row_names = columns[0].source.index
     # The time may be a number or a date, so its text is left to show which.
     kinds = {c.name: None if c.declared == "time" else c.declared for c in columns}
+    kinds |= dict.fromkeys(dated, "date")
     parsed = parser.read(cells, row_names, kinds)
     for column in columns:
         values = parsed[column.name]

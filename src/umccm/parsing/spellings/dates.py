@@ -96,6 +96,8 @@ _LIKELY_MONTH = r"^((19|20)\d\d[-/](0[1-9]|1[0-2])|(0[1-9]|1[0-2])/(19|20)\d\d)$
 _DIGITS_OF_DIRECTIVE = {
     "%Y": 4, "%y": 2, "%m": 2, "%d": 2, "%j": 3, "%H": 2, "%M": 2, "%S": 2,
 }  # fmt: skip
+_DIGIT_DIRECTIVE = re.compile("|".join(_DIGITS_OF_DIRECTIVE))
+_WHOLE_FLOAT = r"^(\d{1,14}\.0|\d(\.\d+)?e\+1[0-3])$"  # Such as 2.02201042208e+11.
 
 
 class DatesRead(NamedTuple):
@@ -107,7 +109,12 @@ class DatesRead(NamedTuple):
 
 def is_pattern(spelling: str | None) -> bool:
     """Tell a pattern for `strptime` from the name of a convention."""
-    return spelling is not None and "%" in spelling
+    return isinstance(spelling, str) and "%" in spelling
+
+
+def is_all_digits(spelling: str | None) -> bool:
+    """Tell a pattern such as %y%m%d, whose dates a table may hold as numbers."""
+    return is_pattern(spelling) and not _DIGIT_DIRECTIVE.sub("", str(spelling))
 
 
 def check_pattern(pattern: str) -> None:
@@ -235,8 +242,9 @@ def _full_year(year: int, latest: int) -> int:
 
 def _read_by_pattern(texts: pa.Array, pattern: str, latest: int) -> DatesRead:
     """Read by the pattern, or else in a spelling that leaves no doubt of the order."""
-    bare_texts, bare_pattern, offsets = _take_out_zone(texts, pattern)
-    dates = _strptime(_with_leading_zeros(bare_texts, bare_pattern), bare_pattern)
+    digits = _with_all_digits(texts, pattern) if is_all_digits(pattern) else texts
+    bare_texts, bare_pattern, offsets = _take_out_zone(digits, pattern)
+    dates = _strptime(bare_texts, bare_pattern)
     if "%y" in pattern:
         dates = _in_their_century(dates, latest)
     unread = np.isnat(dates)
@@ -263,14 +271,13 @@ def _take_out_zone(texts: pa.Array, pattern: str) -> tuple[pa.Array, str, Floats
     return bare, before + after, read_offsets(parts["zone"])
 
 
-def _with_leading_zeros(texts: pa.Array, pattern: str) -> pa.Array:
-    """Give back the zero that a date such as 050705 lost when it was a number."""
-    directives = re.findall("%?.", pattern)
-    if not set(directives) <= set(_DIGITS_OF_DIRECTIVE):
-        return texts
+def _with_all_digits(texts: pa.Array, pattern: str) -> pa.Array:
+    """Spell out dates that have been numbers: 050705 may have become 50705.0."""
+    floats = pc.if_else(pc.match_substring_regex(texts, _WHOLE_FLOAT), texts, None)
+    whole = floats.cast(pa.float64()).cast(pa.int64()).cast(texts.type)
+    directives = _DIGIT_DIRECTIVE.findall(pattern)
     width = sum(_DIGITS_OF_DIRECTIVE[directive] for directive in directives)
-    whole = pc.replace_substring_regex(texts, r"\.0$", "")  # It was a float.
-    return pc.utf8_lpad(whole, width, "0")
+    return pc.utf8_lpad(pc.coalesce(whole, texts), width, "0")
 
 
 def _strptime(texts: pa.Array, pattern: str) -> Dates:
