@@ -1,7 +1,7 @@
 """Scores that a rare class cannot hide from: G-means, its rates, and a report."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.metrics import average_precision_score, make_scorer
 
-from umccm.core.arrays import Floats, Table
+from umccm.core.arrays import Bits, Floats, Table
 from umccm.core.labels import rarest, read_labels, read_weights
 
 __all__ = [
@@ -22,6 +22,15 @@ __all__ = [
     "tn_rate",
     "tp_rate",
 ]
+
+
+class _Counts(NamedTuple):
+    """True and false positives and negatives, weighted, with an entry a class."""
+
+    tp: Any
+    fp: Any
+    fn: Any
+    tn: Any
 
 
 def g_mean(
@@ -48,10 +57,10 @@ def g_mean(
     >>> g_mean([0, 0, 0, 0, 1], [0, 1, 1, 1, 1])
     0.5
     """
-    _, tp, _, fn, _ = _count(y_true, y_pred, sample_weight)
-    present = tp + fn > 0
-    recalls = tp[present] / (tp + fn)[present]
-    return float(g_mean_of_recalls(recalls))
+    _, counts = _count(y_true, y_pred, sample_weight)
+    support = counts.tp + counts.fn
+    is_present = support > 0  # A label that is only predicted has no recall.
+    return float(g_mean_of_recalls(counts.tp[is_present] / support[is_present]))
 
 
 def tp_rate(
@@ -151,15 +160,21 @@ class _AveragePrecisionScorer(BaseEstimator):
 
     def score(self, model: Any, X: Table, y: Any, sample_weight: Any = None) -> float:
         classes, true = read_labels(y, None)
-        weights, known = read_weights(sample_weight, len(true)), list(model.classes_)
+        weights = read_weights(sample_weight, len(true))
         if len(classes) < 2:
             return np.nan
-        scores = _class_scores(model, X)
-        two = len({*known, *classes}) == 2
+        learnt = list(model.classes_)
+        class_scores = _class_scores(model, X)
+        is_binary = len({*learnt, *classes}) == 2
+        scored = (
+            [rarest(np.bincount(true))] if is_binary else np.unique(true[weights > 0])
+        )
         areas = []
-        for k in [rarest(np.bincount(true))] if two else np.unique(true[weights > 0]):
-            is_known = classes[k] in known
-            column = scores[:, known.index(classes[k])] if is_known else 0 * weights
+        for k in scored:
+            if classes[k] in learnt:
+                column = class_scores[:, learnt.index(classes[k])]
+            else:  # A class that training lacked is ranked no better than by chance.
+                column = np.zeros(len(true))
             area = average_precision_score(true == k, column, sample_weight=weights)
             areas.append(area)
         return float(np.mean(areas))
@@ -171,12 +186,17 @@ class _AveragePrecisionScorer(BaseEstimator):
 
 
 def _class_scores(model: Any, X: Table) -> Any:
+    """Return a column for each of the model's classes: probabilities, or decisions."""
     if hasattr(model, "predict_proba"):
         return np.asarray(model.predict_proba(X))
     margins = np.asarray(model.decision_function(X))
-    if margins.ndim == 1:
+    if margins.ndim == 1:  # With two classes, it is the second one's.
         return np.column_stack([-margins, margins])
-    if "ovo" in (v for v in model.get_params().values() if isinstance(v, str)):
+    # Three classes have three pairs, so the shape alone would not give this away.
+    settings = [
+        value for value in model.get_params().values() if isinstance(value, str)
+    ]
+    if "ovo" in settings:
         raise ValueError('decision_function_shape="ovo" scores pairs; use "ovr"')
     return margins
 
@@ -215,7 +235,7 @@ def report(
     macro       0.75    0.83  0.73
     micro       0.75    0.75  0.75
     """
-    labels, tp, fp, fn, tn = _count(y_true, y_pred, sample_weight)
+    labels, (tp, fp, fn, tn) = _count(y_true, y_pred, sample_weight)
     return report_from_counts(tp=tp, fp=fp, fn=fn, tn=tn, labels=labels)
 
 
@@ -263,12 +283,17 @@ def report_from_counts(
         raise ValueError("tp, fp, fn, tn and labels each need one entry for each class")
     if not (np.isfinite(given) & np.greater_equal(given, 0)).all():
         raise ValueError("tp, fp, fn and tn are counts: finite, and not negative")
-    tp, fp, fn, tn = (np.append(each, each.sum()) for each in given)
-    scores = class_rates(tp, fp, fn, tn)
-    table = {name: np.insert(s, -1, s[:-1].mean()) for name, s in scores.items()}
+    by_class = _Counts(*given)
+    pooled = _Counts(*(each.sum(keepdims=True) for each in by_class))
+    micro = class_rates(*pooled)
+    table = {
+        name: np.concatenate([scores, [scores.mean()], micro[name]])
+        for name, scores in class_rates(*by_class).items()
+    }
     precision, recall = table["precision"], table["recall"]
     table["harmonic_f1"] = _ratio(2 * precision * recall, precision + recall)
-    table["support"] = np.append(tp + fn, (tp + fn)[-1])
+    support = by_class.tp + by_class.fn
+    table["support"] = np.append(support, [support.sum(), support.sum()])
     return pd.DataFrame(table, index=[*names, "macro", "micro"])
 
 
@@ -298,20 +323,35 @@ def ranking_areas(positives: Floats, negatives: Floats) -> tuple[Any, Any]:
     The last axis holds the scores. Both are NaN without rows of both kinds. They equal
     scikit-learn's, whose checks of the input take as long as a small fit.
     """
+    # The rows that are flagged if the threshold is lowered to each score.
     tp, fp = positives.cumsum(axis=-1), negatives.cumsum(axis=-1)
-    n_positive = np.where(tp[..., -1] * fp[..., -1] > 0, tp[..., -1], np.nan)
-    auc = (negatives * (tp - positives / 2)).sum(axis=-1) / (n_positive * fp[..., -1])
-    return auc, _ratio(positives * tp, tp + fp).sum(axis=-1) / n_positive
+    n_positive, n_negative = tp[..., -1], fp[..., -1]
+    n_positive = np.where((n_positive > 0) & (n_negative > 0), n_positive, np.nan)
+    # ROC AUC is the share of pairs that have the positive row first; a tie counts half.
+    positives_ahead = tp - positives / 2
+    roc_auc = (negatives * positives_ahead).sum(axis=-1) / (n_positive * n_negative)
+    # Average precision is the mean of the precision at each positive row's score.
+    precisions = _ratio(tp, tp + fp)
+    return roc_auc, (positives * precisions).sum(axis=-1) / n_positive
+
+
+def ranking_areas_of_rows(is_positive: Bits, scores: Floats) -> tuple[float, float]:
+    """ROC AUC and average precision, from each row's class and score."""
+    _, level = np.unique(-scores, return_inverse=True)  # 0 for the highest score
+    positives = np.bincount(level, weights=is_positive).astype(float)
+    negatives = np.bincount(level, weights=~is_positive).astype(float)
+    return ranking_areas(positives, negatives)
 
 
 def _ratio(part: Floats, whole: Floats) -> Floats:
+    """Divide, and give zero where there is nothing to count."""
     return part / np.where(whole > 0, whole, 1)
 
 
 def _count(
     y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None
-) -> tuple[NDArray[Any], Floats, Floats, Floats, Floats]:
-    """Return the sorted labels, and the TP, FP, FN and TN of each."""
+) -> tuple[NDArray[Any], _Counts]:
+    """Return the sorted labels of both arrays, and the counts of each."""
     true_classes, true = read_labels(y_true, None, "y_true")
     pred_classes, pred = read_labels(y_pred, len(true), "y_pred")
     true_labels, pred_labels = true_classes.tolist(), pred_classes.tolist()
@@ -322,18 +362,19 @@ def _count(
             f"y_true has labels such as {true_labels[:3]} and y_pred such as "
             f"{pred_labels[:3]}; make them all text or all numbers"
         ) from None
-    if true_labels != pred_labels:
-        place = {label: i for i, label in enumerate(labels)}
-        true = np.array([place[label] for label in true_labels])[true]
-        pred = np.array([place[label] for label in pred_labels])[pred]
-    weight = read_weights(sample_weight, len(true))
-    right, wrong = weight * (true == pred), weight * (true != pred)
-    tp, fp, fn = (
-        np.bincount(codes, weights, len(labels)).astype(np.float64)
-        for codes, weights in [(true, right), (pred, wrong), (true, wrong)]
-    )
-    tn = np.maximum((tp + fn).sum() - (tp + fn) - fp, 0)
-    return np.array(labels, dtype=object), tp, fp, fn, tn
+    if true_labels != pred_labels:  # Each was numbered by its own labels.
+        code_of = {label: code for code, label in enumerate(labels)}
+        true = np.array([code_of[label] for label in true_labels])[true]
+        pred = np.array([code_of[label] for label in pred_labels])[pred]
+    weights = read_weights(sample_weight, len(true))
+    right, wrong = weights * (true == pred), weights * (true != pred)
+    tp = np.bincount(true, right, minlength=len(labels))
+    fp = np.bincount(pred, wrong, minlength=len(labels))
+    fn = np.bincount(true, wrong, minlength=len(labels))
+    support = tp + fn
+    # Sums of weights are rounded, and could leave a little less than zero.
+    tn = np.maximum(support.sum() - support - fp, 0)
+    return np.array(labels, dtype=object), _Counts(tp, fp, fn, tn)
 
 
 def _count_positive(
@@ -341,14 +382,17 @@ def _count_positive(
     y_pred: ArrayLike,
     pos_label: Hashable | None,
     sample_weight: ArrayLike | None,
-) -> list[float]:
+) -> tuple[float, float, float, float]:
     """Return the TP, FP, FN and TN of the positive class."""
-    labels, *counts = _count(y_true, y_pred, sample_weight)
+    labels, counts = _count(y_true, y_pred, sample_weight)
     if pos_label is None:
         classes, true = read_labels(y_true, None, "y_true")
         pos_label = classes.tolist()[rarest(np.bincount(true))]
     if pos_label in list(labels):
-        return [float(each[list(labels).index(pos_label)]) for each in counts]
-    if len(labels) == 1:  # A batch may well hold no rare row and no alarm.
-        return [0.0, 0.0, 0.0, float(counts[0][0])]
+        k = list(labels).index(pos_label)
+        tp, fp, fn, tn = (float(by_class[k]) for by_class in counts)
+        return tp, fp, fn, tn
+    if len(labels) == 1:
+        # A batch may well hold no rare row and no alarm: all are true negatives.
+        return 0.0, 0.0, 0.0, float(counts.tp.sum())
     raise ValueError(f"pos_label={pos_label!r} is not among the labels {list(labels)}")

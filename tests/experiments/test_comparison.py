@@ -1,3 +1,4 @@
+import warnings
 from functools import partial
 
 import numba
@@ -483,6 +484,31 @@ def test_workers_get_scikit_learns_settings(make_data, backend):
         )
     assert two.failures.empty
     pd.testing.assert_frame_equal(stable(one), stable(two))
+
+
+@pytest.mark.parametrize("output", ["pandas", "polars"])
+@pytest.mark.parametrize("container", [pd.DataFrame, sparse.csr_matrix])
+def test_a_global_transform_output_changes_no_score(make_data, seen, output, container):
+    X, y = make_data()
+    methods = ["none", "smote", "rusboost", "balanced-bagging", "umccm-sampler", Spy()]
+    run = partial(compare, {"d": (container(X), y)}, methods, cv=2, max_evaluations=300)
+    with config_context(transform_output=output):
+        result = run()
+    assert result.failures.empty
+    assert all(isinstance(r["X"], np.ndarray) or sparse.issparse(r["X"]) for r in seen)
+    pd.testing.assert_frame_equal(stable(result), stable(run()))
+
+
+@pytest.mark.parametrize("backend", ["sequential", "threading", "loky"])
+@pytest.mark.parametrize("encodes_itself", [False, True])
+def test_the_encoders_warning_is_given_once(make_data, backend, encodes_itself):
+    X, y = make_data()
+    table = pd.DataFrame({"x": X[:, 0], "case_id": [f"c{row}" for row in range(150)]})
+    own = make_pipeline(TableEncoder(), DecisionTreeClassifier())
+    with warnings.catch_warnings(record=True) as given, parallel_config(backend):
+        warnings.simplefilter("always")
+        compare({"d": (table, y)}, [own if encodes_itself else "rus"], n_jobs=2)
+    assert sum("case_id" in str(warning.message) for warning in given) == 1
 
 
 def test_more_seeds_refit_on_the_same_folds_and_are_not_more_folds(make_data):

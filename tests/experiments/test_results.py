@@ -1,12 +1,14 @@
 """Scores of one's own, and selections."""
 
-from functools import partial
+import inspect
+from functools import partial, wraps
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics as sk
 from sklearn.dummy import DummyClassifier
+from sklearn.svm import SVC
 
 import umccm
 from umccm.experiments.results import Comparison
@@ -78,3 +80,34 @@ def test_a_loss_ranks_the_lowest_first_unless_told_otherwise(make_data, weights)
     result = compare(data, [DummyClassifier(), "none"], scores=scores)
     assert [result.ranks(name).loc["d", "none"] for name in scores] == [1, 1, 1, 2]
     assert "misses" in repr(result.select(metric="misses"))
+
+
+@pytest.mark.parametrize("weights", [(0.8, 0.2), (0.6, 0.2, 0.2)])
+def test_log_losses_get_probabilities_whatever_their_signature(make_data, weights):
+    @wraps(sk.log_loss)
+    def log_loss(y_true, y_pred):
+        return sk.log_loss(y_true, y_pred)
+
+    # So scikit-learn 1.6 names its parameters.
+    log_loss.__signature__ = inspect.signature(lambda y_true, y_pred: None)
+    scores = {"plain": sk.log_loss, "old": log_loss, "bound": partial(log_loss)}
+    scores["d2"] = sk.d2_log_loss_score
+    result = compare({"d": make_data(weights=weights)}, ["none"], scores=scores)
+    tested = result.predictions("d", "none").query("fold == 0")
+    true, probabilities = tested["true"], tested.filter(like="probability").to_numpy()
+    loss = -np.log(probabilities[np.arange(len(true)), true]).mean()
+    shares = np.bincount(true) / len(true)
+    d2 = 1 - loss / -(shares @ np.log(shares))
+    found = result.scores.loc[0, [*scores]].tolist()
+    assert found == pytest.approx([loss, loss, loss, d2], rel=1e-5)
+
+
+def test_the_hinge_loss_gets_decisions_and_is_empty_without_them(make_data):
+    result = compare(
+        {"d": make_data()}, [SVC(), "none"], scores={"hinge": sk.hinge_loss}
+    )
+    tested = result.predictions("d", "SVC").query("fold == 0")
+    margins = (2 * tested["true"] - 1) * tested["decision_1"]
+    assert result.scores["hinge"][0] == pytest.approx(np.maximum(1 - margins, 0).mean())
+    assert np.isnan(result.table("hinge").loc["d", "none"])
+    assert result.metrics["hinge"].lower_is_better

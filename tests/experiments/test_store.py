@@ -71,6 +71,20 @@ def test_whatever_can_change_a_score_changes_the_key(run, make_data):
     assert len(set(found)) == len(found)
 
 
+def test_another_keep_gives_fresh_scores_in_a_used_folder(run, tmp_path):
+    row = np.arange(200)
+    table = {"id": row, "x": np.random.default_rng(0).random(200), "y": row >= 150}
+    pd.DataFrame(table).to_csv(tmp_path / "cases.csv", index=False)
+    X, y = umccm.datasets.read_table(tmp_path / "cases.csv", keep=["id"])
+    forgetful = X.copy()
+    forgetful.attrs = {}  # The same values, in which `id` is now an identifier.
+    kept = run(datasets={"d": (X, y)})
+    with pytest.warns(UserWarning, match="'id'"):
+        ignored = run(datasets={"d": (forgetful, y)})
+    assert ignored.table().loc["d", "rus"] < 0.7 < 0.95 < kept.table().loc["d", "rus"]
+    assert keys(run(datasets={"d": (X.copy(), y)})) == keys(kept)
+
+
 def test_a_library_upgrade_changes_the_keys_of_its_own_methods_only(run, monkeypatch):
     before = [keys(run(methods=[name])) for name in ("rus", "none")]
     real = fingerprint.metadata.version
@@ -261,6 +275,12 @@ def test_results_saved_in_format_2_still_open(tmp_path):
     write_report(loaded, tmp_path)
     saved = {path.stem for path in tmp_path.glob("*/*")}
     assert {"sweep", "convergence", "recall", "g_mean-seeds"} <= saved
+
+
+def test_the_run_of_format_2_is_what_its_file_holds():
+    sample = SAMPLE.with_name("saved-format-2")
+    written = json.loads((sample / "run.json").read_text())
+    assert {"format": 2, **Comparison.load(sample).run} == written
 
 
 def test_a_folder_in_use_is_refused_until_it_is_free(run, tmp_path):

@@ -188,11 +188,11 @@ def _select(args: argparse.Namespace) -> "Comparison":
             flag = name.replace("_", "-")
             raise ValueError(f"--from fits nothing, so --{flag} has no effect; drop it")
     result = Comparison.load(args.saved).with_scores(_scores(args))
-    run = result.run
+    run = result.record
     result = result.select(
-        [_short(name, run["methods"]) for name in _listed(args.methods)] or None,
-        [d if d in run["datasets"] else _stem(d) for d in args.data] or None,
-        control=_short(args.control, run["methods"]),
+        [_short(name, run.methods) for name in _listed(args.methods)] or None,
+        [d if d in run.datasets else _stem(d) for d in args.data] or None,
+        control=_short(args.control, run.methods),
         metric=_short(args.metric),
         rope=args.rope,
     )
@@ -305,7 +305,7 @@ def _label(text: str | None, y: Any) -> Any:
 def _show(result: "Comparison") -> None:
     from umccm.reporting import tables
 
-    several = len(result.run["datasets"]) > 1
+    several = len(result.record.datasets) > 1
     if several:
         print(tables.to_text(result.formatted()), end="\n\n")
     caption = f"Means over the {'data sets' if several else 'folds'} (* marks the best)"

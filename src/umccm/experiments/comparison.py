@@ -1,51 +1,32 @@
 """`compare`: the project's one cross-validation loop."""
 
-import itertools
 import os
-import platform
 import secrets
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from sklearn import get_config
 from tqdm.auto import tqdm
 
 from umccm.core.checks import checked_choice, checked_count, checked_number
 from umccm.core.output import for_terminal
-from umccm.experiments import scoring, store
-from umccm.experiments.fingerprint import Fingerprinter, digest, digest_data
-from umccm.experiments.folds import (
-    Dataset,
-    Fold,
-    check_dataset,
-    make_folds,
-    to_split,
-    with_seeds,
-)
-from umccm.experiments.methods import Method, resolve_methods
+from umccm.experiments import store
+from umccm.experiments.dataset import check_dataset
+from umccm.experiments.fold_result import FoldResult
+from umccm.experiments.folds import make_folds
+from umccm.experiments.methods import Batch, resolve_methods
 from umccm.experiments.names import METRICS, ROPE
-from umccm.experiments.parameters import describe, fitness_of
+from umccm.experiments.plan import Plan, Planner, jobs_for
+from umccm.experiments.records import FitRecord, Run, Settings
 from umccm.experiments.results import Comparison
-from umccm.experiments.runner import Job, run_jobs
+from umccm.experiments.runner import run_jobs
 from umccm.experiments.scores import checked_scores
-from umccm.experiments.scoring import FoldResult, Split
+from umccm.experiments.warning_relay import each_warning_once
 
-
-@dataclass(frozen=True)
-class _Plan:
-    """A data set, its folds once a seed, and for each the key of each method's fit."""
-
-    dataset: Dataset
-    folds: list[Fold]
-    notes: list[str]
-    keys: list[dict[str, str]]
+SEED_BITS = 31  # of a seed that we draw: any library takes so many
 
 
 def compare(
@@ -139,45 +120,42 @@ def compare(
     >>> result.scores.groupby("method").size().to_dict()
     {'none': 5, 'smote': 5}
     """
-    seed = secrets.randbits(31) if random_state is None else random_state
-    seed = checked_count("random_state", seed, 0)
+    seed = secrets.randbits(SEED_BITS) if random_state is None else random_state
     repeats = checked_count("repeats", repeats, 1)
-    seeds = checked_count("seeds", seeds, 1)
     if max_evaluations is not None:
         max_evaluations = checked_count("max_evaluations", max_evaluations, 1)
-    own = checked_scores({} if scores is None else scores)
-    noise = checked_number("noise", noise, 0, 1)
-    _check_names(datasets, cv=cv, groups=groups, pos_label=pos_label)
+    own_scores = checked_scores({} if scores is None else scores)
+    per_dataset = {"cv": cv, "groups": groups, "pos_label": pos_label}
+    _check_names(datasets, per_dataset)
     batches = resolve_methods(methods, learner, grid, max_evaluations)
-    named = {method.name: method for batch in batches for method in batch}
-    control = next(iter(named)) if control is None else control
-    settings = {
-        "control": checked_choice("control", control, named),
-        "metric": checked_choice("metric", metric, [*METRICS, *own]),
-        "rope": checked_number("rope", rope, 0),
-        "random_state": seed,
-        "noise": noise,
-        "seeds": seeds,
-        "max_evaluations": max_evaluations,
-        "grid": [*(grid or ())],
-        "scores": {},
-    }
-    codes, versions = _fingerprint(named)
-    cv = list(cv) if isinstance(cv, Iterator) else cv
-    plans = {}
-    for name, data in datasets.items():
-        try:
-            dataset = check_dataset(data, _pick(groups, name), _pick(pos_label, name))
-            folds, notes = make_folds(dataset, _pick(cv, name), repeats, noise, seed)
-        except ValueError as error:
-            raise ValueError(f"{name}{_labelled_by(data)}: {error}") from error
-        folds = with_seeds(folds, seeds)
-        plans[str(name)] = _Plan(dataset, folds, notes, _keys(dataset, folds, codes))
+    all_methods = [method for batch in batches for method in batch]
+    names = [method.name for method in all_methods]
+    control = names[0] if control is None else control
+    settings = Settings(
+        control=checked_choice("control", control, names),
+        metric=checked_choice("metric", metric, [*METRICS, *own_scores]),
+        rope=checked_number("rope", rope, 0),
+        random_state=checked_count("random_state", seed, 0),
+        noise=checked_number("noise", noise, 0, 1),
+        seeds=checked_count("seeds", seeds, 1),
+        max_evaluations=max_evaluations,
+        grid=list(grid or ()),
+    )
+    planner = Planner(all_methods, settings.seeds)
+    plans = _plan_each(datasets, planner, settings, repeats, **per_dataset)
+
     folder = None if out is None else Path(out)
     with nullcontext() if folder is None else store.claim(folder):
-        done = _gather(list(plans.values()), batches, folder, n_jobs, verbose)
-        run = {**settings, "versions": versions, **_describe(plans, named, done, seeds)}
-        result = Comparison(run, done).with_scores(own)
+        by_key = _load_or_run(list(plans.values()), batches, folder, n_jobs, verbose)
+        run = Run(
+            settings=settings,
+            own_scores={},
+            versions=planner.versions,
+            datasets={name: plan.record for name, plan in plans.items()},
+            methods={method.name: method.record() for method in all_methods},
+            fits=list(_fit_records(plans, names, by_key, settings.seeds)),
+        )
+        result = Comparison(run, by_key).with_scores(own_scores)
         for note in result.notes:
             warnings.warn(for_terminal(note), stacklevel=2)
         if folder is not None:
@@ -185,21 +163,47 @@ def compare(
     return result
 
 
-def _save(result: Comparison, folder: Path, report: bool) -> None:
-    store.save_run(folder, result.run, result.scores)
-    if report:
-        from umccm.experiments.report import publish_report  # matplotlib is slow.
-
-        publish_report(result, folder)
-
-
-def _check_names(datasets: Any, **per_set: Any) -> None:
+def _check_names(datasets: Any, per_dataset: dict[str, Any]) -> None:
+    """Refuse data that has no names, and options for a data set that is not there."""
     if not isinstance(datasets, Mapping) or not datasets:
         raise ValueError('give the data as {"name": (X, y)}, with at least one set')
-    for argument, value in per_set.items():
-        for name in value if isinstance(value, Mapping) else ():
+    for argument, value in per_dataset.items():
+        if not isinstance(value, Mapping):
+            continue
+        for name in value:
             if name not in datasets:
                 raise ValueError(f"{argument} names {name!r}, which is not a data set")
+
+
+def _plan_each(
+    datasets: Mapping[str, Any],
+    planner: Planner,
+    settings: Settings,
+    repeats: int,
+    *,
+    cv: Any,
+    groups: Any,
+    pos_label: Any,
+) -> dict[str, Plan]:
+    """Check and fold every data set before any fit, so that a mistake shows at once."""
+    if isinstance(cv, Iterator):
+        cv = list(cv)  # The first data set would use it up.
+    plans = {}
+    for name, data in datasets.items():
+        try:
+            dataset = check_dataset(data, _for(name, groups), _for(name, pos_label))
+            folds, notes = make_folds(
+                dataset, _for(name, cv), repeats, settings.noise, settings.random_state
+            )
+            plans[str(name)] = planner.plan(dataset, folds, notes)
+        except ValueError as error:
+            raise ValueError(f"{name}{_labelled_by(data)}: {error}") from error
+    return plans
+
+
+def _for(dataset: str, option: Any) -> Any:
+    """Return a data set's value of an option that is one for all, or given by name."""
+    return option.get(dataset) if isinstance(option, Mapping) else option
 
 
 def _labelled_by(data: Any) -> str:
@@ -210,148 +214,68 @@ def _labelled_by(data: Any) -> str:
     return ""
 
 
-def _pick(value: Any, name: str) -> Any:
-    return value.get(name) if isinstance(value, Mapping) else value
-
-
-def _fingerprint(methods: dict[str, Method]) -> tuple[dict[str, str], dict[str, str]]:
-    """Return a digest of each method with the code that scores it, and the versions."""
-    fingerprint = Fingerprinter()
-    python = platform.python_version()
-    scorer = fingerprint((scoring.encode, scoring.resample, scoring.evaluate))
-    shared = python, scorer, get_config()["transform_output"]
-    codes = {
-        name: digest(shared, m.reads_tables, m.shuffles, fingerprint(m.steps))
-        for name, m in methods.items()
-    }
-    libraries = dict(sorted(fingerprint.versions.items()))
-    return codes, {"python": python, "umccm": version("umccm"), **libraries}
-
-
-def _keys(
-    dataset: Dataset, folds: list[Fold], codes: dict[str, str]
-) -> list[dict[str, str]]:
-    whole = dataset.X, dataset.codes, dataset.classes, dataset.groups
-    data, keys = digest(*map(digest_data, whole), dataset.positive), []
-    for fold in folds:
-        rows = map(digest_data, [fold.train, fold.test, fold.train_codes])
-        split = digest(data, fold.seed, *rows)
-        keys.append({name: digest(split, code) for name, code in codes.items()})
-    return keys
-
-
-def _gather(
-    plans: list[_Plan],
-    batches: list[list[Method]],
+def _load_or_run(
+    plans: list[Plan],
+    batches: list[Batch],
     folder: Path | None,
     n_jobs: int | None,
     verbose: bool,
 ) -> dict[str, FoldResult]:
-    """Load the results that are saved, and run and save the others."""
-    keys = {key for plan in plans for fold in plan.keys for key in fold.values()}
-    done = {}
+    """Return each fit's result by key: load those saved, run and save the others."""
+    keys = {key for plan in plans for of_fold in plan.keys for key in of_fold.values()}
+    by_key = {}
     if folder is not None:
-        done = {key: found for key in keys if (found := store.load_fold(folder, key))}
-    jobs = _jobs(plans, batches, pending=keys - set(done))
-    failures = itertools.count(1)
-    with tqdm(
+        saved = {key: store.load_fold(folder, key) for key in keys}
+        by_key = {key: result for key, result in saved.items() if result is not None}
+    jobs = jobs_for(plans, batches, keys - set(by_key))
+    progress = tqdm(
         total=len(keys),
-        initial=len(done),
+        initial=len(by_key),
         unit="fit",
-        smoothing=0,
+        smoothing=0,  # Fits differ widely, so judge the time left from all so far.
         mininterval=1,
         disable=not verbose,
-    ) as progress:
-        for key, fold_result in run_jobs(jobs, n_jobs):
-            done[key] = fold_result
-            if fold_result.error:
-                progress.set_postfix(failed=next(failures), refresh=False)
+    )
+    n_failed = 0
+    with progress, each_warning_once():
+        for key, result in run_jobs(jobs, n_jobs):
+            by_key[key] = result
+            if result.error:
+                n_failed += 1
+                progress.set_postfix(failed=n_failed, refresh=False)
             elif folder is not None:
-                store.save_fold(folder, key, fold_result)
+                store.save_fold(folder, key, result)
             progress.update()
-    return done
+    return by_key
 
 
-def _jobs(
-    plans: list[_Plan], batches: list[list[Method]], pending: set[str]
-) -> Iterator[Job]:
-    """Make jobs as they are needed, so that few folds are in memory at a time."""
-    # The data sets take turns, or the time left would be judged from the first alone.
-    for number in range(max(len(plan.folds) for plan in plans)):
-        for plan in (plan for plan in plans if number < len(plan.folds)):
-            keys, splits = plan.keys[number], {}
-            for batch in batches:
-                todo = {
-                    keys[m.name]: m.classifier for m in batch if keys[m.name] in pending
-                }
-                if not todo:
-                    continue
-                pending -= set(todo)
-                raw = batch[0].reads_tables
-                if raw not in splits:
-                    splits[raw] = _prepare(plan.dataset, plan.folds[number], raw)
-                yield Job(splits[raw], batch[0].sampler, todo, batch[0].shuffles)
+def _fit_records(
+    plans: dict[str, Plan],
+    methods: list[str],
+    by_key: dict[str, FoldResult],
+    n_seeds: int,
+) -> Iterator[FitRecord]:
+    """Yield the record of each fit, in the order of the rows of `Comparison.scores`."""
+    for dataset, plan in plans.items():
+        for method in methods:
+            for position, fold in enumerate(plan.folds):
+                fold_number, seed_number = divmod(position, n_seeds)
+                key = plan.keys[position][method]
+                yield FitRecord(
+                    dataset=dataset,
+                    method=method,
+                    fold=fold_number,
+                    seed=seed_number,
+                    random_state=fold.seed,
+                    key=key,
+                    error=by_key[key].error,
+                )
 
 
-def _prepare(dataset: Dataset, fold: Fold, raw: bool) -> Split | Exception:
-    split = to_split(dataset, fold)
-    try:
-        return split if raw else scoring.encode(split)
-    except (ValueError, TypeError) as error:
-        return error
+def _save(result: Comparison, folder: Path, report: bool) -> None:
+    store.save_run(folder, result.record, result.scores)
+    if report:
+        # It imports matplotlib, which is slow, and which a run without a report spares.
+        from umccm.experiments.report import publish_report
 
-
-def _describe(
-    plans: dict[str, _Plan],
-    methods: dict[str, Method],
-    done: dict[str, FoldResult],
-    seeds: int,
-) -> dict[str, Any]:
-    """The data sets, methods and results, as plain values for `run.json`."""
-    return {
-        "datasets": {name: _describe_data(plan, seeds) for name, plan in plans.items()},
-        "methods": {
-            name: {
-                "learner": method.learner,
-                "steps": [describe(step) for step in method.steps],
-                "fitness": fitness_of(method.steps[0]),
-                "point": method.point and asdict(method.point),
-                "encoded": not method.reads_tables,
-            }
-            for name, method in methods.items()
-        },
-        "results": [
-            {
-                "dataset": name,
-                "method": method,
-                "fold": number // seeds,
-                "seed": number % seeds,
-                "random_state": plan.folds[number].seed,
-                "key": keys[method],
-                "error": done[keys[method]].error,
-            }
-            for name, plan in plans.items()
-            for method in methods
-            for number, keys in enumerate(plan.keys)
-        ],
-    }
-
-
-def _describe_data(plan: _Plan, seeds: int) -> dict[str, Any]:
-    dataset, folds = plan.dataset, plan.folds[::seeds]
-    labels = dataset.classes.tolist()
-    # Ready-made partitions hold each row several times, so count within one fold.
-    largest = max(folds, key=lambda fold: len(fold.train) + len(fold.test))
-    codes = dataset.codes[np.concatenate([largest.train, largest.test])]
-    return {
-        "digest": digest_data(dataset.X),
-        "columns": int(np.prod(dataset.X.shape[1:])),
-        "classes": [c if isinstance(c, int | float) else str(c) for c in labels],
-        "counts": np.bincount(codes, minlength=len(labels)).tolist(),
-        "positive": dataset.positive,
-        "grouped": dataset.groups is not None,
-        "seeds": [fold.seed for fold in folds],
-        "test_to_train": sum(len(f.test) for f in folds)
-        / sum(len(f.train) for f in folds),
-        "notes": plan.notes,
-    }
+        publish_report(result, folder)

@@ -1,123 +1,175 @@
-"""Figures of a comparison."""
+"""Figures of a comparison. Each is None where there is nothing to draw."""
 
 from collections.abc import Callable, Sequence
-from itertools import product
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from umccm.experiments import statistics
+from umccm.experiments.fold_result import FoldResult
+from umccm.experiments.records import Run
 from umccm.experiments.results import Comparison
-from umccm.experiments.scoring import FoldResult
 from umccm.reporting import figures
 from umccm.reporting.figures import COLOURS, Line, Panels, line_panels, shorten
 
-N_BUDGETS = 200  # points on a curve of convergence
+Captioned: TypeAlias = tuple[Figure | None, str]
+SweepCurve: TypeAlias = list[tuple[Any, str]]  # each x, with the method that ran there
+
+N_CONVERGENCE_POINTS = 200
+# The most characters that fit beside an axis, and under one of its ticks.
+AXIS_LABEL_LENGTH = 34
+TICK_LABEL_LENGTH = 16
+# In inches: the width, the height without any method, and what each method adds.
+RANKS_SIZE = 6.5, 0.8, 0.26
+CRITICAL_DIFFERENCE_SIZE = 7.5, 1.5, 0.17
+ZERO_WIDTH_SPACE = "\u200b"
 
 
-def _title(result: Comparison) -> str:
-    return result.metrics[result.run["metric"]].title
-
-
-def _panels(result: Comparison, line: Callable[[str, str], Any]) -> Panels:
-    """Ask `line` for each method that ran on each data set; it may answer None."""
-    return {
-        dataset: {m: xy for m in ran.dropna().index if (xy := line(dataset, m))}
-        for dataset, ran in result.table("g_mean").iterrows()
-    }
-
-
-def _curves(result: Comparison, trace: Callable[[Any, Any], Line]) -> Panels:
-    """Trace the positive class's scores, from the test rows of all folds together."""
-
-    def line(dataset: str, method: str) -> Line | None:
-        folds = result.outcomes(dataset, method)
-        positive = result.run["datasets"][dataset]["positive"]
-        scores = [f.class_scores for f in folds if f.class_scores is not None]
-        if not scores:
-            return None
-        true = np.concatenate([fold.arrays["true"] for fold in folds])
-        return trace(true == positive, np.concatenate(scores)[:, positive])
-
-    return _panels(result, line)
+def captioned(result: Comparison, *names: str) -> dict[str, Captioned]:
+    """Draw some of `FIGURES`, and return each with its caption."""
+    drawn = {}
+    for name in names:
+        draw, caption = FIGURES[name]
+        drawn[name] = draw(result), caption
+    return drawn
 
 
 def roc(result: Comparison) -> Figure | None:
     """ROC curves of the positive class."""
-    panels = _curves(result, figures.roc_line)
+    panels = _panels(result, partial(_pooled_curve, figures.roc_line, result))
     return line_panels(panels, "FP-rate", "TP-rate", unit=True)
 
 
 def precision_recall(result: Comparison) -> Figure | None:
     """Precision-recall curves of the positive class."""
-    panels = _curves(result, figures.precision_recall_line)
-    return line_panels(panels, "Recall", "Precision", unit=True)
+    curve = partial(_pooled_curve, figures.precision_recall_line, result)
+    return line_panels(_panels(result, curve), "Recall", "Precision", unit=True)
+
+
+def _panels(result: Comparison, line_of: Callable[[str, str], Line | None]) -> Panels:
+    """Return a panel for each data set, with the line of each method that has one."""
+    panels: dict[str, dict[str, Line]] = {}
+    for dataset, g_means in result.table("g_mean").iterrows():
+        panels[dataset] = {}
+        for method in g_means.dropna().index:  # those that did not fail there
+            line = line_of(dataset, method)
+            if line is not None:
+                panels[dataset][method] = line
+    return panels
+
+
+def _pooled_curve(
+    trace: Callable[[Any, Any], Line], result: Comparison, dataset: str, method: str
+) -> Line | None:
+    """Trace the positive class's scores, from the test rows of all folds together."""
+    folds = result.outcomes(dataset, method)
+    scores = [fold.class_scores for fold in folds if fold.class_scores is not None]
+    if not scores:
+        return None
+    positive = result.record.datasets[dataset].positive
+    true = np.concatenate([fold.arrays["true"] for fold in folds])
+    return trace(true == positive, np.concatenate(scores)[:, positive])
 
 
 def convergence(result: Comparison) -> dict[str, Figure]:
-    """G against evaluations, in a figure for each fitness, by its name."""
+    """G against evaluations, by the fitness's name: only like ones share an axis."""
+
+    def progress(dataset: str, method: str) -> Line | None:
+        return _progress(result.outcomes(dataset, method))
+
     by_fitness: dict[str, dict[str, dict[str, Line]]] = {}
-    lines = _panels(result, lambda d, m: _progress(result.outcomes(d, m)))
-    for dataset, found in lines.items():
-        for method, line in found.items():
-            fitness = result.run["methods"][method]["fitness"] or f"{method}'s fitness"
-            by_fitness.setdefault(fitness, {}).setdefault(dataset, {})[method] = line
-    return {
-        fitness: figure
+    for dataset, lines in _panels(result, progress).items():
+        for method, line in lines.items():
+            fitness = result.record.methods[method].fitness or f"{method}'s fitness"
+            panels = by_fitness.setdefault(fitness, {})
+            panels.setdefault(dataset, {})[method] = line
+    drawn = {
+        fitness: line_panels(panels, "Evaluations", shorten(fitness, AXIS_LABEL_LENGTH))
         for fitness, panels in by_fitness.items()
-        if (figure := line_panels(panels, "Evaluations", shorten(fitness, 34)))
     }
+    return {fitness: figure for fitness, figure in drawn.items() if figure is not None}
 
 
 def _progress(folds: list[FoldResult]) -> Line | None:
     """The best subset's mean G ± a standard deviation; an ended search stays level."""
-    needed = {"n_evaluations", "g_mean"}
-    runs = [
-        np.array([(step["n_evaluations"], step["g_mean"]) for step in fold.history]).T
-        for fold in folds
-        if fold.history and all(step.keys() >= needed for step in fold.history)
-    ]
-    if not runs:
+    searches = []
+    for fold in folds:
+        history = fold.history
+        if history and all("n_evaluations" in g and "g_mean" in g for g in history):
+            spent = np.array([generation["n_evaluations"] for generation in history])
+            best_g = np.array([generation["g_mean"] for generation in history])
+            searches.append((spent, best_g))
+    if not searches:
         return None
-    first, last = (max(spent[end] for spent, _ in runs) for end in (0, -1))
-    x = np.linspace(first, last, N_BUDGETS)
-    g = np.array([best[spent.searchsorted(x, "right") - 1] for spent, best in runs])
-    mean, spread = g.mean(axis=0), g.std(axis=0, ddof=int(len(runs) > 1))
-    return x, mean, mean - spread, mean + spread
+    # From when every search has judged its first population, until the last one ends.
+    start = max(spent[0] for spent, _ in searches)
+    end = max(spent[-1] for spent, _ in searches)
+    budgets = np.linspace(start, end, N_CONVERGENCE_POINTS)
+    curves = []
+    for spent, best_g in searches:
+        last_within_budget = spent.searchsorted(budgets, "right") - 1
+        curves.append(best_g[last_within_budget])
+    mean = np.mean(curves, axis=0)
+    spread = np.std(curves, axis=0, ddof=1) if len(curves) > 1 else 0
+    return budgets, mean, mean - spread, mean + spread
 
 
 def sweep(result: Comparison, metrics: Sequence[str] = ()) -> Figure | None:
-    """Scores along the grid's first parameter; methods outside the grid are level."""
-    points = {name: each["point"] for name, each in result.run["methods"].items()}
-    curves: dict[str, list[tuple[Any, str]]] = {}  # Each curve's x, and its methods.
-    for name, at in points.items():
-        if at:
-            x = shorten(at["label"], 16) if at["x"] is None else at["x"]
-            curves.setdefault(at["curve"], []).append((x, name))
+    """Scores along the grid's first parameter; by default the one that ranks go by."""
+    run = result.record
+    curves = _sweep_curves(run)
     if not curves:
         return None
-    if all(at["x"] is not None for at in points.values() if at):
-        curves = {curve: sorted(stops) for curve, stops in curves.items()}
-    along = [x for x, _ in next(iter(curves.values()))]
-    curves |= {m: [(x, m) for x in along] for m, at in points.items() if not at}
-    panels: dict[str, dict[str, Line]] = {name: {} for name in result.run["datasets"]}
-    for metric in metrics or [result.run["metric"]]:
-        means, title = result.table(metric), result.metrics[metric].title
-        for (dataset, row), (curve, stops) in product(means.iterrows(), curves.items()):
-            name = f"{title}, {curve}" if len(metrics) > 1 else curve
-            xs, methods = map(list, zip(*stops, strict=True))
-            panels[dataset][name] = xs, row[methods].to_numpy()
+    metrics = metrics or [run.settings.metric]
+    panels: dict[str, dict[str, Line]] = {dataset: {} for dataset in run.datasets}
+    for metric in metrics:
+        title = result.metrics[metric].title
+        for dataset, means in result.table(metric).iterrows():
+            for name, curve in curves.items():
+                label = f"{title}, {name}" if len(metrics) > 1 else name
+                xs = [x for x, _ in curve]
+                methods = [method for _, method in curve]
+                panels[dataset][label] = xs, means[methods].to_numpy()
     if len(panels) > 1:
-        lines = list(panels.values())
-        overall = {
-            name: (x, np.mean([each[name][1] for each in lines], axis=0))
-            for name, (x, _) in lines[0].items()
+        panels = {
+            "Mean over the data sets": _mean_panel(list(panels.values())),
+            **panels,
         }
-        panels = {"Mean over the data sets": overall, **panels}
     y_label = "Mean over the folds" if len(metrics) > 1 else title
-    return line_panels(panels, shorten(result.run["grid"][0]), y_label, points=True)
+    return line_panels(panels, shorten(run.settings.grid[0]), y_label, points=True)
+
+
+def _sweep_curves(run: Run) -> dict[str, SweepCurve]:
+    """Return the curves by name. A method outside the grid is a level line."""
+    points = {
+        name: method.point for name, method in run.methods.items() if method.point
+    }
+    if not points:
+        return {}
+    curves: dict[str, SweepCurve] = {}
+    for method, point in points.items():
+        x = shorten(point.label, TICK_LABEL_LENGTH) if point.x is None else point.x
+        curves.setdefault(point.curve, []).append((x, method))
+    # Numbers run from left to right, and other values stay in the user's order.
+    if all(point.x is not None for point in points.values()):
+        curves = {name: sorted(curve) for name, curve in curves.items()}
+    first_curve = next(iter(curves.values()))
+    for method in run.methods:
+        if method not in points:
+            curves[method] = [(x, method) for x, _ in first_curve]
+    return curves
+
+
+def _mean_panel(panels: list[dict[str, Line]]) -> dict[str, Line]:
+    """Average each line over panels that all have the same lines, at the same x."""
+    mean_panel: dict[str, Line] = {}
+    for name, (xs, _) in panels[0].items():
+        lines = [panel[name] for panel in panels]
+        mean_panel[name] = xs, np.mean([ys for _, ys in lines], axis=0)
+    return mean_panel
 
 
 def mean_ranks(result: Comparison) -> Figure | None:
@@ -125,12 +177,12 @@ def mean_ranks(result: Comparison) -> Figure | None:
     ranks = result.ranks().mean().sort_values()
     if len(ranks) < 2:
         return None
-    figure = Figure(figsize=(6.5, 0.8 + 0.26 * len(ranks)), layout="constrained")
+    figure = _figure_for(len(ranks), *RANKS_SIZE)
     axes = figure.add_subplot()
     labels = [shorten(name) for name in ranks.index]
     bars = axes.barh(range(len(ranks)), ranks, tick_label=labels, color=COLOURS[0])
     axes.bar_label(bars, fmt="%.2f", padding=3)
-    axes.set_xlabel(f"Mean rank by {_title(result)} (1 is best)")
+    axes.set_xlabel(f"Mean rank by {_metric_title(result)} (1 is best)")
     axes.invert_yaxis()
     return figure
 
@@ -145,11 +197,11 @@ def critical_difference(result: Comparison) -> Figure | None:
     from scikit_posthocs import critical_difference_diagram, posthoc_nemenyi_friedman
 
     p_values = posthoc_nemenyi_friedman(ranks.to_numpy())
-    figure = Figure(figsize=(7.5, 1.5 + 0.17 * n_methods), layout="constrained")
+    figure = _figure_for(n_methods, *CRITICAL_DIFFERENCE_SIZE)
     axes = figure.add_subplot()
     shown = [f"{shorten(name)} ({rank:.2f})" for name, rank in ranks.mean().items()]
     # The library identifies methods by their labels, and shortened names may coincide.
-    labels = [text + "\u200b" * shown[:i].count(text) for i, text in enumerate(shown)]
+    labels = _made_distinct(shown)
     critical_difference_diagram(
         pd.Series(ranks.mean().to_numpy(), labels),
         pd.DataFrame(p_values.to_numpy(), labels, labels),
@@ -159,17 +211,36 @@ def critical_difference(result: Comparison) -> Figure | None:
         elbow_props={"color": "#333333", "lw": 0.8},
         marker_props={"s": 12},
         crossbar_props={"color": COLOURS[0], "linewidth": 3},
-        text_h_margin=0.04 * n_methods,
+        text_h_margin=0.04 * n_methods,  # in ranks, so 4% of the axis
     )
     axes.spines["top"].set_visible(True)
     difference = statistics.critical_difference(n_datasets, n_methods)
-    title = f"Mean rank by {_title(result)}; critical difference"
+    title = f"Mean rank by {_metric_title(result)}; critical difference"
     axes.set_title(f"{title} {difference:.2f}", fontsize=10, pad=20)
     return figure
 
 
+def _made_distinct(labels: list[str]) -> list[str]:
+    """Pad each repeat of a label with one more invisible character."""
+    return [
+        label + ZERO_WIDTH_SPACE * labels[:position].count(label)
+        for position, label in enumerate(labels)
+    ]
+
+
+def _figure_for(
+    n_methods: int, width: float, base_height: float, height_a_method: float
+) -> Figure:
+    height = base_height + height_a_method * n_methods
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def _metric_title(result: Comparison) -> str:
+    return result.metrics[result.record.settings.metric].title
+
+
 # file name: (what draws it, its caption)
-FIGURES = {
+FIGURES: dict[str, tuple[Callable[[Comparison], Figure | None], str]] = {
     "critical-difference": (
         critical_difference,
         "A bar joins methods whose ranks do not differ by Nemenyi's test at 5%.",

@@ -1,133 +1,146 @@
-"""Digests of data and code, so that a saved fold is reused only if nothing changed.
+"""Digests of objects and their code, so that no stale saved fold is reused.
 
 An installed library counts by its version. The user's code and umccm's count by their
 source: the module, all that it imports, and the functions as they are loaded, which in
 a notebook have no file, and in a long session may be older than their file.
 """
 
-import ast
-import hashlib
 import inspect
 import re
 import sys
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
 from importlib import metadata
-from importlib.machinery import PathFinder
-from importlib.util import resolve_name
-from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.base import clone
 
-_SCALARS = (str, bytes, int, float, complex, type(None), type(...))
+from umccm.experiments.digests import digest, digest_data
+from umccm.experiments.source_files import imported_modules, source_file
+
+SCALARS = (str, bytes, int, float, complex, type(None), type(...))
 # Python and scikit-learn add these to a class, depending on what else has run.
-_GENERATED = re.compile(r"__.*__|_abc_impl|set_.*_request")
+GENERATED_MEMBER = re.compile(r"__.*__|_abc_impl|set_.*_request")
+LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
+PICKLE_PROTOCOL = 4  # The next one hands over buffers, which do not show their content.
 
 
-def digest(*parts: object) -> str:
-    """Hash plain values, and containers of them, by their text."""
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
-
-
-def digest_data(data: Any) -> str:
-    """Hash an array, a CSR matrix or a frame, by its values and types."""
-    if data is None:
-        return ""
-    if sparse.issparse(data):
-        arrays = data.data, data.indices, data.indptr
-        return digest(data.shape, *map(digest_data, arrays))
-    if isinstance(data, np.ndarray) and data.dtype != object:
-        blocks = hashlib.sha256()
-        for start in range(0, len(data), 65536):
-            blocks.update(data[start : start + 65536].tobytes())
-        return digest(data.shape, data.dtype.str, blocks.hexdigest())
-    frame = data.to_pandas() if hasattr(data, "to_pandas") else pd.DataFrame(data)
-    types = [(str(t), list(getattr(t, "categories", []))) for t in frame.dtypes]
-    rows = pd.util.hash_pandas_object(frame, index=False).to_numpy()
-    return digest(type(data).__module__, list(frame), types, digest_data(rows))
+class _Module(NamedTuple):
+    digest: str
+    imports: list[str]  # those to follow: none for a library
 
 
 class Fingerprinter:
     """Digests methods. It remembers the files that it read, so it serves one run."""
 
     def __init__(self) -> None:
-        self.versions: dict[str, str] = {}  # Of every library met so far.
+        self.versions: dict[str, str] = {}  # of every library met so far
         self._distributions = metadata.packages_distributions()
-        self._modules: dict[str, tuple[str, list[str]]] = {}
+        self._modules: dict[str, _Module] = {}
 
     def __call__(self, thing: object) -> str:
-        """Hash its parameters and its code."""
-        modules: set[str] = set()
-        description = self._describe(thing, modules, {})
-        states: dict[str, str] = {}
-        while modules:
-            name = modules.pop()
+        """Hash its parameters, its code, and every module that the code depends on."""
+        walk = _Walk(self._is_library)
+        description = walk.describe(thing)
+        digests: dict[str, str] = {}
+        pending = walk.modules
+        while pending:
+            name = pending.pop()
             if name not in self._modules:
                 self._modules[name] = self._read(name)
-            states[name], imports = self._modules[name]
-            modules.update(set(imports) - set(states))
-        return digest(description, sorted(states.items()))
+            module = self._modules[name]
+            digests[name] = module.digest
+            pending |= set(module.imports) - set(digests)
+        return digest(description, sorted(digests.items()))
 
-    def _describe(self, thing: Any, modules: set[str], seen: dict[int, Any]) -> Any:
-        """Reduce to plain values, and add the modules that are met to `modules`."""
-        describe = partial(self._describe, modules=modules, seen=seen)
-        if isinstance(thing, _SCALARS):
-            return repr(thing)
-        if isinstance(thing, set | frozenset):
-            return sorted(repr(describe(each)) for each in sorted(thing, key=repr))
-        if isinstance(thing, tuple):
-            return tuple(map(describe, thing))
-        if id(thing) in seen:
-            return "as before", seen[id(thing)][0]
-        seen[id(thing)] = len(seen), thing  # Held, so that nothing else takes its id.
-        if isinstance(thing, ModuleType):
-            modules.add(thing.__name__)
-            return thing.__name__
-        if isinstance(thing, list):
-            return list(map(describe, thing))
-        if isinstance(thing, Mapping):
-            return [describe(item) for item in thing.items()]
-        if isinstance(thing, np.ndarray | pd.DataFrame):
-            return digest_data(np.atleast_1d(thing) if thing.ndim == 0 else thing)
-        if isinstance(thing, type | FunctionType):
-            module = str(thing.__module__)
-            modules.add(module)
-            own = "<locals>" in thing.__qualname__ or not self._is_library(module)
-            return thing.__qualname__, describe(_contents(thing)) if own else module
-        return describe(_parts(thing))
-
-    def _is_library(self, name: str) -> bool:
-        top = name.partition(".")[0]
+    def _is_library(self, module: str) -> bool:
+        """Tell Python's own and installed modules from the user's and umccm's."""
+        top = module.partition(".")[0]
         if top in sys.stdlib_module_names:
             return True
-        file = _source_file(top)
-        installed = file and {"site-packages", "dist-packages"} & set(file.parts)
-        return bool(installed) and top in self._distributions and top != "umccm"
+        file = source_file(top)
+        is_installed = file is not None and not LIBRARY_FOLDERS.isdisjoint(file.parts)
+        return is_installed and top in self._distributions and top != "umccm"
 
-    def _read(self, name: str) -> tuple[str, list[str]]:
-        """Return the module's digest, and the modules that it depends on."""
-        top, file = name.partition(".")[0], _source_file(name)
+    def _read(self, module: str) -> _Module:
+        """Digest a module's file. If it is a library's, note the version too."""
+        top = module.partition(".")[0]
+        file = source_file(module)
         if file is None or top in sys.stdlib_module_names:
-            return "", []
+            return _Module("", [])
         source = file.read_bytes()
-        if self._is_library(name):
+        if self._is_library(module):
+            versions = {
+                name: metadata.version(name) for name in self._distributions[top]
+            }
+            self.versions.update(versions)
             # The source too: the user's own package may be reinstalled as it grows.
-            found = {each: metadata.version(each) for each in self._distributions[top]}
-            self.versions.update(found)
-            return digest(sorted(found.items()), source), []
-        package = name if file.stem == "__init__" else name.rpartition(".")[0]
-        imports = _imports(source, package) if file.suffix == ".py" else []
-        return digest(source), list(imports)
+            return _Module(digest(sorted(versions.items()), source), [])
+        if file.suffix != ".py":  # compiled
+            return _Module(digest(source), [])
+        package = module if file.stem == "__init__" else module.rpartition(".")[0]
+        return _Module(digest(source), list(imported_modules(source, package)))
+
+
+class _Walk:
+    """Reduces one object to plain values, and notes the modules that it comes from."""
+
+    def __init__(self, is_library: Callable[[str], bool]) -> None:
+        self.modules: set[str] = set()
+        self._is_library = is_library
+        # By id: its number, and the object itself, so that no other takes that id.
+        self._seen: dict[int, tuple[int, Any]] = {}
+
+    def describe(self, thing: Any) -> Any:
+        """Return plain values that change whenever the object does."""
+        # Whether equal immutable values are one object is chance, so that is not noted.
+        if isinstance(thing, SCALARS):
+            return repr(thing)
+        if isinstance(thing, set | frozenset):  # Its order differs between sessions.
+            return sorted(repr(self.describe(each)) for each in sorted(thing, key=repr))
+        if isinstance(thing, tuple):
+            return tuple(map(self.describe, thing))
+        if id(thing) in self._seen:  # Objects may refer to each other in a circle.
+            number, _ = self._seen[id(thing)]
+            return "as before", number
+        self._seen[id(thing)] = len(self._seen), thing
+        return self._describe_new(thing)
+
+    def _describe_new(self, thing: Any) -> Any:
+        if isinstance(thing, ModuleType):
+            self.modules.add(thing.__name__)
+            return thing.__name__
+        if isinstance(thing, list):
+            return list(map(self.describe, thing))
+        if isinstance(thing, Mapping):
+            return list(map(self.describe, thing.items()))
+        if isinstance(thing, np.ndarray) and thing.dtype.hasobject:
+            return self.describe(thing.tolist())
+        if isinstance(thing, np.ndarray):
+            return digest_data(thing)
+        if isinstance(thing, pd.DataFrame):
+            return digest_data(thing), self.describe(thing.attrs)
+        if isinstance(thing, type | FunctionType):
+            return self._describe_code(thing)
+        return self.describe(_parts(thing))
+
+    def _describe_code(self, code: type | FunctionType) -> Any:
+        """A library's class or function goes by its name; any other by its content."""
+        module = str(code.__module__)
+        self.modules.add(module)
+        # One that a library's function made may hold the arguments of that call.
+        is_made_in_a_call = "<locals>" in code.__qualname__
+        if self._is_library(module) and not is_made_in_a_call:
+            return code.__qualname__, module
+        parts = _class_parts(code) if isinstance(code, type) else _function_parts(code)
+        return code.__qualname__, self.describe(parts)
 
 
 def _parts(thing: Any) -> tuple[Any, ...]:
-    """What an object is made of."""
+    """Return what an object is made of: its parameters, or else its pickled state."""
     if isinstance(thing, CodeType):
         return thing.co_code, thing.co_names, thing.co_consts
     if isinstance(thing, MethodType):
@@ -138,72 +151,58 @@ def _parts(thing: Any) -> tuple[Any, ...]:
         return (thing.__wrapped__,)
     if hasattr(thing, "get_params"):
         # A frozen estimator is its own clone, so what it has learnt is a parameter.
-        frozen = hasattr(thing, "__sklearn_clone__") and clone(thing) is thing
-        state = joblib.hash(thing) if frozen else thing.get_params(deep=False)
+        is_frozen = hasattr(thing, "__sklearn_clone__") and clone(thing) is thing
+        state = joblib.hash(thing) if is_frozen else thing.get_params(deep=False)
         return type(thing), state
     try:
-        return type(thing), thing.__reduce_ex__(4)
+        return type(thing), thing.__reduce_ex__(PICKLE_PROTOCOL)
     except Exception:  # A lock or an open file has no state to compare.
         return (type(thing),)
 
 
-def _contents(code: type | FunctionType) -> tuple[Any, ...]:
-    """The members of a class; or a function's code and the values that it uses."""
-    if isinstance(code, type):
-        members = {
-            name: member
-            for name, member in vars(code).items()
-            if callable(member) or not _GENERATED.fullmatch(name)
-        }
-        # From Python 3.14 this closes over the class's dict, which pickling adds to.
-        members.pop("__annotate_func__", None)
-        return code.__bases__, _settings(members, code.__module__)
-    code = inspect.unwrap(code)
-    if not isinstance(code, FunctionType):
-        return (code,)
-    scope = code.__globals__
-    used = {name: scope[name] for name in _names(code.__code__) if name in scope}
-    enclosed = [cell.cell_contents for cell in code.__closure__ or ()]
-    defaults = code.__defaults__, code.__kwdefaults__
-    return code.__code__, defaults, enclosed, _settings(used, code.__module__)
+def _class_parts(cls: type) -> tuple[Any, ...]:
+    """Return a class's bases, and the members that its author wrote."""
+    members = {
+        name: member
+        for name, member in vars(cls).items()
+        if callable(member) or not GENERATED_MEMBER.fullmatch(name)
+    }
+    # From Python 3.14 this closes over the class's dict, which pickling adds to.
+    members.pop("__annotate_func__", None)
+    return cls.__bases__, _without_growing(members, cls.__module__)
 
 
-def _settings(values: dict[str, Any], module: str) -> dict[str, Any]:
-    """Leave out lists and dicts that a file defines: logs and caches grow in a run."""
-    if _source_file(module) is None:
+def _function_parts(decorated: FunctionType) -> tuple[Any, ...]:
+    """Return a function's code, and the values that it uses from outside."""
+    function = inspect.unwrap(decorated)
+    if not isinstance(function, FunctionType):
+        return (function,)
+    code, scope = function.__code__, function.__globals__
+    used_globals = {name: scope[name] for name in _names_in(code) if name in scope}
+    used_globals = _without_growing(used_globals, function.__module__)
+    enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
+    defaults = function.__defaults__, function.__kwdefaults__
+    return code, defaults, enclosed, used_globals
+
+
+def _without_growing(values: dict[str, Any], module: str) -> dict[str, Any]:
+    """Leave out the lists, dicts and sets of a module that has a file.
+
+    They may be logs or caches that grow in a run, and the file's digest covers how they
+    start. In a notebook nothing else covers them, so there they stay.
+    """
+    if source_file(module) is None:
         return values
-    return {k: v for k, v in values.items() if not isinstance(v, list | dict | set)}
+    return {
+        name: value
+        for name, value in values.items()
+        if not isinstance(value, list | dict | set)
+    }
 
 
-def _names(code: CodeType) -> Iterator[str]:
+def _names_in(code: CodeType) -> Iterator[str]:
+    """Yield the global and attribute names that code uses, in inner functions too."""
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
-
-
-def _imports(source: bytes, package: str) -> Iterator[str]:
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
-            base = resolve_name("." * node.level + (node.module or ""), package)
-            for alias in node.names:
-                inner = f"{base}.{alias.name}"
-                yield inner if _source_file(inner) else base
-
-
-def _source_file(name: str) -> Path | None:
-    """Find a module's file without importing it or its parents."""
-    file, folders = None, sys.path
-    parts = [name] if name in sys.modules else name.split(".")
-    for depth, part in enumerate(parts, start=1):
-        loaded = sys.modules.get(".".join(parts[:depth]))
-        if loaded is not None:
-            file = vars(loaded).get("__file__")
-            folders = vars(loaded).get("__path__", [])
-        elif spec := PathFinder.find_spec(part, folders):
-            file, folders = spec.origin, spec.submodule_search_locations or []
-        else:
-            return None
-    return Path(file) if file and Path(file).is_file() else None
+            yield from _names_in(constant)

@@ -1,4 +1,4 @@
-"""Check a data set and cut it into the folds that every method will see."""
+"""The folds that every method will see, with their seeds and their label noise."""
 
 import itertools
 from collections.abc import Iterable
@@ -7,22 +7,19 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
-from scipy import sparse
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 from sklearn.utils import _safe_indexing
 
 from umccm.core.arrays import Indices
-from umccm.core.checks import checked_choice, checked_count
+from umccm.core.checks import checked_count
 from umccm.core.estimators import seeded_clone
-from umccm.core.labels import rarest, read_groups, read_labels
-from umccm.core.rows import Rows, read_rows
-from umccm.core.sampling import cross_fitting_folds
-from umccm.experiments.scoring import Split
-from umccm.parsing.frames import as_table
-from umccm.roles.assignment import learn_schema
-from umccm.roles.splits import Splits, find_splits
+from umccm.experiments.dataset import Dataset
+from umccm.experiments.dealing import TrainAndTest, deal_folds
+from umccm.experiments.names import DEFAULT_FOLDS
+from umccm.experiments.split import HeldOutRows, Split, TrainingRows
+
+# The run's seed gives one stream of seeds for dealing rows, and another for the fits.
+DEALING_STREAM, FITTING_STREAM = 0, 1
+SEED_LIMIT = 2**30  # Seeds count up from a fold's, and some libraries take 31 bits.
 
 
 @dataclass(frozen=True)
@@ -32,177 +29,66 @@ class Fold:
     train: Indices
     test: Indices
     seed: int
-    train_codes: Indices  # After noise; the test rows keep their true labels.
-
-
-@dataclass(frozen=True)
-class Dataset:
-    """A data set whose labels are numbered: `classes[codes]` is `y`."""
-
-    X: Any
-    codes: Indices
-    classes: NDArray[Any]
-    positive: int
-    groups: Indices | None
-
-
-def check_dataset(data: Any, groups: Any, pos_label: Any) -> Dataset:
-    """Check `(X, y)`, and choose the positive class."""
-    if not isinstance(data, tuple | list) or len(data) != 2:
-        raise ValueError(f"expected a pair (X, y), found {type(data).__name__}")
-    X, y = data
-    if sparse.issparse(X):
-        X = X.tocsr()
-    elif not hasattr(X, "shape"):
-        X = pd.DataFrame(X)
-    classes, codes = read_labels(y, X.shape[0])
-    labels = classes.tolist()
-    if len(labels) < 2:
-        raise ValueError(f"y has one class ({labels[0]!r}); at least two are needed")
-    if pos_label is None:
-        pos_label = labels[rarest(np.bincount(codes))]
-    positive = labels.index(checked_choice("pos_label", pos_label, labels))
-    if groups is not None:
-        groups = read_groups(groups, len(codes), slice(None), sort=True)
-    codes = codes.astype(np.min_scalar_type(-len(labels)))  # Each fold keeps a copy.
-    return Dataset(X, codes, np.array(labels), positive, groups)
+    train_codes: Indices  # after noise; the test rows keep their true labels
 
 
 def make_folds(
     dataset: Dataset, cv: Any, repeats: int, noise: float, seed: int
 ) -> tuple[list[Fold], list[str]]:
     """Return the folds, and notes on where they differ from those asked for."""
-    notes: list[str] = []
     if cv is None or isinstance(cv, Integral):
-        n_folds = checked_count("cv", 5 if cv is None else cv, 2)
-        pairs = _stratify(dataset, n_folds, repeats, seed, notes)
+        n_folds = checked_count("cv", DEFAULT_FOLDS if cv is None else cv, 2)
+        seeds = [_derive_seed(seed, DEALING_STREAM, n) for n in range(repeats)]
+        pairs, notes = deal_folds(dataset, n_folds, seeds)
     elif repeats != 1:
         raise ValueError("repeats needs a number of folds, not ready-made ones as cv")
     else:
-        pairs = _split(dataset, cv, seed)
-    checked = [_check_pair(dataset, *pair) for pair in pairs]
-    usable = [pair for pair in checked if all(_has_both(dataset, r) for r in pair)]
-    positive = dataset.classes.tolist()[dataset.positive]
-    if not usable:
-        raise ValueError(
-            f"no fold has {positive!r} and another class in both its training and its "
-            "test rows; split the data another way"
-        )
-    if len(usable) < len(checked):
-        notes.append(
-            f"{len(usable)} folds of {len(checked)} are used: the others lack "
-            f"{positive!r}, or any other class, in their training or test rows"
-        )
-    seeds = [_derive_seed(seed, 1, number) for number in range(len(usable))]
-    return [
-        Fold(train, test, s, _swap(dataset.codes[train], dataset.positive, noise, s))
-        for (train, test), s in zip(usable, seeds, strict=True)
-    ], notes
+        pairs, notes = _users_pairs(dataset, cv, seed), []
+    pairs = [_checked_pair(dataset, train, test) for train, test in pairs]
+    pairs, notes_on_unusable = _usable_pairs(dataset, pairs)
+    folds = []
+    for number, (train, test) in enumerate(pairs):
+        fold_seed = _derive_seed(seed, FITTING_STREAM, number)
+        codes = _with_noise(dataset.codes[train], dataset.positive, noise, fold_seed)
+        folds.append(Fold(train, test, fold_seed, codes))
+    return folds, notes + notes_on_unusable
 
 
 def with_seeds(folds: list[Fold], n_seeds: int) -> list[Fold]:
-    """Repeat each fold, its own seed first, so that more seeds reuse its fits."""
-    return [
-        replace(fold, seed=_derive_seed(fold.seed, number)) if number else fold
-        for fold in folds
-        for number in range(n_seeds)
-    ]
+    """Repeat each fold, its own seed first, so that more seeds reuse its saved fits."""
+    repeated = []
+    for fold in folds:
+        repeated.append(fold)
+        for number in range(1, n_seeds):
+            repeated.append(replace(fold, seed=_derive_seed(fold.seed, number)))
+    return repeated
 
 
 def to_split(dataset: Dataset, fold: Fold) -> Split:
     """Slice the fold's rows out of the data."""
-    return Split(
-        X_train=_safe_indexing(dataset.X, fold.train),
-        y_train=dataset.classes[fold.train_codes],
+    train = TrainingRows(
+        X=_safe_indexing(dataset.X, fold.train),
+        y=dataset.classes[fold.train_codes],
         groups=None if dataset.groups is None else dataset.groups[fold.train],
-        train_rows=fold.train,
-        X_test=_safe_indexing(dataset.X, fold.test),
-        true=dataset.codes[fold.test],
-        test_rows=fold.test,
-        classes=dataset.classes,
-        positive=dataset.positive,
-        seed=fold.seed,
+        positions=fold.train,
     )
+    test = HeldOutRows(
+        X=_safe_indexing(dataset.X, fold.test),
+        codes=dataset.codes[fold.test],
+        positions=fold.test,
+    )
+    return Split(train, test, dataset.classes, fold.seed)
 
 
-def _derive_seed(*path: int) -> int:
-    return int(np.random.default_rng(path).integers(2**30))
+def _derive_seed(*numbers: int) -> int:
+    """Return a seed that depends on these numbers alone, and not on earlier draws."""
+    return int(np.random.default_rng(numbers).integers(SEED_LIMIT))
 
 
-def _stratify(
-    dataset: Dataset, wanted: int, repeats: int, seed: int, notes: list[str]
-) -> list[Any]:
-    codes, keys, splits = dataset.codes, dataset.groups, _find_splits(dataset)
-    by = splits.by if splits and keys is None else ""
-    # Given groups keep their own numbers, unless copies have joined some of them.
-    if splits and splits.by and (keys is None or splits.keys.max() < keys.max()):
-        keys = splits.keys
-    n_folds = _count_folds(dataset, keys, by, wanted, notes)
-    seeds = [_derive_seed(seed, 0, repeat) for repeat in range(repeats)]
-    if keys is not None and by:
-        notes.append(
-            f"the folds keep {by} together; pass your own as cv to split otherwise"
-        )
-        # scikit-learn's splitter takes minutes where nearly every row is a group.
-        rows = Rows(codes.astype(np.intp), np.ones(len(codes)), keys, dataset.classes)
-        rngs = map(np.random.default_rng, seeds)
-        deals = [cross_fitting_folds(rows, n_folds, rng) for rng in rngs]
-        pairs = [(folds != k, folds == k) for folds in deals for k in range(n_folds)]
-    else:
-        splitter = StratifiedKFold if keys is None else StratifiedGroupKFold
-        cvs = [splitter(n_folds, shuffle=True, random_state=s) for s in seeds]
-        pairs = [pair for cv in cvs for pair in cv.split(codes, codes, keys)]
-    return _without_copies(pairs, splits, notes) if splits else pairs
-
-
-def _find_splits(dataset: Dataset) -> Splits | None:
-    """Return what the estimators would keep together."""
-    try:
-        table = as_table(dataset.X)
-        rows = read_rows(len(dataset.codes), dataset.codes, None, dataset.groups)[0]
-        learnt = learn_schema(table, rows.labels, None, rows.is_grouped)
-    except (ValueError, TypeError):
-        return None  # It is no table, but the user's methods may take it.
-    values = table if learnt.values is None else learnt.values
-    return find_splits(rows, learnt.schema, values, learnt.groups)
-
-
-def _count_folds(
-    dataset: Dataset, keys: Indices | None, by: str, wanted: int, notes: list[str]
-) -> int:
-    """Return how many folds can each hold every class."""
-    unit, sizes = "row", np.bincount(dataset.codes)
-    if keys is not None:
-        unit, sizes = "group", pd.Series(keys).groupby(dataset.codes).nunique()
-    label, size = dataset.classes.tolist()[sizes.argmin()], int(sizes.min())
-    if size < 2:
-        own = f"; the folds keep {by} together, unless you pass your own as cv"
-        raise ValueError(
-            f"class {label!r} has one {unit}, which cannot serve both training and "
-            f"testing; drop that class or merge it with another{own if by else ''}"
-        )
-    if size < wanted:
-        notes.append(f"{size} folds, not {wanted}: class {label!r} has {size} {unit}s")
-    return min(wanted, size)
-
-
-def _without_copies(pairs: list[Any], splits: Splits, notes: list[str]) -> list[Any]:
-    """Test no row that has a copy in training, as one in another group may."""
-    marks = np.zeros((len(pairs), len(splits.copies)), bool)
-    for is_tested, (_, test) in zip(marks, pairs, strict=True):
-        is_tested[test] = True
-    tests = [np.flatnonzero(splits.scorable(is_tested)) for is_tested in marks]
-    if sum(map(len, tests)) < marks.sum():
-        notes.append(
-            "copies of a row link most of the groups, so a row is not tested if its "
-            "copy is trained on; pass your own folds as cv to split otherwise"
-        )
-    return [(train, test) for (train, _), test in zip(pairs, tests, strict=True)]
-
-
-def _split(dataset: Dataset, cv: Any, seed: int) -> list[Any]:
+def _users_pairs(dataset: Dataset, cv: Any, seed: int) -> list[Any]:
+    """Return the training and test rows of a splitter, or of ready-made folds."""
     if hasattr(cv, "get_n_splits"):
-        seeds = itertools.count(_derive_seed(seed, 0, 0))
+        seeds = itertools.count(_derive_seed(seed, DEALING_STREAM, 0))
         splitter = seeded_clone(cv, seeds, keep_given=True)
         y = dataset.classes[dataset.codes]
         return list(splitter.split(dataset.X, y, dataset.groups))
@@ -211,7 +97,9 @@ def _split(dataset: Dataset, cv: Any, seed: int) -> list[Any]:
     return list(cv)
 
 
-def _check_pair(dataset: Dataset, train: Any, test: Any) -> tuple[Indices, Indices]:
+def _checked_pair(dataset: Dataset, train: Any, test: Any) -> TrainAndTest:
+    """Return both sides as row numbers, and refuse a row or a group that is on both."""
+    # Indexing checks the range, and turns masks and negative numbers into row numbers.
     rows = np.arange(len(dataset.codes), dtype=np.int32)
     try:
         train, test = rows[np.asarray(train)], rows[np.asarray(test)]
@@ -228,15 +116,43 @@ def _check_pair(dataset: Dataset, train: Any, test: Any) -> tuple[Indices, Indic
     return train, test
 
 
-def _has_both(dataset: Dataset, rows: Indices) -> bool:
-    return bool(0 < (dataset.codes[rows] == dataset.positive).sum() < len(rows))
+def _usable_pairs(
+    dataset: Dataset, pairs: list[TrainAndTest]
+) -> tuple[list[TrainAndTest], list[str]]:
+    """Keep the folds with positive and other rows on both sides; note any others."""
+
+    def has_both(rows: Indices) -> bool:
+        is_positive = dataset.codes[rows] == dataset.positive
+        return bool(is_positive.any() and not is_positive.all())
+
+    usable = [
+        (train, test) for train, test in pairs if has_both(train) and has_both(test)
+    ]
+    positive = dataset.labels[dataset.positive]
+    if not usable:
+        raise ValueError(
+            f"no fold has {positive!r} and another class in both its training and its "
+            "test rows; split the data another way"
+        )
+    note = (
+        f"{len(usable)} folds of {len(pairs)} are used: the others lack "
+        f"{positive!r}, or any other class, in their training or test rows"
+    )
+    return usable, [note] if len(usable) < len(pairs) else []
 
 
-def _swap(codes: Indices, positive: int, noise: float, seed: int) -> Indices:
-    """Let a share of the positive rows swap labels with as many others, in place."""
+def _with_noise(codes: Indices, positive: int, noise: float, seed: int) -> Indices:
+    """Let a share of the positive rows swap labels with as many other rows.
+
+    A swap keeps each class's size, so the noise leaves the imbalance as it is.
+    """
     rng = np.random.default_rng(seed)
-    sides = np.flatnonzero(codes == positive), np.flatnonzero(codes != positive)
-    n_swaps = min(round(noise * len(sides[0])), len(sides[1]))
-    rare, common = (rng.choice(side, n_swaps, replace=False) for side in sides)
-    codes[rare], codes[common] = codes[common], positive
-    return codes
+    positives = np.flatnonzero(codes == positive)
+    others = np.flatnonzero(codes != positive)
+    n_swaps = min(round(noise * len(positives)), len(others))
+    positives = rng.choice(positives, n_swaps, replace=False)
+    others = rng.choice(others, n_swaps, replace=False)
+    noisy = codes.copy()
+    noisy[positives] = codes[others]
+    noisy[others] = positive
+    return noisy

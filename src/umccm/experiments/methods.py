@@ -1,21 +1,20 @@
 """Turn what the user names or passes into methods that are ready to run."""
 
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import ColumnTransformer
-from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-import umccm
-from umccm.experiments import names, parameters
-from umccm.experiments.parameters import GridPoint
-from umccm.metrics import g_mean_scorer
+from umccm.experiments import names
+from umccm.experiments.descriptions import describe, fitness_name
+from umccm.experiments.grid import Grid, checked_grid, over_grid
+from umccm.experiments.parameters import parameters_of, with_budget
+from umccm.experiments.records import GridPoint, MethodRecord
 
 
 @dataclass(frozen=True)
@@ -23,9 +22,9 @@ class Method:
     """A classifier, after a sampler if there is one."""
 
     name: str
-    sampler: Any
+    sampler: Any  # or None
     classifier: Any
-    learner: str  # Its name, or "" for a method that is a classifier in its own right.
+    learner: str  # the classifier's name, or "" if it is a method in its own right
     point: GridPoint | None = None
 
     @property
@@ -34,155 +33,60 @@ class Method:
         return [step for step in (self.sampler, self.classifier) if step is not None]
 
     @property
+    def first_step(self) -> Any:
+        """The step whose parameters a budget or a grid sets."""
+        return self.steps[0]
+
+    @property
     def reads_tables(self) -> bool:
         """Whether it gets the data as given, and not encoded."""
         return self.sampler is None and _reads_tables(self.classifier)
 
     @property
     def shuffles(self) -> bool:
-        """Whether its classifier's rows are shuffled; dates and splits need order."""
-        given = parameters.parameters_of(self.classifier).items()
-        cvs = [value for key, value in given if key.rpartition("__")[2] == "cv"]
-        has_splitter = not all(isinstance(cv, int | None) for cv in cvs)
-        return self.sampler is not None or not (self.reads_tables or has_splitter)
+        """Whether its classifier gets the training rows in random order."""
+        if self.sampler is not None:
+            return True
+        # A reader of raw tables, or a splitter, may take the rows' order for time.
+        return not (self.reads_tables or _has_splitter(self.classifier))
 
+    def with_first_step(self, step: Any) -> "Method":
+        """Return the method with another sampler, or if it has none, classifier."""
+        if self.sampler is None:
+            return replace(self, classifier=step)
+        return replace(self, sampler=step)
 
-def as_printed(**changes: Any) -> Any:
-    """The sampler as the paper prints it."""
-    printed = {"operators": "paper", "n_iter_no_change": 1, "edit_minority": True}
-    return umccm.UMCCMSampler(max_iter=200).set_params(**printed | changes)
-
-
-def without_search() -> Any:
-    """The classifier without its search."""
-    return umccm.UMCCMClassifier(sampler=load(names.METHODS["rus"][1])())
-
-
-def class_weighted(learner: Any) -> Any:
-    """The learner, with each class weighing the same."""
-    keys = [key for key in learner.get_params() if key.endswith("class_weight")]
-    if not keys:
-        raise ValueError(
-            f"class-weights needs a learner with class_weight, which "
-            f"{type(learner).__name__} lacks; choose another, such as forest"
+    def record(self) -> MethodRecord:
+        """Write the method down."""
+        return MethodRecord(
+            learner=self.learner,
+            steps=[describe(step) for step in self.steps],
+            fitness=fitness_name(self.first_step),
+            point=self.point,
+            encoded=not self.reads_tables,
         )
-    return clone(learner).set_params(**dict.fromkeys(keys, "balanced"))
 
 
-def tuned(learner: Any) -> Any:
-    """The learner, with its threshold tuned for G-means on the training rows."""
-    return TunedThresholdClassifierCV(learner, scoring=g_mean_scorer)
+# Methods that share one resampling: a sampler with each learner, or a classifier alone.
+Batch: TypeAlias = list[Method]
 
 
 def resolve_methods(
     methods: Any, learner: Any, grid: Any = None, max_evaluations: int | None = None
-) -> list[list[Method]]:
-    """List the methods, in batches that share one resampling."""
+) -> list[Batch]:
+    """Make the methods that `compare`'s arguments of the same names ask for."""
     learners = _resolve_learners(learner)
     given = _by_name(names.DEFAULT_METHODS if methods is None else methods, "methods")
-    batches = [b for item in given.items() for b in _batches(*item, learners)]
+    batches = []
+    for name, method in given.items():
+        batches += _batches_of(name, method, learners)
     if max_evaluations is not None:
-        budgeted = partial(parameters.with_budget, max_evaluations=max_evaluations)
-        batches = [[_led_by(m, budgeted(m.steps[0])) for m in b] for b in batches]
+        batches = [_with_budget(batch, max_evaluations) for batch in batches]
     if grid is not None:
-        grid = parameters.checked_grid(grid, [batch[0].steps[0] for batch in batches])
-        alone = sum(map(len, batches)) == 1
-        batches = [
-            list(point)
-            for batch in batches
-            for point in zip(*(_swept(m, grid, alone) for m in batch), strict=True)
-        ]
-    _refuse_repeats([each.name for batch in batches for each in batch], "methods")
+        first_steps = [batch[0].first_step for batch in batches]
+        batches = _over_grid(batches, checked_grid(grid, first_steps))
+    _refuse_repeats([method.name for batch in batches for method in batch], "methods")
     return batches
-
-
-def _batches(name: str, method: Any, learners: dict[str, Any]) -> list[list[Method]]:
-    pairs = [
-        (f"{name} + {key}" if len(learners) > 1 else name, key, each)
-        for key, each in learners.items()
-    ]
-    if isinstance(method, str) and method in names.LEARNER_METHODS:
-        make = load(names.LEARNER_METHODS[method][1])
-        return [[Method(n, None, make(each), key)] for n, key, each in pairs]
-    made = _make(method, name)
-    if hasattr(made, "fit") and hasattr(made, "predict"):
-        return [[Method(name, None, made, "")]]
-    if hasattr(made, "fit_resample"):
-        return [[Method(n, made, each, key) for n, key, each in pairs]]
-    raise ValueError(
-        f"method {name!r} is a {type(made).__name__}; give a classifier (with fit and "
-        "predict) or a sampler (with fit_resample)"
-    )
-
-
-def _swept(method: Method, grid: parameters.Grid, is_alone: bool) -> list[Method]:
-    copies = parameters.over_grid(method.name, method.steps[0], grid, is_alone)
-    return [replace(_led_by(method, step), name=n, point=p) for n, step, p in copies]
-
-
-def _led_by(method: Method, step: Any) -> Method:
-    """The method with another first step."""
-    if method.sampler is None:
-        return replace(method, classifier=step)
-    return replace(method, sampler=step)
-
-
-def _resolve_learners(learner: Any) -> dict[str, Any]:
-    learners = _by_name("forest" if learner is None else learner, "learner")
-    for name, each in learners.items():
-        if isinstance(each, str) and each in names.LEARNERS:
-            path, settings = names.LEARNERS[each]
-            learners[name] = load(path)(**settings)
-        elif isinstance(each, str) and ":" not in each:
-            raise ValueError(_unknown("learner", each, names.LEARNERS))
-        else:
-            learners[name] = _make(each, name)
-        if not hasattr(learners[name], "predict"):
-            raise ValueError(f"learner {name!r} has no predict; give a classifier")
-    return learners
-
-
-def _by_name(given: Any, argument: str) -> dict[str, Any]:
-    if isinstance(given, Mapping):
-        pairs = [(str(name), each) for name, each in given.items()]
-    else:
-        listed = given if isinstance(given, list | tuple) else [given]
-        pairs = [(_name_of(each), each) for each in listed]
-    if not pairs:
-        raise ValueError(f"{argument} is empty; name at least one")
-    _refuse_repeats([name for name, _ in pairs], argument)
-    return dict(pairs)
-
-
-def _name_of(method: Any) -> str:
-    if isinstance(method, str):
-        return method.rpartition(":")[2]
-    return str(getattr(method, "__name__", type(method).__name__))
-
-
-def _refuse_repeats(found: list[str], argument: str) -> None:
-    for name in found:
-        if found.count(name) > 1:
-            raise ValueError(f"{argument} has {name!r} twice; give each its own name")
-
-
-def _make(method: Any, name: str) -> Any:
-    """Look a name up, and call a class or a factory."""
-    if isinstance(method, str):
-        if method not in names.METHODS and ":" not in method:
-            known = {**names.METHODS, **names.LEARNER_METHODS}
-            raise ValueError(_unknown("method", method, known))
-        method = load(names.METHODS[method][1] if method in names.METHODS else method)
-    ready = hasattr(method, "fit") or hasattr(method, "fit_resample")
-    try:
-        if isinstance(method, type) or (callable(method) and not ready):
-            method = method()
-        return clone(method, safe=False)
-    except Exception as error:  # Both steps run the user's code.
-        raise ValueError(
-            f"cannot make and copy {name!r} ({type(error).__name__}: {error}); give an "
-            "object that stores its arguments unchanged, or a function that returns one"
-        ) from error
 
 
 def load(path: str) -> Any:
@@ -195,19 +99,152 @@ def load(path: str) -> Any:
         ) from error
 
 
-def _unknown(kind: str, name: str, known: Mapping[str, object]) -> str:
+def _batches_of(name: str, given: Any, learners: dict[str, Any]) -> list[Batch]:
+    """Make one of the user's methods, with each learner if it takes one."""
+
+    def name_with(learner_name: str) -> str:
+        return f"{name} + {learner_name}" if len(learners) > 1 else name
+
+    if isinstance(given, str) and given in names.LEARNER_METHODS:
+        wrap = load(names.LEARNER_METHODS[given].factory)
+        return [
+            [Method(name_with(learner_name), None, wrap(learner), learner_name)]
+            for learner_name, learner in learners.items()
+        ]
+    made = _make(given, name)
+    if hasattr(made, "fit") and hasattr(made, "predict"):
+        return [[Method(name, sampler=None, classifier=made, learner="")]]
+    if hasattr(made, "fit_resample"):
+        batch = [
+            Method(name_with(learner_name), made, learner, learner_name)
+            for learner_name, learner in learners.items()
+        ]
+        return [batch]
+    raise ValueError(
+        f"method {name!r} is a {type(made).__name__}; give a classifier (with fit and "
+        "predict) or a sampler (with fit_resample)"
+    )
+
+
+def _with_budget(batch: Batch, max_evaluations: int) -> Batch:
+    first_step = with_budget(batch[0].first_step, max_evaluations)
+    return [method.with_first_step(first_step) for method in batch]
+
+
+def _over_grid(batches: list[Batch], grid: Grid) -> list[Batch]:
+    """Repeat each batch that has the grid's parameters at each point of the grid."""
+    is_alone = sum(map(len, batches)) == 1
+
+    def copies_of(method: Method) -> list[Method]:
+        copies = over_grid(method.name, method.first_step, grid, is_alone)
+        return [
+            replace(method.with_first_step(step), name=name, point=point)
+            for name, step, point in copies
+        ]
+
+    swept = []
+    for batch in batches:
+        # The copies at one point have one sampler, and so form a batch again.
+        for at_one_point in zip(*map(copies_of, batch), strict=True):
+            swept.append(list(at_one_point))
+    return swept
+
+
+def _resolve_learners(given: Any) -> dict[str, Any]:
+    """Make the classifiers that are to follow each sampler, by their names."""
+    given = names.DEFAULT_LEARNER if given is None else given
+    learners = {}
+    for name, each in _by_name(given, "learner").items():
+        if isinstance(each, str) and each in names.LEARNERS:
+            named = names.LEARNERS[each]
+            learner = load(named.factory)(**named.parameters)
+        elif isinstance(each, str) and ":" not in each:
+            raise ValueError(_unknown("learner", each, names.LEARNERS))
+        else:
+            learner = _make(each, name)
+        if not hasattr(learner, "predict"):
+            raise ValueError(f"learner {name!r} has no predict; give a classifier")
+        learners[name] = learner
+    return learners
+
+
+def _by_name(given: Any, argument: str) -> dict[str, Any]:
+    """Turn one method, a list or a dict of them into a dict with distinct names."""
+    if isinstance(given, Mapping):
+        pairs = [(str(name), each) for name, each in given.items()]
+    else:
+        listed = given if isinstance(given, list | tuple) else [given]
+        pairs = [(_name_of(each), each) for each in listed]
+    if not pairs:
+        raise ValueError(f"{argument} is empty; name at least one")
+    _refuse_repeats([name for name, _ in pairs], argument)
+    return dict(pairs)
+
+
+def _name_of(method: Any) -> str:
+    """Name a method by the end of `module:name`, or by its function or class."""
+    if isinstance(method, str):
+        return method.rpartition(":")[2]
+    return str(getattr(method, "__name__", type(method).__name__))
+
+
+def _refuse_repeats(found: list[str], argument: str) -> None:
+    for name in found:
+        if found.count(name) > 1:
+            raise ValueError(f"{argument} has {name!r} twice; give each its own name")
+
+
+def _make(method: Any, name: str) -> Any:
+    """Return a new estimator, given a name, a class, a factory or one to copy."""
+    if isinstance(method, str):
+        method = _look_up(method)
+    has_fit = hasattr(method, "fit") or hasattr(method, "fit_resample")
+    is_factory = isinstance(method, type) or (callable(method) and not has_fit)
+    try:
+        # Every fold gets a copy, so find out now whether copying works.
+        return clone(method() if is_factory else method, safe=False)
+    except Exception as error:  # Both calls run the user's code.
+        raise ValueError(
+            f"cannot make and copy {name!r} ({type(error).__name__}: {error}); give an "
+            "object that stores its arguments unchanged, or a function that returns one"
+        ) from error
+
+
+def _look_up(name: str) -> Any:
+    """Import what one of our names, or `module:name`, stands for."""
+    if name in names.METHODS:
+        return load(names.METHODS[name].factory)
+    if ":" in name:
+        return load(name)
+    raise ValueError(_unknown("method", name, [*names.METHODS, *names.LEARNER_METHODS]))
+
+
+def _unknown(kind: str, name: str, known: Iterable[str]) -> str:
     return f"no {kind} is called {name!r}; give module:name, or {', '.join(known)}"
 
 
+def _has_splitter(estimator: Any) -> bool:
+    """Tell whether it, or an estimator in it, has a `cv` that is more than a number."""
+    return any(
+        key.rpartition("__")[2] == "cv" and not isinstance(value, int | None)
+        for key, value in parameters_of(estimator).items()
+    )
+
+
 def _reads_tables(estimator: Any) -> bool:
+    """Tell whether a classifier takes a raw table, with text, dates and blanks."""
     if isinstance(estimator, Pipeline):
-        return _reads_tables(estimator.steps[0][1])
-    if hasattr(estimator, "refit"):  # A search over parameters or thresholds.
+        _, first_step = estimator.steps[0]
+        return _reads_tables(first_step)
+    if hasattr(estimator, "refit"):  # a search over parameters or thresholds
         return _reads_tables(getattr(estimator, "estimator", None))
     if not isinstance(estimator, BaseEstimator) or hasattr(estimator, "fit_resample"):
         return False
-    homes = [each.__module__ for each in type(estimator).__mro__]
-    # The baselines that are written here take numbers, as their libraries' would.
-    ours = any(m.startswith("umccm.") and ".experiments." not in m for m in homes)
+    # Our estimators do. Our baselines take numbers, as their libraries' would.
+    modules = [cls.__module__ for cls in type(estimator).__mro__]
+    is_ours = any(
+        module.startswith("umccm.") and not module.startswith("umccm.experiments.")
+        for module in modules
+    )
     takes_text = bool(get_tags(estimator).input_tags.string)
-    return ours or takes_text or isinstance(estimator, ColumnTransformer)
+    return is_ours or takes_text or isinstance(estimator, ColumnTransformer)

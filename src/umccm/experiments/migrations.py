@@ -1,54 +1,71 @@
-"""Bring results that an earlier release saved up to today's format."""
+"""Bring results that an earlier release saved up to today's format.
+
+`run` is here the plain content of `run.json`, and `by_key` has each fit's result.
+"""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from umccm.experiments.fold_result import FoldResult
 from umccm.experiments.names import ROPE
-from umccm.experiments.scoring import FoldResult
 
-Saved = tuple[dict[str, Any], dict[str, FoldResult]]
+ROUNDING = 1e-12  # relative; far less than one row in any data set
 
 
-def from_format_1(run: dict[str, Any], by_key: dict[str, FoldResult]) -> Saved:
+def from_format_1(
+    run: dict[str, Any], by_key: dict[str, FoldResult]
+) -> tuple[dict[str, Any], dict[str, FoldResult]]:
     """Format 1 had one seed a fold, and no grid, budget, kept rows or own scores."""
-    sets, folds = run["datasets"], {}
-    whole = {name: _trains_on_the_rest(name, run, by_key) for name in sets}
+    datasets = run["datasets"]
+    uses_all_rows = {name: _trains_on_the_rest(name, run, by_key) for name in datasets}
+    migrated = {}
     for fit in run["results"]:
-        data, fold = sets[fit["dataset"]], by_key[fit["key"]]
-        fit |= {"seed": 0, "random_state": data["seeds"][fit["fold"]]}
+        data, fold = datasets[fit["dataset"]], by_key[fit["key"]]
+        fit["seed"] = 0
+        fit["random_state"] = data["seeds"][fit["fold"]]
         if not fold.error:
-            rest = sum(data["counts"]) - len(fold.arrays["row"])
-            scores = fold.scores | {
-                "rows_given": rest if whole[fit["dataset"]] else np.nan,
-                "n_evaluations": np.nan if fold.history else 0.0,
-            }
-            # Its histories began after the first population.
-            history = [{"generation": n, **s} for n, s in enumerate(fold.history, 1)]
-            fold = replace(fold, scores=scores, history=history)
-        folds[fit["key"]] = fold
+            n_rows = sum(data["counts"]) if uses_all_rows[fit["dataset"]] else np.nan
+            fold = _fold_from_format_1(fold, n_rows)
+        migrated[fit["key"]] = fold
     for method in run["methods"].values():
-        method |= {"fitness": "", "point": None}
-    new: dict[str, Any]
-    new = {"rope": ROPE, "seeds": 1, "max_evaluations": None, "grid": [], "scores": {}}
-    return run | new, folds
+        method["fitness"] = ""
+        method["point"] = None
+    run.update(rope=ROPE, seeds=1, max_evaluations=None, grid=[], scores={})
+    return run, migrated
+
+
+def _fold_from_format_1(fold: FoldResult, n_rows: float) -> FoldResult:
+    """Add the counts that it lacks. `n_rows` are those of both sides, or NaN."""
+    scores = fold.scores | {
+        "rows_given": n_rows - len(fold.arrays["row"]),
+        # A search's count was not saved, and other methods evaluate nothing.
+        "n_evaluations": np.nan if fold.history else 0.0,
+    }
+    # Its histories began after the first population, which is generation 0.
+    history = [
+        {"generation": number, **entry}
+        for number, entry in enumerate(fold.history, start=1)
+    ]
+    return replace(fold, scores=scores, history=history)
 
 
 def _trains_on_the_rest(
     name: str, run: dict[str, Any], by_key: dict[str, FoldResult]
 ) -> bool:
-    """Tell whether each fold trained on all the rows that it did not test.
+    """Tell whether each fold of a data set trained on all rows that it did not test.
 
-    Only the ratio of all test rows to all training rows was saved. It is as low as it
-    can be only if they did.
+    The training rows were not saved, but their total follows from `test_to_train`. No
+    fold can train on more than its other rows, so if the totals agree, each used all.
     """
     data = run["datasets"][name]
-    tested = {
+    tested_by_fold = {
         fit["fold"]: len(by_key[fit["key"]].arrays["row"])
         for fit in run["results"]
         if fit["dataset"] == name and not fit["error"]
     }
-    n_tested = sum(tested.values())
-    n_others = len(data["seeds"]) * sum(data["counts"]) - n_tested
-    return bool(np.isclose(n_tested, data["test_to_train"] * n_others, rtol=1e-12))
+    n_folds, n_rows = len(data["seeds"]), sum(data["counts"])
+    n_tested = sum(tested_by_fold.values())
+    n_untested = n_folds * n_rows - n_tested
+    return bool(np.isclose(n_tested, data["test_to_train"] * n_untested, rtol=ROUNDING))

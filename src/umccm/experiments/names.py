@@ -2,90 +2,131 @@
 
 from typing import NamedTuple
 
-_OURS = "umccm.experiments.methods"
-_CHC = "umccm.experiments.baselines.chc"
-_BOOSTING = "umccm.experiments.baselines.boosting"
-_UNDER, _OVER = "imblearn.under_sampling", "imblearn.over_sampling"
 
-# name: (what it is, what to call to get it)
+class NamedMethod(NamedTuple):
+    """A method that goes by a name. It is imported only when it is asked for."""
+
+    description: str
+    factory: str  # a class or a function that makes it, as module:name
+
+
+class NamedLearner(NamedTuple):
+    """A classifier that goes by a name, to follow a sampler."""
+
+    factory: str
+    parameters: dict[str, int]
+
+
+_BOOSTING = "umccm.experiments.baselines.boosting"
+_CHC = "umccm.experiments.baselines.chc"
+_SELF_PACED = "umccm.experiments.baselines.self_paced"
+_VARIANTS = "umccm.experiments.baselines.variants"
+_OVER = "imblearn.over_sampling"
+_UNDER = "imblearn.under_sampling"
+
 METHODS = {
-    "umccm": ("UMCCMClassifier", "umccm:UMCCMClassifier"),
-    "umccm-prototypes": ("UMCCMPrototypeClassifier", "umccm:UMCCMPrototypeClassifier"),
-    "umccm-sampler": ("UMCCMSampler", "umccm:UMCCMSampler"),
-    "umccm-paper": ("UMCCMSampler, as printed in the paper", f"{_OURS}:as_printed"),
-    "umccm-random": ("UMCCMClassifier on random subsets", f"{_OURS}:without_search"),
-    "chc": (
-        "evolutionary under-sampling by CHC",
-        f"{_CHC}:CHCSampler",
+    "umccm": NamedMethod("UMCCMClassifier", "umccm:UMCCMClassifier"),
+    "umccm-prototypes": NamedMethod(
+        "UMCCMPrototypeClassifier", "umccm:UMCCMPrototypeClassifier"
     ),
-    "eus-ms": (
-        "EUS with majority selection",
-        f"{_CHC}:EUSSampler",
+    "umccm-sampler": NamedMethod("UMCCMSampler", "umccm:UMCCMSampler"),
+    "umccm-paper": NamedMethod(
+        "UMCCMSampler, as printed in the paper", f"{_VARIANTS}:as_printed"
     ),
-    "rus": ("random under-sampling", f"{_UNDER}:RandomUnderSampler"),
-    "ros": ("random over-sampling", f"{_OVER}:RandomOverSampler"),
-    "smote": ("SMOTE", f"{_OVER}:SMOTE"),
-    "borderline-smote": ("Borderline-SMOTE", f"{_OVER}:BorderlineSMOTE"),
-    "svm-smote": ("SVM-SMOTE", f"{_OVER}:SVMSMOTE"),
-    "kmeans-smote": ("k-means SMOTE", f"{_OVER}:KMeansSMOTE"),
-    "smote-enn": ("SMOTE, then ENN", "imblearn.combine:SMOTEENN"),
-    "smote-tomek": ("SMOTE, then Tomek links", "imblearn.combine:SMOTETomek"),
-    "adasyn": ("ADASYN", f"{_OVER}:ADASYN"),
-    "tomek": ("Tomek links", f"{_UNDER}:TomekLinks"),
-    "enn": ("edited nearest neighbours", f"{_UNDER}:EditedNearestNeighbours"),
-    "oss": ("one-sided selection", f"{_UNDER}:OneSidedSelection"),
-    "ncr": ("neighbourhood cleaning rule", f"{_UNDER}:NeighbourhoodCleaningRule"),
-    "cnn": ("condensed nearest neighbour", f"{_UNDER}:CondensedNearestNeighbour"),
-    "nearmiss": ("NearMiss-1", f"{_UNDER}:NearMiss"),
-    "iht": ("instance hardness threshold", f"{_UNDER}:InstanceHardnessThreshold"),
-    "balanced-forest": (
+    "umccm-random": NamedMethod(
+        "UMCCMClassifier on random subsets", f"{_VARIANTS}:without_search"
+    ),
+    "chc": NamedMethod("evolutionary under-sampling by CHC", f"{_CHC}:CHCSampler"),
+    "eus-ms": NamedMethod("EUS with majority selection", f"{_CHC}:EUSSampler"),
+    "rus": NamedMethod("random under-sampling", f"{_UNDER}:RandomUnderSampler"),
+    "ros": NamedMethod("random over-sampling", f"{_OVER}:RandomOverSampler"),
+    "smote": NamedMethod("SMOTE", f"{_OVER}:SMOTE"),
+    "borderline-smote": NamedMethod("Borderline-SMOTE", f"{_OVER}:BorderlineSMOTE"),
+    "svm-smote": NamedMethod("SVM-SMOTE", f"{_OVER}:SVMSMOTE"),
+    "kmeans-smote": NamedMethod("k-means SMOTE", f"{_OVER}:KMeansSMOTE"),
+    "smote-enn": NamedMethod("SMOTE, then ENN", "imblearn.combine:SMOTEENN"),
+    "smote-tomek": NamedMethod(
+        "SMOTE, then Tomek links", "imblearn.combine:SMOTETomek"
+    ),
+    "adasyn": NamedMethod("ADASYN", f"{_OVER}:ADASYN"),
+    "tomek": NamedMethod("Tomek links", f"{_UNDER}:TomekLinks"),
+    "enn": NamedMethod(
+        "edited nearest neighbours", f"{_UNDER}:EditedNearestNeighbours"
+    ),
+    "oss": NamedMethod("one-sided selection", f"{_UNDER}:OneSidedSelection"),
+    "ncr": NamedMethod(
+        "neighbourhood cleaning rule", f"{_UNDER}:NeighbourhoodCleaningRule"
+    ),
+    "cnn": NamedMethod(
+        "condensed nearest neighbour", f"{_UNDER}:CondensedNearestNeighbour"
+    ),
+    "nearmiss": NamedMethod("NearMiss-1", f"{_UNDER}:NearMiss"),
+    "iht": NamedMethod(
+        "instance hardness threshold", f"{_UNDER}:InstanceHardnessThreshold"
+    ),
+    "balanced-forest": NamedMethod(
         "BalancedRandomForest",
         "imblearn.ensemble:BalancedRandomForestClassifier",
     ),
-    "balanced-bagging": (
+    "balanced-bagging": NamedMethod(
         "BalancedBagging",
         "imblearn.ensemble:BalancedBaggingClassifier",
     ),
-    "easy-ensemble": ("EasyEnsemble", "imblearn.ensemble:EasyEnsembleClassifier"),
-    "rusboost": ("RUSBoost", f"{_BOOSTING}:RUSBoostClassifier"),
-    "eusboost": ("EUSBoost", f"{_BOOSTING}:EUSBoostClassifier"),
-    "self-paced": (
+    "easy-ensemble": NamedMethod(
+        "EasyEnsemble", "imblearn.ensemble:EasyEnsembleClassifier"
+    ),
+    "rusboost": NamedMethod("RUSBoost", f"{_BOOSTING}:RUSBoostClassifier"),
+    "eusboost": NamedMethod("EUSBoost", f"{_BOOSTING}:EUSBoostClassifier"),
+    "self-paced": NamedMethod(
         "self-paced ensemble",
-        "umccm.experiments.baselines.self_paced:SelfPacedClassifier",
+        f"{_SELF_PACED}:SelfPacedClassifier",
     ),
 }
-# These are made from the learner: what to call takes it as its argument.
+# These are made from the learner, which their factory takes as its argument.
 LEARNER_METHODS = {
-    "none": ("the learner, with no resampling", "sklearn.base:clone"),
-    "class-weights": ("the learner, with balanced weights", f"{_OURS}:class_weighted"),
-    "tuned-threshold": ("the learner, cut for the best G-means", f"{_OURS}:tuned"),
+    "none": NamedMethod("the learner, with no resampling", "sklearn.base:clone"),
+    "class-weights": NamedMethod(
+        "the learner, with balanced weights", f"{_VARIANTS}:class_weighted"
+    ),
+    "tuned-threshold": NamedMethod(
+        "the learner, cut for the best G-means", f"{_VARIANTS}:tuned"
+    ),
 }
 DEFAULT_METHODS = ("umccm", "none", "rus", "smote", "balanced-forest")
 
-# name: (class, parameters)
-LEARNERS: dict[str, tuple[str, dict[str, int]]] = {
-    "forest": ("sklearn.ensemble:RandomForestClassifier", {}),
-    "tree": ("sklearn.tree:DecisionTreeClassifier", {}),
-    "1nn": ("sklearn.neighbors:KNeighborsClassifier", {"n_neighbors": 1}),
-    "5nn": ("sklearn.neighbors:KNeighborsClassifier", {"n_neighbors": 5}),
-    "logistic": ("sklearn.linear_model:LogisticRegression", {"max_iter": 1000}),
-    "svm": ("sklearn.svm:SVC", {}),
+LEARNERS = {
+    "forest": NamedLearner("sklearn.ensemble:RandomForestClassifier", {}),
+    "tree": NamedLearner("sklearn.tree:DecisionTreeClassifier", {}),
+    "1nn": NamedLearner("sklearn.neighbors:KNeighborsClassifier", {"n_neighbors": 1}),
+    "5nn": NamedLearner("sklearn.neighbors:KNeighborsClassifier", {"n_neighbors": 5}),
+    "logistic": NamedLearner(
+        "sklearn.linear_model:LogisticRegression", {"max_iter": 1000}
+    ),
+    "svm": NamedLearner("sklearn.svm:SVC", {}),
 }
+DEFAULT_LEARNER = "forest"
+DEFAULT_FOLDS = 5
+
+HIGHER_IS_BETTER, LOWER_IS_BETTER = 1, -1
 
 
 class Metric(NamedTuple):
     """How a column of the scores is shown and ranked."""
 
     title: str
-    sign: int = 1  # −1 if lower is better
+    sign: int = HIGHER_IS_BETTER  # Times this, the best score is the highest.
     decimals: int = 3
+
+    @property
+    def lower_is_better(self) -> bool:
+        return self.sign == LOWER_IS_BETTER
 
 
 METRICS = {
     "g_mean": Metric("G-means"),
     "tp_rate": Metric("TP-rate"),
     "tn_rate": Metric("TN-rate"),
-    "fp_rate": Metric("FP-rate", -1),
+    "fp_rate": Metric("FP-rate", LOWER_IS_BETTER),
     "precision": Metric("Precision"),
     "f1": Metric("F1 of the positive class"),
     "macro_f1": Metric("Macro F1"),
@@ -95,14 +136,20 @@ METRICS = {
     "kappa": Metric("Cohen's kappa"),
     "roc_auc": Metric("ROC AUC"),
     "average_precision": Metric("Average precision"),
-    "brier": Metric("Brier score", -1),
-    "rows_kept": Metric("Rows kept", -1, 0),
+    "brier": Metric("Brier score", LOWER_IS_BETTER),
+    "rows_kept": Metric("Rows kept", LOWER_IS_BETTER, decimals=0),
     "reduction_rate": Metric("Reduction rate"),
-    "n_evaluations": Metric("Evaluations", -1, 0),
-    "fit_seconds": Metric("Fit seconds", -1),
-    "predict_seconds": Metric("Predict seconds", -1),
+    "n_evaluations": Metric("Evaluations", LOWER_IS_BETTER, decimals=0),
+    "fit_seconds": Metric("Fit seconds", LOWER_IS_BETTER),
+    "predict_seconds": Metric("Predict seconds", LOWER_IS_BETTER),
 }
-MEAN_RANK = Metric("Mean rank", -1, 2)
-ROPE = 0.01  # the default region of practical equivalence
+MEAN_RANK = Metric("Mean rank", LOWER_IS_BETTER, decimals=2)
+# The default region of practical equivalence: a smaller gap in a score does not matter.
+ROPE = 0.01
 
+# The columns of `Comparison.scores` before and after the metrics.
+LEADING_COLUMNS = ("dataset", "method", "learner", "fold", "seed")
+TRAILING_COLUMNS = ("resample_seconds", "encode_seconds", "error")
+
+# The bundled data sets. The paper's fifth, Flag, has to be fetched.
 PAPER_DATA = ("german", "vehicle", "satimage", "nursery")

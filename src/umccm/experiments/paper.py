@@ -3,30 +3,18 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from umccm.experiments import figures, report, store, tables
+from umccm.experiments.baselines.variants import as_printed
 from umccm.experiments.comparison import compare
-from umccm.experiments.methods import as_printed
 from umccm.experiments.names import METRICS
 from umccm.experiments.results import Comparison
 from umccm.reporting.figures import figure_style, line_panels
 from umccm.reporting.pages import Section, publish
-
-ALPHAS = {a: float(Fraction(a)) for a in ("4/5", "2/3", "1/2", "1/3", "1/4", "1/5")}
-# As printed, the search may stop before α′ has any effect, so it is also left to run.
-# name: (n_iter_no_change, title)
-SWEEPS = {
-    "sweep": (1, "in the algorithm as printed"),
-    "long-sweep": (10, "when the search stops only after ten generations without gain"),
-}
-G_MEAN = METRICS["g_mean"]
-OURS = ("umccm-sampler", "umccm-paper")
-CLASSICAL = ("rus", "ros", "smote", "tomek", "enn", "oss", "ncr", "nearmiss")
 
 
 @dataclass(frozen=True)
@@ -39,8 +27,34 @@ class Effort:
     noise: tuple[float, ...]
 
 
+class Sweep(NamedTuple):
+    """One way to run the sweep of α′."""
+
+    name: str
+    n_iter_no_change: int
+    title: str
+
+
 FULL = Effort(folds=10, vehicle_runs=10, other_runs=3, noise=(0.1, 0.2, 0.3))
 QUICK = Effort(folds=3, vehicle_runs=2, other_runs=1, noise=(0.2,))
+
+ALPHAS = {a: float(Fraction(a)) for a in ("4/5", "2/3", "1/2", "1/3", "1/4", "1/5")}
+PAPERS_BEST_ALPHA = "2/3"
+# As printed, the search may stop before α′ has any effect, so it is also left to run.
+SWEEPS = (
+    Sweep("sweep", 1, "in the algorithm as printed"),
+    Sweep(
+        "long-sweep",
+        10,
+        "when the search stops only after ten generations without gain",
+    ),
+)
+SWEEP_RATES = ("g_mean", "tp_rate", "tn_rate")
+
+OUR_SAMPLERS = ("umccm-sampler", "umccm-paper")
+CLASSICAL_SAMPLERS = ("rus", "ros", "smote", "tomek", "enn", "oss", "ncr", "nearmiss")
+METHODS = (*OUR_SAMPLERS, "umccm", "umccm-prototypes", "none", *CLASSICAL_SAMPLERS)
+G_MEAN = METRICS["g_mean"]
 
 
 def run_paper(
@@ -54,55 +68,54 @@ def run_paper(
 
     `data` must hold `"vehicle"`. The options are `compare`'s.
     """
+
+    def run(name: str, datasets: Any, methods: Any, **more: Any) -> Comparison:
+        announce(name)
+        return compare(
+            datasets, methods, cv=effort.folds, out=out / name, **more, **options
+        )
+
     with store.claim(out):
-        sections = _run(data, effort, out, announce, cv=effort.folds, **options)
+        sweeps = {sweep: _run_sweep(sweep, data, effort, run) for sweep in SWEEPS}
+        clean = run("resampling", data, METHODS)
+        noisy = {
+            level: run(f"noise-{level:g}", data, METHODS, noise=level, report=False)
+            for level in effort.noise
+        }
         with figure_style():
+            sections = [
+                _setting_section(clean, effort),
+                *(_sweep_section(sweep, *results) for sweep, results in sweeps.items()),
+                _resampling_section(clean),
+                _noise_section(clean, noisy),
+            ]
             publish("The paper's experiments, on our reconstruction", sections, out)
     return sections
 
 
-def _run(
+def _run_sweep(
+    sweep: Sweep,
     data: Mapping[str, Any],
     effort: Effort,
-    out: Path,
-    announce: Callable[[str], None],
-    **options: Any,
-) -> list[Section]:
-    def run(name: str, sets: Any, methods: Any, **more: Any) -> Comparison:
-        announce(name)
-        return compare(sets, methods, out=out / name, **more, **options)
-
+    run: Callable[..., Comparison],
+) -> tuple[Comparison, Comparison]:
+    """Sweep α′ on Vehicle, which the paper sweeps; and less often on the other sets."""
     others = dict(data)
     vehicle = {"vehicle": others.pop("vehicle")}
-    sweeps: dict[str, list[Comparison]] = {}
-    for name, (patience, _) in SWEEPS.items():
-        sweep = partial(
-            run,
-            methods={"umccm-paper": as_printed(n_iter_no_change=patience)},
-            grid={"alpha": ALPHAS},
-            control="alpha=2/3",
-            report=False,
-        )
-        sweeps[name] = [
-            sweep(f"{name}-vehicle", vehicle, repeats=effort.vehicle_runs),
-            sweep(f"{name}-others", others, repeats=effort.other_runs),
-        ]
-    methods = [*OURS, "umccm", "umccm-prototypes", "none", *CLASSICAL]
-    noisy = {0.0: run("resampling", data, methods)} | {
-        level: run(f"noise-{level:g}", data, methods, noise=level, report=False)
-        for level in effort.noise
+    options = {
+        "methods": {"umccm-paper": as_printed(n_iter_no_change=sweep.n_iter_no_change)},
+        "grid": {"alpha": ALPHAS},
+        "control": f"alpha={PAPERS_BEST_ALPHA}",
+        "report": False,
     }
-    with figure_style():
-        return [
-            _setting(noisy[0], effort),
-            *(_sweep(name, results) for name, results in sweeps.items()),
-            _resampling(noisy[0]),
-            _noise(noisy),
-        ]
+    return (
+        run(f"{sweep.name}-vehicle", vehicle, repeats=effort.vehicle_runs, **options),
+        run(f"{sweep.name}-others", others, repeats=effort.other_runs, **options),
+    )
 
 
-def _setting(result: Comparison, effort: Effort) -> Section:
-    learner = result.run["methods"]["rus"]["learner"]
+def _setting_section(result: Comparison, effort: Effort) -> Section:
+    learner = result.record.methods["rus"].learner  # All samplers have the same.
     text = [
         f"Samplers are followed by the learner {learner}, in {effort.folds}-fold cross-"
         f"validation. Runs of each sweep: {effort.vehicle_runs} on Vehicle, "
@@ -113,69 +126,99 @@ def _setting(result: Comparison, effort: Effort) -> Section:
     return Section("Table 1", text, {"table-1": report.describe_data(result)})
 
 
-def _sweep(name: str, results: list[Comparison]) -> Section:
-    rates = ("g_mean", "tp_rate", "tn_rate")
-    means = {m: pd.concat([r.table(m) for r in results]) for m in (*rates, "rows_kept")}
-    scores = means["g_mean"].dropna()
-    best = "; ".join(f"{_best(row)} on {dataset}" for dataset, row in scores.iterrows())
-    text = [f"The paper finds α′ = 2/3 best. Here the best G-means is at {best}."]
-    text += [f"Vehicle: {sentence}" for sentence in results[0].answer()[1:]]
-    text += _notes(results)
-    drawn = [figures.sweep(result, rates) for result in results]
-    title = f"The weight α′, {SWEEPS[name][1]}"
-    laid_out = {
-        f"{name}-{m}": tables.by_dataset(
-            table.set_axis([*ALPHAS], axis=1),
-            METRICS[m],
-            f"{METRICS[m].title} by alpha",
+def _sweep_section(sweep: Sweep, vehicle: Comparison, others: Comparison) -> Section:
+    """Say which α′ is best on each data set, with a table for each score."""
+
+    def means_by_alpha(metric: str) -> pd.DataFrame:
+        means = pd.concat([vehicle.table(metric), others.table(metric)])
+        return means.set_axis(list(ALPHAS), axis="columns")
+
+    best = "; ".join(
+        f"{_best_alphas(g_means)} on {dataset}"
+        for dataset, g_means in means_by_alpha("g_mean").dropna().iterrows()
+    )
+    _, *evidence = vehicle.answer()  # Its headline would repeat `best`.
+    text = [
+        f"The paper finds α′ = {PAPERS_BEST_ALPHA} best. "
+        f"Here the best G-means is at {best}.",
+        *(f"Vehicle: {sentence}" for sentence in evidence),
+        *_distinct_notes([vehicle, others]),
+    ]
+    laid_out = {}
+    for name in (*SWEEP_RATES, "rows_kept"):
+        metric = METRICS[name]
+        laid_out[f"{sweep.name}-{name}"] = tables.by_dataset(
+            means_by_alpha(name), metric, caption=f"{metric.title} by alpha"
         )
-        for m, table in means.items()
+    title = f"The weight α′, {sweep.title}"
+    drawn = {
+        sweep.name: (figures.sweep(vehicle, SWEEP_RATES), f"{title}."),
+        f"{sweep.name}-others": (figures.sweep(others, SWEEP_RATES), f"{title}."),
     }
-    names = name, f"{name}-others"
-    shown = {n: (figure, f"{title}.") for n, figure in zip(names, drawn, strict=True)}
-    return Section(title, text, laid_out, shown)
+    return Section(title, text, laid_out, drawn)
 
 
-def _best(scores: pd.Series) -> str:
-    cells = tables.mark_best(scores, G_MEAN)
+def _best_alphas(g_means: pd.Series) -> str:
+    """Name the values of α′ that the table marks as best."""
+    cells = tables.mark_best(g_means, G_MEAN)
     best = [alpha for alpha, cell in zip(ALPHAS, cells, strict=True) if cell.best]
     return "any value" if len(best) == len(ALPHAS) else " = ".join(best)
 
 
-def _resampling(result: Comparison) -> Section:
-    summary = result.formatted_summary()
-    g_means = tables.by_method(result.table().T, G_MEAN, "G-means")
-    laid_out = {"resampling": summary, "resampling-g_mean": g_means}
-    draw, caption = figures.FIGURES["roc"]
-    text, roc = result.answer() + result.notes, {"roc": (draw(result), caption)}
-    return Section("Against classical resampling", text, laid_out, roc)
-
-
-def _noise(results: dict[float, Comparison]) -> Section:
-    g_means = {f"{level:.0%}": r.summary()["g_mean"] for level, r in results.items()}
-    means = pd.DataFrame(g_means)
-    most = means.columns[-1]
-    text = ["The paper claims to withstand noise better than classical resampling."]
-    ran = means.dropna()
-    best_classical = ran[most].filter(CLASSICAL).nlargest(1).index
-    for name in [*ran.index.intersection(OURS), *best_classical]:
-        role = "" if name in OURS else ", the best classical sampler there,"
-        before, after = ran.loc[name].iloc[[0, -1]]
-        text.append(
-            f"With {most} noise, {name}{role} goes from a G-means of {before:.3f} "
-            f"to {after:.3f}."
-        )
-    scores = pd.concat({level: result.table() for level, result in results.items()})
-    panels = {
-        dataset: {method: ([*results], line) for method, line in levels.items()}
-        for dataset, levels in scores.groupby(level=1, sort=False)
+def _resampling_section(result: Comparison) -> Section:
+    laid_out = {
+        "resampling": result.formatted_summary(),
+        "resampling-g_mean": tables.by_method(result.table().T, G_MEAN, "G-means"),
     }
-    figure = line_panels(panels, "Share of rare labels swapped", "G-means", points=True)
+    text = result.answer() + result.notes
+    drawn = figures.captioned(result, "roc")
+    return Section("Against classical resampling", text, laid_out, drawn)
+
+
+def _noise_section(clean: Comparison, noisy: dict[float, Comparison]) -> Section:
+    """Show how each method's G-means falls as more training labels are swapped."""
+    by_level = {0.0: clean, **noisy}
+    means = pd.DataFrame(
+        {
+            f"{level:.0%}": result.summary()["g_mean"]
+            for level, result in by_level.items()
+        }
+    )
+    text = [
+        "The paper claims to withstand noise better than classical resampling.",
+        *_losses_to_noise(means.dropna()),
+        *_distinct_notes(list(noisy.values())),
+    ]
     table = tables.by_method(means, G_MEAN, "Mean G-means by label noise")
+
+    levels = list(by_level)
+    scores = pd.concat([result.table() for result in by_level.values()])
+    panels = {}
+    for dataset in clean.record.datasets:
+        at_each_level = scores.loc[[dataset]]
+        panels[dataset] = {method: (levels, ys) for method, ys in at_each_level.items()}
+    figure = line_panels(panels, "Share of rare labels swapped", "G-means", points=True)
     caption = "In training, rare rows swap labels with as many common rows."
-    text += _notes(list(results.values())[1:])
     return Section("Label noise", text, {"noise": table}, {"noise": (figure, caption)})
 
 
-def _notes(results: list[Comparison]) -> list[str]:
+def _losses_to_noise(means: pd.DataFrame) -> list[str]:
+    """Say what the most noise costs our samplers, and the best classical one.
+
+    `means` has a row for each method, and a column for each level of noise, rising.
+    """
+    no_noise, most_noise = means.columns[0], means.columns[-1]
+    best_classical = means[most_noise].filter(CLASSICAL_SAMPLERS).nlargest(1).index
+    sentences = []
+    for name in [*means.index.intersection(OUR_SAMPLERS), *best_classical]:
+        role = "" if name in OUR_SAMPLERS else ", the best classical sampler there,"
+        before, after = means.loc[name, no_noise], means.loc[name, most_noise]
+        sentences.append(
+            f"With {most_noise} noise, {name}{role} goes from a G-means of "
+            f"{before:.3f} to {after:.3f}."
+        )
+    return sentences
+
+
+def _distinct_notes(results: list[Comparison]) -> list[str]:
     return list(dict.fromkeys(note for result in results for note in result.notes))

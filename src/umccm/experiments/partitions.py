@@ -11,7 +11,7 @@ import pandas as pd
 
 from umccm.datasets import read_table
 
-_TRAINING_FILE = re.compile(r"(.*?)(\d+)tra\.dat")
+TRAINING_FILE = re.compile(r"(?P<prefix>.*?)(?P<number>\d+)tra\.dat")
 
 
 def read_partitions(
@@ -49,30 +49,36 @@ def read_partitions(
     paths = _paths(Path(folder))
     tables, labels = zip(*map(read, paths), strict=True)
     for path, table in zip(paths, tables, strict=True):
-        if odd := set(table) ^ set(tables[0]):
+        if unshared := set(table.columns) ^ set(tables[0].columns):
             raise ValueError(
-                f"{path} and {paths[0].name} differ in the columns {sorted(odd)}; "
+                f"{path} and {paths[0].name} differ in the columns {sorted(unshared)}; "
                 "ignore or keep those columns in all files"
             )
-    ends = np.cumsum([len(table) for table in tables])
-    rows = np.split(np.arange(ends[-1]), ends[:-1])
+    X = pd.concat(tables, ignore_index=True)
+    # They say which columns to keep, and pandas drops them if any two files' differ.
+    X.attrs = tables[0].attrs
     y = pd.concat(labels, ignore_index=True)
     if len({each.dtype.kind for each in labels}) > 1:  # One file had only digits.
         y = y.astype(str)
-    folds = list(zip(rows[::2], rows[1::2], strict=True))
-    return pd.concat(tables, ignore_index=True), y, folds
+    file_ends = np.cumsum([len(table) for table in tables])
+    rows_by_file = np.split(np.arange(len(X)), file_ends[:-1])
+    train_rows, test_rows = rows_by_file[0::2], rows_by_file[1::2]
+    return X, y, list(zip(train_rows, test_rows, strict=True))
 
 
 def _paths(folder: Path) -> list[Path]:
     """Each training file followed by its test file, in the order of their numbers."""
-    found = [m for p in folder.iterdir() if (m := _TRAINING_FILE.fullmatch(p.name))]
-    series = sorted({match[1] for match in found})
-    if len(series) != 1:
+    matches = [TRAINING_FILE.fullmatch(path.name) for path in folder.iterdir()]
+    training_files = [match for match in matches if match]
+    prefixes = sorted({match["prefix"] for match in training_files})
+    if len(prefixes) != 1:
         raise ValueError(
             f"{folder} should hold one set of KEEL partitions (name-5-1tra.dat, "
-            f"name-5-1tst.dat, ...), but has {series or 'none'}; name other tables "
+            f"name-5-1tst.dat, ...), but has {prefixes or 'none'}; name other tables "
             "file by file"
         )
-    numbers = sorted((match[2] for match in found), key=int)
-    stems = [f"{series[0]}{number}" for number in numbers]
-    return [folder / f"{stem}{side}.dat" for stem in stems for side in ("tra", "tst")]
+    paths = []
+    for number in sorted((match["number"] for match in training_files), key=int):
+        stem = f"{prefixes[0]}{number}"
+        paths += [folder / f"{stem}tra.dat", folder / f"{stem}tst.dat"]
+    return paths

@@ -3,9 +3,10 @@
 import os
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 from umccm.experiments import figures, store, tables
+from umccm.experiments.figures import Captioned
+from umccm.experiments.records import Run
 from umccm.experiments.results import Comparison
 from umccm.reporting.figures import figure_style
 from umccm.reporting.pages import Section, publish
@@ -25,92 +26,147 @@ def write_report(result: Comparison, folder: str | os.PathLike[str]) -> None:
 
 def publish_report(result: Comparison, folder: Path) -> None:
     """Write the report into a folder that has been claimed."""
-    metric = result.run["metric"]
-    rest = [name for name in result.metrics if name != metric]
-    others = {name: result.formatted(name) for name in rest}
-    spreads = {f"{name}-std": result.formatted(name, std=True) for name in rest}
-    main = {metric: result.formatted(), f"{metric}-std": result.formatted(std=True)}
-    if result.run["seeds"] > 1:
-        main[f"{metric}-seeds"] = result.formatted(std="seeds")
-    summary = result.formatted_summary()
-    data = {"data": describe_data(result)}
     headline, *evidence = result.answer()
     _remove_earlier(folder)
     with figure_style():
-        drawn = {k: (draw(result), text) for k, (draw, text) in figures.FIGURES.items()}
-        ranking = {name: drawn.pop(name) for name in ("critical-difference", "ranks")}
-        sweep = figures.sweep(result), "Mean over the folds, along the grid."
-        sections = [
-            Section("", evidence, {"summary": summary}, {"sweep": sweep}),
-            Section("Notes and failures", result.notes, style="warning"),
-            Section("Are the differences real?", [], _tests(result), ranking),
-            Section("Each data set", [], main, drawn | _convergence(result)),
-            Section("The other scores", [], others, style="folded"),
-            Section("Their standard deviations", [], spreads, style="folded"),
-            Section("How to repeat it", _settings(result.run), data, style="folded"),
+        publish(headline, _sections(result, evidence), folder)
+
+
+def describe_data(result: Comparison) -> FormattedTable:
+    """Lay out each data set's size and imbalance, like the paper's Table 1."""
+    header = [
+        "Data set",
+        "Attributes",
+        "Positive class",
+        "Positive rows",
+        "Other rows",
+        "Imbalance ratio",
+    ]
+    rows = []
+    for name, data in result.record.datasets.items():
+        n_positive = data.counts[data.positive]
+        counts = [count for count in data.counts if count]  # A fold may lack a class.
+        texts = [
+            name,
+            str(data.columns),
+            str(data.classes[data.positive]),
+            f"{n_positive:,}",
+            f"{sum(counts) - n_positive:,}",
+            f"{max(counts) / min(counts):.2f}",
         ]
-        publish(headline, sections, folder)
+        rows.append([Cell(text) for text in texts])
+    return FormattedTable("The data sets", header, rows)
+
+
+def _sections(result: Comparison, evidence: list[str]) -> list[Section]:
+    """Lay the page out. Each table and figure is also saved, under its key."""
+    others = [name for name in result.metrics if name != result.record.settings.metric]
+    return [
+        Section(
+            "",
+            evidence,
+            tables={"summary": result.formatted_summary()},
+            figures={
+                "sweep": (figures.sweep(result), "Mean over the folds, along the grid.")
+            },
+        ),
+        Section("Notes and failures", result.notes, style="warning"),
+        Section(
+            "Are the differences real?",
+            tables=_test_tables(result),
+            figures=figures.captioned(result, "critical-difference", "ranks"),
+        ),
+        Section(
+            "Each data set",
+            tables=_main_tables(result),
+            figures=figures.captioned(result, "roc", "precision-recall")
+            | _convergence_figures(result),
+        ),
+        Section(
+            "The other scores",
+            tables={name: result.formatted(name) for name in others},
+            style="folded",
+        ),
+        Section(
+            "Their standard deviations",
+            tables={f"{name}-std": result.formatted(name, std=True) for name in others},
+            style="folded",
+        ),
+        Section(
+            "How to repeat it",
+            _how_to_repeat(result.record),
+            tables={"data": describe_data(result)},
+            style="folded",
+        ),
+    ]
 
 
 def _remove_earlier(folder: Path) -> None:
-    """An earlier run may have had more scores, seeds or searches than this one."""
+    """An earlier run may have had more scores, seeds or searches than this one.
+
+    The user's own files stay. A score of that run is known by its `-std` table.
+    """
     scores = [
         path.name.removesuffix("-std.md") for path in folder.glob("tables/*-std.md")
     ]
     for score, kind, suffix in product(scores, ("", "-std", "-seeds"), ("md", "tex")):
         (folder / "tables" / f"{score}{kind}.{suffix}").unlink(missing_ok=True)
-    for path in folder.glob("figures/convergence*.p[dn][fg]"):
-        path.unlink()
+    for suffix in ("pdf", "png"):
+        for path in folder.glob(f"figures/convergence*.{suffix}"):
+            path.unlink()
 
 
-def _tests(result: Comparison) -> dict[str, FormattedTable]:
-    run = result.run
-    about = run["control"], result.metrics[run["metric"]]
+def _main_tables(result: Comparison) -> dict[str, FormattedTable]:
+    """The score that ranks go by, alone and with its standard deviations."""
+    settings = result.record.settings
+    main = {
+        settings.metric: result.formatted(),
+        f"{settings.metric}-std": result.formatted(std=True),
+    }
+    if settings.seeds > 1:
+        main[f"{settings.metric}-seeds"] = result.formatted(std="seeds")
+    return main
+
+
+def _test_tables(result: Comparison) -> dict[str, FormattedTable]:
+    settings = result.record.settings
+    control, metric = settings.control, result.metrics[settings.metric]
     overall = {"Friedman": result.friedman(), "Iman-Davenport": result.iman_davenport()}
     return {
         "rank-tests": tables.format_rank_tests(overall),
-        "significance": tables.format_tests(result.significance(), *about),
-        "bayesian-test": tables.format_bayesian(result.bayesian(), *about, run["rope"]),
+        "significance": tables.format_tests(result.significance(), control, metric),
+        "bayesian-test": tables.format_bayesian(
+            result.bayesian(), control, metric, settings.rope
+        ),
     }
 
 
-def _convergence(result: Comparison) -> dict[str, Any]:
-    return {
-        "convergence" + (f"-{number}" if number > 1 else ""): (
-            figure,
+def _convergence_figures(result: Comparison) -> dict[str, Captioned]:
+    """A figure for each fitness, called `convergence`, `convergence-2` and so on."""
+    named: dict[str, Captioned] = {}
+    for number, (fitness, figure) in enumerate(figures.convergence(result).items(), 1):
+        name = "convergence" if number == 1 else f"convergence-{number}"
+        caption = (
             f"G of the best subset, measured as {fitness}: the mean over the folds, "
-            "with a band of one standard deviation.",
+            "with a band of one standard deviation."
         )
-        for number, (fitness, figure) in enumerate(
-            figures.convergence(result).items(), 1
-        )
-    }
+        named[name] = figure, caption
+    return named
 
 
-def describe_data(result: Comparison) -> FormattedTable:
-    """Lay out each data set's size and imbalance, like the paper's Table 1."""
-    rows = []
-    for name, data in result.run["datasets"].items():
-        label, rare = (data[key][data["positive"]] for key in ("classes", "counts"))
-        counts = [count for count in data["counts"] if count]
-        sizes = (
-            f"{rare:,}",
-            f"{sum(counts) - rare:,}",
-            f"{max(counts) / min(counts):.2f}",
-        )
-        rows.append([Cell(str(x)) for x in (name, data["columns"], label, *sizes)])
-    header = ["Data set", "Attributes", "Positive class", "Positive rows", "Other rows"]
-    return FormattedTable("The data sets", [*header, "Imbalance ratio"], rows)
-
-
-def _settings(run: dict[str, Any]) -> list[str]:
-    folds = [f"{name} {len(data['seeds'])}" for name, data in run["datasets"].items()]
-    budget = run["max_evaluations"]
-    return [
-        f"Seed {run['random_state']}; label noise {run['noise']:g}. "
-        f"Folds: {', '.join(folds)}. Seeds on each fold: {run['seeds']}, listed in "
-        "run.json."
-        + (f" Each search may make {budget:,} evaluations." if budget else ""),
-        f"Versions: {', '.join(map(' '.join, run['versions'].items()))}.",
-        *(f"{n}: {', then '.join(m['steps'])}" for n, m in run["methods"].items()),
+def _how_to_repeat(run: Run) -> list[str]:
+    """Give the settings, the versions, and each method with its parameters."""
+    settings = run.settings
+    folds = ", ".join(f"{name} {data.n_folds}" for name, data in run.datasets.items())
+    overview = (
+        f"Seed {settings.random_state}; label noise {settings.noise:g}. "
+        f"Folds: {folds}. Seeds on each fold: {settings.seeds}, listed in run.json."
+    )
+    if settings.max_evaluations:
+        overview += f" Each search may make {settings.max_evaluations:,} evaluations."
+    versions = ", ".join(f"{name} {number}" for name, number in run.versions.items())
+    methods = [
+        f"{name}: {', then '.join(method.steps)}"
+        for name, method in run.methods.items()
     ]
+    return [overview, f"Versions: {versions}.", *methods]

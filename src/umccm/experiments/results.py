@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,10 +11,13 @@ import numpy as np
 import pandas as pd
 
 from umccm.core.checks import checked_choice, checked_number
-from umccm.experiments import sentences, statistics, store, tables
+from umccm.experiments import revisions, sentences, statistics, store, tables
+from umccm.experiments.fold_result import FoldResult
+from umccm.experiments.fold_scores import score_table
+from umccm.experiments.histories import HISTORY_COLUMNS
 from umccm.experiments.names import METRICS, Metric
-from umccm.experiments.scores import LEADING, TRAILING, checked_scores, score_fold
-from umccm.experiments.scoring import HISTORY, FoldResult
+from umccm.experiments.records import FitRecord, Run
+from umccm.experiments.scores import checked_scores
 from umccm.reporting.tables import FormattedTable, to_latex, to_markdown, to_text
 
 
@@ -33,6 +37,8 @@ class Comparison:
         The scores that `metric` may name, yours included.
     run : dict
         The seeds, parameters and versions, as in `run.json`.
+    record : Run
+        The same as typed objects, for umccm's own code.
 
     Examples
     --------
@@ -45,26 +51,27 @@ class Comparison:
     ['difference', 'wins', 'ties', 'losses', 'p_value']
     """
 
-    def __init__(self, run: dict[str, Any], by_key: dict[str, FoldResult]) -> None:
-        self.run, self._by_key = run, by_key
-        own = {
-            name: Metric(name, score["sign"]) for name, score in run["scores"].items()
+    def __init__(self, record: Run, by_key: dict[str, FoldResult]) -> None:
+        self.record = record
+        self._by_key = by_key
+        self.metrics = METRICS | {
+            name: Metric(name, score.sign) for name, score in record.own_scores.items()
         }
-        self.metrics = METRICS | own
-        self._fits: dict[tuple[str, str], list[dict[str, Any]]] = {}
-        rows = []
-        for fit in run["results"]:
-            self._fits.setdefault((fit["dataset"], fit["method"]), []).append(fit)
-            learner = run["methods"][fit["method"]]["learner"]
-            positive = run["datasets"][fit["dataset"]]["positive"]
-            scores = score_fold(by_key[fit["key"]], positive) | fit.get("scores", {})
-            rows.append({**fit, "learner": learner, **scores})
-        columns = [*LEADING, *self.metrics, *TRAILING]
-        self.scores = pd.DataFrame(rows).reindex(columns=columns)
-        folds = self.scores.groupby(["dataset", "method"])[[*self.metrics]]
-        means = folds.mean().where(folds.count().eq(folds.size(), axis=0)).unstack()
-        order = {"index": [*run["datasets"]], "columns": [*run["methods"]]}
-        self._means = {name: means[name].reindex(**order) for name in self.metrics}
+        self.scores = score_table(record, by_key)
+        fits = self.scores.groupby(["dataset", "method"])[list(self.metrics)]
+        # A mean over only some of the folds could not be set beside the others.
+        has_every_fit = fits.count().eq(fits.size(), axis=0)
+        means = fits.mean().where(has_every_fit).unstack("method")
+        datasets, methods = list(record.datasets), list(record.methods)
+        self._means = {
+            name: means[name].reindex(index=datasets, columns=methods)
+            for name in self.metrics
+        }
+
+    @cached_property
+    def run(self) -> dict[str, Any]:
+        """The seeds, parameters and versions, as in `run.json`."""
+        return self.record.to_json()
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
@@ -87,47 +94,22 @@ class Comparison:
 
         If the control is left out, the first method takes its place.
         """
-        run: dict[str, Any]
-        run = self.run | {"metric": self._metric(metric), "rope": self._rope(rope)}
-        for part, wanted in [("methods", methods), ("datasets", datasets)]:
-            if wanted is not None:
-                names = [wanted] if isinstance(wanted, str) else [*wanted]
-                known = run[part]
-                run[part] = {checked_choice(part, n, known): known[n] for n in names}
-                if not names:
-                    raise ValueError(f"{part} is empty; name at least one")
-        if control is not None:
-            run["control"] = checked_choice("control", control, run["methods"])
-        elif run["control"] not in run["methods"]:
-            run["control"] = next(iter(run["methods"]))
-        pairs = [(d, m) for d in run["datasets"] for m in run["methods"]]
-        run["results"] = [fit for pair in pairs for fit in self._fits[pair]]
-        return type(self)(run, self._by_key)
+        settings = replace(
+            self.record.settings, metric=self._metric(metric), rope=self._rope(rope)
+        )
+        record = replace(self.record, settings=settings)
+        selected = revisions.selection(record, methods, datasets, control)
+        return type(self)(selected, self._by_key)
 
     def with_scores(self, scores: Mapping[str, Any]) -> Self:
         """Add scores of your own, `{name: function or Score}`, without a refit."""
-        if not (own := checked_scores(scores)):
+        own_scores = checked_scores(scores)
+        if not own_scores:
             return self
-        about: dict[str, dict[str, Any]] = {}
-        fits = [{**f, "scores": {**f.get("scores", {})}} for f in self.run["results"]]
-        labels = {
-            name: (data["classes"], data["positive"])
-            for name, data in self.run["datasets"].items()
-        }
-        for name, score in own.items():
-            about[name] = {"sign": 1, "error": ""}
-            for fit in (fit for fit in fits if not fit["error"]):
-                fold, of_set = self._by_key[fit["key"]], labels[fit["dataset"]]
-                try:
-                    fit["scores"][name] = score(fold, *of_set)
-                except Exception as error:  # The user's code must not lose the fits.
-                    fit["scores"][name], about[name]["error"] = np.nan, repr(error)
-            for of_set in labels.values():
-                with suppress(Exception):  # It may not suit every data set.
-                    about[name]["sign"] = score.sign(*of_set)
-                    break
-        run = self.run | {"scores": self.run["scores"] | about, "results": fits}
-        return type(self)(run, self._by_key)
+        record = self.record
+        for name, score in own_scores.items():
+            record = revisions.with_own_score(record, self._by_key, name, score)
+        return type(self)(record, self._by_key)
 
     @property
     def failures(self) -> pd.DataFrame:
@@ -139,25 +121,7 @@ class Comparison:
     @property
     def notes(self) -> list[str]:
         """Where the folds differ from those asked for, and what failed or stalled."""
-        sets, scores = self.run["datasets"], self.scores
-        notes = [f"{name}: {note}" for name in sets for note in sets[name]["notes"]]
-        for method, fits in scores[scores["error"] != ""].groupby("method"):
-            firsts = fits.groupby("dataset")["error"].transform("first")
-            for error, some in fits.groupby(firsts):
-                where = sentences.where(some, self.run)
-                notes.append(f"{method} failed on {where}, and is not ranked: {error}")
-        histories = [self._by_key[fit["key"]].history for fit in self.run["results"]]
-        stalled = [bool(steps) and steps[-1]["generation"] <= 1 for steps in histories]
-        notes += [
-            f"{method} stopped in its first generation on "
-            f"{sentences.where(fits, self.run)}, so its search had little effect there"
-            for method, fits in scores[stalled].groupby("method")
-        ]
-        return notes + [
-            f"the score {name} failed, and is empty where it did: {score['error']}"
-            for name, score in self.run["scores"].items()
-            if score["error"]
-        ]
+        return sentences.notes(self.record, self._by_key)
 
     def table(self, metric: str | None = None) -> pd.DataFrame:
         """Mean over the folds, with a row a data set and a column a method."""
@@ -169,10 +133,12 @@ class Comparison:
         With `over="folds"` they are of all the fits; with `"seeds"`, of each seed's
         mean over the folds, which shows how much is owed to the method's own luck.
         """
-        by_seed = checked_choice("over", over, ("folds", "seeds")) == "seeds"
-        keys = ["dataset", "method", "seed", *([] if by_seed else ["fold"])]
+        keys = ["dataset", "method", "seed"]
+        if checked_choice("over", over, ("folds", "seeds")) == "folds":
+            keys.append("fold")
         values = self.scores.groupby(keys)[self._metric(metric)].mean()
-        spread, means = values.groupby(keys[:2]).std().unstack(), self.table(metric)
+        spread = values.groupby(["dataset", "method"]).std().unstack("method")
+        means = self.table(metric)
         return spread.reindex_like(means).where(means.notna())
 
     def ranks(self, metric: str | None = None) -> pd.DataFrame:
@@ -183,7 +149,7 @@ class Comparison:
         """Each score's mean over the data sets, and `mean_rank` by `metric`."""
         means = {name: self._complete(name).mean() for name in self.metrics}
         summary = pd.DataFrame({**means, "mean_rank": self.ranks(metric).mean()})
-        return summary.reindex([*self.run["methods"]]).rename_axis("method")
+        return summary.reindex(list(self.record.methods)).rename_axis("method")
 
     def friedman(self, metric: str | None = None) -> tuple[float, float]:
         """Friedman's statistic and p-value; NaN below three methods or two sets."""
@@ -217,16 +183,18 @@ class Comparison:
             `r_plus` and `r_minus`, the rank sums for and against the control. There is
             no row for a method that failed, and none at all if the control did.
         """
-        control = self._control(control)
-        table, overlap = self._complete(metric), None
+        control, sign = self._control(control), self._sign(metric)
+        table, test_to_train = self._complete(metric), None
         if len(table) == 1:
-            overlap = self.run["datasets"][table.index[0]]["test_to_train"]
-            folds = self.scores[self.scores["dataset"] == table.index[0]]
+            dataset = table.index[0]
+            test_to_train = self.record.datasets[dataset].test_to_train
+            fits = self.scores[self.scores["dataset"] == dataset]
             # More seeds make a fold's score surer, but are not more folds.
-            means = folds.groupby(["fold", "method"])[self._metric(metric)].mean()
-            table = means.unstack()[table.columns]
-        tests = statistics.against_control(self._sign(metric) * table, control, overlap)
-        return tests.assign(difference=self._sign(metric) * tests["difference"])
+            by_fold = fits.groupby(["fold", "method"])[self._metric(metric)].mean()
+            table = by_fold.unstack("method")[table.columns]
+        # The tests take higher as better; the difference is in the score's own sense.
+        tests = statistics.against_control(sign * table, control, test_to_train)
+        return tests.assign(difference=sign * tests["difference"])
 
     def bayesian(
         self,
@@ -248,23 +216,28 @@ class Comparison:
             A row for each other method, with the probabilities that the control is
             `better`, `equivalent` or `worse`. It is empty on one data set.
         """
-        table, rope = self._sign(metric) * self._complete(metric), self._rope(rope)
+        table = self._sign(metric) * self._complete(metric)
+        rope = self._rope(rope)
         leads = statistics.leads_of(table, self._control(control))
-        rivals = leads.columns[: None if len(table) > 1 else 0]
+        rivals = leads.columns if len(table) > 1 else leads.columns[:0]
         rows = [statistics.bayesian_signed_rank(leads[name], rope) for name in rivals]
         return pd.DataFrame(rows, rivals, ["better", "equivalent", "worse"])
 
     def answer(self) -> list[str]:
         """Say in a few sentences which method is best, and how sure that is."""
-        table, metric = self._complete(None), self.metrics[self.run["metric"]]
+        settings = self.record.settings
+        table, metric = self._complete(settings.metric), self.metrics[settings.metric]
         if table.empty:
             return [f"No method has a {metric.title} on every data set."]
-        text, control = [sentences.best(table, metric)], self.run["control"]
-        text += sentences.ranks_differ(self.friedman()[1], self.iman_davenport()[1])
+        _, friedman_p = self.friedman()
+        _, iman_davenport_p = self.iman_davenport()
+        text = [sentences.best(table, metric)]
+        text += sentences.ranks_differ(friedman_p, iman_davenport_p)
+        control = settings.control
         if control not in table:
             return [*text, f"{control} is not tested: it lacks a score on some folds."]
         tests = self.significance()
-        return text + sentences.against_control(tests, control, len(table))
+        return text + sentences.against_control(tests, control, n_datasets=len(table))
 
     def predictions(self, dataset: str, method: str) -> pd.DataFrame:
         """What the method said of each test row.
@@ -276,15 +249,21 @@ class Comparison:
             `probability_<label>` for each class, or `decision_<label>` if the method
             has only a decision function.
         """
-        folds, frames = self._numbered(dataset, method), []
-        classes = np.array(self.run["datasets"][dataset]["classes"])
-        for columns, fold in folds:
-            for name, values in fold.arrays.items():
-                if values.ndim == 2:
-                    titles = [f"{name}_{label}" for label in classes]
-                    columns.update(zip(titles, values.T, strict=True))
-                else:
-                    columns[name] = values if name == "row" else classes[values]
+        fits = self._fits_of(dataset, method)
+        classes = np.array(self.record.datasets[dataset].classes)
+        frames = []
+        for fit in fits:
+            arrays = self._by_key[fit.key].arrays
+            columns = {
+                "fold": fit.fold,
+                "seed": fit.seed,
+                "row": arrays["row"],
+                "true": classes[arrays["true"]],
+                "predicted": classes[arrays["predicted"]],
+            }
+            for kind in arrays.keys() & {"probability", "decision"}:
+                for code, label in enumerate(classes):
+                    columns[f"{kind}_{label}"] = arrays[kind][:, code]
             frames.append(pd.DataFrame(columns))
         return pd.concat(frames, ignore_index=True)
 
@@ -294,12 +273,13 @@ class Comparison:
         Rows that it made up are not listed. It is empty for a classifier, unless that
         has `sample_indices_`.
         """
-        frames = [
-            pd.DataFrame(
-                {**place, "row": np.zeros(0, int) if f.kept is None else f.kept}
+        frames = []
+        for fit in self._fits_of(dataset, method):
+            kept = self._by_key[fit.key].kept
+            rows = np.zeros(0, int) if kept is None else kept
+            frames.append(
+                pd.DataFrame({"fold": fit.fold, "seed": fit.seed, "row": rows})
             )
-            for place, f in self._numbered(dataset, method)
-        ]
         return pd.concat(frames, ignore_index=True)
 
     def history(self, dataset: str, method: str) -> pd.DataFrame:
@@ -307,10 +287,17 @@ class Comparison:
 
         It is empty for other methods. For an ensemble it is the first member's.
         """
-        folds = self._numbered(dataset, method)
-        rows = [place | step for place, fold in folds for step in fold.history]
-        history = pd.DataFrame(rows, columns=["fold", "seed", *HISTORY])
+        rows = [
+            {"fold": fit.fold, "seed": fit.seed, **generation}
+            for fit in self._fits_of(dataset, method)
+            for generation in self._by_key[fit.key].history
+        ]
+        history = pd.DataFrame(rows, columns=["fold", "seed", *HISTORY_COLUMNS])
         return history.astype({"generation": int})
+
+    def outcomes(self, dataset: str, method: str) -> list[FoldResult]:
+        """Each fit's measurements, arrays and history, as they are saved."""
+        return [self._by_key[fit.key] for fit in self._fits_of(dataset, method)]
 
     def formatted(
         self, metric: str | None = None, std: bool | str = False
@@ -319,22 +306,25 @@ class Comparison:
 
         `std=True` or `"seeds"` adds ± the standard deviation, as `std` gives it.
         """
-        name, over = self._metric(metric), "folds" if std is True else str(std)
-        caption = f"{self.metrics[name].title}, mean over the folds"
-        caption += f" ± standard deviation over the {over}" if std else ""
-        spread = self.std(name, over) if std else None
-        cells = tables.by_dataset(self.table(name), self.metrics[name], caption, spread)
-        tables.mark_failures(cells, self.failures)
-        if len(cells.rows) > 1:
-            means = self._complete(name).mean(), self.ranks(name).mean()
-            tables.add_totals(cells, *means, self.metrics[name])
-        return cells
+        name = self._metric(metric)
+        shown = self.metrics[name]
+        caption, spread = f"{shown.title}, mean over the folds", None
+        if std:
+            over = "folds" if std is True else str(std)
+            caption += f" ± standard deviation over the {over}"
+            spread = self.std(name, over)
+        table = tables.by_dataset(self.table(name), shown, caption, spread)
+        tables.mark_failures(table, self.failures)
+        if len(table.rows) > 1:
+            means, mean_ranks = self._complete(name).mean(), self.ranks(name).mean()
+            tables.add_totals(table, means, mean_ranks, shown)
+        return table
 
     def formatted_summary(
         self, caption: str = "Means over the data sets"
     ) -> FormattedTable:
         """The cells of `summary`'s main scores, and of the one that ranks go by."""
-        name = self.run["metric"]
+        name = self.record.settings.metric
         return tables.format_summary(
             self.summary(), {name: self.metrics[name]}, caption
         )
@@ -348,37 +338,36 @@ class Comparison:
         return to_markdown(self.formatted(metric, std))
 
     def _metric(self, metric: str | None) -> str:
-        metric = self.run["metric"] if metric is None else metric
+        """The metric that was asked for, checked; or else the run's."""
+        metric = self.record.settings.metric if metric is None else metric
         return str(checked_choice("metric", metric, self.metrics))
 
     def _control(self, control: str | None) -> str:
-        control = self.run["control"] if control is None else control
-        return str(checked_choice("control", control, self.run["methods"]))
+        control = self.record.settings.control if control is None else control
+        return str(checked_choice("control", control, self.record.methods))
 
     def _rope(self, rope: float | None) -> float:
-        return checked_number("rope", self.run["rope"] if rope is None else rope, 0)
+        rope = self.record.settings.rope if rope is None else rope
+        return checked_number("rope", rope, 0)
 
     def _sign(self, metric: str | None) -> int:
         return self.metrics[self._metric(metric)].sign
 
     def _complete(self, metric: str | None) -> pd.DataFrame:
         """The part of `table` that can be compared: no NaN, the same sets for all."""
-        ran = self.table("g_mean").notna().any(axis=1)
-        return self.table(metric)[ran].dropna(axis=1, how="any" if ran.any() else "all")
+        # Every fit that did not fail has a G-means, whatever other scores it lacks.
+        some_method_ran = self.table("g_mean").notna().any(axis=1)
+        table = self.table(metric)[some_method_ran]
+        if table.empty:  # Without rows, no method would have a NaN to be dropped for.
+            return table.iloc[:, :0]
+        return table.dropna(axis="columns")
 
-    def outcomes(self, dataset: str, method: str) -> list[FoldResult]:
-        """Each fit's measurements, arrays and history, as they are saved."""
-        checked_choice("dataset", dataset, self.run["datasets"])
-        checked_choice("method", method, self.run["methods"])
-        folds = [self._by_key[fit["key"]] for fit in self._fits[dataset, method]]
-        if errors := [fold.error for fold in folds if fold.error]:
-            raise ValueError(f"{method} failed on {dataset}: {errors[0]}")
-        return folds
-
-    def _numbered(
-        self, dataset: str, method: str
-    ) -> list[tuple[dict[str, Any], FoldResult]]:
-        pairs = zip(
-            self.outcomes(dataset, method), self._fits[dataset, method], strict=True
-        )
-        return [({k: fit[k] for k in ("fold", "seed")}, fold) for fold, fit in pairs]
+    def _fits_of(self, dataset: str, method: str) -> list[FitRecord]:
+        """A method's fits on a data set. It is an error if any of them failed."""
+        checked_choice("dataset", dataset, self.record.datasets)
+        checked_choice("method", method, self.record.methods)
+        fits = self.record.fits_by_pair[dataset, method]
+        for fit in fits:
+            if fit.error:
+                raise ValueError(f"{method} failed on {dataset}: {fit.error}")
+        return fits

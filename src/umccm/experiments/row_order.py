@@ -26,10 +26,14 @@ def row_hashes(X: Any, codes: Indices, seed: int) -> Hashes:
 
 
 def find_rows(wanted: Hashes, among: Hashes) -> Indices:
-    """Return the positions of the wanted rows that are there, each copy once."""
+    """Return the positions of the wanted rows that are there.
 
-    def numbered(hashes: Hashes) -> Any:
-        copy = pd.Series(hashes).groupby(hashes).cumcount()
-        return pd.MultiIndex.from_arrays([hashes, copy])
+    If a row is there three times and wanted twice, its first two copies are found.
+    """
+    return np.flatnonzero(_with_copy_numbers(among).isin(_with_copy_numbers(wanted)))
 
-    return np.flatnonzero(numbered(among).isin(numbered(wanted)))
+
+def _with_copy_numbers(hashes: Hashes) -> pd.MultiIndex:
+    """Pair each hash with the number of times that it came before."""
+    copy_numbers = pd.Series(hashes).groupby(hashes).cumcount()
+    return pd.MultiIndex.from_arrays([hashes, copy_numbers])

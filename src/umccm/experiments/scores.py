@@ -1,23 +1,32 @@
-"""Work scores out from a fold's saved predictions, so that a new one needs no refit."""
+"""The user's own scores, worked out from a fold's saved predictions."""
 
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.metrics import d2_log_loss_score, log_loss
 
-from umccm.core.arrays import Bits, Indices
-from umccm.experiments.names import METRICS
-from umccm.experiments.scoring import FoldResult
-from umccm.metrics import class_rates, g_mean_of_recalls, ranking_areas
+from umccm.experiments import names
+from umccm.experiments.fold_result import FoldResult
 
-LEADING = ("dataset", "method", "learner", "fold", "seed")
-TRAILING = ("resample_seconds", "encode_seconds", "error")
-# A score names a column and a table's file.
-_TAKEN = {*LEADING, *METRICS, *TRAILING, "mean_rank", "summary", "significance", "data"}
-_RANKING = {"y_score", "y_proba", "y_prob"}
+# A score names a column of `Comparison.scores`, and a file among the report's tables.
+TAKEN_NAMES = {
+    *names.LEADING_COLUMNS,
+    *names.METRICS,
+    *names.TRAILING_COLUMNS,
+    *("mean_rank", "summary", "significance", "data"),
+}
+# The name of a function's second parameter says what it takes, as in scikit-learn.
+CLASS_SCORE_PARAMETERS = ("y_score", "y_proba", "y_prob")
+DECISION_PARAMETER = "pred_decision"
+# These take probabilities, though older scikit-learn calls them `y_pred`.
+LOG_LOSSES = (log_loss, d2_log_loss_score)
+
+MADE_UP_ROWS = 4  # of each class, in the answers that show which way a score runs
 
 
 @dataclass(frozen=True)
@@ -31,7 +40,9 @@ class Score:
         has a `pos_label` that you have not set, it gets the positive class there. If
         its second parameter is called `y_score` or `y_proba`, it gets the probabilities
         (or else decisions): with two classes the positive one's, and `y_true` is then
-        1 for that class and 0 for the other; with more, a column a class.
+        1 for that class and 0 for the other; with more, a column a class. So does
+        `log_loss`, in any version of scikit-learn. With `pred_decision`, as in
+        `hinge_loss`, it gets the decisions of a method that has no probabilities.
     lower_is_better : bool, optional
         By default it is found out: lower is better if made-up answers that are mostly
         right score below some that are mostly wrong.
@@ -47,48 +58,67 @@ class Score:
 
     def __call__(self, fold: FoldResult, classes: list[Any], positive: int) -> float:
         """Score one fold; NaN if the function needs what the method does not give."""
-        labels, true = np.array(classes), fold.arrays["true"]
-        parameters = inspect.signature(self.function).parameters
-        if _RANKING.intersection([*parameters][1:2]):
-            if (values := fold.class_scores) is None:
-                return np.nan
-            if len(classes) > 2:
-                if "probability" in fold.arrays:  # Those from float32 miss a sum of 1.
-                    values = values / values.sum(axis=1, keepdims=True)
-                return float(self.function(labels[true], values.copy()))
-            return float(self.function(1 * (true == positive), +values[:, positive]))
-        unset = {*parameters} - {*getattr(self.function, "keywords", ())}
-        more = {"pos_label": classes[positive]} if "pos_label" in unset else {}
-        predicted = labels[fold.arrays["predicted"]]
-        return float(self.function(labels[true], predicted, **more))
+        takes = _second_parameter(self.function)
+        if takes == DECISION_PARAMETER:
+            decisions = fold.arrays.get("decision")
+            return self._on_class_scores(decisions, fold, classes, positive)
+        if takes not in CLASS_SCORE_PARAMETERS:
+            return self._on_labels(fold, classes, positive)
+        class_scores = fold.class_scores
+        if "probability" in fold.arrays and len(classes) > 2:
+            # Those from float32 miss a sum of 1, which scikit-learn insists on.
+            probabilities = fold.arrays["probability"]
+            class_scores = probabilities / probabilities.sum(axis=1, keepdims=True)
+        return self._on_class_scores(class_scores, fold, classes, positive)
 
     def sign(self, classes: list[Any], positive: int) -> int:
         """Return −1 if lower is better, and else 1."""
-        if self.lower_is_better is not None:
-            return -1 if self.lower_is_better else 1
-        n_classes = len(classes)
-        true, place = np.divmod(np.arange(4 * n_classes), 4)
+        lower_is_better = self.lower_is_better
+        if lower_is_better is None:
+            mostly_right = _made_up_fold(len(classes), n_right=MADE_UP_ROWS - 1)
+            mostly_wrong = _made_up_fold(len(classes), n_right=1)
+            when_right = self(mostly_right, classes, positive)
+            when_wrong = self(mostly_wrong, classes, positive)
+            lower_is_better = when_right < when_wrong
+        return names.LOWER_IS_BETTER if lower_is_better else names.HIGHER_IS_BETTER
 
-        # Each class has hits and misses, and nothing is certain, so all is finite.
-        def score(n_right: int) -> float:
-            predicted = (true + (place >= n_right)) % n_classes
-            shares = (np.eye(n_classes)[predicted] + 1 / n_classes) / 2
-            arrays = {"true": true, "predicted": predicted, "probability": shares}
-            return self(FoldResult(arrays=arrays), classes, positive)
+    def _on_labels(self, fold: FoldResult, classes: list[Any], positive: int) -> float:
+        labels = np.array(classes)
+        y_true, y_pred = labels[fold.arrays["true"]], labels[fold.arrays["predicted"]]
+        takes_pos_label = "pos_label" in inspect.signature(self.function).parameters
+        is_set_by_partial = "pos_label" in getattr(self.function, "keywords", ())
+        if takes_pos_label and not is_set_by_partial:
+            return float(self.function(y_true, y_pred, pos_label=classes[positive]))
+        return float(self.function(y_true, y_pred))
 
-        return -1 if score(n_right=3) < score(n_right=1) else 1
+    def _on_class_scores(
+        self,
+        class_scores: NDArray[Any] | None,
+        fold: FoldResult,
+        classes: list[Any],
+        positive: int,
+    ) -> float:
+        if class_scores is None:
+            return np.nan
+        true = fold.arrays["true"]
+        class_scores = class_scores.copy()  # The function may write to its input.
+        if len(classes) > 2:
+            return float(self.function(np.array(classes)[true], class_scores))
+        is_positive = (true == positive).astype(int)
+        return float(self.function(is_positive, class_scores[:, positive]))
 
 
 def checked_scores(given: Any) -> dict[str, Score]:
     """Return the user's scores by name, or refuse them."""
     if not isinstance(given, Mapping):
         raise ValueError(f'give scores as {{"name": function}}; got {given!r}')
-    scores = {k: s if isinstance(s, Score) else Score(s) for k, s in given.items()}
-    for name, score in scores.items():
-        if not str(name).isidentifier() or name.lower() in _TAKEN:
+    scores = {}
+    for name, each in given.items():
+        score = each if isinstance(each, Score) else Score(each)
+        if not str(name).isidentifier() or name.lower() in TAKEN_NAMES:
             raise ValueError(
                 f"a score cannot be called {name!r}; use letters, digits and _, and "
-                f"none of {', '.join(sorted(_TAKEN))}"
+                f"none of {', '.join(sorted(TAKEN_NAMES))}"
             )
         try:
             inspect.signature(score.function).bind_partial("y_true", "y_pred")
@@ -97,62 +127,34 @@ def checked_scores(given: Any) -> dict[str, Score]:
                 f"score {name!r} must be a function (y_true, y_pred) -> number; got "
                 f"{score.function!r}"
             ) from None
+        scores[name] = score
     return scores
 
 
-def score_fold(fold: FoldResult, positive: int) -> dict[str, float]:
-    """Return what the fit measured, and all the scores that go by name."""
-    if fold.error:
-        return {}
-    true, predicted = fold.arrays["true"], fold.arrays["predicted"]
-    return {
-        **fold.scores,
-        **_score_labels(true, predicted, positive),
-        **_score_ranking(fold, positive),
-        "reduction_rate": 1 - fold.scores["rows_kept"] / fold.scores["rows_given"],
+def _second_parameter(function: Callable[..., float]) -> str:
+    """Return the name of the parameter that takes the predictions, as it is meant."""
+    bare = function.func if isinstance(function, partial) else function
+    if any(inspect.unwrap(bare) is inspect.unwrap(loss) for loss in LOG_LOSSES):
+        return "y_proba"
+    parameters = list(inspect.signature(function).parameters)
+    return parameters[1] if len(parameters) > 1 else ""  # It may take `*args`.
+
+
+def _made_up_fold(n_classes: int, n_right: int) -> FoldResult:
+    """Return answers that are right on `n_right` rows of each class.
+
+    Each class has hits and misses and no answer is certain, so any score is finite.
+    """
+    true = np.repeat(np.arange(n_classes), MADE_UP_ROWS)
+    is_right = np.tile(np.arange(MADE_UP_ROWS) < n_right, n_classes)
+    next_class = (true + 1) % n_classes
+    predicted = np.where(is_right, true, next_class)
+    certain, even = np.eye(n_classes)[predicted], 1 / n_classes
+    probabilities = (certain + even) / 2
+    arrays = {
+        "true": true,
+        "predicted": predicted,
+        "probability": probabilities,
+        "decision": probabilities - even,
     }
-
-
-def _score_labels(true: Indices, predicted: Indices, positive: int) -> dict[str, float]:
-    """Count with NumPy: a frame for each of thousands of fits would take seconds."""
-    n_rows, n_classes = len(true), 1 + int(max(true.max(), predicted.max()))
-    tp, given, called = (
-        np.bincount(codes, minlength=n_classes).astype(float)
-        for codes in (true[true == predicted], true, predicted)
-    )
-    rates = class_rates(tp, called - tp, given - tp, n_rows - given - called + tp)
-    recalls, accuracy = rates["recall"][given > 0], tp.sum() / n_rows
-    # Matthews' correlation and Cohen's kappa are one excess of hits, scaled two ways.
-    t, p = given / n_rows, called / n_rows
-    excess, spread = accuracy - t @ p, np.sqrt((1 - t @ t) * (1 - p @ p))
-    return {
-        "g_mean": g_mean_of_recalls(recalls),
-        "tp_rate": rates["recall"][positive],
-        **{k: rates[k][positive] for k in ("tn_rate", "fp_rate", "precision", "f1")},
-        "macro_f1": rates["f1"][given + called > 0].mean(),
-        "micro_f1": accuracy,
-        "balanced_accuracy": recalls.mean(),
-        "mcc": excess / spread if spread else 0.0,
-        "kappa": excess / (1 - t @ p),
-    }
-
-
-def _score_ranking(result: FoldResult, positive: int) -> dict[str, float]:
-    values, true = result.class_scores, result.arrays["true"]
-    auc = precision = brier = np.nan
-    if values is not None:
-        two = values.shape[1] == 2
-        hits = true[:, None] == np.arange(values.shape[1])
-        scored = [positive] if two else np.unique(true).tolist()
-        auc, precision = np.mean([_areas(hits[:, k], values[:, k]) for k in scored], 0)
-        if "probability" in result.arrays:
-            errors = np.mean((values - hits) ** 2, axis=0)
-            brier = errors[positive] if two else errors.sum()
-    return {"roc_auc": auc, "average_precision": precision, "brier": brier}
-
-
-def _areas(hits: Bits, values: NDArray[Any]) -> tuple[float, float]:
-    _, level = np.unique(-values, return_inverse=True)
-    return ranking_areas(
-        *(np.bincount(level, of).astype(float) for of in (hits, ~hits))
-    )
+    return FoldResult(arrays=arrays)

@@ -11,14 +11,18 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
-LEVEL = 0.05
-PRIOR_STRENGTH = 0.5  # of the Bayesian test's one imagined tie
-N_DRAWS = 50_000  # from its posterior
+SIGNIFICANCE_LEVEL = 0.05
+TIE_DECIMALS = 12  # Scores that agree so far differ only by the error of summing.
+LEAST_SPREAD = 1e-10  # Gaps that span less are equal, but for that rounding.
+
+# The Bayesian test, with the defaults of its authors' `baycomp`.
+PRIOR_STRENGTH = 0.5  # the weight of its one imagined tie, where a data set weighs 1
+N_POSTERIOR_DRAWS = 50_000
 
 
 def round_off(values: Any) -> Any:
     """Round off the error of summing, so that equal scores tie."""
-    return np.round(values, 12)
+    return np.round(values, TIE_DECIMALS)
 
 
 def ranks(table: pd.DataFrame) -> pd.DataFrame:
@@ -31,10 +35,11 @@ def friedman(table: pd.DataFrame) -> tuple[float, float]:
 
     Both are NaN with fewer than three methods or two data sets.
     """
-    if table.shape[1] < 3 or len(table) < 2:
+    n_datasets, n_methods = table.shape
+    if n_methods < 3 or n_datasets < 2:
         return np.nan, np.nan
     ranked = ranks(table).to_numpy()
-    if not np.ptp(ranked):
+    if np.ptp(ranked) == 0:  # All methods tie everywhere, and SciPy would give NaN.
         return 0.0, 1.0
     statistic, p_value = stats.friedmanchisquare(*ranked.T)
     return float(statistic), float(p_value)
@@ -42,26 +47,38 @@ def friedman(table: pd.DataFrame) -> tuple[float, float]:
 
 def iman_davenport(table: pd.DataFrame) -> tuple[float, float]:
     """Iman and Davenport's F, which is less cautious than Friedman's χ², and its p."""
-    (n, k), chi2 = table.shape, friedman(table)[0]
-    if np.isclose(chi2, n * (k - 1)):
-        # All data sets agree, so F is infinite. The chance of that can be counted.
-        ties = ranks(table).iloc[0].value_counts()
-        orders = math.factorial(k) // math.prod(map(math.factorial, ties))
-        return np.inf, math.exp((1 - n) * math.log(orders))
-    statistic = (n - 1) * chi2 / (n * (k - 1) - chi2)
-    return statistic, float(stats.f.sf(statistic, k - 1, (k - 1) * (n - 1)))
+    n_datasets, n_methods = table.shape
+    chi2, _ = friedman(table)
+    highest_chi2 = n_datasets * (n_methods - 1)
+    if np.isclose(chi2, highest_chi2):  # All data sets agree, so F is infinite.
+        return np.inf, _chance_of_agreeing(table)
+    statistic = (n_datasets - 1) * chi2 / (highest_chi2 - chi2)
+    degrees_of_freedom = n_methods - 1, (n_methods - 1) * (n_datasets - 1)
+    return statistic, float(stats.f.sf(statistic, *degrees_of_freedom))
+
+
+def _chance_of_agreeing(table: pd.DataFrame) -> float:
+    """The chance that all data sets rank the methods as the first does, by luck."""
+    n_datasets, n_methods = table.shape
+    tie_sizes = ranks(table).iloc[0].value_counts()
+    n_orders = math.factorial(n_methods) // math.prod(map(math.factorial, tie_sizes))
+    # Through logarithms, as the number of orders may be too large for a float.
+    return math.exp(-(n_datasets - 1) * math.log(n_orders))
 
 
 def critical_difference(n_datasets: int, n_methods: int) -> float:
     """The least difference of mean ranks that Nemenyi's test calls significant."""
-    q = stats.studentized_range.isf(LEVEL, n_methods, np.inf)
+    # Demšar's q is the studentized range over √2, so he has 6 where this has 12.
+    q = stats.studentized_range.isf(SIGNIFICANCE_LEVEL, n_methods, np.inf)
     return float(q * np.sqrt(n_methods * (n_methods + 1) / (12 * n_datasets)))
 
 
 def leads_of(table: pd.DataFrame, control: str) -> pd.DataFrame:
     """The control less each other column; no columns if the control is not there."""
-    rivals = table.columns.drop(control) if control in table else table.columns[:0]
-    return round_off(table[rivals].rsub(table.get(control, 0), axis=0))
+    if control not in table:
+        return table.iloc[:, :0]
+    rivals = table.drop(columns=control)
+    return round_off(rivals.rsub(table[control], axis="index"))
 
 
 def against_control(
@@ -72,27 +89,38 @@ def against_control(
     With `test_to_train`, the ratio of their sizes, the rows are one data set's folds.
     """
     leads = leads_of(table, control)
-    rivals, sums = leads.columns, {}
+    rivals = leads.columns
     if test_to_train is None:
-        test, overall = "Wilcoxon", (np.sign(leads) * leads.abs().rank()).sum()
-        total = len(leads) * (len(leads) + 1) / 2  # The two sides share ties' ranks.
-        sums = {"r_plus": (total + overall) / 2, "r_minus": (total - overall) / 2}
+        test = "Wilcoxon"
         p_values = [wilcoxon(leads[rival]) for rival in rivals]
+        r_plus, r_minus = _rank_sums(leads)
+        rank_sums = {"r_plus": r_plus, "r_minus": r_minus}
+        is_ahead = r_plus > r_minus
     else:
-        test, overall = "corrected t", leads.mean()
+        test = "corrected t"
         p_values = [corrected_t_test(leads[rival], test_to_train) for rival in rivals]
-    counts = {"wins": leads > 0, "ties": leads == 0, "losses": leads < 0}
+        rank_sums = {}
+        is_ahead = leads.mean() > 0
     tests = pd.DataFrame(
         {
             "difference": leads.mean(),
-            **{name: rows.sum() for name, rows in counts.items()},
+            "wins": (leads > 0).sum(),
+            "ties": (leads == 0).sum(),
+            "losses": (leads < 0).sum(),
             "p_value": pd.Series(p_values, rivals, float),
         }
     )
     p_holm = holm(tests["p_value"])
-    side = np.where(overall > 0, "better", "worse")
-    verdict = np.where(p_holm < LEVEL, side, "undecided")
-    return tests.assign(p_holm=p_holm, test=test, verdict=verdict, **sums)
+    side = np.where(is_ahead, "better", "worse")
+    verdict = np.where(p_holm < SIGNIFICANCE_LEVEL, side, "undecided")
+    return tests.assign(p_holm=p_holm, test=test, verdict=verdict, **rank_sums)
+
+
+def _rank_sums(leads: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """Return each column's R+ and R−. A tie gives half of its rank to each."""
+    all_ranks = len(leads) * (len(leads) + 1) / 2
+    plus_less_minus = (np.sign(leads) * leads.abs().rank()).sum()
+    return (all_ranks + plus_less_minus) / 2, (all_ranks - plus_less_minus) / 2
 
 
 def wilcoxon(differences: ArrayLike) -> float:
@@ -101,13 +129,17 @@ def wilcoxon(differences: ArrayLike) -> float:
     SciPy's is exact only without ties and zeros, or for a dozen differences.
     """
     values = np.asarray(round_off(differences))
-    doubled = (2 * stats.rankdata(np.abs(values))).astype(int)  # Ranks may end in ½.
-    lesser = min(doubled[values > 0].sum(), doubled[values < 0].sum())
-    chances = np.r_[1.0, np.zeros(lesser)]  # of each sum, as signs are drawn at random
+    # Tied ranks may end in ½. Doubled, they are whole, and can index an array.
+    doubled = (2 * stats.rankdata(np.abs(values))).astype(int)
+    lesser_sum = min(doubled[values > 0].sum(), doubled[values < 0].sum())
+    # The chance of each sum up to that one, if a coin says whether each rank counts.
+    chances = np.zeros(lesser_sum + 1)
+    chances[0] = 1.0
     for rank in doubled[values != 0]:
         chances[rank:] += chances[:-rank]
         chances /= 2
-    return min(1.0, 2 * float(chances.sum()))
+    one_sided = float(chances.sum())
+    return min(1.0, 2 * one_sided)
 
 
 def bayesian_signed_rank(differences: ArrayLike, rope: float) -> tuple[float, ...]:
@@ -115,30 +147,48 @@ def bayesian_signed_rank(differences: ArrayLike, rope: float) -> tuple[float, ..
 
     This is the test of Benavoli et al. (2014). It draws from a fixed seed.
     """
-    values = np.r_[0, round_off(differences)]
-    strengths = np.r_[PRIOR_STRENGTH, np.ones(len(values) - 1)]
-    weights = np.random.default_rng(0).dirichlet(strengths, N_DRAWS)
-    means = round_off((values[:, None] + values) / 2)
-    above, below = (np.heaviside(side * means - rope, 0.5) for side in (1, -1))
-    regions = above, 1 - above - below, below
-    masses = np.array([((weights @ each) * weights).sum(axis=1) for each in regions])
-    leads = masses == masses.max(axis=0)
-    return tuple((leads / leads.sum(axis=0)).mean(axis=1).tolist())
+    observed = round_off(differences)
+    values = np.append(0, observed)  # The prior is one imagined tie.
+    strengths = np.append(PRIOR_STRENGTH, np.ones(len(observed)))
+    # Each draw from the posterior gives every value a weight.
+    weights = np.random.default_rng(0).dirichlet(strengths, N_POSTERIOR_DRAWS)
+
+    # Where the mean of each pair of values lies. One on a border counts half each way.
+    pair_means = round_off((values[:, None] + values) / 2)
+    above = np.heaviside(pair_means - rope, 0.5)
+    below = np.heaviside(-pair_means - rope, 0.5)
+    within = 1 - above - below
+
+    # A region's mass in a draw is the weight of its pairs. The heaviest wins the draw.
+    masses = np.array(
+        [
+            ((weights @ region) * weights).sum(axis=1)
+            for region in (above, within, below)
+        ]
+    )
+    is_heaviest = masses == masses.max(axis=0)
+    wins = is_heaviest / is_heaviest.sum(axis=0)
+    return tuple(wins.mean(axis=1).tolist())
 
 
 def corrected_t_test(differences: ArrayLike, test_to_train: float) -> float:
     """Two-sided p-value of Nadeau and Bengio's test for folds that overlap."""
     values = np.asarray(round_off(differences))
-    if len(values) < 2:
+    n_folds = len(values)
+    if n_folds < 2:
         return np.nan
-    if np.ptp(values) < 1e-10:  # Equal gaps tell nothing of their spread.
+    if np.ptp(values) < LEAST_SPREAD:  # Equal gaps tell nothing of their spread.
         return np.nan if values.any() else 1.0
-    error = np.sqrt(values.var(ddof=1) * (1 / len(values) + test_to_train))
-    return float(2 * stats.t.sf(abs(values.mean()) / error, len(values) - 1))
+    # The folds share training rows, so their mean is less sure than 1 / n_folds says.
+    standard_error = np.sqrt(values.var(ddof=1) * (1 / n_folds + test_to_train))
+    t = abs(values.mean()) / standard_error
+    return float(2 * stats.t.sf(t, df=n_folds - 1))
 
 
 def holm(p_values: pd.Series) -> pd.Series:
     """Holm's step-down correction. A test that could not be made does not count."""
     ordered = p_values.dropna().sort_values()
-    scaled = ordered * np.arange(len(ordered), 0, -1)
+    n_tests_left = np.arange(len(ordered), 0, -1)
+    scaled = ordered * n_tests_left
+    # No p-value may end below one that began lower.
     return scaled.cummax().clip(upper=1).reindex(p_values.index)

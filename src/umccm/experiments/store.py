@@ -9,25 +9,31 @@ from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
+import pandas as pd
 
 from umccm.core.output import replacing
 from umccm.experiments import migrations
-from umccm.experiments.scoring import FoldResult
+from umccm.experiments.fold_result import FoldResult
+from umccm.experiments.records import Run
 from umccm.reporting.tables import to_csv
 
 FORMAT = 2
-_WRITTEN = ("run.json", "scores.csv", "report.html", "tables", "figures")
+FOLDS_FOLDER = "saved-folds"
+# A run replaces these, so they must not be someone else's.
+REPLACED = ("run.json", "scores.csv", "report.html", "tables", "figures")
 
 
 @contextmanager
 def claim(folder: Path) -> Iterator[None]:
     """Make the folder ready and hold it, unless it has other files or is in use."""
-    taken = [name for name in _WRITTEN if (folder / name).exists()]
-    if taken and not (folder / "saved-folds").is_dir():
+    at_risk = [name for name in REPLACED if (folder / name).exists()]
+    is_ours = (folder / FOLDS_FOLDER).is_dir()
+    if at_risk and not is_ours:
         raise FileExistsError(
-            f"{folder} holds {taken[0]}, but no saved comparison; choose another folder"
+            f"{folder} holds {at_risk[0]}, but no saved comparison; "
+            "choose another folder"
         )
-    (folder / "saved-folds").mkdir(parents=True, exist_ok=True)
+    (folder / FOLDS_FOLDER).mkdir(parents=True, exist_ok=True)
     # SQLite's lock holds on every system, among threads too, and ends with a crash.
     with closing(sqlite3.connect(folder / ".lock", timeout=0)) as lock:
         try:
@@ -46,13 +52,13 @@ def save_fold(folder: Path, key: str, fold: FoldResult) -> None:
     arrays: dict[str, Any] = {"record": json.dumps(record).encode(), **fold.arrays}
     if fold.kept is not None:
         arrays["kept"] = fold.kept
-    with replacing(folder / "saved-folds" / f"{key}.npz") as path:
+    with replacing(_fold_path(folder, key)) as path:
         np.savez(path, **arrays)
 
 
 def load_fold(folder: Path, key: str) -> FoldResult | None:
     """Read a fold's result; None if it is missing or damaged."""
-    path = folder / "saved-folds" / f"{key}.npz"
+    path = _fold_path(folder, key)
     try:
         with path.open("rb") as file:
             arrays = dict(np.load(file, allow_pickle=False))
@@ -64,29 +70,35 @@ def load_fold(folder: Path, key: str) -> FoldResult | None:
     return FoldResult(record["scores"], arrays, record["history"], kept=kept)
 
 
-def save_run(folder: Path, run: dict[str, Any], scores: Any) -> None:
-    """Write the description of the run, and its scores."""
+def save_run(folder: Path, run: Run, scores: pd.DataFrame) -> None:
+    """Write the record of the run, and its scores."""
+    saved = {"format": FORMAT, **run.to_json()}
     with replacing(folder / "run.json") as path:
-        path.write_text(json.dumps({"format": FORMAT, **run}, indent=1), "utf-8")
+        path.write_text(json.dumps(saved, indent=1), "utf-8")
     with replacing(folder / "scores.csv") as path:
         path.write_bytes(to_csv(scores).encode())
 
 
-def load_run(folder: Path) -> tuple[dict[str, Any], dict[str, FoldResult]]:
-    """Read the description of the last finished run, and its results by key."""
+def load_run(folder: Path) -> tuple[Run, dict[str, FoldResult]]:
+    """Read the record of the last finished run, and its results by key."""
     path = folder / "run.json"
-    run = json.loads(path.read_text("utf-8"))
-    _check_format(run, path)
+    saved = json.loads(path.read_text("utf-8"))
+    _check_format(saved, path)
     by_key = {}
-    for result in run["results"]:
-        key, error = result["key"], result["error"]
+    for fit in saved["results"]:
+        key, error = fit["key"], fit["error"]
+        # A failure has no file, so that the next run tries it again.
         fold = FoldResult(error=error) if error else load_fold(folder, key)
         if fold is None:
             raise ValueError(f"{folder} has lost fold {key}; run the comparison again")
         by_key[key] = fold
-    if run.pop("format") == 1:
-        return migrations.from_format_1(run, by_key)
-    return run, by_key
+    if saved["format"] == 1:
+        saved, by_key = migrations.from_format_1(saved, by_key)
+    return Run.from_json(saved), by_key
+
+
+def _fold_path(folder: Path, key: str) -> Path:
+    return folder / FOLDS_FOLDER / f"{key}.npz"
 
 
 def _check_format(record: Any, path: Path) -> None:

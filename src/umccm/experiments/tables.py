@@ -6,12 +6,20 @@ import pandas as pd
 from umccm.experiments.names import MEAN_RANK, METRICS, Metric
 from umccm.reporting.tables import Cell, FormattedTable, format_numbers, from_columns
 
-_MAIN = ["g_mean", "tp_rate", "tn_rate", "roc_auc", "average_precision", "fit_seconds"]
+SUMMARY_METRICS = (
+    "g_mean",
+    "tp_rate",
+    "tn_rate",
+    "roc_auc",
+    "average_precision",
+    "fit_seconds",
+)
+SMALLEST_P = 0.001  # that is written out
 
 
 def mark_best(values: pd.Series, metric: Metric) -> list[Cell]:
-    """Format the values of one score, or mean ranks."""
-    return format_numbers(values, metric.decimals, metric.sign < 0)
+    """Format the values of one score, or mean ranks, with the best marked."""
+    return format_numbers(values, metric.decimals, metric.lower_is_better)
 
 
 def by_dataset(
@@ -21,28 +29,37 @@ def by_dataset(
     rows = []
     for name, row in values.iterrows():
         cells = mark_best(row, metric)
-        for i, spread in enumerate(() if std is None else std.loc[name]):
-            if not np.isnan(spread):
-                text = f"{cells[i].text} ± {spread:.{metric.decimals}f}"
-                cells[i] = cells[i]._replace(text=text)
+        if std is not None:
+            pairs = zip(cells, std.loc[name], strict=True)
+            cells = [_with_spread(cell, spread, metric) for cell, spread in pairs]
         rows.append([Cell(name), *cells])
     return FormattedTable(caption, ["Data set", *values.columns], rows)
+
+
+def _with_spread(cell: Cell, spread: float, metric: Metric) -> Cell:
+    if np.isnan(spread):
+        return cell
+    return cell._replace(text=f"{cell.text} ± {spread:.{metric.decimals}f}")
 
 
 def mark_failures(table: FormattedTable, failures: pd.DataFrame) -> None:
     """Say where a method failed, in a table from `by_dataset`."""
     rows = {row[0].text: row for row in table.rows}
     for dataset, method in failures[["dataset", "method"]].to_numpy():
-        rows[dataset][table.header.index(method, 1)] = Cell("failed")
+        # The search skips the first column, whose title a method might share.
+        column = table.header.index(method, 1)
+        rows[dataset][column] = Cell("failed")
 
 
 def add_totals(
     table: FormattedTable, means: pd.Series, ranks: pd.Series, metric: Metric
 ) -> None:
     """Put each method's mean and mean rank below a table from `by_dataset`."""
-    for title, row, kind in [("Mean", means, metric), ("Mean rank", ranks, MEAN_RANK)]:
-        cells = mark_best(row.reindex(table.header[1:]), kind)
-        table.totals.append([Cell(title), *cells])
+    methods = table.header[1:]
+    mean_cells = mark_best(means.reindex(methods), metric)
+    rank_cells = mark_best(ranks.reindex(methods), MEAN_RANK)
+    table.totals.append([Cell("Mean"), *mean_cells])
+    table.totals.append([Cell("Mean rank"), *rank_cells])
 
 
 def by_method(values: pd.DataFrame, metric: Metric, caption: str) -> FormattedTable:
@@ -55,7 +72,7 @@ def format_summary(
     summary: pd.DataFrame, ranked_by: dict[str, Metric], caption: str
 ) -> FormattedTable:
     """Lay out the main scores and the one that ranks go by, with a row a method."""
-    shown = {name: METRICS[name] for name in _MAIN} | ranked_by
+    shown = {name: METRICS[name] for name in SUMMARY_METRICS} | ranked_by
     shown["mean_rank"] = MEAN_RANK
     columns = {m.title: mark_best(summary[name], m) for name, m in shown.items()}
     return from_columns(caption, {"Method": summary.index, **columns})
@@ -63,18 +80,24 @@ def format_summary(
 
 def format_tests(tests: pd.DataFrame, control: str, metric: Metric) -> FormattedTable:
     """Lay out `Comparison.significance`, with the significant p-values marked."""
-    significant = tests["verdict"] != "undecided"
-    sums = {"R+": "r_plus", "R−": "r_minus"} if "r_plus" in tests else {}
     columns = {
-        "Against": tests.index,
-        "Difference": map("{:+.3f}".format, tests["difference"]),
-        **{name.title(): tests[name] for name in ("wins", "ties", "losses")},
-        **{title: map("{:.1f}".format, tests[name]) for title, name in sums.items()},
-        "p": map(_p_value, tests["p_value"]),
-        "Holm's p": map(Cell, map(_p_value, tests["p_holm"]), significant),
+        "Against": list(tests.index),
+        "Difference": [f"{difference:+.3f}" for difference in tests["difference"]],
+        "Wins": list(tests["wins"]),
+        "Ties": list(tests["ties"]),
+        "Losses": list(tests["losses"]),
     }
-    test = "".join(f" ({name} test)" for name in set(tests["test"]))
-    caption = f"{control} against each method, by {metric.title}{test}"
+    if "r_plus" in tests:
+        columns["R+"] = [f"{rank_sum:.1f}" for rank_sum in tests["r_plus"]]
+        columns["R−"] = [f"{rank_sum:.1f}" for rank_sum in tests["r_minus"]]
+    columns["p"] = [_p_value(p) for p in tests["p_value"]]
+    columns["Holm's p"] = [
+        Cell(_p_value(p), best=verdict != "undecided")
+        for p, verdict in zip(tests["p_holm"], tests["verdict"], strict=True)
+    ]
+    caption = f"{control} against each method, by {metric.title}"
+    if not tests.empty:
+        caption += f" ({tests['test'].iloc[0]} test)"
     return from_columns(caption, columns)
 
 
@@ -101,4 +124,6 @@ def format_rank_tests(tests: dict[str, tuple[float, float]]) -> FormattedTable:
 
 
 def _p_value(p: float) -> str:
-    return "n/a" if np.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"
+    if np.isnan(p):
+        return "n/a"
+    return f"<{SMALLEST_P}" if p < SMALLEST_P else f"{p:.3f}"

@@ -1,1 +1,1 @@
-"""The baselines that no library has, for `compare`."""
+"""Our own baselines for `compare`: those that no library has, and named variants."""

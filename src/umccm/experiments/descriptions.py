@@ -1,0 +1,61 @@
+"""Write a method down, so that a reader of the report can repeat the run."""
+
+from functools import partial
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from umccm.experiments.parameters import parameters_of
+from umccm.sampler import UMCCMSampler
+
+MAX_DEPTH = 8  # of objects within objects; they may refer to each other in a circle
+
+
+def describe(thing: Any, with_defaults: bool = True, depth: int = MAX_DEPTH) -> str:
+    """Write an object down with its parameters, and never with its address.
+
+    An estimator's `repr` omits the parameters at their defaults, which may change
+    between releases. `with_defaults` lists them too.
+    """
+    if depth == 0:
+        return "..."
+    inner = partial(describe, with_defaults=with_defaults, depth=depth - 1)
+    if isinstance(thing, list | tuple):
+        listed = ", ".join(map(inner, thing))
+        return f"[{listed}]" if isinstance(thing, list) else f"({listed})"
+    if isinstance(thing, dict):
+        listed = ", ".join(f"{key!r}: {inner(value)}" for key, value in thing.items())
+        return "{" + listed + "}"
+    if isinstance(thing, partial):
+        return "partial" + inner((thing.func, *thing.args, thing.keywords))
+    if hasattr(thing, "__self__") and hasattr(thing, "__func__"):  # a bound method
+        return f"{inner(thing.__self__)}.{thing.__name__}"
+    if hasattr(thing, "__qualname__"):  # a class, or a function with what it encloses
+        cells = getattr(thing, "__closure__", None) or ()
+        enclosed = inner([cell.cell_contents for cell in cells]) if cells else ""
+        return f"{thing.__qualname__}{enclosed}"
+    text = " ".join(repr(thing).split())
+    shows_address = " at 0x" in text and not isinstance(thing, str)
+    if shows_address or (with_defaults and hasattr(thing, "get_params")):
+        parameters = parameters_of(thing, deep=False)
+        listed = ", ".join(f"{key}={inner(value)}" for key, value in parameters.items())
+        return f"{type(thing).__name__}({listed})"
+    return text
+
+
+def fitness_name(method: Any) -> str:
+    """Name what a method's search maximises; "" if that is not known.
+
+    Searches with the same name share a figure of their convergence.
+    """
+    if isinstance(method, Pipeline):
+        names = (fitness_name(step) for _, step in method.steps)
+        return next((name for name in names if name), "")
+    if not isinstance(method, UMCCMSampler):
+        return str(getattr(method, "fitness_name", ""))
+    if method.fitness not in (None, "paper"):
+        return describe(method.fitness)
+    # The paper's operators bring the paper's fitness with them.
+    if method.fitness == "paper" or method.operators == "paper":
+        return "plain 1-NN G-means"
+    return "regularized 1-NN G-means"
