@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from umccm.core.arrays import Floats
-from umccm.decisions.uncertainty import effective_flagged_rows, wilson
+from umccm.core.arrays import Bits, Floats, Indices
+from umccm.decisions.uncertainty import effective_flagged_rows, effective_rows, wilson
 
 # The table has a cut for each of these round figures.
 LISTED_FLAG_RATES = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5]
@@ -45,3 +45,29 @@ def cuts_table(
         low, high = wilson(share, n_rows)
         table |= {name: share, f"{name}_low": low, f"{name}_high": high}
     return pd.DataFrame(table)
+
+
+def counted_cuts_table(
+    scores: Floats, is_positive: Bits, groups: Indices
+) -> pd.DataFrame:
+    """Return the table as it is counted on labelled rows, of both kinds."""
+    of_all = np.sort(scores)
+    of_class = np.sort(scores[is_positive])
+
+    def rates(cuts: Floats) -> tuple[Floats, Floats]:
+        """Return the recall and the flag rate at each cut."""
+        recall = 1 - of_class.searchsorted(cuts) / len(of_class)
+        flag_rate = 1 - of_all.searchsorted(cuts) / len(of_all)
+        return np.asarray(recall), np.asarray(flag_rate)
+
+    cuts = np.unique(of_all)[::-1]
+    listed = listed_cuts(cuts, *rates(cuts))
+    if len(listed):  # Where nearly all rows tie there is none, and every cut is shown.
+        # Each moves up to a row's own score, which flags the same rows.
+        cuts = np.unique(of_all[of_all.searchsorted(listed)])[::-1]
+
+    sizes = [
+        effective_rows(np.ones(len(own)), own) for own in (groups[is_positive], groups)
+    ]
+    recall, flag_rate = rates(cuts)
+    return cuts_table(cuts, recall, flag_rate, float(is_positive.mean()), sizes)

@@ -1,21 +1,37 @@
-"""How each column was distributed in training, in a few bins: what drift is from."""
+"""How each column was distributed in training, in a few bins, to measure drift from.
+
+Every column has the same number of bins, and its last is for missing values.
+
+- A number's bin 0 has training's least value and all below it. Bins 1 to 9 end at the
+  deciles, and bin 10 has all above the ninth.
+- A category's bins 0 to 9 have its commonest values, and bin 10 all the others.
+"""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from umccm.core.arrays import Floats, Indices
+from umccm.core.arrays import Bits, Floats, Indices
 from umccm.core.parts import Part, require, require_array, require_positions
 from umccm.encoding.dates import DatePart
+from umccm.parsing.categories import UNKNOWN
 from umccm.parsing.dates import DAY
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
 
 N_EDGES = 11  # the least value, the deciles and the greatest
-OTHER, MISSING, N_BINS = 10, 11, 12  # The bins before them go by the edges, or codes.
-LEAST_SHARE, LEAST_ROWS = 0.02, 10  # of a category that has a bin of its own
-_NO_CODE = -2
+N_COMMON = 10  # The most categories that have bins of their own.
+OTHER = 10  # the bin of the other categories
+MISSING = 11  # the bin of missing values
+N_BINS = 12
+
+# A category needs both to get a bin, as the share of a rarer one is mostly noise.
+MIN_COMMON_SHARE = 0.02
+MIN_COMMON_ROWS = 10
+
+_NO_CODE = -2  # fills the bins that no category has; unlike -1, no row has this code
+_MAX_STORED_ROWS = 1e15  # A file that counts more is damaged.
 
 
 def watched_columns(schema: Schema) -> Indices:
@@ -25,13 +41,14 @@ def watched_columns(schema: Schema) -> Indices:
     return np.asarray(columns[columns != schema.grouped_by])
 
 
-def is_span(schema: Schema, j: int) -> bool:
+def is_span(schema: Schema, column: int) -> bool:
     """Whether a column is watched as days from the rows' time, as it moves with it."""
-    return schema.kinds[j] == "date" and "time" in schema.kinds and schema.time_is_date
+    has_calendar_time = "time" in schema.kinds and schema.time_is_date
+    return schema.kinds[column] == "date" and has_calendar_time
 
 
 def watched_numbers(schema: Schema, values: Values, columns: Indices) -> Floats:
-    """Return these measured columns of what a schema has read, (columns, rows)."""
+    """Return these measured columns as they are watched, (columns, rows)."""
     numbers = values.select(columns).T.astype(float)
     for position, column in enumerate(columns.tolist()):
         if is_span(schema, column):
@@ -40,16 +57,23 @@ def watched_numbers(schema: Schema, values: Values, columns: Indices) -> Floats:
 
 
 def number_bins(numbers: Floats, edges: Floats) -> Indices:
-    """Return each number's bin. A bin includes its upper edge."""
+    """Return each number's bin. A bin includes its upper edge, and the top has none."""
     return np.where(np.isnan(numbers), MISSING, edges[:-1].searchsorted(numbers))
 
 
-def category_bins(codes: Indices, common: Indices, is_missing: object) -> Indices:
-    """Return each code's bin."""
-    bins = np.full(codes.max() + 2, OTHER)  # The last is for unknown codes.
-    is_there = (common >= 0) & (common <= codes.max())
-    bins[common[is_there]] = np.flatnonzero(is_there)
-    return np.where(np.asarray(is_missing), MISSING, bins[codes])
+def category_bins(codes: Indices, common: Indices, is_missing: Bits) -> Indices:
+    """Return each code's bin, given the codes that have bins of their own."""
+    bins = np.full(len(codes), OTHER)
+    for number, code in enumerate(common):
+        bins[codes == code] = number
+    bins[is_missing] = MISSING
+    return bins
+
+
+def shares_of_present(shares: Floats) -> Floats:
+    """Return the bins' shares among the values that are not missing; or all zeros."""
+    present = shares[:MISSING]
+    return np.asarray(present / (present.sum() or 1))
 
 
 @dataclass(frozen=True)
@@ -57,10 +81,10 @@ class Distributions(Part):
     """The share of a sample of the training rows in each bin of each watched column."""
 
     tag = "distributions"
-    measured: Indices  # positions among the user's columns
+    measured: Indices  # the numbers' and dates' positions among the user's columns
     edges: Floats  # (measured, N_EDGES)
-    categorical: Indices
-    common: Indices  # (categorical, OTHER): the codes that have bins
+    categorical: Indices  # the categories' positions
+    common: Indices  # (categorical, N_COMMON): the codes that have bins
     shares: Floats  # (measured and then categorical, N_BINS)
     n_sampled: float  # effective rows
     n_rows: int  # in training
@@ -72,10 +96,11 @@ class Distributions(Part):
         """Bin the watched columns of a sample."""
         columns = watched_columns(schema)
         is_category = np.isin(columns, schema.categorical)
-        measured, categorical = columns[~is_category], columns[is_category]
+        measured = columns[~is_category]
+        categorical = columns[is_category]
         edges, of_numbers = _count_numbers(watched_numbers(schema, sample, measured))
         common, of_categories = _count_categories(schema, sample, categorical)
-        shares = np.r_[of_numbers, of_categories] / len(sample.codes)
+        shares = np.concatenate([of_numbers, of_categories]) / len(sample)
         return cls(measured, edges, categorical, common, shares, n_sampled, n_rows)
 
     def check(self, schema: Schema) -> None:
@@ -83,40 +108,57 @@ class Distributions(Part):
         n_categorical = require_positions(self.categorical, len(schema.kinds))
         require(np.isin(self.measured, schema.measured).all(), "distributions")
         require_array(self.edges, float, n_measured, N_EDGES)
-        require_array(self.common, np.intp, n_categorical, OTHER)
+        require_array(self.common, np.intp, n_categorical, N_COMMON)
         require_array(self.shares, float, n_measured + n_categorical, N_BINS)
-        for j, codes in zip(self.categorical, self.common, strict=True):
-            require(schema.kinds[j] == "category", "distributions")
-            require(codes.max() < len(schema.categories[j]), "distributions")
+        for column, codes in zip(self.categorical, self.common, strict=True):
+            require(schema.kinds[column] == "category", "distributions")
+            require(codes.max() < len(schema.categories[column]), "distributions")
         require(((self.shares >= 0) & (self.shares <= 1)).all(), "distributions")
-        require(0 < self.n_sampled < 1e15 and 0 < self.n_rows < 1e15, "distributions")
+        require(0 < self.n_sampled < _MAX_STORED_ROWS, "distributions")
+        require(0 < self.n_rows < _MAX_STORED_ROWS, "distributions")
 
 
 def _count_categories(
     schema: Schema, sample: Values, columns: Indices
 ) -> tuple[Indices, Floats]:
     """Return each column's common codes, and the rows in each of its bins."""
-    common = np.full((len(columns), OTHER), _NO_CODE, np.intp)
-    counts, n_rows = np.zeros((len(columns), N_BINS)), len(sample.codes)
-    for i, k in enumerate(schema.categorical.searchsorted(columns)):
-        found = np.bincount(sample.codes[:, k] + 1, minlength=2)[1:]  # Unknown is -1.
-        if schema.known[k].missing_code == 0:
-            counts[i, MISSING], found[0] = found[0], 0
-        codes = np.flatnonzero(found >= max(LEAST_ROWS, LEAST_SHARE * n_rows))
-        codes = codes[np.argsort(-found[codes], kind="stable")[:OTHER]]
-        common[i, : len(codes)], counts[i, : len(codes)] = codes, found[codes]
-    counts[:, OTHER] = n_rows - counts.sum(axis=1)
+    common = np.full((len(columns), N_COMMON), _NO_CODE, np.intp)
+    counts = np.zeros((len(columns), N_BINS))
+    min_rows = max(MIN_COMMON_ROWS, MIN_COMMON_SHARE * len(sample))
+    for i, column in enumerate(columns.tolist()):
+        codes = sample[column]
+        rows_of_code = np.bincount(codes[codes != UNKNOWN], minlength=1)
+        missing_code = schema.known[
+            schema.categorical.searchsorted(column)
+        ].missing_code
+        if missing_code != UNKNOWN:  # It has its own bin, and must not get another.
+            counts[i, MISSING] = rows_of_code[missing_code]
+            rows_of_code[missing_code] = 0
+
+        frequent = np.flatnonzero(rows_of_code >= min_rows)
+        chosen = frequent[np.argsort(-rows_of_code[frequent], kind="stable")[:N_COMMON]]
+        common[i, : len(chosen)] = chosen
+        counts[i, : len(chosen)] = rows_of_code[chosen]
+    counts[:, OTHER] = len(sample) - counts.sum(axis=1)
     return common, counts
 
 
 def _count_numbers(numbers: Floats) -> tuple[Floats, Floats]:
-    """Return each column's edges, and the rows in each of its bins."""
-    rising = np.sort(numbers, axis=1)
+    """Return each column's edges, and the rows in each of its bins.
+
+    It sorts once for both, which is quicker than taking quantiles and then binning.
+    """
+    n_columns, n_rows = numbers.shape
+    rising = np.sort(numbers, axis=1)  # NaN comes last.
     n_present = np.count_nonzero(~np.isnan(rising), axis=1, keepdims=True)
-    places = np.arange(N_EDGES) * (n_present - 1).clip(0) // (N_EDGES - 1)
-    edges = np.nan_to_num(np.take_along_axis(rising, places, axis=1))
-    below = np.empty((len(edges), N_EDGES - 1))
-    for column, own, out in zip(rising, edges, below, strict=True):
-        out[:] = column.searchsorted(own[:-1], "right")
-    ends = np.c_[below, n_present, np.full(len(edges), numbers.shape[1])]
-    return edges, np.diff(ends, prepend=0)
+    last_present = (n_present - 1).clip(0)
+    ranks = np.arange(N_EDGES) * last_present // (N_EDGES - 1)
+    edges = np.nan_to_num(np.take_along_axis(rising, ranks, axis=1))  # 0 if empty
+
+    # The rows in each bin and in all those before it.
+    totals = np.empty((n_columns, N_BINS))
+    for i in range(n_columns):
+        totals[i, : N_EDGES - 1] = rising[i].searchsorted(edges[i, :-1], "right")
+    totals[:, N_EDGES - 1] = n_present[:, 0]
+    totals[:, MISSING] = n_rows
+    return edges, np.diff(totals, prepend=0)

@@ -22,14 +22,19 @@ from umccm.decisions.hybrids import Cells, Hybrids
 from umccm.decisions.shapley import all_coalitions, paired_orders, shapley_values
 from umccm.encoding.table import Encoding
 from umccm.parsing import frames
+from umccm.parsing.categories import UNKNOWN
 from umccm.parsing.names import matches
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
 
+# The time of an explanation grows with each of these.
 BACKGROUND_ROWS = 12
-HYBRIDS = 480  # that a member scores for a row, unless one pair of orders takes more
-MOST_ENUMERATED = 6  # columns, for which every coalition is scored
-MOST_COLUMNS = 1000
+HYBRIDS_PER_MEMBER = 480  # for each row; on a wide table, more
+MAX_ENUMERATED_COLUMNS = 6  # Up to here, scoring every coalition costs about as much.
+MAX_EXPLAINED_COLUMNS = 1000
+
+ORDER_SEED = 0  # Every row is explained by the same orders of the columns.
+TINY = 1e-300  # It keeps logs and quotients finite, and changes no other result.
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class Background(Part):
 
     tag = "background"
     numbers: Floats  # (rows, measured columns)
-    is_missing: Bits
+    is_missing: Bits  # of the numbers, which are then 0
     codes: Indices  # (rows, category columns)
 
     @classmethod
@@ -48,23 +53,16 @@ class Background(Part):
         A dozen random rows would stand badly for any one column. These stand well for
         each, and the ranks keep the columns' correlations.
         """
-        n_rows = len(sample.codes)
-        some = rng.choice(n_rows, BACKGROUND_ROWS, replace=n_rows < BACKGROUND_ROWS)
-        places = (2 * np.arange(len(some)) + 1) * n_rows // (2 * len(some))
-
-        def spread(array: Any) -> Any:
-            order = np.lexsort((rng.random(array[some].shape), array[some]), axis=0)
-            quantiles = np.sort(array, axis=0)[places]
-            return np.take_along_axis(quantiles, order.argsort(axis=0), axis=0)
-
-        numbers = spread(sample.numbers)
-        return cls(np.nan_to_num(numbers), np.isnan(numbers), spread(sample.codes))
+        n_rows = len(sample)
+        drawn = rng.choice(n_rows, BACKGROUND_ROWS, replace=n_rows < BACKGROUND_ROWS)
+        numbers = _quantiles_ranked_as(sample.numbers, drawn, rng)
+        codes = _quantiles_ranked_as(sample.codes, drawn, rng)
+        return cls(np.nan_to_num(numbers), np.isnan(numbers), codes)
 
     def values(self, schema: Schema) -> Values:
         """The rows, as a schema would have read them."""
-        return schema.values(
-            np.where(self.is_missing, np.nan, self.numbers), self.codes
-        )
+        numbers = np.where(self.is_missing, np.nan, self.numbers)
+        return schema.values(numbers, self.codes)
 
     def check(self, schema: Schema) -> None:
         shape = BACKGROUND_ROWS, len(schema.measured)
@@ -72,20 +70,31 @@ class Background(Part):
         require_array(self.is_missing, bool, *shape)
         require_array(self.codes, np.intp, BACKGROUND_ROWS, len(schema.known))
         sizes = [len(known) for known in schema.known]
-        require(((self.codes >= -1) & (self.codes < sizes)).all(), "background")
+        require(((self.codes >= UNKNOWN) & (self.codes < sizes)).all(), "background")
+
+
+def _quantiles_ranked_as(array: Any, drawn: Indices, rng: Generator) -> Any:
+    """Return `array[drawn]`, each column's values replaced in rank by its quantiles."""
+    # Cut the sorted rows into as many equal runs as are drawn, and take their middles.
+    middles = (2 * np.arange(len(drawn)) + 1) * len(array) // (2 * len(drawn))
+    quantiles = np.sort(array, axis=0)[middles]
+    # Ties are broken at random, or columns with many would seem to rise together.
+    tie_breakers = rng.random(array[drawn].shape)
+    ranks = np.lexsort((tie_breakers, array[drawn]), axis=0).argsort(axis=0)
+    return np.take_along_axis(quantiles, ranks, axis=0)
 
 
 def is_too_wide(schema: Schema) -> bool:
     """Whether a table has too many columns in use to be summarised column by column."""
-    return len(schema.used) > MOST_COLUMNS
+    return len(schema.used) > MAX_EXPLAINED_COLUMNS
 
 
 def check_width(schema: Schema) -> None:
     """Refuse a model whose explanations would take seconds for each row."""
     if is_too_wide(schema):
         raise ValueError(
-            f"reasons are for models of at most {MOST_COLUMNS:,} columns, and this has "
-            f"{len(schema.used):,}; fit it on the columns that lead in "
+            f"reasons are for models of at most {MAX_EXPLAINED_COLUMNS:,} columns, "
+            f"and this has {len(schema.used):,}; fit it on the columns that lead in "
             "feature_importances_"
         )
 
@@ -98,70 +107,92 @@ def explain(
     X: Table,
     align: Callable[[Table], Table],
 ) -> pd.DataFrame:
-    """Explain class `k`, in the layout of the user's own `X`."""
-    hybrids, committee = Hybrids(encoding, committee.columns), committee.narrowed()
-    sources, owners = np.unique(hybrids.owners, return_inverse=True)
-    others = hybrids.cells(background.values(encoding.schema))
+    """Explain class `k`, in the layout of the user's own `X`.
+
+    `align` returns a table with training's columns, in training's order.
+    """
+    hybrids = Hybrids(encoding, committee.columns)
+    committee = committee.narrowed()
     log_odds = partial(_log_odds, hybrids, k)
-    if getattr(X, "ndim", 0) == 2 and not X.shape[0]:  # As when no row was flagged.
+    background_cells = hybrids.cells(background.values(encoding.schema))
+    # The columns that the model sees, and each cell's column, numbered among them.
+    used, owners = np.unique(hybrids.owners, return_inverse=True)
+
+    has_no_rows = getattr(X, "ndim", 0) == 2 and X.shape[0] == 0
+    if has_no_rows:  # As when no row was flagged. `align` would refuse it.
         columns = getattr(X, "columns", encoding.schema.names or None)
         frame = pd.DataFrame(np.zeros(X.shape), getattr(X, "index", None), columns)
     else:
-        table, given = align(X), frames.as_table(X)
-        columns, places = _layout(encoding.schema, given)
-        values = np.zeros((table.shape[0], len(columns)))
-        for rows in batches(len(values), max(table.shape[1], len(owners))):
-            own = hybrids.cells(encoding.read(frames.rows_of(table, rows)))
-            found = _of_committee(committee, log_odds, own, others, owners)
-            values[rows, places[sources]] = found
-        frame = pd.DataFrame(values, getattr(given, "index", None), columns, copy=False)
-    frame.attrs["base"] = float(log_odds(committee, others).mean())
+        table = align(X)
+        given = frames.as_table(X)
+        columns, position_in_given = _layout(encoding.schema, given)
+        reasons = np.zeros((table.shape[0], len(columns)))
+        for rows in batches(len(reasons), max(table.shape[1], len(owners))):
+            cells = hybrids.cells(encoding.read(frames.rows_of(table, rows)))
+            reasons[rows, position_in_given[used]] = _committee_values(
+                committee, log_odds, cells, background_cells, owners
+            )
+        index = getattr(given, "index", None)
+        frame = pd.DataFrame(reasons, index, columns, copy=False)
+    frame.attrs["base"] = float(log_odds(committee, background_cells).mean())
     return frame
 
 
-def _of_committee(
+def _committee_values(
     committee: Committee,
     log_odds: Callable[[Committee, Cells], Floats],
     rows: Cells,
     background: Cells,
     owners: Indices,
 ) -> Floats:
-    """Enumerate few columns. Of more, each member walks orders of its own.
+    """Return Shapley values, (rows, columns): exact for few columns, else estimates.
 
-    That buys several times the orders for the price. The members' mean log odds are
-    not quite the committee's; the columns share the gap by their size.
+    For an estimate, each member is explained alone, by random orders of its own. That
+    tries several times as many orders as explaining the committee would in that time.
     """
-    n_columns, score = owners.max() + 1, partial(log_odds, committee)
-    if n_columns <= MOST_ENUMERATED:
+    n_columns = owners.max() + 1
+    score = partial(log_odds, committee)
+    if n_columns <= MAX_ENUMERATED_COLUMNS:
         design = all_coalitions(n_columns, len(background))
         return shapley_values(score, design, rows, background, owners)
-    values, rng = np.zeros((len(rows), n_columns)), np.random.default_rng(0)
+
+    rng = np.random.default_rng(ORDER_SEED)
+    values = np.zeros((len(rows), n_columns))
     for member in committee.members:
-        alone = partial(log_odds, replace(committee, members=[member]))
-        design = paired_orders(n_columns, len(background), HYBRIDS, rng)
-        values += shapley_values(alone, design, rows, background, owners)
+        member_score = partial(log_odds, replace(committee, members=[member]))
+        design = paired_orders(n_columns, len(background), HYBRIDS_PER_MEMBER, rng)
+        values += shapley_values(member_score, design, rows, background, owners)
     values /= len(committee.members)
+
+    # The members' mean log odds are not quite the committee's. So that the values add
+    # up to the latter, the columns share the gap by the size of their values.
     gaps = score(rows) - score(background).mean() - values.sum(axis=1)
     sizes = np.abs(values)
-    values += sizes * (gaps / (sizes.sum(axis=1) + 1e-300))[:, None]
+    gap_per_size = gaps / (sizes.sum(axis=1) + TINY)
+    values += sizes * gap_per_size[:, None]
     return values
 
 
 def _layout(schema: Schema, given: Table) -> tuple[Any, Indices]:
-    """Return the user's columns, and where among them each of training's is."""
-    names, places = frames.names_of(given), np.arange(len(schema.kinds))
+    """Return the result's column names, and where each of training's columns is in it.
+
+    Only the positions of the columns in use mean anything.
+    """
+    names = frames.names_of(given)
+    positions = np.arange(len(schema.kinds))
     if not names:
-        return schema.names or range(given.shape[1]), places
-    found = matches(schema.names, names)
-    if schema.names and all(schema.names[j] in found for j in schema.used):
-        places[:] = 0  # The others have no reasons to put anywhere.
-        places[schema.used] = [names.index(found[schema.names[j]]) for j in schema.used]
-    return given.columns, places
+        return schema.names or range(given.shape[1]), positions
+    given_name = matches(schema.names, names)
+    if schema.names and all(schema.names[j] in given_name for j in schema.used):
+        for j in schema.used:
+            positions[j] = names.index(given_name[schema.names[j]])
+    return given.columns, positions
 
 
 def _log_odds(hybrids: Hybrids, k: int, committee: Committee, cells: Cells) -> Floats:
     """Return the log odds of class `k` against all the others."""
     probabilities = committee(hybrids.matrix(cells))
+    own = probabilities[:, k]
+    # Their sum keeps digits that 1 − own would lose, where the class is nearly certain.
     others = np.delete(probabilities, k, axis=1).sum(axis=1)
-    own, others = np.log(np.maximum([probabilities[:, k], others], 1e-300))
-    return np.asarray(own - others)
+    return np.asarray(np.log(np.maximum(own, TINY)) - np.log(np.maximum(others, TINY)))

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from umccm.decisions.drift import LARGE_PSI, percent
+from umccm.core.arrays import Floats, Indices
+from umccm.decisions.significance import LARGE_PSI
 from umccm.decisions.uncertainty import wilson
 from umccm.parsing.names import shown
 from umccm.reporting.figures import (
@@ -16,21 +18,33 @@ from umccm.reporting.figures import (
     precision_recall_line,
     shorten,
 )
-from umccm.reporting.intervals import OVERALL, Outcomes
+from umccm.reporting.intervals import CLASS_RATES, OVERALL, Outcomes
 from umccm.reporting.pages import Section, write_page
 from umccm.reporting.results import Evaluation
 from umccm.reporting.tables import Cell, FormattedTable, from_columns
+from umccm.reporting.wording import percent
 
-MOST_FINDINGS, MOST_DRIFT_ROWS = 10, 50
-CALIBRATION_BINS, ROWS_PER_BIN = 10, 10  # Rows of the class that a bin should expect.
-_TITLES = ["G-means", "ROC AUC", "Average precision", "Brier score"]
+MAX_FINDINGS = 10  # at the top of the page
+MAX_DRIFT_TABLE_ROWS = 50  # unless more have an alarm
+MAX_DRIFT_NAME_LENGTH = 32  # That table is wide already.
+
+MAX_CALIBRATION_BINS = 10
+POSITIVES_PER_BIN = 10  # that a bin should expect, for its share to mean something
+
+# Axes go a little beyond the data, so that a point at the end is not cut in half.
+RATE_LIMITS = (0, 1.02)
+CALIBRATION_HEADROOM = 1.05
+
+_OVERALL_TITLES = ["G-means", "ROC AUC", "Average precision", "Brier score"]
+_RATE_TITLES = ["Recall", "FP-rate", "Precision"]
 
 
 def write_evaluation(result: Evaluation, path: Path) -> None:
     """Write the evaluation as one HTML file."""
     findings = result.findings
-    if (n_more := len(findings) - MOST_FINDINGS) > 0:
-        findings[MOST_FINDINGS:] = [f"The table of drift marks {n_more:,} more."]
+    n_more = len(findings) - MAX_FINDINGS
+    if n_more > 0:
+        findings[MAX_FINDINGS:] = [f"The table of drift marks {n_more:,} more."]
     with figure_style():
         sections = [
             Section("", findings, style="warning"),
@@ -42,9 +56,11 @@ def write_evaluation(result: Evaluation, path: Path) -> None:
 
 
 def _labelled_sections(result: Evaluation) -> list[Section]:
+    """Return the sections that take labels, as far as there is anything to show."""
     if result.scores is None or result.outcomes is None:
         return []
-    label, outcomes = shown(str(result.label)), result.outcomes
+    label = shown(str(result.label))
+    outcomes = result.outcomes
     text = [
         "G-means is the geometric mean of the classes' recalls. ROC AUC and average "
         f"precision say how well {label} is ranked above the rest: by chance they are "
@@ -62,7 +78,7 @@ def _labelled_sections(result: Evaluation) -> list[Section]:
         "Right: the share of rows that were so, against the probability that they were "
         "given. Points near the diagonal can be taken at their word."
     )
-    figures = {"precision-recall and calibration": (_curves(outcomes), caption)}
+    figures = {"precision-recall and calibration": (_figure(outcomes), caption)}
     lost: dict[str, Any] = {
         "Column": map(shorten, result.importances.index),
         "ROC AUC lost": [f"{loss:z.3f}" for loss in result.importances],
@@ -81,25 +97,26 @@ def score_tables(result: Evaluation) -> dict[str, FormattedTable]:
     if result.scores is None or result.outcomes is None:
         return {}
     texts = [_with_interval(*row) for row in result.scores.to_numpy()]
-    classes, n_overall = result.outcomes.classes, len(OVERALL)
+    classes = result.outcomes.classes
+    n_overall = len(OVERALL)
     counts = np.bincount(result.outcomes.labels, minlength=len(classes))
-    rates = np.reshape(texts[n_overall:], (3, -1))
-    each: dict[str, Any] = {
+    rates = np.reshape(texts[n_overall:], (len(CLASS_RATES), len(classes)))
+    by_class: dict[str, Any] = {
         "Class": [shorten(str(label)) for label in classes],
         "Rows": [f"{count:,}" for count in counts],
-        **dict(zip(["Recall", "FP-rate", "Precision"], rates, strict=True)),
+        **dict(zip(_RATE_TITLES, rates, strict=True)),
     }
-    overall: dict[str, Any] = {"Score": _TITLES, "Value": texts[:n_overall]}
+    overall: dict[str, Any] = {"Score": _OVERALL_TITLES, "Value": texts[:n_overall]}
     return {
         "scores": from_columns("Overall", overall),
-        "classes": from_columns("Each class against the rest", each),
+        "classes": from_columns("Each class against the rest", by_class),
     }
 
 
 def _with_interval(value: float, low: float, high: float) -> str:
     if np.isnan(value):
         return "n/a"
-    digits = 4 if 0 < value < 0.01 else 3
+    digits = 4 if 0 < value < 0.01 else 3  # A small value still shows two figures.
     within = "" if np.isnan(low) else f" ({low:.{digits}f} to {high:.{digits}f})"
     return f"{value:.{digits}f}{within}"
 
@@ -115,59 +132,75 @@ def _cuts_table(cuts: pd.DataFrame, label: str) -> FormattedTable:
     return from_columns(caption, columns)
 
 
-def _curves(outcomes: Outcomes) -> Figure:
+def _figure(outcomes: Outcomes) -> Figure:
+    """Draw the precision-recall curve and the calibration, side by side."""
     figure = Figure(figsize=(9, 3.8), layout="constrained")
     left, right = figure.subplots(1, 2, gridspec_kw={"wspace": 0.1})
-    is_positive, is_flagged = outcomes.is_positive, outcomes.decided == outcomes.k
-    left.plot(*precision_recall_line(is_positive, outcomes.scores), c=COLOURS[0])
-    left.axhline(is_positive.mean(), c="grey", ls=":")
-    if is_flagged.any():
-        now = is_flagged[is_positive].mean(), is_positive[is_flagged].mean()
-        left.plot(*now, "o", c=COLOURS[1])
-    left.set(xlabel="Recall", ylabel="Precision", xlim=(0, 1.02), ylim=(0, 1.02))
-
-    given, found, sizes = _calibration(outcomes)
-    errors = abs(np.array(wilson(found, sizes)) - found)
-    right.errorbar(given, found, errors, fmt="o", c=COLOURS[0], ms=4, lw=1)
-    limits = 0, 1.05 * max(given.max(), (found + errors[1]).max())
-    right.plot(limits, limits, c="grey", ls=":")
-    right.set(
-        xlabel="Probability given", ylabel="Share found", xlim=limits, ylim=limits
-    )
+    _plot_precision_recall(left, outcomes)
+    _plot_calibration(right, outcomes)
     return figure
 
 
-def _calibration(outcomes: Outcomes) -> tuple[Any, Any, Any]:
-    """Bin by equal sums of probability, as equal sizes would crowd at zero."""
-    order = outcomes.scores.argsort()
-    scores, is_positive = outcomes.scores[order], outcomes.is_positive[order]
-    n_bins = int(np.clip(scores.sum() // ROWS_PER_BIN, 2, CALIBRATION_BINS))
-    places = scores.cumsum().searchsorted(np.arange(1, n_bins) * scores.sum() / n_bins)
-    bins = np.unique(scores[places].searchsorted(scores), return_inverse=True)[1]
+def _plot_precision_recall(axes: Axes, outcomes: Outcomes) -> None:
+    """Draw the curve, the precision of chance, and a dot for the model's decision."""
+    is_positive = outcomes.is_positive
+    is_flagged = outcomes.decided == outcomes.k
+    axes.plot(*precision_recall_line(is_positive, outcomes.scores), c=COLOURS[0])
+    axes.axhline(float(is_positive.mean()), c="grey", ls=":")
+    if is_flagged.any():
+        recall = is_flagged[is_positive].mean()
+        precision = is_positive[is_flagged].mean()
+        axes.plot(recall, precision, "o", c=COLOURS[1])
+    axes.set(xlabel="Recall", ylabel="Precision", xlim=RATE_LIMITS, ylim=RATE_LIMITS)
+
+
+def _plot_calibration(axes: Axes, outcomes: Outcomes) -> None:
+    """Draw each bin's share of positives against its mean score, and the diagonal."""
+    bins = _calibration_bins(outcomes.scores)
     sizes = np.bincount(bins)
-    return (
-        np.bincount(bins, scores) / sizes,
-        np.bincount(bins, is_positive) / sizes,
-        sizes,
-    )
+    given = np.bincount(bins, outcomes.scores) / sizes
+    found = np.bincount(bins, outcomes.is_positive) / sizes
+    low, high = wilson(found, sizes)
+    errors = [found - low, high - found]
+    axes.errorbar(given, found, errors, fmt="o", c=COLOURS[0], ms=4, lw=1)
+
+    limits = (0, CALIBRATION_HEADROOM * max(given.max(), high.max()))
+    axes.plot(limits, limits, c="grey", ls=":")
+    axes.set(xlabel="Probability given", ylabel="Share found", xlim=limits, ylim=limits)
+
+
+def _calibration_bins(scores: Floats) -> Indices:
+    """Return each row's bin. The bins expect equally many positives.
+
+    Bins of equally many rows would nearly all lie at a probability of zero.
+    """
+    rising = np.sort(scores)
+    n_expected = rising.sum()
+    n_bins = int(np.clip(n_expected // POSITIVES_PER_BIN, 2, MAX_CALIBRATION_BINS))
+    totals_at_edges = np.arange(1, n_bins) * n_expected / n_bins
+    edges = rising[rising.cumsum().searchsorted(totals_at_edges)]
+    # Tied scores may leave a bin empty, so the bins are numbered anew.
+    _, bins = np.unique(edges.searchsorted(scores), return_inverse=True)
+    return bins
 
 
 def _drift_section(drift: pd.DataFrame) -> Section:
     if drift.empty:
-        return Section("")
+        return Section("")  # The page leaves an empty section out.
     text = [
         "The population stability index (PSI) is 0 for a column that is distributed as "
         f"in training. From {LARGE_PSI} on a change is worth a look, but a small "
         "sample can reach that by chance: an alarm is a change that chance does not "
         "explain. The time and identifiers are not watched."
     ]
-    n_shown = max(MOST_DRIFT_ROWS, drift["alarm"].sum())
+    n_shown = max(MAX_DRIFT_TABLE_ROWS, drift["alarm"].sum())
     caption = "The largest changes first"
     if len(drift) > n_shown:
         caption += f"; {len(drift) - n_shown:,} more have no alarm"
     top = drift.sort_values(["alarm", "psi"], ascending=False)[:n_shown]
     columns: dict[str, Any] = {
-        "Column": [shorten(name, 32) for name in top.index],
+        "Column": [shorten(name, MAX_DRIFT_NAME_LENGTH) for name in top.index],
+        # A "best" cell is set in bold, which here makes an alarm stand out.
         "Alarm": [Cell("yes" if alarm else "no", alarm) for alarm in top["alarm"]],
         "PSI": [f"{index:.3f}" for index in top["psi"]],
     }

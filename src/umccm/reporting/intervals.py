@@ -1,4 +1,7 @@
-"""Scores on labelled rows, with bootstrap intervals that keep related rows together."""
+"""Scores on labelled rows, with bootstrap intervals that keep related rows together.
+
+A *unit* is what is resampled whole: a row, a group of rows, or a block of time.
+"""
 
 from typing import Any, NamedTuple
 
@@ -8,15 +11,23 @@ from numpy.random import Generator
 from scipy import sparse, stats
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from umccm.core.arrays import Floats, Indices
-from umccm.decisions.uncertainty import wilson
+from umccm.core.arrays import Bits, Floats, Indices
+from umccm.decisions.uncertainty import effective_rows, wilson
 from umccm.metrics import g_mean_of_recalls, ranking_areas
 
 N_RESAMPLES = 1000
-MOST_UNITS = 1000  # More are pooled at random, which leaves the variance as it is.
-MOST_LEVELS = 500  # of the scores, in a resample
-TAIL = 0.025
+MAX_UNITS = 1000  # More are pooled at random, which leaves the variance as it is.
+MAX_LEVEL_EDGES = (
+    500  # Scores are binned into levels, so that no resample needs a sort.
+)
+TAIL_SHARE = 0.025  # on each side of an interval of 95%
+
+# The scores, in order: these overall ones, and then each of these rates for each class.
 OVERALL = ["g_mean", "roc_auc", "average_precision", "brier"]
+CLASS_RATES = ["recall", "fp_rate", "precision"]
+_G_MEAN = OVERALL.index("g_mean")
+_ROC_AUC = OVERALL.index("roc_auc")
+_AVERAGE_PRECISION = OVERALL.index("average_precision")
 
 
 class Outcomes(NamedTuple):
@@ -25,107 +36,174 @@ class Outcomes(NamedTuple):
     labels: Indices
     decided: Indices
     scores: Floats  # the probability of class `k`
-    k: int
+    k: int  # the class that is flagged
     classes: list[Any]
 
     @property
-    def is_positive(self) -> Any:
-        return self.labels == self.k
+    def is_positive(self) -> Bits:
+        """Whether each row is of class `k`."""
+        return np.asarray(self.labels == self.k)
+
+
+class _Tallies(NamedTuple):
+    """Counts from which every score follows, and which add up over rows.
+
+    Each is a matrix with a line for each row; or once added up, for each resample.
+    """
+
+    hits: Any  # for each class, its rows that were decided rightly
+    rows: Any  # for each class, its rows
+    decided: Any  # for each class, the rows that were given it
+    positives: Any  # for each level of the scores, from the top, the rows of class k
+    negatives: Any  # the same, of the other classes
+    squared_errors: Any  # of the scores; one column
 
 
 def score_table(
     outcomes: Outcomes, groupings: list[Indices], rng: Generator
 ) -> pd.DataFrame:
-    """Return each score with the widest of its intervals, by each way to group rows."""
-    cells = _cells(outcomes)
-    totals = [each.sum(axis=0)[None] for each in cells]
-    values = _scores(*totals)[0]
-    bounds = [_bootstrap(cells, units, rng) for units in groupings]
-    # Levels blur the ranking a little, so its scores are worked out anew.
+    """Return each score with the widest of its intervals.
+
+    Each of the `groupings` has every row's unit, and gives one interval.
+    """
+    by_row = _tally(outcomes)
+    totals = _Tallies(*(each.sum(axis=0)[None] for each in by_row))
+    values = _scores(totals)[0]
+    ends = [_bootstrap(by_row, outcomes.is_positive, units, rng) for units in groupings]
+    ends.append(_wilson_ends(values, totals.rows[0], totals.decided[0]))
+
+    # Levels blur the ranking a little. Its scores are worked out exactly, and their
+    # intervals move with them.
     shift = np.zeros(len(values))
-    if not np.isnan(values[1]):
-        ranked = outcomes.is_positive, outcomes.scores
-        exact = roc_auc_score(*ranked), average_precision_score(*ranked)
-        shift[1:3] = exact - values[1:3]
-    by_rows = _wilson_bounds(values, totals[1][0], totals[2][0])
-    every = np.vstack([*bounds, by_rows, values]) + shift
+    if not np.isnan(values[_ROC_AUC]):
+        for position, exact in [
+            (_ROC_AUC, roc_auc_score),
+            (_AVERAGE_PRECISION, average_precision_score),
+        ]:
+            value = exact(outcomes.is_positive, outcomes.scores)
+            shift[position] = value - values[position]
+
+    spanned = np.vstack([*ends, values]) + shift  # An interval holds its value too.
     table = {
         "value": values + shift,
-        "low": np.fmin.reduce(every).clip(0),
-        "high": np.fmax.reduce(every).clip(None, 1),
+        "low": np.fmin.reduce(spanned).clip(0),  # `fmin` passes over NaN.
+        "high": np.fmax.reduce(spanned).clip(None, 1),
     }
-    rates = ("recall", "fp_rate", "precision")
-    names = [f"{rate}_{label}" for rate in rates for label in outcomes.classes]
+    names = [f"{rate}_{label}" for rate in CLASS_RATES for label in outcomes.classes]
     frame = pd.DataFrame(table, pd.Index(OVERALL + names, name="score"))
-    if min(units.max() for units in groupings) == 0:  # One group shows no variation.
+    if any(units.max() == 0 for units in groupings):  # One unit shows no variation.
         frame[["low", "high"]] = np.nan
     return frame
 
 
-def _wilson_bounds(values: Floats, n_rows: Floats, n_decided: Floats) -> Floats:
-    """Bound the rates and G-means: what is never missed, no resample misses either."""
-    bounds, rates = np.full((2, len(values)), np.nan), slice(len(OVERALL), None)
-    bounds[:, rates] = wilson(
-        values[rates], np.r_[n_rows, n_rows.sum() - n_rows, n_decided]
+def _wilson_ends(values: Floats, n_rows: Floats, n_decided: Floats) -> Floats:
+    """Return Wilson's ends, (2, scores), for the rates and G-means; NaN for the rest.
+
+    A class that is never missed is missed in no resample, so the bootstrap alone would
+    be sure of it. `n_rows` and `n_decided` have a count for each class.
+    """
+    ends = np.full((2, len(values)), np.nan)
+    rates = slice(len(OVERALL), None)
+    n_of_others = n_rows.sum() - n_rows
+    denominators = np.concatenate([n_rows, n_of_others, n_decided])  # as CLASS_RATES
+    ends[:, rates] = wilson(values[rates], denominators)
+
+    of_recalls = len(OVERALL) + np.flatnonzero(n_rows)  # of the classes that are there
+    if len(of_recalls) > 1:
+        # Each recall goes to its end in turn. Those of zero go every time, since any
+        # one of them would hold G-means at zero.
+        recalls = values[of_recalls]
+        moves = np.eye(len(recalls), dtype=bool) | (recalls == 0)
+        low, high = ends[:, of_recalls]
+        ends[0, _G_MEAN] = g_mean_of_recalls(np.where(moves, low, recalls)).min()
+        ends[1, _G_MEAN] = g_mean_of_recalls(np.where(moves, high, recalls)).max()
+    return ends
+
+
+def _tally(outcomes: Outcomes) -> _Tallies:
+    """Return what each row adds to each count, as sparse matrices."""
+    labels, decided, scores = outcomes.labels, outcomes.decided, outcomes.scores
+    is_positive = outcomes.is_positive
+    n_rows = len(labels)
+    n_classes = len(outcomes.classes)
+    levels, n_levels = _score_levels(scores, is_positive)
+
+    def matrix(values: Any, columns: Indices, width: int) -> Any:
+        """Return a matrix in which each row has one value, in the given column."""
+        starts = np.arange(n_rows + 1)
+        parts = (np.asarray(values, float), columns, starts)
+        return sparse.csr_array(parts, shape=(n_rows, width))
+
+    ones = np.ones(n_rows)
+    first_column = np.zeros(n_rows, np.intp)
+    return _Tallies(
+        hits=matrix(labels == decided, labels, n_classes),
+        rows=matrix(ones, labels, n_classes),
+        decided=matrix(ones, decided, n_classes),
+        positives=matrix(is_positive, levels, n_levels),
+        negatives=matrix(~is_positive, levels, n_levels),
+        squared_errors=matrix((scores - is_positive) ** 2, first_column, 1),
     )
-    if len(present := len(OVERALL) + np.flatnonzero(n_rows)) > 1:
-        # Each recall goes to its bound in turn, and those of zero all together.
-        moves = np.eye(len(present), dtype=bool) | (values[present] == 0)
-        low, high = (
-            g_mean_of_recalls(np.where(moves, ends, values[present]))
-            for ends in bounds[:, present]
-        )
-        bounds[:, 0] = low.min(), high.max()
-    return bounds
 
 
-def _cells(outcomes: Outcomes) -> list[Any]:
-    """Return sparse tables, a line for each row, whose totals give every score."""
-    labels, decided, scores, _, classes = outcomes
-    is_positive, n_rows = outcomes.is_positive, len(labels)
+def _score_levels(scores: Floats, is_positive: Bits) -> tuple[Indices, int]:
+    """Bin the scores, the highest as level 0; return the levels, and their number.
+
+    The edges are the positive rows' scores, as only the order against those counts.
+    Each edge is a level, so that ties stay ties, and so is each gap beside one.
+    """
     edges = np.unique(scores[is_positive])
-    edges = edges[:: len(edges) // MOST_LEVELS + 1]
-    levels = edges.searchsorted(scores) + edges.searchsorted(scores, "right")
-
-    def table(values: Any, places: Indices, width: int) -> Any:
-        parts = np.asarray(values, float), places, np.arange(n_rows + 1)
-        return sparse.csr_array(parts, (n_rows, width))
-
-    ones, n_levels = np.ones(n_rows), 2 * len(edges) + 1
-    return [
-        table(labels == decided, labels, len(classes)),
-        table(ones, labels, len(classes)),
-        table(ones, decided, len(classes)),
-        table(is_positive, n_levels - 1 - levels, n_levels),
-        table(~is_positive, n_levels - 1 - levels, n_levels),
-        table((scores - is_positive) ** 2, np.zeros(n_rows, np.intp), 1),
-    ]
+    stride = len(edges) // MAX_LEVEL_EDGES + 1
+    edges = edges[::stride]
+    n_levels = 2 * len(edges) + 1
+    from_bottom = edges.searchsorted(scores) + edges.searchsorted(scores, "right")
+    return n_levels - 1 - from_bottom, n_levels
 
 
-def _scores(*totals: Floats) -> Floats:
-    """Turn totals of `_cells`, a line for each resample, into the scores."""
-    hits, rows, decided, positives, negatives, squares = totals
+def _scores(totals: _Tallies) -> Floats:
+    """Return every score, (resamples, scores). One without rows to rest on is NaN."""
+    hits, rows, decided = totals.hits, totals.rows, totals.decided
     n_rows = rows.sum(axis=1, keepdims=True)
-    auc, average = ranking_areas(positives, negatives)
+    is_present = rows.any(axis=0)
+    roc_auc, average_precision = ranking_areas(totals.positives, totals.negatives)
     with np.errstate(invalid="ignore", divide="ignore"):
-        recalls, is_there = hits / rows, rows.any(axis=0)
-        g_mean = g_mean_of_recalls(recalls[:, is_there])
-        rates = recalls, (decided - hits) / (n_rows - rows), hits / decided
-    g_mean = g_mean if is_there.sum() > 1 else g_mean * np.nan
-    return np.column_stack([g_mean, auc, average, squares / n_rows, *rates])
+        recalls = hits / rows
+        fp_rates = (decided - hits) / (n_rows - rows)
+        precisions = hits / decided
+        g_mean = g_mean_of_recalls(recalls[:, is_present])
+    if is_present.sum() < 2:
+        g_mean = np.full(len(rows), np.nan)
+    brier = totals.squared_errors / n_rows
+    overall = [g_mean, roc_auc, average_precision, brier]
+    return np.column_stack([*overall, recalls, fp_rates, precisions])
 
 
-def _bootstrap(cells: list[Any], units: Indices, rng: Generator) -> Floats:
+def _bootstrap(
+    by_row: _Tallies, is_positive: Bits, units: Indices, rng: Generator
+) -> Floats:
     """Resample whole units, and return the lower and upper ends of each score."""
-    units = rng.permutation(units.max() + 1)[units] % MOST_UNITS
-    n_units, n_rows = units.max() + 1, len(units)
-    pooling = sparse.csr_array((np.ones(n_rows), (units, np.arange(n_rows))))
+    units = rng.permutation(units.max() + 1)[units] % MAX_UNITS
+    n_units = units.max() + 1
+    n_rows = len(units)
+    is_in_unit = sparse.csr_array((np.ones(n_rows), (units, np.arange(n_rows))))
+    by_unit = [is_in_unit @ each for each in by_row]
+
     drawn = rng.integers(n_units, size=(N_RESAMPLES, n_units))
-    draws = np.array([np.bincount(each, minlength=n_units) for each in drawn], float)
-    resampled = _scores(*(draws @ (pooling @ each) for each in cells))
-    # Percentiles are too narrow if few units hold the class: widen them as Student did.
-    weights = (pooling @ cells[3]).sum(axis=1)
-    n_few = max(2.0, weights.sum() ** 2 / max(1, weights @ weights))
-    reach = stats.t.ppf(TAIL, n_few - 1) * np.sqrt(n_few / (n_few - 1))
-    tail = stats.norm.cdf(reach)
+    times_drawn = np.array([np.bincount(d, minlength=n_units) for d in drawn], float)
+    resampled = _scores(_Tallies(*(times_drawn @ each for each in by_unit)))
+
+    positive_units = units[is_positive]
+    tail = _widened_tail(effective_rows(np.ones(len(positive_units)), positive_units))
+    # pandas passes over the NaN of a resample that lacks a class.
     return np.asarray(pd.DataFrame(resampled).quantile([tail, 1 - tail]))
+
+
+def _widened_tail(n_units: float) -> float:
+    """Return the share of resamples to leave out on each side, if so many units count.
+
+    Plain percentiles are too narrow when few units hold the class. These reach as far
+    as Student's t does: Hesterberg's expanded percentile interval.
+    """
+    n_units = max(2.0, n_units)
+    reach = stats.t.ppf(TAIL_SHARE, n_units - 1) * np.sqrt(n_units / (n_units - 1))
+    return float(stats.norm.cdf(reach))

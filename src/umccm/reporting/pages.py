@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from umccm.core.output import for_terminal, replacing
 from umccm.reporting.tables import FormattedTable, to_latex, to_markdown
 
-_DPI = 130
+_DPI = 130  # sharp on a screen, and small enough to embed in the page
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Section:
     title: str
     text: list[str] = field(default_factory=list)
     tables: Mapping[str, FormattedTable] = field(default_factory=dict)
+    # Each figure, or None if there was nothing to draw, with its caption.
     figures: Mapping[str, tuple[Figure | None, str]] = field(default_factory=dict)
     style: str = ""  # "folded" or "warning"
 
@@ -47,13 +48,16 @@ def write_page(headline: str, sections: list[Section], path: Path) -> None:
     for section in sections:
         for name, (figure, _) in section.figures.items():
             if figure is not None:
-                figure.savefig(png := BytesIO(), format="png", dpi=_DPI)
+                png = BytesIO()
+                figure.savefig(png, format="png", dpi=_DPI)
                 images[name] = b64encode(png.getvalue()).decode()
     _write(path, _render(headline, sections, images))
 
 
 def _render(headline: str, sections: list[Section], images: dict[str, str]) -> str:
+    """Fill in the template; `images` has each figure's PNG in base 64."""
     source = (files("umccm.reporting") / "page.html.jinja").read_text("utf-8")
+    # Users' text stays text: markup is escaped, and control characters are spelt out.
     page = Template(source, autoescape=True, finalize=for_terminal, trim_blocks=True)
     return str(page.render(headline=headline, sections=sections, images=images))
 

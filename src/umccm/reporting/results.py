@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from umccm.core.output import for_terminal
-from umccm.decisions.drift import SCORES, percent
 from umccm.parsing.names import shown
 from umccm.reporting.intervals import Outcomes
+from umccm.reporting.wording import percent
+
+SCORES = "(scores)"  # the name of the last row in the table of drift
 
 
 @dataclass(repr=False, eq=False)
@@ -56,12 +58,15 @@ class Evaluation:
     @property
     def findings(self) -> list[str]:
         alarms = self.drift[self.drift["alarm"]].sort_values("psi", ascending=False)
-        sentences = [
-            f"{'The scores' if name == SCORES else f'Column {shown(name)}'} {finding}"
-            for name, finding in alarms["finding"].items()
-        ]
-        sentences.sort(key=lambda text: text.startswith("The"))  # Causes come first.
-        return [text if text.endswith("?") else f"{text}." for text in sentences]
+        # The scores come last, as the columns are the causes.
+        of_columns, of_scores = [], []
+        for name, finding in alarms["finding"].items():
+            stop = "" if finding.endswith("?") else "."
+            if name == SCORES:
+                of_scores.append(f"The scores {finding}{stop}")
+            else:
+                of_columns.append(f"Column {shown(name)} {finding}{stop}")
+        return of_columns + of_scores
 
     @property
     def headline(self) -> str:
@@ -69,11 +74,14 @@ class Evaluation:
         if self.drift.empty:
             return f"The model on {self.n_rows:,} rows"
         alarms = self.drift.index[self.drift["alarm"]]
-        n_columns = int((alarms != SCORES).sum())
-        columns = "One column has" if n_columns == 1 else f"{n_columns:,} columns have"
-        if not len(alarms):
+        if alarms.empty:
             return f"No change since training was found in {self.n_rows:,} rows"
-        return f"{columns if n_columns else 'The scores have'} changed since training"
+        n_columns = int((alarms != SCORES).sum())
+        if n_columns == 0:
+            return "The scores have changed since training"
+        if n_columns == 1:
+            return "One column has changed since training"
+        return f"{n_columns:,} columns have changed since training"
 
     @property
     def performance(self) -> list[str]:
@@ -87,17 +95,24 @@ class Evaluation:
         if self.scores is None or self.outcomes is None:
             return [*lines, "There are no labels, so it is not known how many rightly."]
         n_own = int(self.outcomes.is_positive.sum())
-        sentences = {
-            "recall": f"It finds {{}} of the rows ({n_own:,} in all) that are",
-            "precision": "Of the rows that it flags, {} are",
-        }
-        for rate, sentence in sentences.items():
-            value, low, high = self.scores.loc[f"{rate}_{self.label}"]
-            within = "" if np.isnan(low) else f" ({percent(low)} to {percent(high)})"
-            if not np.isnan(value):
-                lines.append(f"{sentence.format(percent(value) + within)} {label}.")
+        recall = _in_percent(*self.scores.loc[f"recall_{self.label}"])
+        precision = _in_percent(*self.scores.loc[f"precision_{self.label}"])
+        if recall:
+            lines.append(
+                f"It finds {recall} of the rows ({n_own:,} in all) that are {label}."
+            )
+        if precision:
+            lines.append(f"Of the rows that it flags, {precision} are {label}.")
         return lines
 
     def __repr__(self) -> str:
         lines = [f"{self.headline}.", *self.findings, *self.performance, *self.notes]
         return "\n".join(map(for_terminal, lines))
+
+
+def _in_percent(value: float, low: float, high: float) -> str:
+    """Write a rate, with its interval if it has one; "" if the rate is unknown."""
+    if np.isnan(value):
+        return ""
+    interval = "" if np.isnan(low) else f" ({percent(low)} to {percent(high)})"
+    return percent(value) + interval

@@ -13,12 +13,15 @@ import pandas as pd
 from umccm.core.output import for_spreadsheet, for_terminal
 
 # What a page of LaTeX's `article` holds, in type no smaller than about six points.
-_PAGE_CHARACTERS, _PAGE_ROWS = 125, 38
+_PAGE_CHARACTERS = 125
+_PAGE_ROWS = 38
+_GAP = "  "  # between columns
+
 _LATEX = str.maketrans(
     {
-        **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+        **{sign: f"\\{sign}" for sign in "&%$#_{}"},
         # After a line break LaTeX reads [ and * as options; the others form ligatures.
-        **{mark: f"{{{mark}}}" for mark in "[*`'"},
+        **{sign: f"{{{sign}}}" for sign in "[*`'"},
         "\\": r"\textbackslash{}",
         "^": r"\textasciicircum{}",
         "~": r"\textasciitilde{}",
@@ -31,8 +34,10 @@ _LATEX = str.maketrans(
 )
 _MARKDOWN = str.maketrans(
     {
-        **{mark: f"\\{mark}" for mark in "\\`*_[]|"},
-        **{mark: f"&#{ord(mark)};" for mark in "<>&$~@:"},
+        **{sign: f"\\{sign}" for sign in "\\`*_[]|"},
+        # These start HTML, mathematics, struck text or links in some dialects, not all
+        # of which obey a backslash before them.
+        **{sign: f"&#{ord(sign)};" for sign in "<>&$~@:"},
     }
 )
 
@@ -58,7 +63,8 @@ def format_numbers(
     values: pd.Series, decimals: int = 3, lowest_is_best: bool = False
 ) -> list[Cell]:
     """Format the values. Those that print the same as the best are best too."""
-    best = f"{values.min() if lowest_is_best else values.max():.{decimals}f}"
+    best_value = values.min() if lowest_is_best else values.max()
+    best = f"{best_value:.{decimals}f}"
     texts = ["n/a" if np.isnan(value) else f"{value:.{decimals}f}" for value in values]
     return [Cell(text, text == best) for text in texts]
 
@@ -76,11 +82,12 @@ def to_text(table: FormattedTable) -> str:
     """Align the table for a terminal, with a star on the best."""
     lines = _lines(table, for_terminal, "*{}")
     widths = _widths(lines)
-    aligned = [
-        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
-        for name, *cells in lines
-    ]
-    return "\n".join([for_terminal(table.caption), *aligned]).lstrip("\n")
+    aligned = []
+    for name, *cells in lines:  # Names stand to the left, and all else to the right.
+        padded = [name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]
+        aligned.append(_GAP.join(padded))
+    caption = [for_terminal(table.caption)] if table.caption else []
+    return "\n".join([*caption, *aligned])
 
 
 def to_markdown(table: FormattedTable) -> str:
@@ -98,24 +105,29 @@ def to_latex(table: FormattedTable) -> str:
     is longer than a page, comes in parts.
     """
     parts = _parts(table)
+    if len(parts) == 1:
+        return _latex_float(parts[0], caption_suffix="")
     return "\n".join(
-        _float(part, f" (part {number} of {len(parts)})" * (len(parts) > 1))
+        _latex_float(part, caption_suffix=f" (part {number} of {len(parts)})")
         for number, part in enumerate(parts, 1)
     )
 
 
 def _parts(table: FormattedTable) -> list[FormattedTable]:
     """Cut the table into even parts, each with the rows' and the columns' names."""
-    names, *others = (width + 2 for width in _widths(_lines(table, str, "{}")))
-    room = max(_PAGE_CHARACTERS - names, *others, 1)
-    across = np.array_split(range(1, len(table.header)), ceil(sum(others) / room) or 1)
-    down = np.array_split(
-        range(len(table.rows)), ceil(len(table.rows) / _PAGE_ROWS) or 1
-    )
+    plain_lines = _lines(table, escape=str, best_format="{}")
+    name_width, *widths = (width + len(_GAP) for width in _widths(plain_lines))
+    # A part has room for at least one column, however long the names are.
+    room = max(_PAGE_CHARACTERS - name_width, *widths, 1)
+    n_across = max(1, ceil(sum(widths) / room))
+    n_down = max(1, ceil(len(table.rows) / _PAGE_ROWS))
+    across = np.array_split(range(1, len(table.header)), n_across)
+    down = np.array_split(range(len(table.rows)), n_down)
+
     parts = []
     for columns, rows in product(across, down):
         shown = [0, *columns]
-        totals = table.totals if rows is down[-1] else []
+        totals = table.totals if rows is down[-1] else []  # only below the last rows
         parts.append(
             FormattedTable(
                 table.caption,
@@ -127,7 +139,8 @@ def _parts(table: FormattedTable) -> list[FormattedTable]:
     return parts
 
 
-def _float(table: FormattedTable, suffix: str) -> str:
+def _latex_float(table: FormattedTable, caption_suffix: str) -> str:
+    """Write a table that fits a page as one `table` environment."""
     cells = _lines(table, _for_latex, r"\textbf{{{}}}")
     header, *rows = (" & ".join(row) + r" \\" for row in cells)
     if table.totals:
@@ -135,12 +148,17 @@ def _float(table: FormattedTable, suffix: str) -> str:
     lines = [
         r"\begin{table}",
         r"\centering",
-        rf"\caption{{{_for_latex(table.caption)}{suffix}}}",
+        rf"\caption{{{_for_latex(table.caption)}{caption_suffix}}}",
         r"\smallskip",
         r"\setlength{\tabcolsep}{4pt}",
+        # It shrinks a table that is wider than the line, and leaves any other alone.
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
-        *[r"\toprule", header, r"\midrule", *rows, r"\bottomrule"],
+        r"\toprule",
+        header,
+        r"\midrule",
+        *rows,
+        r"\bottomrule",
         r"\end{tabular}}",
         r"\end{table}",
     ]
@@ -159,18 +177,22 @@ def for_markdown(text: str) -> str:
 
 
 def _for_latex(text: str) -> str:
-    return re.sub("-(?=-)", "-{}", for_terminal(text).translate(_LATEX))
+    """Escape what LaTeX would obey."""
+    escaped = for_terminal(text).translate(_LATEX)
+    return re.sub("-(?=-)", "-{}", escaped)  # Two hyphens would join into a dash.
 
 
 def _widths(lines: list[list[str]]) -> list[int]:
+    """Return the length of the longest text in each column."""
     return [max(map(len, column)) for column in zip(*lines, strict=True)]
 
 
 def _lines(
-    table: FormattedTable, escape: Callable[[str], str], bold: str
+    table: FormattedTable, escape: Callable[[str], str], best_format: str
 ) -> list[list[str]]:
+    """Return the escaped texts of the header, the rows and the totals."""
     rows = [[Cell(name) for name in table.header], *table.rows, *table.totals]
     return [
-        [(bold if best else "{}").format(escape(text)) for text, best in row]
+        [(best_format if best else "{}").format(escape(text)) for text, best in row]
         for row in rows
     ]

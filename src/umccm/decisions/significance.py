@@ -1,0 +1,94 @@
+"""Whether the shares of some bins have changed by much, and by more than chance."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.stats import hypergeom
+
+from umccm.core.arrays import Indices
+from umccm.decisions.distributions import N_BINS
+
+LARGE_PSI = 0.1  # the usual rule of thumb, for all of a column's bins together
+LARGE_PSI_OF_A_SHARE = 0.04  # for a single share against the rest
+MIN_PSI_SHARE = 1e-4  # An empty bin counts as this, so that the index stays finite.
+
+
+def psi(before: Any, now: Any) -> float:
+    """Return the population stability index of two sets of shares.
+
+    >>> round(psi([0.5, 0.5], [0.25, 0.75]), 3)
+    0.275
+    """
+    before, now = np.maximum([before, now], MIN_PSI_SHARE)
+    return float((now - before) @ np.log(now / before))
+
+
+@dataclass(frozen=True)
+class ShareTest:
+    """Tells real changes of share from chance, by Fisher's exact test."""
+
+    n_before: float  # effective rows, in training
+    n_now: float
+    level: float  # the chance of a false alarm that is accepted
+
+    @classmethod
+    def of_rows(
+        cls, bins: Indices, groups: Indices, n_before: float, level: float
+    ) -> Self:
+        """Return the test for new rows, which count for less if their groups are alike.
+
+        Training's groups are taken to have been as alike as these are.
+        """
+        effect = _design_effect(bins, groups)
+        return cls(n_before / effect, len(bins) / effect, level)
+
+    def among(self, before: float, now: float) -> "ShareTest":
+        """Return the test for these shares of the rows."""
+        return ShareTest(self.n_before * before, self.n_now * now, self.level)
+
+    def rose(self, before: Any, now: Any) -> bool:
+        """Whether any of these shares has risen."""
+        n_before = round(self.n_before)
+        n_now = round(self.n_now)
+        old = np.rint(np.multiply(before, n_before))
+        new = np.rint(np.multiply(now, n_now))
+        # The chance of so many or more among the new rows, were all dealt at random.
+        p_values = hypergeom.sf(new - 1, n_before + n_now, old + new, n_now)
+        corrected = np.min(p_values) * np.size(p_values)  # by Bonferroni's rule
+        return bool(corrected < self.level / 2)  # The other half is for a fall.
+
+    def moved(self, before: Any, now: Any) -> bool:
+        """Whether any of these shares has risen or fallen."""
+        return self.rose(before, now) or self.rose(1 - before, 1 - now)
+
+    def moved_far(self, before: float, now: float) -> bool:
+        """Whether a single share has changed, and by much."""
+        is_large = psi([before, 1 - before], [now, 1 - now]) >= LARGE_PSI_OF_A_SHARE
+        return is_large and self.moved(before, now)
+
+    def rose_far(self, before: float, now: float) -> bool:
+        """Whether a single share has risen, and by much."""
+        return now > before and self.moved_far(before, now)
+
+
+def _design_effect(bins: Indices, groups: Indices) -> float:
+    """Return how many rows are worth one independent row.
+
+    That is the variance of the bins' counts as the groups show it, over the variance
+    that independent rows would have. It is high if a group's rows share a bin.
+    """
+    n_rows = len(bins)
+    n_groups = groups.max() + 1
+    counts = np.bincount(bins, minlength=N_BINS)
+    shares = counts / n_rows
+    if_independent = counts @ (1 - shares)
+    if not (1 < n_groups < n_rows and if_independent > 0):
+        return 1.0
+
+    cells = groups * N_BINS + bins
+    by_group = np.bincount(cells, minlength=n_groups * N_BINS).reshape(n_groups, N_BINS)
+    residuals = by_group - np.outer(by_group.sum(axis=1), shares)
+    ratio = np.vdot(residuals, residuals) / if_independent
+    unbiased = ratio * n_groups / (n_groups - 1)  # Bessel's correction
+    return float(max(1.0, unbiased))

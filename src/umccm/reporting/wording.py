@@ -1,0 +1,69 @@
+"""Shares, numbers and the changes that drift has found, in words."""
+
+from typing import assert_never
+
+from umccm.decisions import changes
+from umccm.parsing.names import listed, shown
+
+N_NAMED_CATEGORIES = 3
+
+
+def percent(share: float) -> str:
+    """Write a share as a percentage, with a decimal where it is small or nearly all."""
+    needs_decimal = 0 < share < 0.1 or 0.99 < share < 1
+    return f"{share:.1%}" if needs_decimal else f"{share:.0%}"
+
+
+def finding(found: list[changes.Change]) -> str:
+    """Say what has changed, as a sentence without its subject; "" if nothing has."""
+    return ", and ".join(map(_predicate, found))
+
+
+def _predicate(change: changes.Change) -> str:
+    match change:
+        case changes.MissingShare(now=1):
+            return "has gone empty"
+        case changes.MissingShare(before, now):
+            return f"is missing in {_against_training(before, now)}"
+        case changes.OtherUnit(factor):
+            size = _multiple(factor)
+            return f"is about {size} what it was in training: is it in another unit?"
+        case changes.ShareAbove(value, before, now):
+            return f"is above {_number(value)} in {_against_training(before, now)}"
+        case changes.OtherRange(old_range, new_range, is_span):
+            unit = " days from the rows' time" if is_span else ""
+            return (
+                f"mostly runs from {_range(*new_range)}{unit}, "
+                f"against {_range(*old_range)} in training"
+            )
+        case changes.OutOfRange(now):
+            return f"is outside training's range in {percent(now)} of rows"
+        case changes.NewCategories(now, names):
+            examples = listed([shown(name) for name in names], N_NAMED_CATEGORIES)
+            return f"has new categories in {percent(now)} of rows: {examples}"
+        case changes.OtherMix(name, before, now):
+            subject = "rarer values make up" if name is None else f"{shown(name)} is"
+            return f"has another mix: {subject} {_against_training(before, now)}"
+        case changes.ShareAtCut(cut, before, now):
+            return f"reach {cut:.2g} in {_against_training(before, now)}"
+        case _:
+            assert_never(change)
+
+
+def _against_training(before: float, now: float) -> str:
+    return f"{percent(now)} of rows, against {percent(before)} in training"
+
+
+def _multiple(factor: float) -> str:
+    """Write a factor to two digits: "100 times", or "1/100 of"."""
+    rounded = float(f"{max(factor, 1 / factor):.2g}")
+    return f"{_number(rounded)} times" if factor > 1 else f"1/{_number(rounded)} of"
+
+
+def _range(low: float, high: float) -> str:
+    return f"{_number(low)} to {_number(high)}"
+
+
+def _number(value: float) -> str:
+    """Write three digits; or all the whole ones, while a float still has them exact."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.3g}"
