@@ -13,11 +13,12 @@ from benchmarks import (
     export,
     features,
     report,
+    roles,
     speed,
     unseen,
 )
 from benchmarks.data import Data
-from benchmarks.run import ACCURACY, DECISIONS
+from benchmarks.run import ACCURACY, DECISIONS, ROLES
 
 
 def main(part, environment, out, folder, jobs):
@@ -29,6 +30,8 @@ def main(part, environment, out, folder, jobs):
         results = getattr(accuracy, part)(
             data, accuracy.Runs(out, environment, int(jobs))
         )
+    elif part in ROLES:
+        results = [getattr(roles, part)(jobs=int(jobs), out=out)]
     elif part == "features":
         results = features.timings()
     elif part == "unseen":

@@ -15,6 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 ACCURACY = ["suite", "multiclass", "large", "prototypes", "field", "noise", "samplers"]
 DECISIONS = ["reasons", "operating_points", "intervals", "drift"]
+ROLES = ["invariance", "new_units", "dates", "roles_time"]
 SPEED = [
     "business",
     "fit",
@@ -46,14 +47,22 @@ def environment(name: str) -> Path:
 
 
 def main() -> None:
-    everything = [*ACCURACY, *DECISIONS, "agreement", "unseen", *SPEED, "report"]
+    everything = [
+        *ACCURACY,
+        *DECISIONS,
+        "agreement",
+        "unseen",
+        *ROLES,
+        *SPEED,
+        "report",
+    ]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", help=f"any of: {' '.join(everything)}")
     parser.add_argument(
         "--data", type=Path, help="folder with flags.arff, cover.npz and campaign.npz"
     )
     parser.add_argument("--out", type=Path, default=ROOT / "benchmarks" / "results")
-    parser.add_argument("--jobs", type=int, default=1, help="for the accuracy parts")
+    parser.add_argument("--jobs", type=int, default=1, help="for accuracy and roles")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(everything):
         parser.error(f"no part is called {unknown.pop()}")
