@@ -2,21 +2,21 @@
 
 import argparse
 import ast
-import re
-import sys
 import textwrap
-from collections.abc import Container, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Container
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import umccm
-from umccm.cli.options import (
-    add_search_options,
-    add_table_options,
-    load_training_table,
-    tell,
+from umccm.cli import compare_data
+from umccm.cli.options import add_table_options, tell
+from umccm.cli.running import (
+    add_run_options,
+    allow_imports_from_here,
+    running,
+    split_list,
 )
 from umccm.core.output import for_terminal
 from umccm.experiments import names
@@ -25,15 +25,9 @@ if TYPE_CHECKING:
     from umccm.experiments.results import Comparison
 
 HELP = "Cross-validate UMCCM and other methods, and test the differences."
-# The options that go with --from.
+# The options that go with --from, which is stored as `saved`.
 _REPORTING = ("saved", "data", "methods", "control", "metric", "scores", "rope", "out")
-
-
-class _Data(NamedTuple):
-    X: Any
-    y: Any
-    groups: Any = None
-    partitions: Any = None
+_LINE_WIDTH = 88  # of the sentences that end the output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -64,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--max-evaluations", type=int, metavar="N", help="one budget for every search")
     add("--seeds", type=int, default=1, metavar="N", help="fits a fold (default: 1)")
-    add("--folds", type=int, metavar="N", help="(default: 5)")
+    add("--folds", type=int, metavar="N", help=f"(default: {names.DEFAULT_FOLDS})")
     add("--repeats", type=int, default=1, metavar="N", help="(default: 1)")
     add("--positive", metavar="LABEL", help="the positive class (default: the rarest)")
     add(
@@ -82,62 +76,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="fit nothing: report these saved results, or DATA and --methods of them",
     )
-    add_run_options(parser, learner="forest")
+    add_run_options(parser, learner=names.DEFAULT_LEARNER)
     add_table_options(parser)
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    methods = {
-        **names.METHODS,
-        **names.LEARNER_METHODS,
-        "module:name": ("your own classifier or sampler", ""),
-    }
-    listed = "".join(f"  {name:18}{text}\n" for name, (text, _) in methods.items())
+    parser.epilog = _list_names()
+
+
+def _list_names() -> str:
+    """List the methods and the scores, for the end of --help."""
+    named = names.METHODS | names.LEARNER_METHODS
+    descriptions = {name: method.description for name, method in named.items()}
+    descriptions["module:name"] = "your own classifier or sampler"
+    methods = "".join(f"  {name:18}{text}\n" for name, text in descriptions.items())
     scores = textwrap.fill(
         ", ".join(names.METRICS), initial_indent="  ", subsequent_indent="  "
     )
-    parser.epilog = f"methods:\n{listed}\nscores:\n{scores}"
-
-
-def add_run_options(parser: argparse.ArgumentParser, learner: str) -> None:
-    """Add the options that `running` reads."""
-    add = parser.add_argument
-    add(
-        "--learner",
-        metavar="NAME",
-        default=learner,
-        help=f"what follows a sampler: {', '.join(names.LEARNERS)} or module:name "
-        "(default: %(default)s)",
-    )
-    add_search_options(parser)
-    add("--scheduler", metavar="ADDRESS", help="run the fits on this Dask cluster")
-
-
-@contextmanager
-def running(args: argparse.Namespace, methods: list[str]) -> Iterator[dict[str, Any]]:
-    """Find the user's modules, join the cluster, and yield options for `compare`."""
-    learners = _listed(args.learner)
-    own = {m.partition(":")[0] for m in [*methods, *learners] if ":" in m}
-    if own:
-        sys.path.append(str(Path.cwd()))
-    options = {"learner": learners, "n_jobs": args.jobs, "random_state": args.seed}
-    if args.scheduler is None:
-        yield options
-        return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise ValueError("--scheduler needs Dask: pip install 'umccm[dask]'") from None
-    from joblib import parallel_config
-
-    with Client(args.scheduler) as client, parallel_config(backend="dask"):
-        for module in own:
-            if Path(f"{module}.py").is_file():
-                client.upload_file(f"{module}.py")
-        yield options
+    return f"methods:\n{methods}\nscores:\n{scores}"
 
 
 def run(args: argparse.Namespace) -> None:
-    result = _select(args) if args.saved else _compare(args)
-    if result.scores["error"].all():
+    result = _report_saved(args) if args.saved else _compare(args)
+    if (result.scores["error"] != "").all():
         raise ValueError("every method failed")
     _show(result)
     if args.out:
@@ -145,15 +104,17 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _compare(args: argparse.Namespace) -> "Comparison":
-    data = {
-        name: _load(given, args)
-        for name, given in _name(args.data or names.PAPER_DATA).items()
-    }
-    methods = _listed(args.methods) or [*names.DEFAULT_METHODS]
+    """Load the data, and run the comparison that the options ask for."""
+    data = compare_data.load_all(args)
+    methods = split_list(args.methods) or list(names.DEFAULT_METHODS)
     if args.repeats != 1 and any(each.partitions for each in data.values()):
         raise ValueError("ready-made partitions cannot be repeated; drop --repeats")
     if args.folds is not None and all(each.partitions for each in data.values()):
         tell("note: --folds has no effect on ready-made partitions")
+    positive_labels = {
+        name: compare_data.positive_label(args.positive, each.y)
+        for name, each in data.items()
+    }
     with running(args, methods) as options:
         return umccm.compare(
             {name: (each.X, each.y) for name, each in data.items()},
@@ -161,39 +122,40 @@ def _compare(args: argparse.Namespace) -> "Comparison":
             cv={name: each.partitions or args.folds for name, each in data.items()},
             repeats=args.repeats,
             groups={name: each.groups for name, each in data.items()},
-            control=_short(args.control),
-            metric=_short(args.metric or "g_mean"),
-            scores=_scores(args),
+            control=_name_in_results(args.control),
+            metric=_name_in_results(args.metric or "g_mean"),
+            scores=_own_scores(args),
             rope=names.ROPE if args.rope is None else args.rope,
-            grid=args.grid and dict(map(_grid_line, args.grid)),
+            grid=dict(map(_parse_grid, args.grid)) if args.grid else None,
             max_evaluations=args.max_evaluations,
             seeds=args.seeds,
-            pos_label={
-                name: _label(args.positive, each.y) for name, each in data.items()
-            },
+            pos_label=positive_labels,
             noise=args.noise,
             out=args.out,
             **options,
         )
 
 
-def _select(args: argparse.Namespace) -> "Comparison":
+def _report_saved(args: argparse.Namespace) -> "Comparison":
+    """Open the results of --from, and keep the part that the options ask for."""
     from umccm.experiments.report import write_report
     from umccm.experiments.results import Comparison
 
-    plain = argparse.ArgumentParser()
-    add_arguments(plain)
-    for name, default in vars(plain.parse_args([])).items():
-        if name not in _REPORTING and getattr(args, name) != default:
-            flag = name.replace("_", "-")
-            raise ValueError(f"--from fits nothing, so --{flag} has no effect; drop it")
-    result = Comparison.load(args.saved).with_scores(_scores(args))
-    run = result.record
-    result = result.select(
-        [_short(name, run.methods) for name in _listed(args.methods)] or None,
-        [d if d in run.datasets else _stem(d) for d in args.data] or None,
-        control=_short(args.control, run.methods),
-        metric=_short(args.metric),
+    _refuse_fitting_options(args)
+    saved = Comparison.load(args.saved).with_scores(_own_scores(args))
+    known = saved.record
+    methods = [
+        _name_in_results(name, known.methods) for name in split_list(args.methods)
+    ]
+    datasets = [
+        given if given in known.datasets else compare_data.short_name(given)
+        for given in args.data
+    ]
+    result = saved.select(
+        methods or None,
+        datasets or None,
+        control=_name_in_results(args.control, known.methods),
+        metric=_name_in_results(args.metric),
         rope=args.rope,
     )
     for note in result.notes:
@@ -203,36 +165,45 @@ def _select(args: argparse.Namespace) -> "Comparison":
     return result
 
 
-def _listed(text: str | None) -> list[str]:
-    """Split at commas, but not at those within the name of a point of a grid."""
-    parts = re.split(r",(?! \w+=)", text) if text else []
-    return [part.strip() for part in parts]
+def _refuse_fitting_options(args: argparse.Namespace) -> None:
+    """Refuse an option that is not at its default, and that --from would ignore."""
+    parser = argparse.ArgumentParser()
+    add_arguments(parser)
+    defaults = vars(parser.parse_args([]))
+    for name, default in defaults.items():
+        if name not in _REPORTING and getattr(args, name) != default:
+            flag = name.replace("_", "-")
+            raise ValueError(f"--from fits nothing, so --{flag} has no effect; drop it")
 
 
-def _short(given: str | None, known: Container[str] = ()) -> Any:
-    """The name that `module:name` goes by in the results."""
-    return given if given is None or given in known else given.rpartition(":")[2]
+def _name_in_results(given: str | None, known: Container[str] = ()) -> Any:
+    """Drop the module from `module:name`, unless the whole is a known name."""
+    if given is None or given in known:
+        return given
+    return given.rpartition(":")[2]
 
 
-def _scores(args: argparse.Namespace) -> dict[str, Any]:
+def _own_scores(args: argparse.Namespace) -> dict[str, Any]:
+    """Import the functions of --scores, by their names."""
     from umccm.experiments.methods import load
 
-    paths = _listed(args.scores)
+    paths = split_list(args.scores)
     if paths:
-        sys.path.append(str(Path.cwd()))
-    return {_short(path): load(path) for path in paths}
+        allow_imports_from_here()
+    return {_name_in_results(path): load(path) for path in paths}
 
 
-def _grid_line(text: str) -> tuple[str, dict[str, Any]]:
+def _parse_grid(text: str) -> tuple[str, dict[str, Any]]:
+    """Read one --grid: a parameter's name, and its values by how they were written."""
     name, _, values = text.partition("=")
     if not values:
         raise ValueError(
             f"--grid {text} has no values; write it like alpha=1/2,2/3,0.8"
         )
-    return name, {label: _value(label) for label in _listed(values)}
+    return name, {label: _parse_value(label) for label in split_list(values)}
 
 
-def _value(text: str) -> Any:
+def _parse_value(text: str) -> Any:
     """Read a Python literal or a fraction; anything else is text."""
     with suppress(ValueError, SyntaxError):
         return ast.literal_eval(text)
@@ -241,74 +212,18 @@ def _value(text: str) -> Any:
     return text
 
 
-def _name(given: Any) -> dict[str, str]:
-    """Call each data set by its file's name, or by its path where names clash."""
-    paths = list(dict.fromkeys(given))
-    short = [_stem(path) for path in paths]
-    pairs = zip(short, paths, strict=True)
-    return {name if short.count(name) == 1 else path: path for name, path in pairs}
-
-
-def _stem(given: str) -> str:
-    path = Path(_with_target(given)[0])
-    return path.resolve().name if path.is_dir() else path.stem
-
-
-def _with_target(given: str) -> tuple[str, str | None]:
-    """Split `FILE:COL`. Either may hold a colon, so the file is the one that exists."""
-    for end in (len(given), *(i for i, mark in enumerate(given) if mark == ":")):
-        if Path(given[:end]).is_file():
-            return given[:end], given[end + 1 :] or None
-    return given, None
-
-
-def _load(given: str, args: argparse.Namespace) -> _Data:
-    from umccm.experiments.partitions import read_partitions
-
-    def read(path: Path) -> tuple[Any, Any]:
-        table = load_training_table(path, args, name_it=True)
-        return table.X, table.y
-
-    given, target = _with_target(given)
-    if target:
-        args = argparse.Namespace(**vars(args) | {"target": target})
-    bundled, folder = given in (*names.PAPER_DATA, "flag"), Path(given).is_dir()
-    if args.groups and (bundled or folder):
-        raise ValueError(f"--groups applies to table files, and {given} is not one")
-    if bundled:
-        if args.target or args.ignore or args.keep or args.text or args.time:
-            raise ValueError(
-                f"{given} is built in; drop --target, --ignore, --keep, --text "
-                "and --time"
-            )
-        return _Data(*getattr(umccm.datasets, f"load_{given}")())
-    if folder:
-        X, y, partitions = read_partitions(given, read)
-        return _Data(X, y, partitions=partitions)
-    if not Path(given).exists():
-        raise ValueError(
-            f"{given} is neither a file nor one of {', '.join(names.PAPER_DATA)}, flag"
-        )
-    table = load_training_table(given, args, name_it=len(args.data) > 1)
-    return _Data(table.X, table.y, table.groups)
-
-
-def _label(text: str | None, y: Any) -> Any:
-    """The label that is spelt as `text`, which may be a number in `y`."""
-    from umccm.parsing.names import matches
-
-    labels = {str(label): label for label in y.unique().tolist()}
-    found = matches([text] if text else [], list(labels))
-    return labels[found[text]] if text in found else text
-
-
 def _show(result: "Comparison") -> None:
+    """Print the main tables, and the answer in words."""
     from umccm.reporting import tables
 
-    several = len(result.record.datasets) > 1
-    if several:
+    has_several_sets = len(result.record.datasets) > 1
+    if has_several_sets:
         print(tables.to_text(result.formatted()), end="\n\n")
-    caption = f"Means over the {'data sets' if several else 'folds'} (* marks the best)"
-    print(tables.to_text(result.formatted_summary(caption)), end="\n\n")
+    over = "data sets" if has_several_sets else "folds"
+    summary = result.formatted_summary(f"Means over the {over} (* marks the best)")
+    print(tables.to_text(summary), end="\n\n")
     for sentence in result.answer():
-        print(textwrap.fill(for_terminal(sentence), 88, break_on_hyphens=False))
+        # A hyphen is part of a method's name, as in balanced-forest.
+        print(
+            textwrap.fill(for_terminal(sentence), _LINE_WIDTH, break_on_hyphens=False)
+        )

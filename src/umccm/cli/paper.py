@@ -2,12 +2,16 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import umccm
-from umccm.cli.compare import add_run_options, running
 from umccm.cli.options import tell
+from umccm.cli.running import add_run_options, running
 from umccm.core.output import for_terminal
 from umccm.experiments.names import PAPER_DATA
+
+if TYPE_CHECKING:
+    from umccm.reporting.pages import Section
 
 HELP = "Run the paper's experiments: the sweep of alpha, classical resampling, noise."
 
@@ -33,24 +37,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from umccm.experiments import paper
-    from umccm.reporting import tables
 
     if "," in args.learner:
         raise ValueError(
             f"the paper's experiments take one learner; got {args.learner}"
         )
-    data = {name: getattr(umccm.datasets, f"load_{name}")() for name in PAPER_DATA}
-    try:
-        data["flag"] = umccm.datasets.load_flag(args.flag)
-    except OSError as error:
-        if args.flag:
-            raise
-        tell(f"note: going on without Flag. {error} with --flag")
+    data = _load_data(args.flag)
     effort = paper.QUICK if args.quick else paper.FULL
     with running(args, methods=[]) as options:
-        sections = paper.run_paper(data, effort, args.out, tell, **options)
+        sections = paper.run_paper(data, effort, args.out, announce=tell, **options)
     for section in sections:
-        shown = map(tables.to_text, list(section.tables.values())[:1])
-        blocks = [section.title, "\n".join(map(for_terminal, section.text)), *shown]
-        print(*filter(None, blocks), sep="\n\n", end="\n\n")
+        _show(section)
     tell(f"wrote {args.out / 'report.html'}, with tables and figures")
+
+
+def _load_data(flag_file: Path | None) -> dict[str, Any]:
+    """Load the paper's data sets; without Flag, if that was to be fetched but fails."""
+    data = {name: getattr(umccm.datasets, f"load_{name}")() for name in PAPER_DATA}
+    try:
+        data["flag"] = umccm.datasets.load_flag(flag_file)
+    except OSError as error:
+        if flag_file:
+            raise
+        # The error ends by asking for the file.
+        tell(f"note: going on without Flag. {error} with --flag")
+    return data
+
+
+def _show(section: "Section") -> None:
+    """Print a section's title, its text and its first table. The page has the rest."""
+    from umccm.reporting.tables import to_text
+
+    text = "\n".join(map(for_terminal, section.text))
+    first_table = next(iter(section.tables.values()))
+    print(section.title, text, to_text(first_table), sep="\n\n", end="\n\n")
