@@ -14,6 +14,7 @@ from umccm import UMCCMClassifier, load_model
 from umccm.cli import main
 from umccm.datasets import read_for_model, read_table
 from umccm.parsing import dates
+from umccm.parsing.spellings.clocks import read_hours
 from umccm.parsing.spellings.dates import read_dates
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -107,6 +108,8 @@ def test_a_frame_of_all_spellings_is_read_alike_whole_and_row_by_row():
         ["Market 2022", "Junior 2021"],
         ["12:30", "13:15", "14:00", "90:00"],
         [f"{minutes}:15" for minutes in range(26)],
+        ["09:00-12:00", "09:00-17:00"],
+        ["10:30 LEFT", "10:30 RIGHT"],
         ["3:1", "2:1", "10:12"],
         ["1:10", "1:20", "1:40"],
     ],
@@ -123,6 +126,7 @@ HOURS = [20.4, 8.51, 0, 1.25, 12.1, np.nan]
 CLOCKS = {
     "text": ["20:24", "08:30:36", "00:00", "1:15", "12:06:00.000", None],
     "halves": ["8:24 PM", "8:30:36 am", "12:00 AM", "1:15AM", "12:06 p.m.", "n/a"],
+    "zones": ["20:24 EST", "08:30:36-05:00", "00:00Z", "1:15 CET", "12:06:00+01", None],
     "objects": TIMES,
 }
 
@@ -247,3 +251,12 @@ def test_a_model_keeps_the_century_of_its_fit(tmp_path, monkeypatch):
     from_file = read_for_model(saved(X, tmp_path / "t.csv"), model)
     for rows in (X, X[:2], from_file):
         assert_array_equal(as_scored(model, rows)[:2], seconds(*expected))
+
+
+@pytest.mark.parametrize("spelling", ["%H:%M:%S", "%I:%M:%S %p"])
+def test_each_hour_of_the_day_is_read_alike_in_a_batch_and_alone(spelling):
+    steps = pd.date_range("2022-01-04", periods=24, freq="3661s")
+    texts = pa.array(steps.strftime(spelling).tolist())
+    expected = np.arange(24) * 3661 / 3600
+    assert_allclose(read_hours(texts), expected)
+    assert_allclose([read_hours(texts[i : i + 1])[0] for i in range(24)], expected)

@@ -7,6 +7,7 @@ Regular expressions that are kept as plain text are for Arrow, which runs them o
 whole column at once.
 """
 
+import re
 from typing import Any
 
 import pyarrow as pa
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 Readings = dict[str, NDArray[Any]]  # A column's values, under each convention's name.
 
 SAMPLE = 200  # So many texts are tried before time is spent on a whole column.
+_FEW_TEXTS = 8  # Python matches so few sooner than Arrow compiles a long regex.
 # What is trimmed from a value: spaces, also unbreakable and invisible ones.
 BLANKS = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"
 
@@ -28,6 +30,19 @@ def spread_sample(texts: pa.Array, size: int = SAMPLE) -> list[str]:
 
 def named_groups(texts: pa.Array, regex: str) -> dict[str, pa.Array]:
     """Return what each group of `regex` holds in each text; null without a match."""
+    if len(texts) <= _FEW_TEXTS:
+        return _named_groups_of_few(texts, regex)
     found = pc.extract_regex(texts, regex)
     names = [group.name for group in found.type]
     return dict(zip(names, found.flatten(), strict=True))
+
+
+def _named_groups_of_few(texts: pa.Array, regex: str) -> dict[str, pa.Array]:
+    """The quick way for one row: Python keeps a compiled regex, and Arrow does not."""
+    compiled = re.compile(regex, re.ASCII)  # As in Arrow, a digit is 0 to 9.
+    groups: dict[str, list[str | None]] = {name: [] for name in compiled.groupindex}
+    for text in texts.to_pylist():
+        found = None if text is None else compiled.search(text)
+        for name, values in groups.items():
+            values.append((found[name] or "") if found else None)
+    return {name: pa.array(values, texts.type) for name, values in groups.items()}

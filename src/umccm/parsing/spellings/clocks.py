@@ -17,9 +17,10 @@ FRACTION = r"(?:[.,]\d+)?"  # Of a second.
 AM_OR_PM = "(?:[ \u202f]?[AaPp]\\.?[Mm]\\.?)?"  # Browsers put a narrow space before it.
 CLOCK = rf"\d\d?:\d\d(?::\d\d{FRACTION})?{AM_OR_PM}"
 OFFSET = r"[-+]\d\d(?::?\d\d)?"  # From UTC: +01, +0100 or +01:00.
-ZONE = rf"(?:GMT|UTC)?{OFFSET}|Z|UTC?|MSK|[A-Z]{{2,4}}T"
+_ZONE_NAME = "Z|UTC?|MSK|[A-Z]{2,4}T"  # Nearly all end in T, for time.
+ZONE = rf"(?:GMT|UTC)?{OFFSET}|{_ZONE_NAME}"
 
-_ALONE = rf"^{CLOCK}(?: ?(?:{ZONE}))?$"
+# The parts of any time that a date may have, with colons, points or nothing between.
 _PARTS = (
     r"^(?P<hours>\d\d?)[:.]?(?P<minutes>\d\d)"
     rf"(?:[:.]?(?P<seconds>\d\d{FRACTION}))?"
@@ -35,6 +36,10 @@ _NAMED_OFFSETS = {
     "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3,
     "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11,
 }  # fmt: skip
+# Without a date, 09:00-12:00 is a span of time. So an offset must follow the seconds.
+_WITH_OFFSET = rf"\d\d:\d\d:\d\d{FRACTION}{OFFSET}"
+_WITH_ZONE_NAME = rf"{CLOCK} ?(?:{'|'.join(_NAMED_OFFSETS)})"
+_ALONE = rf"^(?:{CLOCK}|{_WITH_OFFSET}|{_WITH_ZONE_NAME})$"
 _NUMBERS_AND_COLONS = r"^-?\d+(:\d+)+([.,]\d+)?$"
 _BARE_NUMBER = r"^\d+([.,]\d*)?$"
 
@@ -106,6 +111,7 @@ def read_offsets(zones: pa.Array) -> Floats:
 
 
 def _offset(zone: str) -> float:
+    """Return the seconds by which one zone is ahead of UTC, or NaN."""
     if found := _OFFSET_PARTS.search(zone):
         seconds = HOUR * int(found["hours"]) + MINUTE * int(found["minutes"] or 0)
         return -seconds if found["sign"] == "-" else seconds

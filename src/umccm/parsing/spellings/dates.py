@@ -82,7 +82,8 @@ _ORDERS = {
     "day-first": ("%d %m %Y", "%d %m %y"),
     "month-first": ("%m %d %Y", "%m %d %y"),
 }
-_IN_FIGURES = {1: ("%Y%m%d",), 2: ("%Y %m", "%m %Y"), 3: ("%Y %m %d",)}  # By parts.
+# These leave no doubt of the order. They are listed by their number of parts.
+_IN_FIGURES = {1: ("%Y%m%d",), 2: ("%Y %m", "%m %Y"), 3: ("%Y %m %d",)}
 _WITH_NAME = {
     2: ("%b %Y", "%Y %b"),
     3: ("%d %b %Y", "%b %d %Y", "%d %b %y", "%Y %b %d"),
@@ -137,10 +138,11 @@ def are_codes_like_months(texts: pa.Array) -> bool:
     """
     texts = texts.drop_null()
     alike = texts.filter(pc.match_substring_regex(texts, _YEAR_AND_SERIAL))
-    if len(alike) <= len(texts) / 2:
+    if len(alike) <= len(texts) / 2:  # A few among full dates are months, or slips.
         return False
     if not pc.all(pc.match_substring_regex(alike, _LIKELY_MONTH)).as_py():
         return True
+    # Seasons can all pass for months, from 2000-01 to 2011-12.
     return all(map(_spans_two_years, alike.to_pylist()))
 
 
@@ -182,6 +184,7 @@ def _read_iso(texts: pa.Array) -> tuple[Dates, Floats]:
     with suppress(pa.ArrowInvalid):
         return _cast(texts, zone=None), np.full(len(texts), np.nan)
     instants = _cast(texts, zone="UTC")
+    # Arrow forgets the offsets. They are in the texts' ends, of which few differ.
     ends = pc.utf8_slice_codeunits(texts.fill_null(""), -len("+01:00"))
     ends = ends.dictionary_encode()
     found = map(_ZONE_OF_ISO.search, ends.dictionary.to_pylist())
@@ -191,6 +194,7 @@ def _read_iso(texts: pa.Array) -> tuple[Dates, Floats]:
 
 
 def _cast(texts: pa.Array, zone: str | None) -> Dates:
+    """Have Arrow read ISO 8601. It raises `ArrowInvalid` at any other text."""
     timestamp = pa.timestamp("us", zone)
     texts[:SAMPLE].cast(timestamp)  # Arrow is slow to fail on many texts.
     return np.asarray(texts.cast(timestamp), DATE_TYPE)
@@ -248,6 +252,7 @@ def _read_by_pattern(texts: pa.Array, pattern: str, latest: int) -> DatesRead:
     if "%y" in pattern:
         dates = _in_their_century(dates, latest)
     unread = np.isnat(dates)
+    # Under this order, 01/02/2024 has no reading.
     usual = read_dates(pc.if_else(unread, texts, None), latest, only="year-first")
     dates = np.where(unread, usual.readings["year-first"], dates)
     return DatesRead({pattern: dates}, np.where(unread, usual.offsets, offsets))
@@ -262,6 +267,7 @@ def _take_out_zone(texts: pa.Array, pattern: str) -> tuple[pa.Array, str, Floats
     if not directive:
         return texts, pattern, np.full(len(texts), np.nan)
     before, after = pattern[: directive.start()], pattern[directive.end() :]
+    # The zone is what stands before the text that the rest of the pattern describes.
     like_after = r"\w+".join(map(re.escape, re.split("%.", after)))
     parts = named_groups(
         texts, rf"^(?P<before>.*?)(?P<zone>{ZONE})(?P<after>{like_after})$"
@@ -281,6 +287,7 @@ def _with_all_digits(texts: pa.Array, pattern: str) -> pa.Array:
 
 
 def _strptime(texts: pa.Array, pattern: str) -> Dates:
+    """Read all the texts by one pattern, with NaT for those that break it."""
     # Whatever the pattern, pandas takes "now" and "today" for dates.
     texts = pc.if_else(pc.match_substring_regex(texts, r"\d"), texts, None)
     found = pd.to_datetime(texts.to_pylist(), format=pattern, errors="coerce")

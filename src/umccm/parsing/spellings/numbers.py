@@ -71,6 +71,7 @@ def unit_of(texts: pa.Array) -> str:
 
 
 def _unit(text: str) -> str:
+    """Return one text's unit; "" if it has none, or is no number."""
     if is_clock(text):
         return TIME_OF_DAY
     single_spaced = " ".join(text[:_LONGEST_NUMBER].split())
