@@ -8,7 +8,7 @@ from imblearn.under_sampling import RandomUnderSampler
 from numpy.random import Generator
 from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin
-from sklearn.utils import Tags, _safe_indexing
+from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from umccm.core.arrays import Indices, Table
@@ -84,7 +84,8 @@ class RowSampler(OneToOneFeatureMixin, BaseEstimator):
             Rows of one group never vouch for each other in the fitness.
         """
         self.fit(X, y, sample_weight=sample_weight, groups=groups)
-        return _take(X, self.sample_indices_), _take(y, self.sample_indices_)
+        kept = self.sample_indices_
+        return frames.rows_as_given(X, kept), frames.rows_as_given(y, kept)
 
     def __sklearn_tags__(self) -> Tags:
         return RandomUnderSampler().__sklearn_tags__()  # We take and give the same.
@@ -97,12 +98,6 @@ def _labels(y: Any) -> Any:
     marks = np.asarray(y)
     is_one_hot = np.isin(marks, (0, 1)).all() and (marks.sum(axis=1) == 1).all()
     return marks.argmax(axis=1) if is_one_hot else y
-
-
-def _take(data: Any, rows: Indices) -> Any:
-    if sparse.issparse(data):
-        return data.tocsr()[rows].asformat(data.format)
-    return _safe_indexing(data, rows)
 
 
 class UMCCMSampler(RowSampler):

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from umccm.datasets import read_table
+from umccm.roles.assignment import learn_schema
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -260,3 +261,40 @@ def test_a_file_of_several_batches_is_read_whole(tmp_path):
     X, y = read_table(path)
     assert np.array_equal(X["x"], numbers)
     assert y.tolist() == [0, 1] * 4500
+
+
+@pytest.mark.parametrize(
+    ("others", "is_category"),
+    [
+        ("EU APAC", True),
+        ("EMEA APAC LATAM Other", True),
+        ("US-WEST EU", True),
+        ("YES NO", False),
+        ("M F", False),
+        ("red green", False),
+    ],
+)
+def test_na_is_a_category_among_codes_and_apart_from_blanks(read, others, is_category):
+    values = ["NA", "", *others.split()]
+    X, _ = read("x,y\n" + "".join(f"{v},{y}\n" for y in "ab" for v in values))
+    assert X["x"].isna()[:2].tolist() == [not is_category, True]
+    learnt = learn_schema(pd.DataFrame({"x": values * 2}))
+    assert ("NA" in learnt.schema.categories[0]) == is_category
+
+
+def test_long_negative_ids_keep_their_digits(read):
+    X, _ = read(f"x,y\n{-(10**17) - 1},a\n{-(10**17) - 2},b\n,b")
+    assert X["x"].dropna().tolist() == [-(10**17) - 1, -(10**17) - 2]
+
+
+@pytest.mark.parametrize(
+    "combine", [pd.DataFrame.join, lambda X, more: pd.concat([X, more], axis=1)]
+)
+def test_attrs_that_are_put_back_carry_the_options_past_a_join(read, combine):
+    rows = "".join(f"{i},{-999 if i % 5 else i / 7},{i % 2}\n" for i in range(50))
+    X, y = read("id,dose,y\n" + rows, keep="id", missing="-999")
+    joined = combine(X, pd.DataFrame({"more": np.sin(np.arange(50))}))
+    joined.attrs = X.attrs
+    schema = learn_schema(joined, y.to_numpy()).schema
+    assert schema.kinds == ["number"] * 3
+    assert np.isnan(schema.read(joined.assign(dose=-999))[1]).all()

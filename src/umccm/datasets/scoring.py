@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from umccm.core.arrays import Indices
+from umccm.core.arrays import Bits, Indices
 from umccm.core.messages import about
 from umccm.datasets.file_parser import parser_for
 from umccm.files.formats import errors_naming, open_table
@@ -19,11 +19,12 @@ from umccm.files.header import Header
 from umccm.files.layout import Layout
 from umccm.files.options import Options
 from umccm.files.source import Batch
-from umccm.parsing.categories import Categories, categorical
+from umccm.parsing.categories import categorical
 from umccm.parsing.cells import Texts
 from umccm.parsing.frames import are_positions, locate
 from umccm.parsing.names import shown
 from umccm.parsing.schema import Schema
+from umccm.parsing.scoring import CategoryReader
 from umccm.parsing.spellings.missing import MISSING
 
 if TYPE_CHECKING:
@@ -95,9 +96,10 @@ class ScoringFile:
         trained = schema.settings.renamed(name_in_file)
         with errors_naming(path):
             self._parser = parser_for(self._source, self._kinds, trained)
+        missing = list(self._parser.missing)  # With the marks given for this file.
         self._finders = {
-            name_in_file[schema.titles[j]]: _CategoryFinder(known, self._parser.missing)
-            for j, known in zip(schema.categorical, schema.known, strict=True)
+            name_in_file[reader.name]: _CategoryFinder(replace(reader, missing=missing))
+            for reader in schema.category_readers
         }
 
     @property
@@ -117,6 +119,8 @@ class ScoringFile:
                     f"{shown(name)} has categories that the model does not know, such "
                     f"as {shown(finder.first_new)} (rows: {finder.n_new_rows:,})"
                 )
+            elif finder.doubt:
+                notes.append(finder.doubt)
         return notes
 
     def batches(
@@ -156,30 +160,32 @@ class ScoringFile:
 class _CategoryFinder:
     """Finds one column's categories, and counts those that training never saw."""
 
-    known: Categories
-    missing: Sequence[str]
+    reader: CategoryReader
     n_new_rows: int = 0
     first_new: str = ""
+    doubt: str | None = None  # About a whole batch, that the model will not see.
 
     def resolved(self, texts: Texts) -> pd.Categorical:
         """Return a batch as the model's own codes."""
-        return self.known.as_resolved(self._find(texts).take(texts.codes))
+        codes, is_new = self._find(texts)
+        self.doubt = self.reader.check_batch(texts, codes, is_new) or self.doubt
+        return self.reader.known.as_resolved(codes.take(texts.codes))
 
     def respelt(self, texts: Texts) -> pd.Categorical:
         """Return a batch with each known category spelt as the model spells it."""
-        codes = self._find(texts)
-        if_known = self.known.names.take(pa.array(codes, mask=codes < 0))
-        otherwise = texts.without({*MISSING, *self.missing}).distinct
+        codes, _ = self._find(texts)
+        if_known = self.reader.known.names.take(pa.array(codes, mask=codes < 0))
+        otherwise = texts.without({*MISSING, *self.reader.missing}).distinct
         spelt = pc.coalesce(if_known.cast(pa.string()), otherwise)
         return categorical(Texts(spelt, texts.codes))
 
-    def _find(self, texts: Texts) -> Indices:
-        """Return the code of each distinct text, and count the rows of new ones."""
-        codes, is_new = self.known.find(texts.distinct, self.missing)
+    def _find(self, texts: Texts) -> tuple[Indices, Bits]:
+        """Do `Categories.find` on the distinct texts, and count the new rows."""
+        codes, is_new = self.reader.known.find(texts.distinct, self.reader.missing)
         self.n_new_rows += int(is_new[texts.codes].sum())
         if is_new.any() and not self.first_new:
             self.first_new = texts.distinct[is_new.argmax()].as_py()
-        return codes
+        return codes, is_new
 
 
 def _goes_by_order(header: Header, schema: Schema) -> bool:
@@ -198,9 +204,11 @@ def _locate(header: Header, schema: Schema) -> dict[str, str]:
                 f"its {len(titles)} columns, in order, not {len(header.names)}"
             )
         return dict(zip(titles, header.names, strict=True))
-    places = locate(titles, header.names, schema.optional, "it")
-    found = {title: header.names[place] for title, place in places.items()}
+    positions = locate(titles, header.names, schema.optional, subject="it")
+    found = {title: header.names[j] for title, j in positions.items()}
     used = set(found.values())
+    # A second "score" is called "score (2)". Unless the model has both, either of the
+    # two may be the one that it means.
     for name, heading in header.repeated.items():
         if heading in used and name not in used:
             raise ValueError(f"two columns are headed {shown(heading)}; rename one")

@@ -19,9 +19,10 @@ from umccm.files.formats import errors_naming, open_table
 from umccm.files.layout import Layout
 from umccm.files.options import Options
 from umccm.files.source import Batch, Source
-from umccm.parsing.categories import as_categories, categorical, merged_note
+from umccm.parsing.categories import categorical
 from umccm.parsing.cells import Texts, may_have_lost_digits
 from umccm.parsing.labels import as_series, parse_labels
+from umccm.parsing.merging import Merged, as_categories, merged_note
 from umccm.parsing.names import find, listed, several, shown
 from umccm.parsing.table import FileHints, parse_table
 from umccm.roles.assignment import LearntFrame, assign_roles
@@ -111,8 +112,9 @@ def read_table(
     -------
     X : pandas.DataFrame
         Numbers as floats, dates as datetimes, and the rest as categories. Its
-        ``attrs["umccm"]`` tell `fit` how values were spelt, and what `keep` and `text`
-        asked for.
+        ``attrs["umccm"]`` tell `fit` how values were spelt, and what `keep`, `text`
+        and `missing` asked for. pandas drops them in a join, a merge or a concat; put
+        them back with ``joined.attrs = X.attrs``.
     y : pandas.Series
         The labels, as integers if all are whole numbers, or else as text.
 
@@ -132,7 +134,9 @@ def read_table(
     >>> X["amount"].tolist(), y.tolist()
     ([1200.5, 7.25], ['fraud', 'ok'])
     """
-    roles = Roles(target, None, several(ignore), several(keep), several(text))
+    roles = Roles(
+        target, ignore=several(ignore), keep=several(keep), text=several(text)
+    )
     options = Options(
         sheet, encoding, separator, header, decimal, dates, missing, date_patterns or {}
     )
@@ -145,7 +149,10 @@ def read_table(
 def read_training_table(
     path: Path, roles: Roles, options: Options, tell_groups: bool = True
 ) -> TrainingData:
-    """Read a whole file. What was left out is in the result's `notes`."""
+    """Read a whole file. What was left out is in the result's `notes`.
+
+    With `tell_groups`, so are groups that were found; otherwise `fit` tells of them.
+    """
     source = open_table(path, options)
     with errors_naming(path):
         rows = source.whole()
@@ -179,7 +186,8 @@ def read_training_table(
 
 def groups_in(cells: pa.ChunkedArray) -> Indices:
     """Number the groups of the column that the user named for them."""
-    return groups_of(categorical(as_categories(Texts.of(cells), ())[0]).codes)
+    texts, _ = as_categories(Texts.of(cells), missing=())
+    return groups_of(categorical(texts).codes)
 
 
 def _resolve(roles: Roles, source: Source) -> tuple[str, Roles]:
@@ -192,16 +200,17 @@ def _resolve(roles: Roles, source: Source) -> tuple[str, Roles]:
     text = [find(name, names) for name in roles.text]
     groups = find(roles.groups, names) if roles.groups else None
     time = find(roles.time, names) if roles.time else None
-    usable = [n for n in names if headings[n] and n not in (*ignore, groups, time)]
-    target = find(
-        roles.target or source.declared.target or (usable or names)[-1], names
-    )
+    other_roles = (*ignore, groups, time)
+    candidates = [name for name in names if headings[name] and name not in other_roles]
+    last = (candidates or names)[-1]
+    target = find(roles.target or source.declared.target or last, names)
     if target in (*ignore, groups):
         raise ValueError(f"{shown(target)} cannot be the target and also be left out")
-    if time and time in (target, *ignore, *text, *({groups} - {*keep})):
+    is_only_groups = time == groups and groups not in keep
+    if time and (time in (target, *ignore, *text) or is_only_groups):
         raise ValueError(f"{shown(time)} cannot be the time and also something else")
-    twins = [n for n in usable if headings[n] == headings[target]]
-    if len(twins) > 1:
+    twins = [name for name in candidates if headings[name] == headings[target]]
+    if len(twins) > 1:  # The other may hold the labels too, and would give them away.
         cause = f"the target's heading is repeated: {listed(twins)}"
         advice = "name the labels with target=, and leave the other out with ignore="
         raise ValueError(advised(cause, advice))
@@ -266,7 +275,7 @@ def _with_all_digits(numbers: Floats, cells: pa.ChunkedArray) -> Any:
     """Return long whole numbers exactly: floats would merge two account numbers."""
     distinct, codes = Texts.of(cells)
     texts = pc.if_else(np.isnan(numbers), None, distinct.take(codes))
-    if not pc.all(pc.utf8_is_decimal(texts)).as_py():
+    if not pc.all(pc.match_substring_regex(texts, r"^-?\d+$")).as_py():
         return numbers
     try:
         return texts.cast(pa.int64()).to_pandas(types_mapper=lambda _: pd.Int64Dtype())
@@ -322,6 +331,6 @@ def _nothing_to_learn_from(left_out: dict[str, str]) -> ValueError:
     return ValueError(advised(cause, "keep= uses an identifier anyway"))
 
 
-def _note_merged(notes: list[str], name: str, merged: dict[str, str]) -> None:
+def _note_merged(notes: list[str], name: str, merged: Merged) -> None:
     if merged:
         notes.append(advised(merged_note(name, merged), "text= keeps them apart"))

@@ -16,6 +16,7 @@ from umccm.files.layout import Layout, Tables
 from umccm.files.limits import check_width, rows_in_a_batch
 from umccm.files.options import Options
 from umccm.files.source import Batch, Declared, Source
+from umccm.parsing.arrow import table_without_views
 from umccm.parsing.cells import as_text
 
 _BUFFER_BYTES = 2**16  # For each column; without a buffer it is read whole.
@@ -63,7 +64,7 @@ def _batches(file: Any, batch_rows: int) -> Iterator[Batch]:
         for batch in file.iter_batches(batch_rows):
             batch.validate(full=True)  # Damaged text would fail later, unexplained.
             numbers = next_number + np.arange(batch.num_rows)
-            yield Batch(pa.Table.from_batches([batch]), numbers)
+            yield Batch(table_without_views(pa.Table.from_batches([batch])), numbers)
             next_number += batch.num_rows
 
 

@@ -44,11 +44,7 @@ class Reader:
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
         self.columns = np.sort(schema.used)
-        self._compact = replace(
-            schema,
-            kinds=[schema.kinds[j] for j in self.columns],
-            names=[schema.titles[j] for j in self.columns],
-        )
+        self._compact = schema.without_unused()
 
     def __call__(self, table: Table) -> Values:
         is_frame = isinstance(table, pd.DataFrame)

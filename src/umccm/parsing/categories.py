@@ -1,9 +1,9 @@
-"""Categories and labels: which texts are missing, and which mean the same."""
+"""The categories that a model knows of one column, and how a text is found there."""
 
 import re
-import unicodedata
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,17 +16,20 @@ from numpy.typing import NDArray
 from umccm.core.arrays import Bits, Indices
 from umccm.core.parts import Part, require, require_array
 from umccm.parsing.cells import Texts, name_of
-from umccm.parsing.names import key, listed, shown
+from umccm.parsing.merging import keys_of
+from umccm.parsing.names import shown
 from umccm.parsing.spellings.missing import MAYBE_MISSING, MISSING
 
-UNKNOWN = -1
-MOST_VARIANTS = 20_000  # of a column
+UNKNOWN = -1  # The code of a value that training saw once, or never.
 _MOST_IN_DICT = 20_000  # More categories are only ever looked up in arrays.
-# A frame's categories may be numbers or dates, which a file spells in its own way.
-_IDLE_ZEROS = re.compile(r"^(-\d+)[.,]0+$|^(\d{4}-\d\d-\d\d)[ T]00:00:00$")
-_OWN_KEY = r"^[A-Za-z1-9][A-Za-z0-9-]*( [A-Za-z0-9-]+)*$"  # but for its letter case
+_MOST_SHOWN = 3  # Categories in a message.
+_WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,14}")  # Short enough for a float to hold.
+# A number with a plus, leading zeros or trailing ones, which its value does not keep.
 _PADDED_NUMBER = r"^(\+|-?0\d)[\d.]*$|^-?\d+\.(\d*0)?$"
-
+_NUMBER = re.compile(r"[-+]?\d{1,30}(\.\d*)?")
+_BOOLEAN_TWINS = {"true": "1", "false": "0", "1": "true", "0": "false"}
+_FRACTION = r"^-?\d+(\.\d+|(\.\d+)?e-\d+)$"
+_DURATION = r"^-?\d+ days \+?\d\d:\d\d:\d\d(\.\d+)?$"  # As `name_of` writes one.
 # In a column from `Categories.as_resolved`: the name of its index of categories, and
 # the category of all unknown values, which Unicode keeps out of real text.
 _RESOLVED, _UNKNOWN_TEXT = "the model's categories", "\uffff"
@@ -34,178 +37,162 @@ _RESOLVED, _UNKNOWN_TEXT = "the model's categories", "\uffff"
 Hashes = NDArray[np.int64]
 
 
-def as_categories(
-    texts: Texts, missing: Collection[str], exact: bool = False
-) -> tuple[Texts, dict[str, str]]:
-    """Return a training column, and the spellings that gave way to a commoner one."""
-    marks = {"", "?"} if exact else MISSING
-    texts = texts.without({*marks, *missing})
-    # NA is missing, but not among codes such as EU and US. None is mostly an answer.
-    lengths, capitals = pc.utf8_length(texts.distinct), pc.utf8_is_upper(texts.distinct)
-    if not exact and not pc.all(pc.and_(pc.equal(lengths, 2), capitals)).as_py():
-        texts = texts.without({"na"})
-    alike, merged = spell_alike(texts, exact)
-    if len(merged) > 1 and pc.count_distinct(alike.distinct).as_py() == 1:
-        alike, merged = texts, {}  # Such as AA, Aa and aa.
-    return alike.joined(), merged
-
-
-def spell_alike(texts: Texts, exact: bool) -> tuple[Texts, dict[str, str]]:
-    """Give each distinct text the commonest spelling of what it says."""
-    if exact:
-        return texts, {}
-    filled = pc.fill_null(texts.distinct, "")
-    keys = _keys(filled).dictionary_encode().indices.to_numpy()
-    doubtful = (np.bincount(keys)[keys] > 1) | ~np.asarray(pc.string_is_ascii(filled))
-    doubtful &= np.asarray(texts.distinct.is_valid())
-    if not doubtful.any():
-        return texts, {}
-    counts = np.bincount(texts.codes, minlength=len(keys))[doubtful].tolist()
-    written = [
-        unicodedata.normalize("NFC", t) for t in filled.filter(doubtful).tolist()
-    ]
-    usual: dict[int, str] = {}
-    own_keys = keys[doubtful].tolist()
-    for i in sorted(range(len(written)), key=lambda i: (-counts[i], written[i])):
-        usual.setdefault(own_keys[i], written[i])
-    names = [usual[own] for own in own_keys]
-    merged = {
-        text: name for text, name in zip(written, names, strict=True) if text != name
-    }
-    distinct = pc.replace_with_mask(texts.distinct, doubtful, pa.array(names))
-    return Texts(distinct, texts.codes), merged
-
-
-def variants_of(written: Texts, read: Any) -> list[str]:
-    """Return the texts of a column that are not spelt as they were read."""
-    read = pa.array(read).cast(written.distinct.type)
-    others = written.distinct.filter(pc.invert(pc.is_in(written.distinct, read)))
-    return [text for text in others[:MOST_VARIANTS].to_pylist() if text]
-
-
-def merged_note(name: str, merged: dict[str, str]) -> str:
-    """Say which spellings of a column were taken for one."""
-    pairs = [f"{shown(rare)} as {shown(usual)}" for rare, usual in merged.items()]
-    return f"in {shown(name)}, read {listed(pairs, 3)}"
-
-
-def categorical(texts: Texts) -> pd.Categorical:
-    """Return texts as pandas' categories; an empty one is missing."""
-    names = [name or None for name in texts.distinct.to_pylist()]
-    return pd.Categorical(pd.array(names, dtype="object")).take(texts.codes)
-
-
-def _keys(texts: pa.Array) -> pa.Array:
-    """Return each text's `key`, without a Python call for the plain ones."""
-    odd = pc.invert(pc.match_substring_regex(texts, _OWN_KEY))
-    keys = [key(_IDLE_ZEROS.sub(r"\1\2", text)) for text in texts.filter(odd).tolist()]
-    return pc.replace_with_mask(pc.ascii_lower(texts), odd, pa.array(keys, texts.type))
-
-
-def _hashes(texts: pa.Array) -> Hashes:
-    # SipHash, with pandas' fixed key. It hashes the UTF-8 bytes.
-    objects = texts.to_numpy(zero_copy_only=False)
-    return np.asarray(pd.util.hash_array(objects, categorize=False)).view(np.int64)
-
-
-class _Index:
-    """Finds texts by their hashes. One that is there twice is not found."""
-
-    def __init__(self, texts: pa.Array) -> None:
-        found = np.unique(_hashes(texts), return_index=True, return_counts=True)
-        self._hashes, self._codes = found[0], np.where(found[2] > 1, UNKNOWN, found[1])
-
-    def find(self, texts: pa.Array) -> Indices:
-        places = _places(self._hashes, _hashes(texts))
-        codes = np.full(len(texts), UNKNOWN, np.intp)
-        codes[places >= 0] = self._codes[places[places >= 0]]
-        return codes
-
-
-def _places(rising: Hashes, wanted: Hashes) -> Indices:
-    if not len(rising):
-        return np.full(len(wanted), UNKNOWN, np.intp)
-    places = rising.searchsorted(wanted).clip(max=len(rising) - 1)
-    return np.where(rising[places] == wanted, places, UNKNOWN)
-
-
 @dataclass(frozen=True, eq=False)
 class Categories(Part, Sequence[str]):
-    """The sorted values that training saw at least twice; "" is a missing value."""
+    """The sorted values that training saw at least twice; "" is a missing value.
+
+    A category's code is its position. They are stored as Arrow stores texts, so that a
+    million of them load at once.
+    """
 
     tag = "categories"
     text: NDArray[np.uint8]  # all of them, end to end, in UTF-8
     bounds: NDArray[np.int64]  # where each starts, and where the last ends
-    lone: Hashes  # of the values seen once, rising
+    lone: Hashes  # of the values seen just once, rising: unknown, but not new
+    missing_share: float = 0.0  # of training's rows
 
     @classmethod
-    def of(cls, names: Any, lone: Any = ()) -> "Categories":
+    def of(cls, names: Any, seen_once: Any = ()) -> "Categories":
         """Store sorted names, and remember those that were seen only once."""
         array = pa.array(names, pa.large_string())
-        bounds = np.frombuffer(array.buffers()[1], np.int64, len(array) + 1)
-        text = np.frombuffer(array.buffers()[2], np.uint8, bounds[-1])
-        hashes = np.sort(_hashes(pa.array(lone, pa.string())))
+        _, offsets, data = array.buffers()
+        bounds = np.frombuffer(offsets, np.int64, len(array) + 1)
+        text = np.frombuffer(data, np.uint8, bounds[-1])
+        hashes = np.sort(_hashes(pa.array(seen_once, pa.string())))
         return cls(text.copy(), bounds.copy(), hashes)
 
     @property
     def names(self) -> pa.Array:
         """All of them, without a copy."""
-        buffers = [None, pa.py_buffer(self.bounds), pa.py_buffer(self.text)]
+        no_nulls = None
+        buffers = [no_nulls, pa.py_buffer(self.bounds), pa.py_buffer(self.text)]
         return pa.Array.from_buffers(pa.large_string(), len(self), buffers)
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
 
-    def __getitem__(self, place: Any) -> Any:
-        found = self.names[place]
-        return found.to_pylist() if isinstance(place, slice) else found.as_py()
+    def __getitem__(self, code: Any) -> Any:
+        found = self.names[code]
+        return found.to_pylist() if isinstance(code, slice) else found.as_py()
 
     def __iter__(self) -> Iterator[str]:
         yield from self.names.to_pylist()
 
+    @property
+    def missing_code(self) -> int:
+        """The code of a missing value. If "" is known, it sorts first."""
+        first_is_empty = len(self) > 0 and self.bounds[1] == 0
+        return 0 if first_is_empty else UNKNOWN
+
     @cached_property
     def code_by_value(self) -> dict[Any, int]:
         """Codes by text and by whole number, for a few rows; `find` knows more."""
-        names = list(self) if len(self) <= _MOST_IN_DICT else []
-        codes: dict[Any, int] = {name: code for code, name in enumerate(names)}
-        whole = [n for n in names if re.fullmatch(r"0|[1-9][0-9]{0,14}", n)]
-        return codes | {int(n): codes[n] for n in whole if n not in self._padded}
+        if len(self) > _MOST_IN_DICT:
+            return {}
+        codes: dict[Any, int] = {}
+        for code, name in enumerate(self):
+            codes[name] = code
+            # Beside the category 007, the number 7 is in doubt: see `of_numbers`.
+            if _WHOLE_NUMBER.fullmatch(name) and name not in self._padded:
+                codes[int(name)] = code
+        return codes
+
+    def find(self, texts: pa.Array, missing: Collection[str]) -> tuple[Indices, Bits]:
+        """Return each text's code, and whether it is a value that training never saw.
+
+        `missing` has the user's own marks for a missing value.
+        """
+        codes = self._by_name.find(texts)
+        is_new = codes == UNKNOWN
+        if is_new.any():
+            is_new &= ~self.were_seen_once(texts)
+        if not is_new.any():
+            return codes, is_new
+        others = np.flatnonzero(is_new)
+        respelt = Texts(texts.take(others), others).trimmed()
+        found = self._find_respelt(respelt.distinct)
+        unmarked = respelt.without({*MISSING, *MAYBE_MISSING, *missing}).distinct
+        is_missing = (found == UNKNOWN) & np.asarray(unmarked.is_null())
+        codes[others] = np.where(is_missing, self.missing_code, found)
+        is_new[others] = (found == UNKNOWN) & ~is_missing
+        return codes, is_new
+
+    def were_seen_once(self, texts: pa.Array) -> Bits:
+        """Mark the texts that training had in a single row."""
+        return _positions_in(self.lone, _hashes(texts)) >= 0
+
+    def _find_respelt(self, trimmed: pa.Array) -> Indices:
+        """Find texts that are spelt otherwise than in training, where it is certain."""
+        # First by name, as "a " is "a" even if training had "a" and "A".
+        codes = self._by_name.find(trimmed)
+        keys = keys_of(trimmed)
+        for index in (self._by_key, self._by_alias):
+            codes = np.where(codes == UNKNOWN, index.find(keys), codes)
+        return codes
 
     @cached_property
-    def _exact(self) -> _Index:
-        return _Index(self.names)
+    def _by_name(self) -> "_Index":
+        return _Index(self.names, np.arange(len(self)))
 
     @cached_property
-    def _loose(self) -> _Index:
-        return _Index(_keys(self.names))
+    def _by_key(self) -> "_Index":
+        return _Index(keys_of(self.names), np.arange(len(self)))
+
+    @cached_property
+    def _by_alias(self) -> "_Index":
+        """Finds a category by the name that its value has under another type."""
+        pattern = f"(?i)^({'|'.join(_BOOLEAN_TWINS)})$|{_FRACTION}|{_DURATION}"
+        aliases, codes = [], []
+        for code, name in self._matching(pattern):
+            for alias in _aliases_of(name):
+                aliases.append(alias)
+                codes.append(code)
+        keys = keys_of(pa.array(aliases, pa.string()))
+        return _Index(keys, np.array(codes, np.intp))
+
+    def _matching(self, pattern: str) -> Iterator[tuple[int, str]]:
+        """Return the code and the name of each category that a pattern matches."""
+        is_match = np.asarray(pc.match_substring_regex(self.names, pattern))
+        codes, names = np.flatnonzero(is_match), self.names.filter(is_match)
+        return zip(codes.tolist(), names.tolist(), strict=True)
+
+    def codes_of(self, texts: list[str], missing: Collection[str]) -> dict[str, int]:
+        """Return the code of each of these texts that has one."""
+        codes, _ = self.find(pa.array(texts, pa.string()), missing)
+        pairs = zip(texts, codes.tolist(), strict=True)
+        return {text: code for text, code in pairs if code != UNKNOWN}
+
+    def of_numbers(self, column: str, texts: pa.Array, codes: Indices) -> Indices:
+        """Mend the codes from `find` for values that came as numbers.
+
+        The number 1234 may be what a reader made of 01234, so it is that category. If
+        training had both 01234 and 1234, it is an error.
+        """
+        if not self._padded:
+            return codes
+        by_name = self._by_name.find(texts).tolist()
+        for i, text in enumerate(texts.to_pylist()):
+            if text not in self._padded:
+                continue
+            candidates = sorted({*self._padded[text], by_name[i]} - {UNKNOWN})
+            if len(candidates) > 1:
+                either = " or ".join(shown(self[k]) for k in candidates[:_MOST_SHOWN])
+                raise ValueError(
+                    f"column {shown(column)} holds the number {text}, which may be "
+                    f"{either} of training; read the column as text"
+                )
+            codes[i] = candidates[0]
+        return codes
 
     @cached_property
     def _padded(self) -> dict[str, list[int]]:
-        """The codes of texts such as 01234 and 250.10, by the number in each."""
-        is_padded = np.asarray(pc.match_substring_regex(self.names, _PADDED_NUMBER))
-        texts, codes = self.names.filter(is_padded).tolist(), is_padded.nonzero()[0]
-        found: dict[str, list[int]] = {}
-        for text, code in zip(texts, codes.tolist(), strict=True):
-            if re.fullmatch(r"[-+]?\d{1,30}(\.\d*)?", text):
-                number = float(text) if "." in text else int(text)
-                found.setdefault(name_of(number), []).append(code)
-        return found
-
-    def find(self, texts: pa.Array, missing: Collection[str]) -> tuple[Indices, Bits]:
-        """Return each text's code, by any certain spelling, and whether it is new."""
-        codes = self._exact.find(texts)
-        is_new = (codes < 0) & (_places(self.lone, _hashes(texts)) < 0)
-        if not is_new.any():
-            return codes, is_new
-        rest = Texts(texts.filter(is_new), codes).trimmed()
-        found = self._exact.find(rest.distinct)  # A frame may have had "a" and "a ".
-        found = np.where(found < 0, self._loose.find(_keys(rest.distinct)), found)
-        marks = {*MISSING, *MAYBE_MISSING, *missing}
-        is_missing = (found < 0) & np.asarray(rest.without(marks).distinct.is_null())
-        found[is_missing] = self.missing_code
-        codes[is_new] = found
-        is_new[is_new] = (found < 0) & ~is_missing
-        return codes, is_new
+        """The codes of texts such as 01234 and 250.10, by the name of their number."""
+        codes: dict[str, list[int]] = {}
+        for code, name in self._matching(_PADDED_NUMBER):
+            if _NUMBER.fullmatch(name):
+                number = float(name) if "." in name else int(name)
+                codes.setdefault(name_of(number), []).append(code)
+        return codes
 
     def as_resolved(self, codes: Indices) -> pd.Categorical:
         """Return codes from `find` as a column in which they need no finding again."""
@@ -217,39 +204,35 @@ class Categories(Part, Sequence[str]):
         names = pd.Index([_UNKNOWN_TEXT, *self], dtype=object, name=_RESOLVED)
         return pd.CategoricalDtype(names)
 
-    def codes_of(self, texts: list[str], missing: Collection[str]) -> dict[str, int]:
-        """Return the code of each of these texts that has one."""
-        codes = self.find(pa.array(texts, pa.string()), missing)[0].tolist()
-        return {text: k for text, k in zip(texts, codes, strict=True) if k != UNKNOWN}
-
-    @property
-    def missing_code(self) -> int:
-        """The code of a missing value."""
-        return 0 if len(self) and not self.bounds[1] else UNKNOWN
-
-    def of_numbers(self, column: str, texts: pa.Array, codes: Indices) -> Indices:
-        """Mend the codes of values that came as numbers, and so lost idle zeros."""
-        if not self._padded:
-            return codes
-        exact = self._exact.find(texts).tolist()
-        for i, text in enumerate(texts.to_pylist()):
-            if padded := self._padded.get(text):
-                if len(meant := sorted({*padded, exact[i]} - {UNKNOWN})) > 1:
-                    either = " or ".join(shown(self[k]) for k in meant[:3])
-                    raise ValueError(
-                        f"column {shown(column)} holds the number {text}, which may be "
-                        f"{either} of training; read the column as text"
-                    )
-                codes[i] = padded[0]
-        return codes
-
     def check(self) -> None:
         require_array(self.text, np.uint8, len(self.text))
         require_array(self.bounds, np.int64, max(1, len(self.bounds)))
         require_array(self.lone, np.int64, len(self.lone))
-        (names := self.names).validate(full=True)
+        names = self.names
+        names.validate(full=True)
         in_order = pc.all(pc.less(names[:-1], names[1:]), min_count=0).as_py()
         require(in_order and self.bounds[0] == 0, "categories")
+        require(0 <= self.missing_share <= 1, "categories")
+
+
+def learn_categories(texts: Texts) -> tuple[Categories, Indices]:
+    """Return the categories of a column from `Texts.joined`, and each row's code."""
+    n_rows = np.bincount(texts.codes, minlength=len(texts.distinct))
+    repeated = np.flatnonzero(n_rows > 1)
+    in_order = repeated[pc.sort_indices(texts.distinct.take(repeated)).to_numpy()]
+    codes = np.full(len(texts.distinct), UNKNOWN, np.intp)
+    codes[in_order] = np.arange(len(in_order))
+    names = texts.distinct.take(in_order).cast(pa.large_string())
+    known = Categories.of(names, seen_once=texts.distinct.filter(n_rows == 1))
+    is_missing = np.asarray(pc.equal(texts.distinct, ""))
+    missing_share = float(n_rows[is_missing].sum() / len(texts.codes))
+    return replace(known, missing_share=missing_share), codes[texts.codes]
+
+
+def categorical(texts: Texts) -> pd.Categorical:
+    """Return texts as pandas' categories; an empty one is missing."""
+    names = [name or None for name in texts.distinct.to_pylist()]
+    return pd.Categorical(pd.array(names, dtype="object")).take(texts.codes)
 
 
 def resolved_codes(column: pd.Series) -> Indices | None:
@@ -260,12 +243,49 @@ def resolved_codes(column: pd.Series) -> Indices | None:
     return np.asarray(column.array.codes, np.intp) + UNKNOWN
 
 
-def learn_categories(texts: Texts) -> tuple[Categories, Indices]:
-    """Return the categories of a `joined` column, and each row's code."""
-    counts = np.bincount(texts.codes, minlength=len(texts.distinct))
-    common = texts.distinct.filter(counts > 1)
-    order = pc.sort_indices(common).to_numpy()
-    codes = np.full(len(counts), UNKNOWN, np.intp)
-    codes[np.flatnonzero(counts > 1)[order]] = np.arange(len(order))
-    names, lone = common.take(order), texts.distinct.filter(counts == 1)
-    return Categories.of(names.cast(pa.large_string()), lone), codes[texts.codes]
+def _aliases_of(name: str) -> set[str]:
+    """Return what a boolean, a fraction or a duration is called under another type."""
+    if name.lower() in _BOOLEAN_TWINS:
+        return {_BOOLEAN_TWINS[name.lower()]}
+    with suppress(ValueError, OverflowError), np.errstate(over="ignore"):
+        if "days" in name.lower():  # A file has a duration as its seconds.
+            return {name_of(pd.Timedelta(name).total_seconds())}
+        # The float32 that prints as 0.1 is 0.10000000149011612 as a float64.
+        single = np.float32(name)
+        both = {name_of(single), name_of(float(single))}
+        if name in both:
+            return both - {name}
+    return set()
+
+
+class _Index:
+    """Finds the codes of texts, by their hashes. One that is there twice has none."""
+
+    def __init__(self, texts: pa.Array, codes: Indices) -> None:
+        self._hashes, first, counts = np.unique(
+            _hashes(texts), return_index=True, return_counts=True
+        )
+        self._codes = np.where(counts == 1, codes[first], UNKNOWN)
+
+    def find(self, texts: pa.Array) -> Indices:
+        codes = np.full(len(texts), UNKNOWN, np.intp)
+        if len(self._hashes):
+            positions = _positions_in(self._hashes, _hashes(texts))
+            is_there = positions >= 0
+            codes[is_there] = self._codes[positions[is_there]]
+        return codes
+
+
+def _hashes(texts: pa.Array) -> Hashes:
+    """Hash texts alike on every machine, as model files hold such hashes."""
+    # It is SipHash of the UTF-8 bytes, with pandas' fixed key.
+    objects = texts.to_numpy(zero_copy_only=False)
+    return np.asarray(pd.util.hash_array(objects, categorize=False)).view(np.int64)
+
+
+def _positions_in(rising: Hashes, wanted: Hashes) -> Indices:
+    """Return where each wanted hash is among sorted ones, or -1."""
+    if not len(rising):
+        return np.full(len(wanted), -1, np.intp)
+    positions = rising.searchsorted(wanted).clip(max=len(rising) - 1)
+    return np.where(rising[positions] == wanted, positions, -1)

@@ -15,11 +15,17 @@ from umccm.core.arrays import Floats
 from umccm.parsing.spellings import BLANKS
 
 EXACT_BELOW = 2**53  # From here on, a float cannot hold every whole number.
+_DATES_OR_DURATIONS = "Mm"  # NumPy's kinds of type
+# What `pandas.api.types.infer_dtype` calls a column of numbers.
 _NUMBERS = {"boolean", "decimal", "floating", "integer", "mixed-integer-float"}
 
 
 class Texts(NamedTuple):
-    """A column as its distinct texts, so that each is read only once."""
+    """A column as its distinct texts, so that each is read only once.
+
+    Row `i` has the text ``distinct[codes[i]]``. After a change to the texts, some may
+    be equal, or null, until they are `joined`.
+    """
 
     distinct: pa.Array
     codes: NDArray[np.integer[Any]]
@@ -31,26 +37,35 @@ class Texts(NamedTuple):
 
     @classmethod
     def as_written(cls, column: pa.ChunkedArray) -> "Texts":
-        """The same, before they are trimmed."""
+        """Find the distinct texts of a column. A missing value is an empty one."""
         coded = as_text(column).combine_chunks().dictionary_encode()
         return cls(coded.dictionary, coded.indices.to_numpy())
 
     @classmethod
-    def of_series(cls, column: pd.Series) -> "Texts":
-        """The same for a frame's column, with each value under its `name_of`."""
+    def of_series(cls, column: pd.Series, name: str | None = None) -> "Texts":
+        """Find those of a frame's column, untrimmed: each value has its `name_of`.
+
+        A missing value is "". `name` is for an error, if the column has none.
+        """
         try:
             codes, values = column.array.factorize()
-        except TypeError as error:
-            raise _nested(column, error) from error
+        except (TypeError, pa.ArrowNotImplementedError) as error:
+            raise TypeError(
+                f"column {name or column.name!r} holds nested values, such as lists; "
+                "drop it or unpack it, as each cell's argument must be a string, a "
+                "date or a number"
+            ) from error
         names = [v if type(v) is str else name_of(v) for v in values.tolist()]
-        if (codes < 0).any():
-            codes, names = codes % (len(names) + 1), [*names, ""]
+        is_missing = codes < 0
+        if is_missing.any():
+            codes = np.where(is_missing, len(names), codes)
+            names.append("")
         return cls(pa.array(names, pa.string()), codes)
 
     def trimmed(self) -> "Texts":
         """Drop the blanks around each text."""
         distinct = self.distinct
-        # A quote after ", " is not one to a CSV reader, and is still there.
+        # After a comma and a space, a CSV reader leaves a field's quotes in place.
         if pc.any(pc.starts_with(distinct, ' "')).as_py():
             distinct = pc.replace_substring_regex(distinct, '^ "(.*)"$', r"\1")
         return Texts(pc.utf8_trim(distinct, BLANKS), self.codes)
@@ -69,17 +84,23 @@ class Texts(NamedTuple):
 
 def name_of(value: Any) -> str:
     """Name a category, so that 7, 7.0 and "7" are one."""
-    whole = isinstance(value, float | np.floating) and value.is_integer()
-    return str(int(value) if whole else value)
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, timedelta | np.timedelta64):  # Each prints in its own way.
+        return str(pd.Timedelta(value))
+    return str(value)
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Spell out a column of any type, with an empty text for a missing value."""
     if pa.types.is_timestamp(column.type):
-        seconds = column.cast(pa.timestamp("s", column.type.tz), safe=False)
-        column = seconds if seconds.cast(column.type).equals(column) else column
+        # Arrow would write six or nine zeros after whole seconds.
+        in_seconds = column.cast(pa.timestamp("s", column.type.tz), safe=False)
+        if in_seconds.cast(column.type).equals(column):
+            column = in_seconds
     elif pa.types.is_duration(column.type):
-        column = pa.chunked_array([pa.array(stored_numbers(column), from_pandas=True)])
+        seconds = pa.array(stored_numbers(column), from_pandas=True)
+        column = pa.chunked_array([seconds])
     try:
         text = column.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # Mixed, nested or binary.
@@ -88,6 +109,7 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _spelt(cell: Any) -> str:
+    """Spell out one cell, as `as_text` does a column."""
     if isinstance(cell, timedelta):
         return name_of(cell.total_seconds())
     return "" if cell is None else str(cell)
@@ -106,15 +128,25 @@ def stored_numbers(cells: pa.ChunkedArray) -> Floats | None:
 
 
 def texts_and_numbers(cells: pa.ChunkedArray) -> tuple[Texts, Floats | None]:
-    """Return a column's texts and, among mixed types, the number that each stores."""
+    """Return a column's texts, and the number that each stores, or else NaN.
+
+    Only a column of mixed types, such as a workbook's, has numbers among its texts.
+    """
     if not pa.types.is_union(cells.type):
         return Texts.of(cells), None
-    places: dict[Any, int] = {}
-    codes = [places.setdefault((type(v), v), len(places)) for v in cells.to_pylist()]
-    values = [v.total_seconds() if isinstance(v, timedelta) else v for _, v in places]
-    texts = Texts(pa.array([_spelt(v) for _, v in places]), np.array(codes))
-    numbers = [v if isinstance(v, int | float) else np.nan for v in values]
-    return texts.trimmed(), np.array(numbers, float)
+    code_of: dict[tuple[type, Any], int] = {}  # With the type, as True equals 1.
+    codes = []
+    for cell in cells.to_pylist():
+        codes.append(code_of.setdefault((type(cell), cell), len(code_of)))
+    distinct = [cell for _, cell in code_of]
+    texts = Texts(pa.array([_spelt(cell) for cell in distinct]), np.array(codes))
+    return texts.trimmed(), np.array([_number_in(cell) for cell in distinct], float)
+
+
+def _number_in(cell: Any) -> float:
+    if isinstance(cell, timedelta):
+        return cell.total_seconds()
+    return cell if isinstance(cell, int | float) else np.nan
 
 
 def holds_durations(cells: pa.ChunkedArray) -> bool:
@@ -127,19 +159,23 @@ def holds_durations(cells: pa.ChunkedArray) -> bool:
 def from_values(values: Sequence[Any]) -> pa.Array:
     """Give plain values their type, or a union of types, so that none is changed."""
     types = set(map(type, values)) - {type(None)}
-    if types == {date, datetime}:
+    if types == {date, datetime}:  # A day alone is its midnight.
         values = [datetime.combine(v, time()) if type(v) is date else v for v in values]
-    if len(types) < 2 or types in ({int, float}, {date, datetime}):
         return pa.array(values)
-    order = list(dict.fromkeys(map(type, values)))
-    return pa.UnionArray.from_sparse(
-        pa.array([order.index(type(value)) for value in values], pa.int8()),
-        [pa.array([v if type(v) is kind else None for v in values]) for kind in order],
-    )
+    if len(types) < 2 or types == {int, float}:
+        return pa.array(values)
+    # A sparse union has a full column for each type, and says which one each row uses.
+    members = list(dict.fromkeys(map(type, values)))
+    used = pa.array([members.index(type(value)) for value in values], pa.int8())
+    columns = [
+        pa.array([value if type(value) is member else None for value in values])
+        for member in members
+    ]
+    return pa.UnionArray.from_sparse(used, columns)
 
 
 def cells_of(column: pd.Series) -> pa.ChunkedArray:
-    """Return a frame's column as a file would."""
+    """Return a frame's column as Arrow cells, such as a file's reader gives."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(object)
     found = pd.api.types.infer_dtype(column, skipna=True)
@@ -151,7 +187,7 @@ def cells_of(column: pd.Series) -> pa.ChunkedArray:
         cells = pa.array(floats_of(column), from_pandas=True)
     elif isinstance(column.dtype, pd.PeriodDtype):
         cells = pa.array(column.dt.to_timestamp())
-    elif found == "string" or column.dtype.kind in "mM":
+    elif found == "string" or column.dtype.kind in _DATES_OR_DURATIONS:
         cells = pa.array(column, from_pandas=True)
     else:
         filled = column.astype(object).where(column.notna(), None)
@@ -183,18 +219,16 @@ def floats_of(column: pd.Series) -> Floats:
 
 
 def _plain(cell: Any) -> Any:
-    """Return a number, a duration or a text; a date's text keeps its own offset."""
+    """Return a cell of a mixed column as a number, a duration or a text.
+
+    A date becomes text, which keeps its own offset; an Arrow column has just one zone.
+    """
     if isinstance(cell, timedelta | np.timedelta64):
         return pd.Timedelta(cell).to_pytimedelta()
     if isinstance(cell, int | float | Decimal | np.number | np.bool_):
         return float(cell)
-    if isinstance(cell, np.datetime64 | pd.Period):
-        cell = cell.start_time if isinstance(cell, pd.Period) else pd.Timestamp(cell)
+    if isinstance(cell, pd.Period):
+        return str(cell.start_time)
+    if isinstance(cell, np.datetime64):
+        return str(pd.Timestamp(cell))
     return None if cell is None else str(cell)
-
-
-def _nested(column: pd.Series, error: TypeError) -> TypeError:
-    return TypeError(
-        f"column {column.name!r} holds nested values ({error}); each cell's "
-        "argument must be a string, a date or a number"
-    )

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from umccm.core.arrays import Floats, Indices
 from umccm.parsing import dates
-from umccm.parsing.categories import variants_of
 from umccm.parsing.cells import Texts, may_have_lost_digits
+from umccm.parsing.merging import variants_of
 from umccm.parsing.settings import ReadSettings
 
 Kind = Literal["number", "date", "time", "category", "group", "ignored"]

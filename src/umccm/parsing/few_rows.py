@@ -5,7 +5,6 @@ cells are read here. A column with any other goes to its reader, as in a large t
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from umccm.core.arrays import Floats, Indices, Table
-from umccm.parsing import frames
+from umccm.parsing import arrow, frames
 from umccm.parsing.cells import EXACT_BELOW
 from umccm.parsing.dates import DATE_TYPE
 from umccm.parsing.scoring import CategoryReader, NumberReader
@@ -38,14 +37,16 @@ Cells = list[list[Any]]  # By row.
 
 def cells_of(table: Table) -> Cells:
     """Return the cells of a few rows, each with its own type."""
-    if isinstance(table, pd.DataFrame) and len(table) == 1:
-        # This is quicker. But beside floats, whole numbers become floats too: Arrow
-        # then refuses the long ones, and NumPy rounds them.
-        with suppress(pa.ArrowInvalid):
+    try:
+        if isinstance(table, pd.DataFrame) and len(table) == 1:
+            # This is quicker. But beside floats, whole numbers become floats too.
             row = table.iloc[0].tolist()
             if not any(type(c) is float and abs(c) >= EXACT_BELOW for c in row):
                 return [row]
-    return list(np.asarray(table, object).tolist())
+        return list(np.asarray(table, object).tolist())
+    except (pa.ArrowInvalid, NotImplementedError):
+        # Arrow neither rounds a long whole number, nor converts its view types.
+        return list(np.asarray(arrow.frame_without_views(table), object).tolist())
 
 
 def numbers_in(

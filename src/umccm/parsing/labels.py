@@ -9,36 +9,42 @@ import pyarrow.compute as pc
 
 from umccm.core.labels import MAX_CLASSES
 from umccm.core.messages import advised
-from umccm.parsing.categories import categorical, spell_alike
+from umccm.parsing.categories import categorical
 from umccm.parsing.cells import Texts
+from umccm.parsing.merging import YES_AND_NO, Merged, spell_alike, without_missing
 from umccm.parsing.names import key, shown
 from umccm.parsing.spellings import SAMPLE
 from umccm.parsing.spellings.missing import MAYBE_MISSING, MISSING
 from umccm.parsing.spellings.numbers import read_numbers
 
-_YES_AND_NO = {"yes", "no", "y", "n", "true", "false"}
 _OTHER_TARGET = "name the column of labels with target="
+_FEW_CLASSES = 20  # So many are allowed however few the rows are.
+_MOST_SPELLINGS = 10  # Of one class, on average.
+_INTEGER = re.compile(r"(0|-?[1-9]\d{0,17})(\.0+)?")  # Unpadded, and within 64 bits.
 
 
 def parse_labels(
     cells: pa.Table, target: str, missing: Collection[str], exact: bool
-) -> tuple[pd.Categorical, dict[str, str]]:
-    """Return each row's label, if it has one, and the spellings that were merged."""
-    texts = Texts.of(cells[target]).without(
-        {*({"", "?"} if exact else MISSING), *missing}
-    )
-    _check_classes(target, pc.count_distinct(texts.distinct).as_py(), len(cells), 10)
+) -> tuple[pd.Categorical, Merged]:
+    """Return each row's label, if it has one, and the spellings that were merged.
+
+    `missing` has the user's own marks. With `exact`, labels count as they are spelt.
+    """
+    texts = without_missing(Texts.of(cells[target]), missing, exact)
+    # Merging is slow, so a column that is plainly no target is refused before it.
+    n_spellings = pc.count_distinct(texts.distinct).as_py()
+    if n_spellings > _MOST_SPELLINGS * _most_classes(len(cells)):
+        raise _too_many_classes(target, n_spellings, len(cells))
+    merged: Merged = {}
     if not exact:
-        texts = texts.without(_missing_words(cells, target, texts))
-    texts, merged = spell_alike(texts, exact)
+        texts = texts.without(_words_for_no_label(cells, target, texts))
+        texts, merged = spell_alike(texts)
     labels = categorical(texts)
-    _check_classes(target, len(labels.categories), int(labels.notna().sum()))
-    if len(labels.categories) < 2:
-        found = (
-            f"only {shown(labels.categories[0])}"
-            if labels.notna().any()
-            else "no labels"
-        )
+    n_classes, n_labelled = len(labels.categories), int(labels.notna().sum())
+    if n_classes > _most_classes(n_labelled):
+        raise _too_many_classes(target, n_classes, n_labelled)
+    if n_classes < 2:
+        found = f"only {shown(labels.categories[0])}" if n_labelled else "no labels"
         cause = f"the target, {shown(target)}, has {found}"
         raise ValueError(advised(cause, f"two classes are needed, so {_OTHER_TARGET}"))
     return labels, merged
@@ -46,36 +52,42 @@ def parse_labels(
 
 def as_series(labels: pd.Categorical, target: str) -> pd.Series:
     """Return complete labels as whole numbers if all are, or else as text."""
-    names = labels.categories.tolist()
-    if all(re.fullmatch(r"(0|-?[1-9]\d{0,17})(\.0+)?", name) for name in names):
-        numbers = [int(name.partition(".")[0]) for name in names]
-        names = numbers if len(set(numbers)) == len(names) else names
-    return pd.Series(pd.Index(names).take(labels.codes), name=target)
+    classes = labels.categories.tolist()
+    if all(map(_INTEGER.fullmatch, classes)):
+        numbers = [int(name.partition(".")[0]) for name in classes]
+        if len(set(numbers)) == len(classes):  # The user may keep 1 and 1.0 apart.
+            classes = numbers
+    return pd.Series(pd.Index(classes).take(labels.codes), name=target)
 
 
-def _check_classes(target: str, classes: int, rows: int, slack: int = 1) -> None:
-    """Refuse too many classes; `slack` allows for spellings not yet merged."""
-    if classes > slack * min(MAX_CLASSES, max(20, rows / 2)):
-        cause = (
-            f"the target, {shown(target)}, has {classes:,} different values in "
-            f"{rows:,} rows, too many for classes (the limit is {MAX_CLASSES:,}, or "
-            "half the rows)"
-        )
-        raise ValueError(advised(cause, _OTHER_TARGET))
+def _most_classes(n_rows: int) -> float:
+    """With under two rows a class, a column is a quantity or an identifier."""
+    return min(MAX_CLASSES, max(_FEW_CLASSES, n_rows / 2))
 
 
-def _missing_words(cells: pa.Table, target: str, texts: Texts) -> set[str]:
-    """Decide whether labels such as NA and None are classes, as they mostly are."""
+def _too_many_classes(target: str, n_classes: int, n_rows: int) -> ValueError:
+    cause = (
+        f"the target, {shown(target)}, has {n_classes:,} different values in "
+        f"{n_rows:,} rows, too many for classes (the limit is {MAX_CLASSES:,}, or "
+        "half the rows)"
+    )
+    return ValueError(advised(cause, _OTHER_TARGET))
+
+
+def _words_for_no_label(cells: pa.Table, target: str, texts: Texts) -> set[str]:
+    """Return the labels such as NA and None that are no classes. Mostly they are."""
     labels = set(texts.distinct.drop_null().to_pylist())
-    words = {label for label in labels if label.lower() in MAYBE_MISSING}
-    others = {key(label) for label in labels - words}
-    if not words or len(others) < 2:
+    doubtful = {label for label in labels if label.lower() in MAYBE_MISSING}
+    others = {key(label) for label in labels - doubtful}
+    if not doubtful or len(others) < 2:  # Without them there would be just one class.
         return set()
-    if others <= _YES_AND_NO or all(re.fullmatch(r"-?\d+", label) for label in others):
-        return words
+    are_numbers = all(re.fullmatch(r"-?\d+", label) for label in others)
+    if are_numbers or others <= YES_AND_NO:
+        return doubtful
     for name in cells.column_names:
-        column = Texts.of(cells[name])
-        if name != target and (word := _missing_among_numbers(column, words)):
+        if name == target:
+            continue
+        if word := _marks_missing_numbers(Texts.of(cells[name]), doubtful):
             cause = f"{shown(word)} is a label in {shown(target)} but a missing value"
             advice = (
                 f'give missing="{word}" if those rows have no label, or give the '
@@ -85,8 +97,12 @@ def _missing_words(cells: pa.Table, target: str, texts: Texts) -> set[str]:
     return set()
 
 
-def _missing_among_numbers(column: Texts, words: set[str]) -> str | None:
+def _marks_missing_numbers(column: Texts, words: set[str]) -> str | None:
+    """Return one of the words, if it stands in a column that otherwise has numbers."""
     used = [word for word in sorted(words) if column.distinct.index(word).as_py() >= 0]
-    rest = column.without(MISSING | MAYBE_MISSING).distinct[:SAMPLE].drop_null()
-    numeric = any(pd.notna(values).all() for values in read_numbers(rest).values())
-    return used[0] if used and numeric else None
+    if not used:
+        return None
+    sample = column.without(MISSING | MAYBE_MISSING).distinct[:SAMPLE].drop_null()
+    by_convention = read_numbers(sample).values()
+    are_numbers = any(pd.notna(numbers).all() for numbers in by_convention)
+    return used[0] if are_numbers else None

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 
 # Spreadsheets drop the zeros of 007, and programs write 7 as 7.0.
 _PADDED_NUMBER = re.compile(r"0*(\d+?)(?:[.,]0+)?")
+_LONGEST_NUMBER = 39  # Characters. The pattern above is slow on long runs of zeros.
+_LONGEST_SHOWN = 60  # Characters of the user's text in a message.
 
 
 def key(text: str) -> str:
@@ -17,8 +19,9 @@ def key(text: str) -> str:
     """
     plain = unicodedata.normalize("NFKC", text).casefold().replace("_", " ")
     plain = " ".join(plain.split()).removesuffix(".")
-    number = len(plain) < 40 and _PADDED_NUMBER.fullmatch(plain)
-    return number[1] if number else plain or text
+    if len(plain) <= _LONGEST_NUMBER and (number := _PADDED_NUMBER.fullmatch(plain)):
+        return number[1]
+    return plain or text  # "." and "_" would otherwise be the same as no text.
 
 
 def words(name: str) -> list[str]:
@@ -27,21 +30,29 @@ def words(name: str) -> list[str]:
     >>> words("CustomerID"), words("row #")
     (['customer', 'id'], ['row', '#'])
     """
-    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFC", name))
-    return re.findall(r"[^\W_]+|#", spaced.casefold())
+    composed = unicodedata.normalize("NFC", name)  # An accent stays in its word.
+    parted_at_capitals = re.sub("(?<=[a-z])(?=[A-Z])", " ", composed)
+    return re.findall(r"[^\W_]+|#", parted_at_capitals.casefold())
 
 
 def matches(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
-    """Pair each wanted name with the one name that means it, where there is one."""
+    """Pair each wanted name with the one name that means it, where there is one.
+
+    Equal names pair first, and then ever looser matches among those that are left.
+    """
     pairs = {name: name for name in set(wanted) & set(names)}
-    for spell in (key, lambda name: re.sub(r"[\s-]", "", key(name))):
-        free: dict[str, list[str]] = {}
+    for reduce in (key, _key_without_gaps):
+        unpaired: dict[str, list[str]] = {}
         for name in set(names) - set(pairs.values()):
-            free.setdefault(spell(name), []).append(name)
+            unpaired.setdefault(reduce(name), []).append(name)
         for name in wanted:
-            if name not in pairs and len(free.get(spell(name), ())) == 1:
-                pairs[name] = free.pop(spell(name))[0]
+            if name not in pairs and len(unpaired.get(reduce(name), ())) == 1:
+                (pairs[name],) = unpaired.pop(reduce(name))
     return pairs
+
+
+def _key_without_gaps(name: str) -> str:
+    return re.sub(r"[\s-]", "", key(name))
 
 
 def find(wanted: str, names: Sequence[str], what: str = "column") -> str:
@@ -65,7 +76,9 @@ def several(names: str | Sequence[str]) -> list[str]:
 
 def shown(text: str) -> str:
     """Quote a text from a file for a message, cut short if it is long."""
-    return repr(text if len(text) <= 60 else f"{text[:57]}...")
+    if len(text) > _LONGEST_SHOWN:
+        text = text[: _LONGEST_SHOWN - len("...")] + "..."
+    return repr(text)
 
 
 def listed(items: Sequence[object], most: int = 10) -> str:
@@ -75,4 +88,4 @@ def listed(items: Sequence[object], most: int = 10) -> str:
     '0, 1 and 3 more'
     """
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(str(item)[:60] for item in items[:most]) + rest
+    return ", ".join(str(item)[:_LONGEST_SHOWN] for item in items[:most]) + rest

@@ -1,7 +1,7 @@
 """The schema: what each column of a user's table is, learnt once and saved."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, get_args
 
@@ -90,13 +90,33 @@ class Schema(Part):
         ]
 
     @cached_property
-    def _category_readers(self) -> list[CategoryReader]:
-        return [
-            CategoryReader(
-                j, self.titles[j], known, self.settings.missing, self.from_file
+    def category_readers(self) -> list[CategoryReader]:
+        """A reader for each category column."""
+        readers = []
+        for j, known in zip(self.categorical.tolist(), self.known, strict=True):
+            # Only an identifier is a category and has a reason too.
+            has_reason = bool(self.reasons and self.reasons[j])
+            reader = CategoryReader(
+                position=j,
+                name=self.titles[j],
+                known=known,
+                missing=self.settings.missing,
+                from_file=self.from_file,
+                is_identifier=has_reason or j == self.grouped_by,
             )
-            for j, known in zip(self.categorical.tolist(), self.known, strict=True)
-        ]
+            readers.append(reader)
+        return readers
+
+    def without_unused(self) -> "Schema":
+        """Return the schema of a table that has just the columns in use, in order."""
+        kept = sorted(self.used.tolist())
+        return replace(
+            self,
+            kinds=[self.kinds[j] for j in kept],
+            names=[self.titles[j] for j in kept],
+            reasons=[self.reasons[j] for j in kept] if self.reasons else [],
+            grouped_by=kept.index(self.grouped_by) if self.grouped_by in kept else -1,
+        )
 
     def aligned(self, X: Table, owner: str = "the model") -> Table:
         """Return what is to be scored as a table with training's columns, in order."""
@@ -135,7 +155,7 @@ class Schema(Part):
             numbers = np.empty((len(table), len(self.measured)), order="F")
             for k, of_numbers in enumerate(self._number_readers):
                 numbers[:, k] = of_numbers.read(columns[of_numbers.position])
-            for k, of_codes in enumerate(self._category_readers):
+            for k, of_codes in enumerate(self.category_readers):
                 codes[:, k] = of_codes.read(columns[of_codes.position])
         return self.values(numbers, codes)
 
@@ -143,7 +163,7 @@ class Schema(Part):
         """The quick route for one row or a few, which gives the same values."""
         cells, missing = few_rows.cells_of(table), self.settings.missing
         numbers = few_rows.numbers_in(table, cells, self._number_readers, missing)
-        codes = few_rows.codes_in(table, cells, self._category_readers)
+        codes = few_rows.codes_in(table, cells, self.category_readers)
         return self.values(numbers, codes)
 
     def own_numbers(self, table: Table) -> Any:

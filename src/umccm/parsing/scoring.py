@@ -1,15 +1,18 @@
 """Read one column of the rows to score, whatever its type, as training read it."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from umccm.core.arrays import Floats, Indices
+from umccm.core.arrays import Bits, Floats, Indices
 from umccm.parsing import dates
-from umccm.parsing.categories import Categories, resolved_codes
+from umccm.parsing.categories import UNKNOWN, Categories, resolved_codes
 from umccm.parsing.cells import (
     Texts,
     cells_of,
@@ -25,6 +28,9 @@ from umccm.parsing.spellings.missing import without_marks
 
 # Categories in a file, of which `pandas.read_csv` makes missing values.
 _LOST_BY_PANDAS = ("NA", "None")
+LARGE_BATCH = 100  # Rows. Fewer may well all come from one new shop.
+_NO_CHANCE = 1e-6  # What is less likely than this has a cause.
+_NUMBER = r"^\s*[-+]?\d[\d.,]*\s*$"
 
 
 @dataclass(frozen=True)
@@ -70,21 +76,75 @@ class CategoryReader:
     known: Categories
     missing: list[str]  # The user's own marks for a missing value.
     from_file: bool  # Whether the training table came from `read_table`.
+    is_identifier: bool  # Such as a patient's number, whose later values are new.
 
     def read(self, column: pd.Series) -> Indices:
         """Return each row's code; `UNKNOWN` where training did not know the value."""
         resolved = resolved_codes(column)
         if resolved is not None:
             return resolved
-        texts = Texts.of_series(column)
-        codes, _ = self.known.find(texts.distinct, self.missing)
+        texts = Texts.of_series(column, self.name)
+        codes, is_new = self.known.find(texts.distinct, self.missing)
         if holds_numbers(column):
             codes = self.known.of_numbers(self.name, texts.distinct, codes)
+        doubt = self.check_batch(texts, codes, is_new)
         codes = codes.take(texts.codes)
         # A categorical comes from `read_for_model`, say, and has lost nothing.
         if self._lost_words and column.dtype != "category" and column.hasnans:
             return np.where(column.isna(), self._code_of_lost_word(), codes)
+        if doubt:
+            warnings.warn(doubt, stacklevel=2)
         return codes
+
+    def check_batch(self, texts: Texts, codes: Indices, is_new: Bits) -> str | None:
+        """Look for a large batch in which no row has a known category.
+
+        Refuse it if numbers have taken the place of words, or the reverse. Otherwise
+        return a warning. `codes` and `is_new` are from `Categories.find`.
+        """
+        n_rows = len(texts.codes)
+        if n_rows < LARGE_BATCH or self._expects_new_values:
+            return None
+        is_known = (codes != UNKNOWN) & (codes != self.known.missing_code)
+        if is_known.any():
+            return None
+        if is_new.any():
+            return self._doubt_about_new(texts.distinct.filter(is_new))
+        if self.known.were_seen_once(texts.distinct.filter(codes == UNKNOWN)).any():
+            return None
+        if self.known.missing_share**n_rows > _NO_CHANCE:
+            return None
+        return (
+            f"column {shown(self.name)} is missing in every row, unlike in training; "
+            "the scores do without it"
+        )
+
+    def _doubt_about_new(self, new: pa.Array) -> str:
+        """Return the warning for a batch of new values, or refuse a new type."""
+        trained, now = _numbers_or_words(self._known_names), _numbers_or_words(new)
+        examples = (
+            f"such as {shown(self._known_names[0].as_py())} in training, and "
+            f"{shown(new[0].as_py())} here"
+        )
+        if {trained, now} == {"numbers", "words"}:
+            raise ValueError(
+                f"column {shown(self.name)} held {trained} and now holds {now}, "
+                f"{examples}; give its categories as they were in training"
+            )
+        return (
+            f"column {shown(self.name)} has none of the categories that the model "
+            f"knows, {examples}; the scores do without it"
+        )
+
+    @cached_property
+    def _known_names(self) -> pa.Array:
+        """The known categories, but for the missing value."""
+        return self.known.names.filter(pc.not_equal(self.known.names, ""))
+
+    @cached_property
+    def _expects_new_values(self) -> bool:
+        """Whether it is an identifier, or training saw most of its values just once."""
+        return self.is_identifier or len(self.known.lone) >= len(self._known_names)
 
     @cached_property
     def code_by_cell(self) -> dict[Any, int]:
@@ -110,3 +170,11 @@ class CategoryReader:
                 'or write a missing value as ""'
             )
         return self.known.code_by_value[word]
+
+
+def _numbers_or_words(texts: pa.Array) -> str:
+    """Say what some categories are: all "numbers", all "words", or "both"."""
+    is_number = np.asarray(pc.match_substring_regex(texts, _NUMBER))
+    if is_number.all():
+        return "numbers"
+    return "both" if is_number.any() else "words"

@@ -13,10 +13,10 @@ from umccm.core.arrays import Table
 from umccm.core.checks import checked_choice
 from umccm.core.messages import advised
 from umccm.parsing import dates, frames
-from umccm.parsing.categories import as_categories, merged_note
 from umccm.parsing.cells import Texts, cells_of, floats_of, has_number_type
 from umccm.parsing.columns import MEASURED, Kind, ParsedColumn
 from umccm.parsing.frame_values import TrainingParser
+from umccm.parsing.merging import as_categories, merged_note
 from umccm.parsing.names import find
 from umccm.parsing.settings import ReadSettings
 from umccm.parsing.spellings.dates import check_pattern, is_pattern
