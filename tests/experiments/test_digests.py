@@ -36,6 +36,10 @@ def column(values, dtype=None, **options):
             (make({"a": [LONG_ID, None]}), make({"a": [LONG_ID + 1, None]}))
             for make in (pl.DataFrame, pa.table)
         ),
+        (
+            pl.DataFrame({"a": [2**100]}, schema={"a": pl.Int128}),
+            pl.DataFrame({"a": [2**100 + 1]}, schema={"a": pl.Int128}),
+        ),
         (np.array([[1, "x"]], object), np.array([["1", "x"]], object)),
         (np.zeros((2, 3)), np.zeros((3, 2))),
     ],

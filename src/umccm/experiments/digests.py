@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from umccm.core.matrices import batches
+from umccm.parsing.frames import as_table
 
 DIGEST_LENGTH = 32  # hexadecimal digits: 128 bits, and short enough to name a file
 
@@ -32,8 +33,7 @@ def digest_data(data: Any) -> str:
         return _digest_array(data)
     if hasattr(type(data), "to_pandas"):  # a Polars frame or an Arrow table
         schema = str(data.schema)  # It has types that pandas does not tell apart.
-        # Beside a null, long ids would otherwise be rounded to floats.
-        frame = data.to_pandas(integer_object_nulls=True)
+        frame = as_table(data)  # Unlike `to_pandas`, it keeps long ids exact.
     else:
         schema, frame = "", pd.DataFrame(data)
     columns = [(name, _digest_column(column)) for name, column in frame.items()]
