@@ -160,18 +160,20 @@ class UMCCMPrototypeClassifier(BaseClassifier):
 
         n_prototypes = checked_count("n_prototypes", self.n_prototypes, 2)
         n_columns = checked_count("n_columns", self.n_columns, 1)
-        table, rng = frames.as_table(X), generator(self.random_state)
+        table = frames.as_table(X)
+        rng = generator(self.random_state)
         rows, counted = read_rows(table.shape[0], y, sample_weight, groups)
         self._check_decision(rows.classes)
         settings = fitting.prototype_settings(self, rows.n_classes)
+
         guide = self._guide(rng).fit(table, y, sample_weight, groups)
-        used = frames.rows_of(table, counted)
+        used = frames.rows_of(table, counted)  # without the rows of weight zero
         with one_thread():
             offered = training.prepare(used, rows, guide, n_prototypes, n_columns, rng)
             positions = counted[offered.pooled]
             result = self._pick(offered.objective, settings, rng, positions)
-            columns = result.picked[-1]
-            model = training.finish(offered, result.kept, columns, guide.costs_)
+            scales = result.picked[-1]  # The last stratum holds them.
+            model = training.finish(offered, result.kept, scales, guide.costs_)
             reference = reference_of_rule(
                 used, rows, model.schema, model.reader, model.rates_of, rng
             )
@@ -179,20 +181,24 @@ class UMCCMPrototypeClassifier(BaseClassifier):
         validate_data(self, table, skip_check_array=True)
         self.predictor_ = replace(model, rows=counted[model.rows])
         self.reference_ = replace(reference, target=guide.reference_.target)
-        self.classes_, self.notes_ = rows.classes, {}
-        self.history_, self.n_iter_ = result.history, result.n_iter
+        self.classes_ = rows.classes
+        self.notes_ = {}
+        self.history_ = result.history
+        self.n_iter_ = result.n_iter
         self.n_evaluations_ = offered.objective.n_evaluations
         return self
 
     def _guide(self, rng: Generator) -> Any:
+        """Return a seeded copy of `estimator`, which is to judge the probes."""
         given = UMCCMClassifier() if self.estimator is None else self.estimator
         if not isinstance(given, UMCCMClassifier):
             raise ValueError(
                 f"estimator must be a UMCCMClassifier; got {given!r}, which you may "
                 "wrap as UMCCMClassifier(estimator)"
             )
-        shared = {"column_kinds": self.column_kinds, "n_jobs": self.n_jobs}
-        shared = {name: value for name, value in shared.items() if value is not None}
+        # Where these are left at None, the estimator keeps its own.
+        ours = {"column_kinds": self.column_kinds, "n_jobs": self.n_jobs}
+        shared = {name: value for name, value in ours.items() if value is not None}
         guide = seeded_clone(given, seeds_from(rng))
         return guide.set_params(costs="balanced", operating_point=None, **shared)
 
@@ -209,8 +215,9 @@ class UMCCMPrototypeClassifier(BaseClassifier):
         return search(objective, settings, rng, positions)
 
     def _check_decision(self, classes: Any) -> Request | None:
-        if request := super()._check_decision(classes):
-            self._cut(request)
+        request = super()._check_decision(classes)
+        if request is not None:
+            self._cut(request)  # It refuses all but a plain cut.
         return request
 
     def _cut(self, request: Request) -> float:
@@ -235,6 +242,7 @@ class UMCCMPrototypeClassifier(BaseClassifier):
     def predict(self, X: Table) -> Any:
         """Return the decision of each row's nearest prototype."""
         nearest = self.apply(X)
+        # Deciding once for each prototype is quicker than once for each row.
         return self.decide(self.predictor_.rates).take(nearest)
 
     @property

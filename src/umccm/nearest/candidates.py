@@ -14,21 +14,30 @@ from umccm.encoding.step import Step
 from umccm.evolution.scout import CandidatePool
 from umccm.nearest.distance import mean_terms
 from umccm.nearest.scales import APART, MISSING, Scale
+from umccm.parsing.categories import UNKNOWN
 from umccm.parsing.columns import UNUSED
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
 
+# The scale of a number. It has few marks, and round ones, to be worked out by hand.
 N_MARKS = 5
-TAIL = 0.005  # of the rows, with the classes weighed alike, lies beyond each end mark
-BY_RANK = 0.5  # how far a number's place goes by its rank, and not by its size
+N_MARK_DIGITS = 2  # that are kept of the step between two marks
+TAIL_SHARE = 0.005  # of the rows, with the classes weighed alike, beyond each end mark
+RANK_SHARE = 0.5  # how far a coordinate goes by the number's rank, and not by its size
+MAX_MAGNITUDE = 1e150  # Differences and slopes of such numbers are still finite.
+
+# The scale of a category.
 MANY_CATEGORIES = 10  # A column with more is ranked, among several classes too.
-LEAST_ROWS = 5  # for a category of a many-valued column to be listed
-PRIOR_ROWS = 20  # of average rates, added to each such category
-LEAST_IMPORTANCE = 0.02  # shared among all scales, so that none has a weight of zero
+MIN_LISTED_ROWS = 5  # for a category of such a column to get a coordinate
+CATEGORY_PRIOR_ROWS = 20  # of average rates, added to each category so as to smooth it
+N_COORDINATE_DECIMALS = 2
+MIN_SCORE_SPREAD = 1e-9  # Categories that differ by less differ by rounding alone.
+
+# The weights of the scales.
+IMPORTANCE_FLOOR = 0.02  # shared among all scales, so that none has a weight of zero
 IMPORTANCE_POWER = 1.5  # A scale's share of a distance is its importance to this power.
-N_PAIRS = 4000  # of rows, over which a typical difference is taken
-LEAST_TYPICAL = 0.02  # so that a column of one value, nearly, is not blown up
-_HUGE = 1e150
+N_ROW_PAIRS = 4000  # over which a typical difference is taken
+MIN_TYPICAL_TERM = 0.02  # so that a column of one value, nearly, is not blown up
 
 
 def leading_columns(schema: Schema, importances: Floats, count: int) -> list[int]:
@@ -43,6 +52,7 @@ def leading_columns(schema: Schema, importances: Floats, count: int) -> list[int
             "never show; add columns that describe the rows, or pass groups="
         )
     time = [j for j in allowed if schema.kinds[j] == "time"]
+    # The time is extra, since other dates are measured from it.
     return [j for j in allowed if j not in time][:count] + time
 
 
@@ -51,24 +61,31 @@ def learn_scales(
     steps: list[Step],
     values: Values,
     rows: Rows,
-    some: Indices,
+    pooled: Indices,
     n_columns: int,
 ) -> list[Scale]:
-    """Return a scale for each reading of each column; numbers go by `some` rows."""
-    scales, weights = [], rows[some].balanced_weights()
-    for column, reading in _readings(schema, steps, rows):
+    """Return a scale for each feature of each column that tells any rows apart.
+
+    Numbers' marks come from the rows `pooled`, and categories' from all the rows.
+    `n_columns` is the most columns that the model may use.
+    """
+    weights = rows[pooled].balanced_weights()
+    scales = []
+    for column, reading in _features(schema, steps, rows.n_classes):
         if reading == "span" and n_columns == 1:  # It would need the time's too.
             continue
-        scale = Scale(column, reading, np.empty(0))
-        read, size = scale.read(schema, values), len(schema.categories[column])
+        unmarked = Scale(column, reading, marks=np.empty(0))
+        feature = unmarked.read(schema, values)
+        n_categories = len(schema.categories[column])
         if reading == "category":
-            marks = APART * np.arange(size, dtype=np.float64)
+            marks = APART * np.arange(n_categories, dtype=np.float64)
         elif reading == "ranked category":
-            marks = _ranks(read, size, rows)
+            marks = _category_coordinates(feature, n_categories, rows)
         else:
-            marks = _marks(read[some], weights)
-        scale = replace(scale, marks=marks)
-        if np.ptp(scale.place(read[some])):  # Else it would show values to no end.
+            marks = _number_marks(feature[pooled], weights)
+        scale = replace(unmarked, marks=marks)
+        # A constant would put the column's values into the table for nothing.
+        if np.ptp(scale.coordinates(feature[pooled])) > 0:
             scales.append(scale)
     return scales or [_constant_scale(schema)]
 
@@ -81,101 +98,146 @@ def _constant_scale(schema: Schema) -> Scale:
     return Scale(int(schema.categorical[0]), "ranked category", marks)
 
 
-def _readings(schema: Schema, steps: list[Step], rows: Rows) -> list[tuple[int, str]]:
-    """Numbers and dates are read as the classifier's `steps` read them."""
+def _features(
+    schema: Schema, steps: list[Step], n_classes: int
+) -> list[tuple[int, str]]:
+    """Return the column and the reading of each scale that there could be.
+
+    Numbers and dates yield what the classifier's `steps` take from them.
+    """
     found = []
     for step in steps:
         if isinstance(step, Numbers | Scaling):
-            found += [
-                (j, "days" if schema.is_date[j] else "number") for j in step.columns
-            ]
+            for j in step.columns:
+                found.append((j, "days" if schema.is_date[j] else "number"))
         elif isinstance(step, DateParts):
-            found += [
-                (p.column, "days" if p.name == "era" else p.name) for p in step.parts
-            ]
+            for part in step.parts:
+                # An era is a stretch of days, and a scale has marks of its own.
+                found.append((part.column, "days" if part.name == "era" else part.name))
+    # The classifier has more columns than are offered here.
     found = [(j, reading) for j, reading in found if schema.kinds[j] not in UNUSED]
+
     for j, known in zip(schema.categorical.tolist(), schema.known, strict=True):
-        # One line holds all that categories say of two classes, but not of more.
-        is_ranked = rows.n_classes == 2 or len(known) > MANY_CATEGORIES
+        # One axis holds all that categories say of two classes, but not of more.
+        is_ranked = n_classes == 2 or len(known) > MANY_CATEGORIES
         found.append((j, "ranked category" if is_ranked else "category"))
     return sorted(found)
 
 
-def _marks(numbers: Floats, weights: Floats) -> Floats:
+def _number_marks(numbers: Floats, weights: Floats) -> Floats:
     """Return a few round values that spread the numbers out, whatever their skew."""
     is_known = ~np.isnan(numbers)
     if not is_known.any():
         return np.zeros(1)
-    known = numbers[is_known].clip(-_HUGE, _HUGE)
-    values, copies = np.unique(known, return_inverse=True)
-    mass = np.bincount(copies, weights[is_known]) / weights[is_known].sum()
-    first, last = np.cumsum(mass).searchsorted([TAIL, 1 - TAIL])
+    known = numbers[is_known].clip(-MAX_MAGNITUDE, MAX_MAGNITUDE)
+    values, value_of_row = np.unique(known, return_inverse=True)
+    shares = np.bincount(value_of_row, weights[is_known]) / weights[is_known].sum()
+
+    # Outliers are left beyond the ends, unless that would leave a single value.
+    first, last = np.cumsum(shares).searchsorted([TAIL_SHARE, 1 - TAIL_SHARE])
     if first < last:
-        values, mass = values[first : last + 1], mass[first : last + 1]
-    if len(values) < 3:
+        values = values[first : last + 1]
+        shares = shares[first : last + 1]
+    if len(values) <= 2:
         return _rounded(values)
-    ranks = np.cumsum(mass) - mass / 2
-    by_rank, by_size = ((x - x[0]) / (x[-1] - x[0]) for x in (ranks, values))
-    places = BY_RANK * by_rank + (1 - BY_RANK) * by_size
-    return _rounded(np.interp(np.linspace(0, 1, N_MARKS), places, values))
+
+    by_rank = _from_0_to_1(np.cumsum(shares) - shares / 2)
+    by_size = _from_0_to_1(values)
+    coordinates = RANK_SHARE * by_rank + (1 - RANK_SHARE) * by_size
+    return _rounded(np.interp(np.linspace(0, 1, N_MARKS), coordinates, values))
+
+
+def _from_0_to_1(rising: Floats) -> Floats:
+    return np.asarray((rising - rising[0]) / (rising[-1] - rising[0]))
 
 
 def _rounded(marks: Floats) -> Floats:
-    """Keep two digits of the step from each mark to the one nearest to it."""
+    """Round each mark, keeping two digits of its step to the nearest other one."""
     marks = np.unique(marks)
     if len(marks) == 1:
         return marks
     steps = np.diff(marks)
-    least = np.minimum(np.r_[steps[0], steps], np.r_[steps, steps[-1]])
-    digits = (1 - np.floor(np.log10(least.clip(1 / _HUGE)))).astype(int).tolist()
-    return np.unique([round(m, n) for m, n in zip(marks.tolist(), digits, strict=True)])
+    step_before = np.concatenate([[np.inf], steps])
+    step_after = np.concatenate([steps, [np.inf]])
+    nearest_step = np.minimum(step_before, step_after).clip(1 / MAX_MAGNITUDE)
+    decimals = (N_MARK_DIGITS - 1 - np.floor(np.log10(nearest_step))).astype(int)
+    pairs = zip(marks.tolist(), decimals.tolist(), strict=True)
+    return np.unique([round(mark, n_decimals) for mark, n_decimals in pairs])
 
 
-def _ranks(codes: Indices, size: int, rows: Rows) -> Floats:
-    """Place categories by their class rates, along the axis on which those vary most.
+def _category_coordinates(codes: Indices, n_categories: int, rows: Rows) -> Floats:
+    """Order categories from 0 to 1 by their class rates; one with few rows is unlisted.
 
     A few prototypes could not name many categories, but can stand for the like ones.
     """
-    counts = np.bincount(codes + 1, minlength=size + 1)[1:]
-    table = np.zeros((size + 1, rows.n_classes))
-    np.add.at(table, (codes + 1, rows.labels), rows.balanced_weights())
-    is_listed = counts >= (LEAST_ROWS if size > MANY_CATEGORIES else 1)
-    prior = max(PRIOR_ROWS / len(rows), 1 / rows.counts.min())
-    rates = table[1:][is_listed] + prior
-    places = np.full(size, MISSING)
-    if len(rates):
-        mass = rates.sum(axis=1, keepdims=True)
-        rates = rates / mass - rates.sum(axis=0) / mass.sum()
-        axis = np.linalg.svd(rates * np.sqrt(mass), full_matrices=False)[2][0]
-        scores = rates @ axis * np.copysign(1, axis[rows.counts.argmin()])
-        spread = max(np.ptp(scores), 1e-9)
-        places[is_listed] = ((scores - scores.min()) / spread).round(2)
-    return places
+    is_known = codes != UNKNOWN
+    counts = np.bincount(codes[is_known], minlength=n_categories)
+    is_listed = counts >= (MIN_LISTED_ROWS if n_categories > MANY_CATEGORIES else 1)
+    coordinates = np.full(n_categories, MISSING)
+    if not is_listed.any():
+        return coordinates
+
+    # (categories, classes): the share of the class that is in the category
+    shares = np.zeros((n_categories, rows.n_classes))
+    cells = (codes[is_known], rows.labels[is_known])
+    np.add.at(shares, cells, rows.balanced_weights()[is_known])
+    # The prior weighs at least as much as one row of the rarest class.
+    prior = max(CATEGORY_PRIOR_ROWS / len(rows), 1 / rows.counts.min())
+    scores = _principal_scores(shares[is_listed] + prior, int(rows.counts.argmin()))
+    spread = max(np.ptp(scores), MIN_SCORE_SPREAD)
+    scaled = (scores - scores.min()) / spread
+    coordinates[is_listed] = scaled.round(N_COORDINATE_DECIMALS)
+    return coordinates
+
+
+def _principal_scores(table: Floats, rare: int) -> Floats:
+    """Score categories along the axis on which their class rates vary the most.
+
+    `table` is (categories, classes). Scores rise with the rate of the class `rare`.
+    """
+    sizes = table.sum(axis=1, keepdims=True)
+    centred_rates = table / sizes - table.sum(axis=0) / sizes.sum()
+    _, _, axes = np.linalg.svd(centred_rates * np.sqrt(sizes), full_matrices=False)
+    first_axis = axes[0]
+    return np.asarray(centred_rates @ first_axis * np.copysign(1, first_axis[rare]))
 
 
 def scale_importances(
     scales: list[Scale], of_columns: Floats, pool: CandidatePool
 ) -> Floats:
-    """Add the classifier's and the scout's; the latter tell a date's readings apart."""
-    scouted, sources = np.zeros(len(scales)), [scale.column for scale in scales]
-    scouted[pool.columns] = pool.importances
-    scouted += LEAST_IMPORTANCE / len(scales)
-    given = of_columns[sources] * scouted / np.bincount(sources, scouted)[sources]
-    return np.asarray(scouted + given / (given.sum() or 1))
+    """Return each scale's importance: the scout's plus the classifier's.
+
+    The classifier's, `of_columns`, are for whole columns. A date's is shared among its
+    scales in proportion to the scout's.
+    """
+    by_scout = np.zeros(len(scales))
+    by_scout[pool.columns] = pool.importances
+    by_scout += IMPORTANCE_FLOOR / len(scales)
+
+    columns = [scale.column for scale in scales]
+    column_totals = np.bincount(columns, by_scout)[columns]
+    by_classifier = of_columns[columns] * by_scout / column_totals
+    return np.asarray(by_scout + by_classifier / (by_classifier.sum() or 1))
 
 
 def weighted_by_importance(
-    scales: list[Scale], places: Floats, rows: Rows, importances: Floats, rng: Generator
+    scales: list[Scale],
+    coordinates: Floats,
+    rows: Rows,
+    importances: Floats,
+    rng: Generator,
 ) -> list[Scale]:
     """Weigh scales so that their shares of a typical distance follow `importances`."""
-    shares = rows.balanced_weights() / rows.n_classes
-    first, second = rng.choice(len(rows), (2, N_PAIRS), p=shares)
-    typical = mean_terms(places.take(first, axis=1) - places.take(second, axis=1))
-    weights = importances**IMPORTANCE_POWER / typical.clip(LEAST_TYPICAL)
-    return with_weights(scales, weights)
+    chances = rows.balanced_weights() / rows.n_classes
+    first, second = rng.choice(len(rows), (2, N_ROW_PAIRS), p=chances)
+    gaps = coordinates.take(first, axis=1) - coordinates.take(second, axis=1)
+    typical_terms = mean_terms(gaps).clip(MIN_TYPICAL_TERM)
+    return with_weights(scales, importances**IMPORTANCE_POWER / typical_terms)
 
 
 def with_weights(scales: list[Scale], weights: Floats) -> list[Scale]:
     """Give scales weights in these proportions, with two digits and at most 1."""
-    rounded = [float(f"{weight:.2g}") for weight in weights / weights.max()]
-    return [replace(s, weight=w) for s, w in zip(scales, rounded, strict=True)]
+    return [
+        replace(scale, weight=float(f"{weight:.2g}"))
+        for scale, weight in zip(scales, weights / weights.max(), strict=True)
+    ]

@@ -12,11 +12,11 @@ from umccm.core.matrices import blocks
 from umccm.core.parts import Part, require, require_array, require_positions
 from umccm.nearest.distance import export_nearest, nearest
 from umccm.nearest.reading import Reader
-from umccm.nearest.scales import Scale
+from umccm.nearest.scales import Scale, coordinates_of, weights_of
 from umccm.parsing import frames
 from umccm.parsing.schema import Schema
 
-_BATCH_ROWS = 2**17  # read at once
+_BATCH_ROWS = 2**17  # Few columns are read, so many rows fit in memory at once.
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Prototypes(Part):
     tag = "prototypes"
     schema: Schema  # It ignores every column that the scales do not need.
     scales: list[Scale]
-    places: Floats  # (scales, prototypes)
+    places: Floats  # the prototypes' coordinates, (scales, prototypes)
     cells: list[list[Any]]  # of each column in use: numbers or texts; None if missing
     rows: Indices  # positions in the training table
     labels: Indices  # the prototypes' own classes
@@ -40,15 +40,15 @@ class Prototypes(Part):
 
     @cached_property
     def weights(self) -> Floats:
-        return np.array([scale.weight for scale in self.scales])
+        return weights_of(self.scales)
 
     def __call__(self, table: Table) -> Indices:
         """Return the nearest prototype of each row of a table from `Schema.aligned`."""
         found = np.empty(table.shape[0], np.intp)
         for rows in blocks(len(found), _BATCH_ROWS):
             values = self.reader(frames.rows_of(table, rows))
-            places = self.reader.places(values, self.scales)
-            found[rows] = nearest(places, self.places, self.weights)
+            coordinates = coordinates_of(self.scales, self.schema, values)
+            found[rows] = nearest(coordinates, self.places, self.weights)
         return found
 
     def rates_of(self, table: Table) -> Floats:
@@ -64,17 +64,17 @@ class Prototypes(Part):
         Schema.check(self.schema)
         for scale in self.scales:
             Scale.check(scale, self.schema)
-        count, n_classes = self.rates.shape
-        require(count > 0 and self.scales, "prototypes")
-        require_array(self.places, float, len(self.scales), count)
-        require_array(self.rates, float, count, n_classes)
+        n_prototypes, n_classes = self.rates.shape
+        require(n_prototypes > 0 and self.scales, "prototypes")
+        require_array(self.places, float, len(self.scales), n_prototypes)
+        require_array(self.rates, float, n_prototypes, n_classes)
         require_array(self.balanced_costs, float, n_classes)
         require(self.rates.min() >= 0 and self.balanced_costs.min() > 0, "rates")
         require(np.allclose(self.rates.sum(axis=1), 1), "rates")
-        require(require_positions(self.labels, n_classes) == count, "labels")
+        require(require_positions(self.labels, n_classes) == n_prototypes, "labels")
         for array in (self.rows, self.counts):
-            require_array(array, np.intp, count)
+            require_array(array, np.intp, n_prototypes)
         for j, cells in zip(self.reader.columns, self.cells, strict=True):
             kind = str if self.schema.kinds[j] == "category" else float
             are_plain = all(cell is None or type(cell) is kind for cell in cells)
-            require(are_plain and len(cells) == count, "cells")
+            require(are_plain and len(cells) == n_prototypes, "cells")

@@ -1,4 +1,8 @@
-"""Probes: made-up rows near the real ones, on which prototypes are judged."""
+"""Probes: made-up rows near the real ones, on which prototypes are judged.
+
+A probe is a training row, its *base*, with some columns taken from a near row, its
+*donor*. Judged on the real rows alone, the search would fit just those.
+"""
 
 import math
 
@@ -12,50 +16,63 @@ from umccm.core.rows import Rows
 from umccm.nearest.distance import distances
 
 N_PROBES = 2000
-N_NEIGHBOURS, N_SEARCHED = 11, 2000  # the nearest, among so many rows
-BORROWED = 1 / 3  # the share of a probe's columns that come from a neighbour
+N_NEIGHBOURS = 11  # A donor is one of so many nearest rows,
+N_SEARCHED_ROWS = 2000  # among a sample of this size.
+BORROWED_SHARE = 1 / 3  # of a probe's columns, that come from its donor
 
 
 def draw_bases(rows: Rows, rng: Generator) -> tuple[Indices, Floats]:
-    """Draw as many rows of each class; return them, and the weights that undo that."""
-    count = math.ceil(N_PROBES / rows.n_classes)
-    totals = np.bincount(rows.labels, rows.weights)
+    """Draw equally many rows of each class; return them, and weights that undo that."""
+    per_class = math.ceil(N_PROBES / rows.n_classes)
+    class_weights = np.bincount(rows.labels, rows.weights)
     drawn = []
-    for own, total in zip(rows.by_class, totals, strict=True):
-        # Even steps through the weights give each row its due, give or take one.
-        order, steps = rng.permutation(own), (np.arange(count) + rng.random()) / count
-        found = np.cumsum(rows.weights[order]).searchsorted(steps * total)
-        drawn.append(order[found.clip(max=len(own) - 1)])
-    return np.concatenate(drawn), totals.astype(float).repeat(count)
+    for own, class_weight in zip(rows.by_class, class_weights, strict=True):
+        # Systematic sampling: even steps through the running total of the weights draw
+        # each row as often as its weight deserves, give or take one.
+        shuffled = rng.permutation(own)
+        steps = (np.arange(per_class) + rng.random()) / per_class
+        found = np.cumsum(rows.weights[shuffled]).searchsorted(steps * class_weight)
+        found = found.clip(max=len(own) - 1)  # Rounding may take a step past the end.
+        drawn.append(shuffled[found])
+    return np.concatenate(drawn), class_weights.astype(float).repeat(per_class)
 
 
 def draw_neighbours(
-    places: Floats, others: Floats, weights: Floats, copies: Indices, rng: Generator
+    points: Floats, others: Floats, weights: Floats, wanted: Indices, rng: Generator
 ) -> Indices:
-    """Return one of the nearest `others` for each of the rows `copies` of `places`."""
-    table = distances(places, others, weights)
+    """Draw one of the nearest `others` for each point whose number is in `wanted`.
+
+    Both sets are coordinates, (scales, rows). A point may be wanted several times.
+    """
+    table = distances(points, others, weights)
     count = min(N_NEIGHBOURS + 1, others.shape[1])  # A row may be its own nearest.
+    # Sorted, since the order that `argpartition` leaves depends on the processor.
     nearest = np.sort(np.argpartition(table, count - 1)[:, :count])
-    return nearest[copies, rng.integers(count, size=len(copies))]
+    return nearest[wanted, rng.integers(count, size=len(wanted))]
 
 
 def mixed(
     table: Table, bases: Indices, donors: Indices, columns: Indices, rng: Generator
 ) -> Table:
     """Return the rows `bases`, with some of `columns` taken from the rows `donors`."""
-    is_borrowed = rng.random((len(bases), len(columns))) < BORROWED
+    is_borrowed = rng.random((len(bases), len(columns))) < BORROWED_SHARE
+    if sparse.issparse(table):
+        probes = table[bases]
+        i, j = is_borrowed.nonzero()
+        mask = sparse.csr_matrix((np.ones(len(i)), (i, columns[j])), probes.shape)
+        return probes - probes.multiply(mask) + table[donors].multiply(mask)
+
+    # (probes, columns): the row that each cell comes from
     sources = np.where(is_borrowed, donors[:, None], bases[:, None])
-    if isinstance(table, pd.DataFrame):
-        rows = dict(zip(columns.tolist(), sources.T, strict=True))
-        parts = {
-            j: column.take(rows.get(j, bases)).reset_index(drop=True)
-            for j, (_, column) in enumerate(pd.DataFrame(table, copy=False).items())
-        }
-        return pd.DataFrame(parts, copy=False).set_axis(table.columns, axis=1)
-    probes = table[bases]
-    if not sparse.issparse(table):
+    if not isinstance(table, pd.DataFrame):
+        probes = table[bases]
         probes[:, columns] = table[sources, columns]
         return probes
-    i, j = is_borrowed.nonzero()
-    mask = sparse.csr_matrix((np.ones(len(i)), (i, columns[j])), probes.shape)
-    return probes - probes.multiply(mask) + table[donors].multiply(mask)
+
+    # Column by column, so that each keeps its type.
+    sources_of = dict(zip(columns.tolist(), sources.T, strict=True))
+    parts = {
+        j: column.take(sources_of.get(j, bases)).reset_index(drop=True)
+        for j, (_, column) in enumerate(pd.DataFrame(table, copy=False).items())
+    }
+    return pd.DataFrame(parts, copy=False).set_axis(table.columns, axis=1)

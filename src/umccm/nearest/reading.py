@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from umccm.core.arrays import Floats, Table
+from umccm.core.arrays import Table
 from umccm.encoding.table import refuse_infinity
-from umccm.nearest.scales import Scale
 from umccm.parsing.columns import UNUSED
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
@@ -24,17 +23,17 @@ def narrowed(schema: Schema, columns: Collection[int]) -> Schema:
     for j, kind in enumerate(kinds):
         if j not in columns and kind not in UNUSED:
             kinds[j] = "ignored"
-            if reasons:
+            if reasons:  # The schema of an array has none.
                 reasons[j] = NOT_CHOSEN
     pairs = zip(schema.categorical.tolist(), schema.known, strict=True)
+    # Renaming keeps the settings of just the columns that it is told of.
+    same_titles = {schema.titles[j]: schema.titles[j] for j in columns}
     return replace(
         schema,
         kinds=kinds,
         reasons=reasons,
         known=[known for j, known in pairs if j in columns],
-        settings=schema.settings.renamed(
-            {schema.titles[j]: schema.titles[j] for j in columns}
-        ),
+        settings=schema.settings.renamed(same_titles),
     )
 
 
@@ -47,13 +46,11 @@ class Reader:
         self._compact = schema.without_unused()
 
     def __call__(self, table: Table) -> Values:
+        """Read a table that has all of training's columns, in order."""
         is_frame = isinstance(table, pd.DataFrame)
         part = table.iloc[:, self.columns] if is_frame else table[:, self.columns]
         compact = self._compact.read(part)
+        # The values go back to their columns' positions in the whole table.
         values = self.schema.values(compact.numbers, compact.codes)
         refuse_infinity(self.schema, values)
         return values
-
-    def places(self, values: Values, scales: list[Scale]) -> Floats:
-        """Return the rows' places on each scale, of shape (scales, rows)."""
-        return np.array([s.place(s.read(self.schema, values)) for s in scales])

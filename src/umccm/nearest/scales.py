@@ -1,10 +1,14 @@
-"""A scale gives each value of a column a place, and so says how far apart two are.
+"""A scale turns a column's values into coordinates, between which distances are taken.
 
-Places on a line run from 0 to 1. A difference counts as 1 at most, so a place that is
+Coordinates run from 0 to 1. A difference counts as 1 at most, so a coordinate that is
 further than that from all others makes a value differ from them fully.
+
+Two words are those of `column_scales_`. A scale's *reading* is the feature that it
+takes from the column, such as a date's hour. Its *marks* define the coordinates.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,10 +20,10 @@ from umccm.core.parts import Part, require, require_array
 from umccm.encoding.dates import CALENDAR_PARTS, DatePart
 from umccm.parsing.dates import DAY
 from umccm.parsing.schema import Schema
+from umccm.parsing.values import Values
 
-MISSING = -2.0  # the place of a missing value, and of a category that is not listed
-APART = 2.0  # between the places of categories that are only the same or different
-
+MISSING = -2.0  # the coordinate of a missing value, and of an unlisted category
+APART = 2.0  # between the coordinates of categories that are only the same or different
 
 DATE_READINGS = (*CALENDAR_PARTS, "days", "span")  # The last two are in days.
 CATEGORY_READINGS = ("category", "ranked category")
@@ -32,7 +36,8 @@ class Scale(Part):
     tag = "scale"
     column: int  # its position in the user's table
     reading: str  # "number", or one of the readings of dates or of categories
-    # Rising values at even steps from place 0 to 1; or each known category's place.
+    # Of numbers, the rising values whose coordinates are at even steps from 0 to 1.
+    # Of categories, the coordinate of each code.
     marks: Floats
     weight: float = 1.0
 
@@ -43,7 +48,7 @@ class Scale(Part):
         return [self.column]
 
     def read(self, schema: Schema, columns: Any) -> Any:
-        """Return what the marks apply to, from `Values` or from an ONNX graph's."""
+        """Return the scale's feature, from `Values` or from an ONNX graph's columns."""
         if self.reading in CALENDAR_PARTS:
             return DatePart(self.column, self.reading)(columns)
         if self.reading == "span":
@@ -51,22 +56,29 @@ class Scale(Part):
         own = columns[self.column]
         return own / DAY if self.reading == "days" else own
 
-    def place(self, read: Any) -> Floats:
-        """Return the places of what was read."""
+    def coordinates(self, feature: Any) -> Floats:
+        """Return the coordinates of what `read` gave."""
         if self.reading in CATEGORY_READINGS:
-            return np.asarray(np.append(self.marks, MISSING).take(read))
-        return _on_line(np.require(read, float, ("C", "W")), self.marks)
+            return np.asarray(self._by_code.take(feature))
+        # A strided or read-only array would be compiled anew.
+        numbers = np.require(feature, float, ["C_CONTIGUOUS", "WRITEABLE"])
+        return _interpolate(numbers, self.marks)
+
+    @cached_property
+    def _by_code(self) -> Floats:
+        """The categories' coordinates. The last serves the unknown code, −1."""
+        return np.append(self.marks, MISSING)
 
     def export(self, schema: Schema, read: dict[int, Tensor]) -> Tensor:
-        """Return the rows' places in an ONNX graph, from the table's columns."""
-        own: Tensor = self.read(schema, read)
+        """Return the rows' coordinates in an ONNX graph, from the table's columns."""
+        feature: Tensor = self.read(schema, read)
         if self.reading in CATEGORY_READINGS:
-            return own.rows_of(np.append(self.marks, MISSING))
+            return feature.rows_of(self._by_code)
+        if len(self.marks) == 1:  # The scale tells only whether a value is missing.
+            return where(feature.is_nan(), MISSING, feature.zeros_like(float))
         steps = np.linspace(0, 1, len(self.marks))
-        if len(steps) == 1:
-            return where(own.is_nan(), MISSING, own.zeros_like(float))
-        places = interpolated(own, self.marks[None], steps[None])
-        return where(own.is_nan(), MISSING, places)
+        coordinates = interpolated(feature, self.marks[None], steps[None])
+        return where(feature.is_nan(), MISSING, coordinates)
 
     def check(self, schema: Schema) -> None:
         require(type(self.column) is int and self.column >= 0, "position")
@@ -81,15 +93,29 @@ class Scale(Part):
         require((np.diff(self.marks) > 0).all(), "marks")
 
 
+def coordinates_of(scales: list[Scale], schema: Schema, values: Values) -> Floats:
+    """Return the rows' coordinates on each scale, of shape (scales, rows)."""
+    return np.array([scale.coordinates(scale.read(schema, values)) for scale in scales])
+
+
+def weights_of(scales: list[Scale]) -> Floats:
+    """Return each scale's weight in the distance."""
+    return np.array([scale.weight for scale in scales])
+
+
 @kernel
-def _on_line(numbers: Floats, marks: Floats) -> Floats:
-    """`numpy.interp` to even steps, as a sum of ramps, which runs in SIMD."""
-    places, n_steps = np.zeros(len(numbers)), len(marks) - 1
+def _interpolate(numbers: Floats, marks: Floats) -> Floats:
+    """Return `np.interp(numbers, marks, even steps from 0 to 1)`, or `MISSING` for NaN.
+
+    It adds up a ramp for each step, which needs no search, and so runs in SIMD.
+    """
+    n_steps = len(marks) - 1
+    coordinates = np.zeros(len(numbers))
     for k in range(n_steps):
         low, high = marks[k], marks[k + 1]
         slope = 1 / (high - low) / n_steps
         for i in range(len(numbers)):
-            places[i] += (min(max(numbers[i], low), high) - low) * slope
+            coordinates[i] += (min(max(numbers[i], low), high) - low) * slope
     for i in range(len(numbers)):
-        places[i] = MISSING if np.isnan(numbers[i]) else places[i]
-    return places
+        coordinates[i] = MISSING if np.isnan(numbers[i]) else coordinates[i]
+    return coordinates

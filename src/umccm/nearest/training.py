@@ -15,18 +15,30 @@ from umccm.nearest.distance import nearest
 from umccm.nearest.objective import PrototypeObjective
 from umccm.nearest.predictor import Prototypes
 from umccm.nearest.reading import Reader, narrowed
-from umccm.nearest.scales import Scale
+from umccm.nearest.scales import Scale, coordinates_of, weights_of
 from umccm.nearest.table import cells_of_rows
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
 
-COLUMNS_OFFERED = 2  # for each one that is kept
-POOLED_ROWS = 1200  # in all, shared among the classes
-POOLED_PER_PROTOTYPE = 4  # rows of each class, at least
-DRAW_POWER = 2  # A column starts in a selector by its importance to this power.
-PRIOR_ROWS = 100  # of each class, spread over the prototypes as the probes are
-GENERATIONS, MANY_CLASSES = 200, 8
-_SCOUTED_MISSING = -0.25  # nearer to the line, lest the scout's cuts all fall between
+# What the search may pick from.
+COLUMNS_OFFERED_PER_KEPT = 2
+POOL_ROWS = 1200  # in all, shared among the classes
+MIN_POOL_ROWS_PER_PROTOTYPE = 4  # in each class
+COLUMN_DRAW_POWER = 2  # A column starts in a selector by its importance to this power.
+
+N_GENERATIONS = 200
+MAX_CLASSES_FOR_ALL_GENERATIONS = 8
+
+# The scout's trees cut at random between a column's ends. For them, missing values come
+# nearer to the others, or most cuts would fall into the gap.
+SCOUTED_MISSING = -0.25
+
+MIN_PROBE_WEIGHT = 1e-300  # So a class without any probability still has shares.
+
+# A prototype's rates count its own rows, and so many more of each class that are spread
+# over the prototypes as the probes are.
+RATE_PRIOR_ROWS = 100
+MIN_CLASS_ROWS = 1e-6  # at a prototype, so that no rate is exactly zero
 
 
 @dataclass(frozen=True)
@@ -42,8 +54,9 @@ class Candidates:
 
 
 def n_generations(n_classes: int) -> int:
-    """A generation's work grows as the square of the classes, once they are many."""
-    return int(GENERATIONS * min(1, MANY_CLASSES / n_classes) ** 2)
+    """Return fewer among many classes: a generation's work grows as their square."""
+    affordable_share = min(1, MAX_CLASSES_FOR_ALL_GENERATIONS / n_classes) ** 2
+    return int(N_GENERATIONS * affordable_share)
 
 
 def prepare(
@@ -55,64 +68,72 @@ def prepare(
     rng: Generator,
 ) -> Candidates:
     """Learn the scales, and have a fitted `classifier` judge the probes."""
-    schema, of_columns = classifier.schema_, classifier.feature_importances_
-    columns = candidates.leading_columns(
-        schema, of_columns, COLUMNS_OFFERED * n_columns
-    )
-    reader = Reader(narrowed(schema, columns))
-    values, pooled = reader(table), _draw_pool(rows, n_prototypes, rng)
+    of_columns = classifier.feature_importances_
+    n_offered = COLUMNS_OFFERED_PER_KEPT * n_columns
+    columns = candidates.leading_columns(classifier.schema_, of_columns, n_offered)
+    schema = narrowed(classifier.schema_, columns)
+    reader = Reader(schema)
+    values = reader(table)
+    pooled = _draw_pool(rows, n_prototypes, rng)
     scales = candidates.learn_scales(
-        reader.schema, classifier.encoding_.steps, values, rows, pooled, n_columns
+        schema, classifier.encoding_.steps, values, rows, pooled, n_columns
     )
     if any(scale.reading == "span" for scale in scales):
         n_columns -= 1  # A span needs the time's column as well as its own.
 
-    places = reader.places(_some(values, pooled), scales)
-    pool = _scouted(places, rows[pooled], n_prototypes, rng)
+    coordinates = coordinates_of(scales, schema, values.take(pooled))
+    pool = _scouted(coordinates, rows[pooled], n_prototypes, rng)
     importances = candidates.scale_importances(scales, of_columns, pool)
     scales = candidates.weighted_by_importance(
-        scales, places, pool.rows, importances, rng
+        scales, coordinates, pool.rows, importances, rng
     )
 
-    made, probe_weight = _make_probes(table, rows, reader, values, scales, rng)
-    mass = classifier.predict_proba(made) * probe_weight[:, None] + 1e-300
+    probe_table, probe_weights = _make_probes(table, rows, reader, values, scales, rng)
+    # A probe counts for each class by its probability.
+    probabilities = classifier.predict_proba(probe_table)
+    class_weights = probabilities * probe_weights[:, None] + MIN_PROBE_WEIGHT
     objective = PrototypeObjective(
         pool,
         draw_weight=pool.rows.weights,
-        points=places.T,
-        probes=reader.places(reader(made), scales).T,
-        shares=mass / mass.sum(axis=0),
-        weights=np.array([scale.weight for scale in scales]),
-        column_draw_weight=importances**DRAW_POWER,
+        points=coordinates.T,
+        probes=coordinates_of(scales, schema, reader(probe_table)).T,
+        shares=class_weights / class_weights.sum(axis=0),
+        weights=weights_of(scales),
+        column_draw_weight=importances**COLUMN_DRAW_POWER,
         n_columns=min(n_columns, len(scales)),
     )
-    return Candidates(table, rows, reader.schema, scales, pooled, objective)
-
-
-def _some(values: Values, some: Indices) -> Values:
-    return values.take(some)
+    return Candidates(table, rows, schema, scales, pooled, objective)
 
 
 def _draw_pool(rows: Rows, n_prototypes: int, rng: Generator) -> Indices:
-    most = max(POOLED_ROWS // rows.n_classes, POOLED_PER_PROTOTYPE * n_prototypes)
+    """Draw, by their weights, the rows of each class that may become prototypes."""
+    even_share = POOL_ROWS // rows.n_classes
+    per_class = max(even_share, MIN_POOL_ROWS_PER_PROTOTYPE * n_prototypes)
     keys = sampling_keys(rows.weights, rng)
-    return np.concatenate([own[keys[own].argsort()[:most]] for own in rows.by_class])
+    drawn = [own[keys[own].argsort()[:per_class]] for own in rows.by_class]
+    return np.concatenate(drawn)
 
 
 def _scouted(
-    places: Floats, rows: Rows, n_prototypes: int, rng: Generator
+    coordinates: Floats, rows: Rows, n_prototypes: int, rng: Generator
 ) -> CandidatePool:
-    points = np.ascontiguousarray(places.T.clip(_SCOUTED_MISSING), np.float32)
+    """Fit the scout on all the pooled rows, and give each class its prototypes."""
+    points = np.ascontiguousarray(coordinates.T.clip(SCOUTED_MISSING), np.float32)
     pool = scout(points, np.arange(len(rows)), rows, rows.counts, rng)
     return replace(pool, targets=class_targets(rows.counts, n_prototypes))
 
 
 def class_targets(counts: Indices, total: int) -> Indices:
-    """Deal prototypes to the classes in turn, largest first, while they have rows."""
+    """Deal prototypes to the classes in turn, largest first, while they have rows.
+
+    Every class gets one, even if that makes more than `total`.
+    """
+    # Each row is a chance for its class: its first row in the first turn, and so on.
     labels = np.arange(len(counts)).repeat(counts)
     turns = np.concatenate([np.arange(count) for count in counts])
-    order = np.lexsort((-counts[labels], turns))
-    return np.bincount(labels[order[: max(total, len(counts))]])
+    order = np.lexsort((-counts[labels], turns))  # by turn, and then by class size
+    n_dealt = max(total, len(counts))
+    return np.bincount(labels[order[:n_dealt]])
 
 
 def _make_probes(
@@ -124,67 +145,85 @@ def _make_probes(
     rng: Generator,
 ) -> tuple[Table, Floats]:
     """Return the probes, as a table like the user's, and their weights."""
-    bases, probe_weight = probes.draw_bases(rows, rng)
-    distinct, copies = np.unique(bases, return_inverse=True)
-    others = rng.choice(len(rows), min(len(rows), probes.N_SEARCHED), replace=False)
-    own, theirs = (reader.places(_some(values, s), scales) for s in (distinct, others))
-    weights = np.array([scale.weight for scale in scales])
-    donors = others[probes.draw_neighbours(own, theirs, weights, copies, rng)]
-    # Dates stay with their row: one of another row could come before its own cause.
-    free = reader.columns[~np.array(reader.schema.is_date)[reader.columns]]
-    return probes.mixed(table, bases, donors, free, rng), probe_weight
+    schema = reader.schema
+    bases, probe_weights = probes.draw_bases(rows, rng)
+    # A rare row is the base of many probes, but its neighbours are found once.
+    distinct_bases, base_of_probe = np.unique(bases, return_inverse=True)
+    n_searched = min(len(rows), probes.N_SEARCHED_ROWS)
+    searched = rng.choice(len(rows), n_searched, replace=False)
+    neighbours = probes.draw_neighbours(
+        coordinates_of(scales, schema, values.take(distinct_bases)),
+        coordinates_of(scales, schema, values.take(searched)),
+        weights_of(scales),
+        base_of_probe,
+        rng,
+    )
+    # Dates stay with their row. Mixed, an account could be used before it was opened.
+    is_date = np.array(schema.is_date)[reader.columns]
+    mixable = reader.columns[~is_date]
+    return probes.mixed(table, bases, searched[neighbours], mixable, rng), probe_weights
 
 
 def finish(
     offered: Candidates, kept: Indices, picked: Indices, balanced_costs: Floats
 ) -> Prototypes:
-    """Make the model of some rows of the pool, on the scales that are `picked`."""
-    objective, rows, picked = offered.objective, offered.rows, np.sort(picked)
+    """Make the model of the pool's rows `kept`, on the scales that are `picked`."""
+    objective = offered.objective
+    rows = offered.rows
+    picked = np.sort(picked)
     tuned = objective.tuned_weights(kept, picked)
     scales = candidates.with_weights([offered.scales[j] for j in picked], tuned)
-    weights = np.array([scale.weight for scale in scales])
+    weights = weights_of(scales)
     needed = {j for scale in scales for j in scale.columns(offered.schema)}
     reader = Reader(narrowed(offered.schema, needed))
-    values, positions = reader(offered.table), offered.pooled[kept]
-    places = reader.places(values, scales)
-    positions = _without_copies(positions, rows.labels, places, weights)
-    own = np.ascontiguousarray(places[:, positions])
-    found = nearest(places, own, weights)
 
-    seen, expected = np.zeros((2, len(positions), rows.n_classes))
-    np.add.at(seen, (found, rows.labels), rows.balanced_weights())
-    of_probes = nearest(objective.probes.T[picked], own, weights)
-    np.add.at(expected, of_probes, objective.shares)
+    coordinates = coordinates_of(scales, reader.schema, reader(offered.table))
+    positions = _without_copies(offered.pooled[kept], rows.labels, coordinates, weights)
+    prototypes = np.ascontiguousarray(coordinates[:, positions])
+    nearest_to_rows = nearest(coordinates, prototypes, weights)
+    nearest_to_probes = nearest(objective.probes.T[picked], prototypes, weights)
+
+    # (prototypes, classes): the share of each class that is nearest to each prototype
+    of_rows, of_probes = np.zeros((2, len(positions), rows.n_classes))
+    np.add.at(of_rows, (nearest_to_rows, rows.labels), rows.balanced_weights())
+    np.add.at(of_probes, nearest_to_probes, objective.shares)
     return Prototypes(
-        reader.schema,
-        scales,
-        own,
-        cells_of_rows(offered.table, positions, reader),
-        positions,
-        rows.labels[positions],
-        np.bincount(found, minlength=len(positions)),
-        _smoothed_rates(seen, expected, rows),
-        balanced_costs,
+        schema=reader.schema,
+        scales=scales,
+        places=prototypes,
+        cells=cells_of_rows(offered.table, positions, reader),
+        rows=positions,
+        labels=rows.labels[positions],
+        counts=np.bincount(nearest_to_rows, minlength=len(positions)),
+        rates=_smoothed_rates(of_rows, of_probes, rows),
+        balanced_costs=balanced_costs,
     )
 
 
 def _without_copies(
-    positions: Indices, labels: Indices, places: Floats, weights: Floats
+    positions: Indices, labels: Indices, coordinates: Floats, weights: Floats
 ) -> Indices:
-    """Sort rows by class; drop one that an earlier one hides, unless it is its last."""
+    """Sort the prototypes by class, and drop those that coincide with an earlier one.
+
+    Such a copy would never be the nearest. But every class keeps at least one.
+    """
     positions = positions[np.lexsort((positions, labels[positions]))]
-    own, its_class = places[:, positions], labels[positions]
-    is_kept = nearest(own, own, weights) == np.arange(len(positions))
-    lost = np.setdiff1d(its_class, its_class[is_kept])
-    is_kept[its_class.searchsorted(lost)] = True
+    points = coordinates[:, positions]
+    own_labels = labels[positions]
+    is_kept = nearest(points, points, weights) == np.arange(len(positions))
+    lost_classes = np.setdiff1d(own_labels, own_labels[is_kept])
+    is_kept[own_labels.searchsorted(lost_classes)] = True  # the first of each
     return positions.compress(is_kept)
 
 
-def _smoothed_rates(seen: Floats, expected: Floats, rows: Rows) -> Floats:
-    """Turn each prototype's shares of the classes, in rows and probes, into rates.
+def _smoothed_rates(of_rows: Floats, of_probes: Floats, rows: Rows) -> Floats:
+    """Return the class rates, given each prototype's shares of the rows and the probes.
 
-    Its own rows would flatter a small class, whose rows the search could all but name.
+    The rows alone would overstate a small class, to whose very rows the search could
+    fit the prototypes. So the smaller a class is, the more its probes count.
     """
-    shares = seen * rows.counts + PRIOR_ROWS * expected + 1e-6
-    mass = shares / shares.sum(axis=0) * np.bincount(rows.labels, rows.weights)
-    return np.asarray(mass / mass.sum(axis=1, keepdims=True))
+    counts = of_rows * rows.counts + RATE_PRIOR_ROWS * of_probes + MIN_CLASS_ROWS
+    # The added rows must not change how much each class weighs in all.
+    class_weights = np.bincount(rows.labels, rows.weights)
+    weights = counts / counts.sum(axis=0) * class_weights
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
