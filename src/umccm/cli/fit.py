@@ -1,7 +1,9 @@
 """``umccm fit``: train on a table, save the model and say how good it is."""
 
 import argparse
+import math
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +17,11 @@ if TYPE_CHECKING:
     from umccm.prototypes import UMCCMPrototypeClassifier
 
 HELP = "train on a table and save the model"
-_MOST_IMPORTANT = 10
-_TABLES = ".csv .tsv .txt .xlsx .xlsm .xls .parquet .pq .arff .dat"
+# How many are listed: important columns, names of one kind, and points of a scale.
+_MOST_IMPORTANT, _MOST_NAMES, _MOST_POINTS = 10, 40, 12
+_FIGURE_WIDTH = 11  # Characters.
+_N_AVERAGES = 2  # The rows that follow the classes in `metrics.report`.
+_TABLE_SUFFIXES = ".csv .tsv .txt .xlsx .xlsm .xls .parquet .pq .arff .dat"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     options.check_output(args.model, args.data)
-    if args.model.exists() and args.model.suffix.lower() in _TABLES.split():
+    if args.model.exists() and args.model.suffix.lower() in _TABLE_SUFFIXES.split():
         raise ValueError(
             f"the model would replace the table {args.model}; give --model another "
             f"name, such as {args.model.stem}.umccm"
@@ -40,11 +45,11 @@ def run(args: argparse.Namespace) -> None:
     table = options.load_training_table(args.data, args, tell_groups=False)
     deciding = options.decision_parameters(args, table.y.unique().tolist())
     parameters = {"n_jobs": args.jobs, "random_state": args.seed, **deciding}
-    model: Any = (
-        umccm.UMCCMClassifier(**parameters)
-        if args.prototypes is None
-        else umccm.UMCCMPrototypeClassifier(args.prototypes, **parameters)
-    )
+    model: Any
+    if args.prototypes is None:
+        model = umccm.UMCCMClassifier(**parameters)
+    else:
+        model = umccm.UMCCMPrototypeClassifier(args.prototypes, **parameters)
     _fit(model, table, args.groups)
     model.save(args.model)
     sections = [_understood(table, model, args.groups)]
@@ -52,99 +57,128 @@ def run(args: argparse.Namespace) -> None:
         sections += [_scores(table, model), _importances(model)]
     else:
         sections += [_prototypes(model), _scales(model)]
-    print("\n\n".join("\n".join(map(for_terminal, lines)) for lines in sections))
+    paragraphs = ["\n".join(map(for_terminal, lines)) for lines in sections]
+    print(*paragraphs, sep="\n\n")
     options.tell(f"saved {args.model}")
 
 
 def _fit(model: Any, table: "TrainingData", groups: str | None) -> None:
     """Fit on the roles that were assigned as the file was read."""
-    if groups and table.for_fit.learnt.groups is not None:
+    schema = table.for_fit.learnt.schema
+    if groups and schema.grouped_by >= 0:
         # The groups are a column, and a clone of the model must know that too.
-        schema = table.for_fit.learnt.schema
         model.set_params(column_kinds={schema.names[schema.grouped_by]: "group"})
         model.fit(table.for_fit, table.y)
-    else:
+    else:  # With --keep, the column of --groups is a feature, so they are passed.
         model.fit(table.for_fit, table.y, groups=table.groups if groups else None)
 
 
 def _understood(
     table: "TrainingData", model: "UMCCMClassifier", groups: str | None
 ) -> Iterator[str]:
-    from umccm.nearest.reading import NOT_CHOSEN
+    """Yield the lines that say what each column was taken for."""
     from umccm.parsing.names import listed
 
     yield f"Target: {table.y.name} ({len(table.y):,} rows)"
     schema = model.schema_
-    columns = list(zip(schema.names, schema.kinds, schema.reasons, strict=True))
+    kind_of = dict(zip(schema.names, schema.kinds, strict=True))
     for kind in ("number", "category", "date"):
-        if names := [name for name, its_kind, _ in columns if its_kind == kind]:
-            yield f"{kind.capitalize()} columns ({len(names):,}): {listed(names, 40)}"
-    yield from (f"Time: {name}" for name, kind, _ in columns if kind == "time")
+        if names := [name for name in kind_of if kind_of[name] == kind]:
+            heading = f"{kind.capitalize()} columns ({len(names):,})"
+            yield f"{heading}: {listed(names, _MOST_NAMES)}"
+    if "time" in schema.kinds:
+        yield f"Time: {schema.names[schema.kinds.index('time')]}"
     if groups or schema.grouped_by >= 0:
         yield f"Groups: {groups or schema.names[schema.grouped_by]}"
-    optional = schema.optional - table.left_out.keys()
-    unused = {name: reason for name, _, reason in columns if name in optional}
-    for name, reason in (table.left_out | unused).items():
+    yield from _left_out(table, model)
+
+
+def _left_out(table: "TrainingData", model: "UMCCMClassifier") -> Iterator[str]:
+    """Yield a line for each column that the reader or the model leaves out."""
+    from umccm.nearest.reading import NOT_CHOSEN
+    from umccm.parsing.names import listed
+
+    schema, reasons = model.schema_, dict(table.left_out)
+    for name, reason in zip(schema.names, schema.reasons, strict=True):
+        if name in schema.optional:
+            reasons.setdefault(name, reason)
+    for name, reason in reasons.items():
         if reason != NOT_CHOSEN:
             yield f"Left out: {name} ({reason})"
-    if spare := [name for name, reason in unused.items() if reason == NOT_CHOSEN]:
-        yield f"Not chosen ({len(spare):,}): {listed(spare, 40)}"
+    # Prototypes use only a few columns, so all the others share one line.
+    if spare := [name for name, reason in reasons.items() if reason == NOT_CHOSEN]:
+        yield f"Not chosen ({len(spare):,}): {listed(spare, _MOST_NAMES)}"
 
 
 def _scores(table: "TrainingData", model: "UMCCMClassifier") -> Iterator[str]:
+    """Yield the out-of-fold scores: overall, and a line for each class."""
+    if model.operating_point:
+        yield f"Cut: {model.label_} from a probability of {model.cut_:.4g}"
+    yield f"Out-of-fold G-means: {_figure(model.oob_score_)}"
+    figures = _recall_and_precision(table, model)
+    rows = [
+        (label, f"{n_rows:,}", *figures.get(label, ("-", "-")))
+        for label, n_rows in table.y.value_counts().items()
+    ]
+    yield from _aligned(("class", "rows", "recall", "precision"), *rows)
+
+
+def _recall_and_precision(
+    table: "TrainingData", model: "UMCCMClassifier"
+) -> dict[Any, tuple[str, str]]:
+    """Return the figures of each class that had rows held out."""
     import numpy as np
 
     from umccm.metrics import report
 
-    scored = ~np.isnan(model.oob_decision_function_[:, 0])
-    figures = {}
-    if scored.any():
-        decided = model.decide(model.oob_decision_function_[scored])
-        classes = report(table.y[scored], decided).iloc[:-2]  # Not the averages.
-        for row in classes[classes["support"] > 0].itertuples():
-            figures[row.Index] = _figure(row.recall), _figure(row.precision)
-    if model.operating_point:
-        yield f"Cut: {model.label_} from a probability of {model.cut_:.4g}"
-    yield f"Out-of-fold G-means: {_figure(model.oob_score_)}"
-    counts = table.y.value_counts().items()
-    yield from _aligned(
-        ("class", "rows", "recall", "precision"),
-        *((label, f"{n:,}", *figures.get(label, ("-", "-"))) for label, n in counts),
-    )
+    probabilities = model.oob_decision_function_
+    was_held_out = ~np.isnan(probabilities[:, 0])
+    if not was_held_out.any():
+        return {}
+    decided = model.decide(probabilities[was_held_out])
+    classes = report(table.y[was_held_out], decided).iloc[:-_N_AVERAGES]
+    return {
+        row.Index: (_figure(row.recall), _figure(row.precision))
+        for row in classes[classes["support"] > 0].itertuples()
+    }
 
 
 def _importances(model: "UMCCMClassifier") -> Iterator[str]:
     shares = zip(model.feature_names_in_, model.feature_importances_, strict=True)
-    top = sorted(shares, key=lambda pair: -pair[1])[:_MOST_IMPORTANT]
+    top = sorted(shares, key=itemgetter(1), reverse=True)[:_MOST_IMPORTANT]
     rows = ((name, _figure(share)) for name, share in top)
     return _aligned(("most important columns", "share"), *rows)
 
 
 def _prototypes(model: "UMCCMPrototypeClassifier") -> Iterator[str]:
+    """Yield the lines of the prototypes' table."""
     table = model.prototypes_
+    # It ends with a rate for each class, and then the decision.
     rates = table.columns[-1 - len(model.classes_) : -1]
     table[rates] = table[rates].map("{:.3g}".format)
     cells = table.astype(str).where(table.notna(), "")  # Whole days show no clock.
-    yield from (
-        cells.reset_index(allow_duplicates=True).to_string(index=False).split("\n")
-    )
+    # One of the user's columns may have the name of the index.
+    numbered = cells.reset_index(allow_duplicates=True)
+    yield from numbered.to_string(index=False).split("\n")
 
 
 def _scales(model: "UMCCMPrototypeClassifier") -> Iterator[str]:
+    """Yield a line for each scale on which the prototypes measure distance."""
     from umccm.parsing.names import listed
 
-    for column, reading, weight, marks in model.column_scales_.to_numpy():
-        texts = [
-            f"{m}={marks[m]:g}" if isinstance(marks, dict) else str(m) for m in marks
-        ]
-        yield f"{column} ({reading}, weight {weight:g}): {listed(texts, 12)}"
+    for column, reading, weight, points in model.column_scales_.to_numpy():
+        if isinstance(points, dict):  # Categories, each with its place on the scale.
+            points = [f"{category}={place:g}" for category, place in points.items()]
+        yield f"{column} ({reading}, weight {weight:g}): {listed(points, _MOST_POINTS)}"
 
 
 def _figure(value: float) -> str:
-    return f"{value:.3f}".replace("nan", "-")
+    return "-" if math.isnan(value) else f"{value:.3f}"
 
 
 def _aligned(*rows: Sequence[object]) -> Iterator[str]:
+    """Yield each row as a name on the left, and its figures aligned on the right."""
     width = max(len(str(row[0])) for row in rows)
     for name, *figures in rows:
-        yield f"{name!s:<{width}}" + "".join(f"{figure:>11}" for figure in figures)
+        cells = [str(figure).rjust(_FIGURE_WIDTH) for figure in figures]
+        yield str(name).ljust(width) + "".join(cells)

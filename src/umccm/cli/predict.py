@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from umccm.cli import options
 
@@ -13,11 +13,20 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from umccm.classifier import UMCCMClassifier
-    from umccm.core.arrays import Indices
+    from umccm.core.arrays import Floats, Indices
     from umccm.datasets.scoring import ScoringFile
 
 HELP = "score a table with a saved model"
-_OF_A_REASON = ("", "_value", "_effect")
+# The endings of a reason's three columns: a column's name, its value, and its effect.
+_REASON_ENDINGS = ("", "_value", "_effect")
+_EFFECT_DECIMALS = 4
+
+
+class _Top(NamedTuple):
+    """What --top flags."""
+
+    position: int  # Of the class, in the model's `classes_`.
+    rows: "Indices"  # Its likeliest, counted through the whole file.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,90 +70,116 @@ def run(args: argparse.Namespace) -> None:
 def _scored(
     model: "UMCCMClassifier", file: "ScoringFile", args: argparse.Namespace
 ) -> Iterator["pa.Table"]:
-    import numpy as np
+    """Yield each batch of rows as it was written, with the added columns after it."""
     import pyarrow as pa
 
     n_reasons = min(args.reasons or 0, len(model.schema_.kinds))
-    added = ["prediction", *(f"probability_{label}" for label in model.classes_)]
-    apply = getattr(model, "apply", None)
-    added += ["prototype"] if apply else []
-    added += [f"reason_{i + 1}{end}" for i in range(n_reasons) for end in _OF_A_REASON]
-    added = [args.prefix + name for name in added]
+    added = [args.prefix + name for name in _added_names(model, n_reasons)]
     if taken := [name for name in added if name in file.names]:
         raise ValueError(
             f"{args.data} already has a column {taken[0]!r}; "
             "name the new ones apart with --prefix, such as --prefix new_"
         )
-    top, start = _top_rows(model, args) if args.top else None, 0
+    top = _find_top(model, args) if args.top else None
+    first_row = 0
     for cells, X in file.batches(resolved=True):
         probabilities = model.predict_proba(X)
         if top is None:
             decided = model.decide(probabilities)
         else:
-            (k, rows), weighted = top, probabilities * model.costs_
-            is_top = np.isin(np.arange(start, start := start + len(X)), rows)
-            weighted[:, k] = np.where(is_top, np.inf, -1)
-            decided = model.classes_[weighted.argmax(axis=1)]
-        columns = [decided, *probabilities.T, *([apply(X)] if apply else [])]
+            decided = _decide_by_top(model, probabilities, top, first_row)
+        columns = [decided, *probabilities.T]
+        if hasattr(model, "apply"):
+            columns.append(model.apply(X))
         if n_reasons:
-            columns += _reasons(model, X, cells, decided, n_reasons)
+            as_written = cells.select(file.names_in_use)
+            columns += _reasons(_effects(model, X, decided), as_written, n_reasons)
         for name, column in zip(added, columns, strict=True):
             cells = cells.append_column(name, pa.array(column))
+        first_row += len(X)
         yield cells
 
 
-def _top_rows(
-    model: "UMCCMClassifier", args: argparse.Namespace
-) -> "tuple[int, Indices]":
-    """Return the class to flag, and its likeliest rows, from a reading of their own."""
+def _added_names(model: "UMCCMClassifier", n_reasons: int) -> list[str]:
+    names = ["prediction", *(f"probability_{label}" for label in model.classes_)]
+    if hasattr(model, "apply"):  # A model of prototypes says which is nearest.
+        names.append("prototype")
+    for number in range(1, n_reasons + 1):
+        names += [f"reason_{number}{ending}" for ending in _REASON_ENDINGS]
+    return names
+
+
+def _find_top(model: "UMCCMClassifier", args: argparse.Namespace) -> _Top:
+    """Score the whole file once beforehand, holding only the best rows so far."""
     import numpy as np
 
     from umccm.datasets.scoring import ScoringFile
 
     classes = model.classes_.tolist()
     label = options.chosen_label(args, classes, model)
-    k = classes.index(model.label_ if label is None else label)
+    position = classes.index(model.label_ if label is None else label)
     file = ScoringFile(args.data, options.file_options(args), model.schema_)
-    scores, rows, start = np.empty(0), np.empty(0, np.intp), 0
+    scores, rows = np.empty(0), np.empty(0, np.intp)
+    first_row = 0
     for _, X in file.batches(resolved=True):
-        scores = np.r_[scores, model.predict_proba(X)[:, k]]
-        rows = np.r_[rows, np.arange(start, start := start + len(X))]
-        best = np.argsort(-scores, kind="stable")[: args.top]
+        scores = np.append(scores, model.predict_proba(X)[:, position])
+        rows = np.append(rows, first_row + np.arange(len(X)))
+        best = np.argsort(-scores, kind="stable")[: args.top]  # Ties: the earlier row.
         scores, rows = scores[best], rows[best]
-    return k, rows
+        first_row += len(X)
+    return _Top(position, rows)
 
 
-def _reasons(
-    model: "UMCCMClassifier",
-    X: "pd.DataFrame",
-    cells: "pa.Table",
-    decided: Any,
-    n_reasons: int,
-) -> list["pa.Array"]:
-    """Return the columns that speak most for each prediction, values and effects."""
+def _decide_by_top(
+    model: "UMCCMClassifier", probabilities: "Floats", top: _Top, first_row: int
+) -> Any:
+    """Give the top rows their class, and each other row the best of the others."""
+    import numpy as np
+
+    is_top = np.isin(first_row + np.arange(len(probabilities)), top.rows)
+    weighted = probabilities * model.costs_
+    weighted[:, top.position] = np.where(is_top, np.inf, -np.inf)
+    return model.classes_[weighted.argmax(axis=1)]
+
+
+def _effects(model: "UMCCMClassifier", X: "pd.DataFrame", decided: Any) -> "Floats":
+    """Return how much each column speaks for the class that its row was given."""
+    import numpy as np
+
+    effects = np.zeros(X.shape)
+    for label in np.unique(decided):
+        has_label = decided == label
+        effects[has_label] = model.explain(X[has_label], label)
+    return effects
+
+
+def _reasons(effects: "Floats", cells: "pa.Table", n_reasons: int) -> list["pa.Array"]:
+    """Return three columns for each of the strongest reasons: name, value and effect.
+
+    `cells` has the columns of `effects`, as written. One that does not speak for the
+    prediction is no reason, and leaves the three empty.
+    """
     import numpy as np
     import pyarrow as pa
 
     from umccm.parsing.cells import as_text
-    from umccm.parsing.names import matches
 
-    effects = np.zeros((len(X), max(n_reasons, X.shape[1])))
-    for label in np.unique(decided):
-        own = decided == label
-        effects[own, : X.shape[1]] = model.explain(X[own], label)
-    titles = list(map(str, X.columns))
-    found = matches(titles, cells.column_names)
-    names = (
-        [found[t] for t in titles] if len(found) == len(titles) else cells.column_names
-    )
-    written = pa.concat_arrays([as_text(cells[n]).combine_chunks() for n in names])
-    columns, rows = [], np.arange(len(X))
-    for places in np.argsort(-effects, axis=1, kind="stable").T[:n_reasons]:
-        effect = effects[rows, places].round(4)
-        is_none = effect <= 0
-        columns += [
-            pa.array(names).take(pa.array(places, mask=is_none)),
-            written.take(pa.array(places * len(X) + rows, mask=is_none)),
-            pa.array(effect, mask=is_none),
+    n_rows, width = effects.shape
+    rows = np.arange(n_rows)
+    # The file may lack optional columns, and so have fewer than there are reasons.
+    effects = np.pad(effects, [(0, 0), (0, max(0, n_reasons - width))])
+    strongest_first = np.argsort(-effects, axis=1, kind="stable")
+    names = pa.array(cells.column_names)
+    # With the columns end to end, one `take` picks a cell of any column for each row.
+    texts = pa.concat_arrays([as_text(each).combine_chunks() for each in cells.columns])
+    added = []
+    for rank in range(n_reasons):
+        columns = strongest_first[:, rank]
+        effect = effects[rows, columns].round(_EFFECT_DECIMALS)
+        is_no_reason = effect <= 0
+        added += [
+            names.take(pa.array(columns, mask=is_no_reason)),
+            texts.take(pa.array(columns * n_rows + rows, mask=is_no_reason)),
+            pa.array(effect, mask=is_no_reason),
         ]
-    return columns
+    return added

@@ -24,9 +24,8 @@ def run(args: argparse.Namespace) -> None:
     write = writer_for(args.out)
     table = options.load_training_table(args.data, args, tell_groups=False)
     sampler = UMCCMSampler(n_jobs=args.jobs, random_state=args.seed)
-    _, y = sampler.fit_resample(
-        table.for_fit, table.y, groups=table.groups if args.groups else None
-    )
+    groups = table.groups if args.groups else None  # It knows those that were found.
+    _, y = sampler.fit_resample(table.for_fit, table.y, groups=groups)
     write([table.cells.take(sampler.sample_indices_)], table.layout)
     kept = y.value_counts()
     for label, rows in table.y.value_counts().items():

@@ -120,10 +120,12 @@ def load_flag(
     --------
     >>> X, y = load_flag("flags.arff")  # doctest: +SKIP
     """
-    X, y = (
-        _fetch_flag() if path is None else read_table(path, "botright", ignore="name")
-    )
-    return X.drop(columns="name", errors="ignore"), _one_against_rest(y, "white")
+    if path is None:
+        X, y = _fetch_flag()
+        X = X.drop(columns="name", errors="ignore")  # OpenML may have left it out.
+    else:
+        X, y = read_table(path, "botright", ignore="name")
+    return X, _one_against_rest(y, "white")
 
 
 def _fetch_flag() -> tuple[pd.DataFrame, pd.Series]:

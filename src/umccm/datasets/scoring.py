@@ -103,6 +103,11 @@ class ScoringFile:
         }
 
     @property
+    def names_in_use(self) -> list[str]:
+        """The file's name for each column of the frames from `batches`."""
+        return [name for name in self._wanted if name is not None]
+
+    @property
     def layout(self) -> Layout:
         """How to write the rows back. The first batch shows the decimal mark."""
         return self._source.layout("comma" in self._parser.conventions)

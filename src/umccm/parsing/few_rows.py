@@ -21,11 +21,11 @@ from umccm.parsing.spellings.missing import without_marks
 # Exact types, as a subclass may mean something else: NumPy's duration is an integer.
 _PLAIN_NUMBERS = {
     bool,
-    int,
-    float,
     np.bool_,
+    int,
     np.int32,
     np.int64,
+    float,
     np.float32,
     np.float64,
 }
@@ -61,7 +61,7 @@ def numbers_in(
 
 
 def codes_in(table: Table, cells: Cells, readers: Sequence[CategoryReader]) -> Indices:
-    """The same for columns of categories."""
+    """Return the readers' columns of categories, as `numbers_in` does numbers."""
     plain = [[_code(row[r.position], r.code_by_cell) for r in readers] for row in cells]
     for k in _columns_with_none(plain):
         codes = readers[k].read(frames.column_of(table, readers[k].position))
@@ -71,7 +71,9 @@ def codes_in(table: Table, cells: Cells, readers: Sequence[CategoryReader]) -> I
 
 
 def _columns_with_none(rows: Cells) -> set[int]:
-    return {k for row in rows for k, value in enumerate(row) if value is None}
+    """Return the columns in which some cell was not plain."""
+    odd_rows = [row for row in rows if None in row]
+    return {k for row in odd_rows for k, value in enumerate(row) if value is None}
 
 
 def _number(cell: Any, is_date: bool) -> float | None:

@@ -1,78 +1,48 @@
-"""Turn columns of cells into numbers, dates and categories."""
+"""Turn a table's columns of cells into numbers, dates and texts.
 
-import re
+The columns are read together, as one may show how another is spelt. That suits a file,
+and a frame to train on. For a frame to score, see `single_values`.
+"""
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from umccm.core.arrays import Bits, Floats
+from umccm.core.arrays import Floats
 from umccm.core.messages import advised
-from umccm.parsing import dates
-from umccm.parsing.cells import (
-    Texts,
-    holds_durations,
-    stored_numbers,
-    texts_and_numbers,
-)
-from umccm.parsing.dates import DATE_TYPE, Dates
+from umccm.parsing import dates, guessing
+from umccm.parsing.attempts import CONVERT, Attempt, TextColumn
+from umccm.parsing.cells import Texts, holds_durations, stored_numbers
+from umccm.parsing.dates import Dates
 from umccm.parsing.names import shown
 from umccm.parsing.settings import ReadSettings
-from umccm.parsing.spellings import Readings, spread_sample
-from umccm.parsing.spellings.clocks import TIME_OF_DAY, are_ratios_or_durations
-from umccm.parsing.spellings.dates import (
-    DATE_START,
-    DatesRead,
-    are_codes_like_months,
-    is_all_digits,
-    read_dates,
-)
-from umccm.parsing.spellings.missing import MAYBE_MISSING, MISSING, without_marks
+from umccm.parsing.spellings.clocks import TIME_OF_DAY
+from umccm.parsing.spellings.dates import is_all_digits, read_dates
+from umccm.parsing.spellings.missing import without_marks
 from umccm.parsing.spellings.numbers import (
-    NUMBER_START,
     is_currency,
     plain_numbers,
-    read_durations,
     read_numbers,
     unit_of,
 )
+from umccm.parsing.stored import decoded, stored_dates
 
-_FEW_VALUES = 20  # So few may be codes, however seldom each comes back.
-_CHOICES = {
+_GIVE_THE_CONVENTION = {
     "number": 'give decimal="point" or decimal="comma"',
     "date": 'give dates="day-first" or dates="month-first"',
 }
-
-
-class Parsed(NamedTuple):
-    """A column of numbers or dates, with the readings that fit it best."""
-
-    name: str
-    kind: str
-    texts: Texts
-    readings: Readings
-    unread: Bits  # For each distinct text, as the next.
-    offsets: Floats | None  # Of dates, from UTC.
-    unit: str
-
-    @property
-    def ambiguous(self) -> Bits:
-        """Mark the distinct texts on which the readings disagree."""
-        one, *others = self.readings.values()
-        other = others[0] if others else one
-        return np.asarray((one != other) & ~np.isnan(one) & ~np.isnan(other))
 
 
 @dataclass
 class ValueParser:
     """Reads the values of one table, and remembers its conventions between batches.
 
-    Text that is in doubt is refused. `frame_values` has the ways in which a frame's
-    text, for which there are no options, is treated otherwise.
+    A convention is a decimal mark ("point", "comma"), or an order in dates
+    ("day-first", "month-first"), or a column's own pattern for dates.
     """
 
     missing: Sequence[str] = ()  # This and the next two are as in `read_table`.
@@ -80,307 +50,263 @@ class ValueParser:
     dates: str | None = None
     trained: ReadSettings | None = None  # When the rows are for a fitted model.
     point_is_usual: bool = True
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # For the user.
     chosen: dict[str, str] = field(default_factory=dict)  # Each column's convention.
     # Whether digits such as 007 may stay text, by the name of their column.
     may_be_codes: Callable[[str], bool] = lambda name: False
+    # In a file, doubtful text is an error. A frame has no options to settle a doubt,
+    # and someone chose to keep its text as text; so there it stays text, with a note.
+    is_frame: bool = False
 
     def __post_init__(self) -> None:
-        self._seen: dict[str, set[str]] = {kind: set() for kind in _CHOICES}
-        self._found = ReadSettings()
-        self._rows: Any = ()
+        # The conventions that columns have turned out to have, by kind of value.
+        self._seen: dict[str, set[str]] = {"number": set(), "date": set()}
+        self._units: dict[str, str] = {}
+        self._zones: dict[str, str] = {}
+        self._durations: list[str] = []
 
     @property
     def conventions(self) -> list[str]:
         """The decimal mark and the order in dates, where all columns so far agree."""
-        return sorted(min(seen) for seen in self._seen.values() if len(seen) == 1)
+        agreed = [seen for seen in self._seen.values() if len(seen) == 1]
+        return sorted(convention for (convention,) in agreed)
 
     @property
     def settings(self) -> ReadSettings:
         """All that later rows need to know of those read so far."""
-        usual = {"point"} & set(self.conventions)
-        own = {name: way for name, way in self.chosen.items() if way not in usual}
-        found = ReadSettings(self.conventions, list(self.missing), spellings=own)
-        return self._found | found
+        spellings = dict(self.chosen)
+        if "point" in self.conventions:  # That says it for all columns of numbers.
+            spellings = {name: way for name, way in spellings.items() if way != "point"}
+        return ReadSettings(
+            conventions=self.conventions,
+            missing=list(dict.fromkeys(self.missing)),
+            units=dict(self._units),
+            spellings=spellings,
+            zones=dict(self._zones),
+            durations=list(self._durations),
+        )
 
     def read(
-        self, cells: Any, rows: Any, kinds: Mapping[str, str | None]
+        self, cells: Any, row_names: Any, kinds: Mapping[str, str | None]
     ) -> dict[str, Any]:
         """Read the columns in `kinds`, guessing where a kind is None.
 
         `cells` has an Arrow column for each name. Numbers and dates come back as
-        arrays, and categories as `Texts`. Errors call the rows as `rows` does.
+        arrays, and categories as `Texts`. `row_names` are what errors call the rows.
         """
-        self._rows = rows
-        columns = {
-            name: self._examine(name, cells[name], kinds[name]) for name in kinds
+        columns: dict[str, Any] = {
+            name: self._examine(name, cells[name], row_names, kind)
+            for name, kind in kinds.items()
         }
         # Only now, when every column has shown what it can of the conventions.
-        for name, column in columns.items():
-            if isinstance(column, Parsed):
-                columns[name] = column = self._settle(column, kinds[name])
-            if isinstance(column, np.ndarray) and column.dtype.kind == "f":
-                columns[name] = without_marks(column, self.missing)
+        for name, values in columns.items():
+            if isinstance(values, Attempt):
+                values = self._settle(values, is_declared=bool(kinds[name]))
+            if isinstance(values, np.ndarray) and values.dtype.kind == "f":
+                values = without_marks(values, self.missing)
+            columns[name] = values
         return columns
 
-    def _examine(self, name: str, cells: pa.ChunkedArray, kind: str | None) -> Any:
+    def _examine(
+        self, name: str, cells: pa.ChunkedArray, row_names: Any, kind: str | None
+    ) -> Floats | Dates | Texts | Attempt:
+        """Return a column's values, or an attempt whose convention may be open."""
         if kind == "category":
             return Texts.of(cells)
-        if pa.types.is_dictionary(cells.type):
-            cells = cells.cast(cells.type.value_type)
-        if kind != "date" and holds_durations(cells):
-            self._note_durations(name)
-        if kind != "date" and (numbers := stored_numbers(cells)) is not None:
-            return numbers
-        is_date = pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
-        if kind != "number" and is_date:
-            return self._stored_dates(name, cells)
-        return self._examine_text(name, cells, kind)
+        cells = decoded(cells)
+        if kind != "date":
+            if holds_durations(cells):
+                self._note_durations(name)
+            if (numbers := stored_numbers(cells)) is not None:
+                return numbers
+        if kind != "number" and (stored := stored_dates(cells)):
+            return self._on_clock(name, stored.local, stored.offsets, stored.zone)
 
-    def _examine_text(self, name: str, cells: pa.ChunkedArray, kind: str | None) -> Any:
         may_be_codes = not kind and self.may_be_codes(name)
         may_be_plain = kind != "date" and not may_be_codes
         if may_be_plain and (numbers := self._plain_fractions(name, cells)) is not None:
             return numbers
-        texts, stored = texts_and_numbers(cells)
-        filled = texts.without({*MISSING, *MAYBE_MISSING, *self.missing})
-        for candidate in [kind] if kind else _candidates(filled):
-            column = self._parse(name, candidate, filled, stored, bool(kind))
-            if not column.unread.any():
-                are_codes = (
-                    may_be_codes and candidate == "number" and _are_codes(column)
-                )
-                return texts if are_codes else self._accept(column)
-            if kind or _mostly_read(column):
-                return self._refuse(column, texts, kind)
-        return texts
+        column = TextColumn.of(name, cells, row_names, self.missing)
+        if kind:
+            return self._as_declared(column, kind)
+        return self._as_what_fits(column, may_be_codes)
 
     def _plain_fractions(self, name: str, cells: pa.ChunkedArray) -> Floats | None:
-        """The quick way, for text that is numbers with a clear decimal point."""
+        """Read text that is numbers with a clear decimal point, the quick way."""
         has_unit = self.trained and name in self.trained.units
         if has_unit or cells.type != pa.string() or self.chosen.get(name) == "comma":
             return None
         texts = pc.if_else(pc.equal(cells, ""), None, cells).combine_chunks()
-        if list(readings := plain_numbers(texts)) != ["point"]:
+        readings = plain_numbers(texts)
+        if list(readings) != ["point"]:
             return None
         numbers = without_marks(readings["point"], self.missing)
-        if np.isnan(numbers).sum() > texts.null_count:  # Such as inf, or -999.0.
+        # Infinity needs an error, and a mark such as -999.0 must not settle the point.
+        if np.isnan(numbers).sum() > texts.null_count:
             return None
-        self.chosen[name] = "point"
-        self._seen["number"].add("point")
+        self._choose(name, "number", "point")
         return numbers
 
-    def _note_durations(self, name: str) -> None:
-        if self.trained and name not in self.trained.durations:
-            raise ValueError(
-                f"column {shown(name)} held numbers in training, and holds durations "
-                "here; give them as numbers, in the unit of training"
-            )
-        if name not in self._found.durations:
-            self._found.durations.append(name)
+    def _as_declared(self, column: TextColumn, kind: str) -> Attempt:
+        """Read text as the kind that it is known to be, or else refuse it."""
+        attempt = self._attempt(column, kind, is_declared=True)
+        if attempt.is_unread.any():
+            raise self._unread_error(attempt)
+        return self._accept(attempt)
 
-    def _stored_dates(self, name: str, cells: pa.ChunkedArray) -> Dates:
-        zone = getattr(cells.type, "tz", None)
-        instants = np.asarray(cells.cast(pa.timestamp("us"), safe=False), DATE_TYPE)
-        if not zone:
-            return instants
-        local = dates.wall_clock(instants, zone)
-        ahead = (local - instants) / np.timedelta64(1, "s")
-        return self._on_clock(name, local, ahead, zone)
+    def _as_what_fits(self, column: TextColumn, may_be_codes: bool) -> Attempt | Texts:
+        """Read text as the first kind that fits all of it; or else it stays text."""
+        for kind in guessing.kinds_to_try(column.filled):
+            attempt = self._attempt(column, kind, is_declared=False)
+            if not attempt.is_unread.any():
+                are_codes = may_be_codes and guessing.look_like_codes(attempt)
+                return column.texts if are_codes else self._accept(attempt)
+            if guessing.are_slips(attempt):
+                if self.is_frame:
+                    return self._left_as_text(attempt, self._what_is_unread(attempt))
+                raise self._unread_error(attempt)
+        return column.texts
+
+    def _attempt(self, column: TextColumn, kind: str, is_declared: bool) -> Attempt:
+        if kind == "number":
+            return self._attempt_numbers(column)
+        return self._attempt_dates(column, is_declared)
+
+    def _attempt_numbers(self, column: TextColumn) -> Attempt:
+        if durations := column.as_durations():
+            self._note_durations(column.name)
+            return durations
+        texts = column.unstored
+        unit = unit_of(texts)
+        if self.trained and self.trained.units.get(column.name) == TIME_OF_DAY:
+            unit = unit or TIME_OF_DAY  # So that a bare 2030 is not taken for an hour.
+        readings = read_numbers(texts, unit, only=self.chosen.get(column.name))
+        return column.as_numbers(readings, unit)
+
+    def _attempt_dates(self, column: TextColumn, is_declared: bool) -> Attempt:
+        name = column.name
+        year = self.trained.fitted_in if self.trained else dates.this_year()
+        latest = dates.latest_year(name, year)
+        read = read_dates(column.filled, latest, only=self.chosen.get(name))
+        trained = self.trained.spellings.get(name) if self.trained else None
+        # A number that breaks a pattern of digits is a slip, not another spelling.
+        if is_declared and not is_all_digits(self.chosen.get(name, trained)):
+            read = column.with_number_dates(read, trained)
+        return column.as_dates(read)
+
+    def _accept(self, attempt: Attempt) -> Attempt:
+        """Remember what an attempt that read every text shows of its column."""
+        name = attempt.column.name
+        if len(attempt.readings) == 1 and name not in self.chosen:
+            self._choose(name, attempt.kind, attempt.first_convention)
+        if attempt.unit:
+            self._units[name] = attempt.unit
+        has_values = len(attempt.column.filled.drop_null()) > 0
+        if self.trained and has_values:
+            _check_unit(name, attempt.unit, self.trained.units.get(name, ""))
+        return attempt
+
+    def _choose(self, name: str, kind: str, convention: str) -> None:
+        self.chosen[name] = convention
+        self._seen[kind].add(convention)
+
+    def _settle(self, attempt: Attempt, is_declared: bool) -> Floats | Dates | Texts:
+        """Pick one of an attempt's readings, and return each row's value."""
+        column, convention = attempt.column, attempt.first_convention
+        if attempt.is_ambiguous.any():
+            settled = self._convention_from_elsewhere(attempt)
+            if settled is None and self.is_frame and not is_declared:
+                return self._left_as_text(attempt, attempt.what_is_ambiguous())
+            if settled is None:
+                ways_out = CONVERT if self.is_frame else _GIVE_THE_CONVENTION
+                cause = attempt.what_is_ambiguous()
+                raise ValueError(advised(cause, ways_out[attempt.kind]))
+            convention = settled
+            self._choose(column.name, attempt.kind, convention)
+        values = attempt.readings[convention]
+        if attempt.offsets is not None:
+            values = self._on_clock(column.name, values, attempt.offsets)
+        return values.take(column.texts.codes)
+
+    def _convention_from_elsewhere(self, attempt: Attempt) -> str | None:
+        """Go by the user, then by the other columns, then by what is usual here."""
+        given = self.decimal if attempt.kind == "number" else self.dates
+        if given:
+            return given
+        if seen := self._seen[attempt.kind]:
+            return next(iter(seen)) if len(seen) == 1 else None
+        if attempt.kind == "number":
+            return self._usual_decimal_mark(attempt)
+        return self._order_of_training(attempt)
+
+    def _usual_decimal_mark(self, attempt: Attempt) -> str | None:
+        """Custom may say that the mark in 1.234 is decimal, never that it is not."""
+        usual = set(self.trained.conventions if self.trained else ())
+        if self.point_is_usual:
+            usual.add("point")
+        # The reading that takes the mark for decimal has the smaller numbers.
+        sizes = {way: np.nansum(abs(v)) for way, v in attempt.readings.items()}
+        as_decimal = min(sizes, key=lambda way: sizes[way])
+        return as_decimal if as_decimal in usual else None
+
+    def _order_of_training(self, attempt: Attempt) -> str | None:
+        for order in attempt.readings:
+            if self.trained and order in self.trained.conventions:
+                self.notes.append(f"read dates {order}, as in training")
+                return order
+        return None
+
+    def _note_durations(self, name: str) -> None:
+        if self.trained:
+            self.trained.require_durations(name)
+        if name not in self._durations:
+            self._durations.append(name)
 
     def _on_clock(
         self, name: str, local: Dates, offsets: Floats, zone: str = ""
     ) -> Dates:
+        """For a model, move dates to its clock. In training, remember their own."""
         if self.trained:
-            return dates.on_clock(
-                name, local, offsets, self.trained.zones.get(name, "")
-            )
-        if zone := zone or dates.zone_of(offsets[~np.isnat(local)]):
-            self._found.zones[name] = zone
+            trained_zone = self.trained.zones.get(name, "")
+            return dates.on_clock(name, local, offsets, trained_zone)
+        zone = zone or dates.zone_of(offsets[~np.isnat(local)])
+        if zone:
+            self._zones[name] = zone
         return local
 
-    def _parse(
-        self, name: str, kind: str, texts: Texts, stored: Floats | None, is_given: bool
-    ) -> Parsed:
-        distinct, unit, offsets = texts.distinct, "", None
-        if kind == "number":
-            known = stored if stored is not None else np.full(len(distinct), np.nan)
-            # What a file stores as a number is never parsed again.
-            spelt = pc.if_else(np.isnan(known), distinct, None)
-            if (seconds := read_durations(spelt)) is None:
-                readings, unit = self._read_numbers(name, spelt)
-            else:
-                self._note_durations(name)
-                readings = dict.fromkeys(("point", "comma"), seconds)
-        else:
-            known = np.full(len(distinct), np.datetime64("NaT", "us"))
-            readings, offsets = self._read_dates(name, distinct)
-            # A number that breaks a pattern of digits is a slip, not another spelling.
-            may_be_numbers = is_given and not is_all_digits(self._pattern(name))
-            if may_be_numbers and all(np.isnat(way).any() for way in readings.values()):
-                known, in_utc = self._dates_from_numbers(name, distinct)
-                offsets = np.where(np.isnat(known), offsets, in_utc)
-        readings = {k: np.where(np.isnan(v), known, v) for k, v in readings.items()}
-        filled = np.asarray(distinct.is_valid())
-        unread = {way: np.isnan(values) & filled for way, values in readings.items()}
-        least = min(unread.values(), key=np.sum)
-        best = {
-            way: readings[way] for way in unread if unread[way].sum() == least.sum()
-        }
-        return Parsed(name, kind, texts, best, least, offsets, unit)
+    def _left_as_text(self, attempt: Attempt, cause: str) -> Texts:
+        advice = f"{CONVERT[attempt.kind]}, or name its kind in column_kinds"
+        self.notes.append(advised(f"{cause}, so the column stays text", advice))
+        return Texts(attempt.column.filled, attempt.column.texts.codes).joined()
 
-    def _read_numbers(self, name: str, texts: pa.Array) -> tuple[Readings, str]:
-        unit = unit_of(texts)
-        if self.trained and self.trained.units.get(name) == TIME_OF_DAY:
-            unit = unit or TIME_OF_DAY  # So that a bare 2030 is not taken for an hour.
-        return read_numbers(texts, unit, self.chosen.get(name)), unit
-
-    def _read_dates(self, name: str, texts: pa.Array) -> DatesRead:
-        year = self.trained.fitted_in if self.trained else dates.this_year()
-        return read_dates(texts, dates.latest_year(name, year), self.chosen.get(name))
-
-    def _pattern(self, name: str) -> str | None:
-        """Return how a column spells its dates, here or else in training."""
-        trained = self.trained.spellings.get(name) if self.trained else None
-        return self.chosen.get(name, trained)
-
-    def _dates_from_numbers(self, name: str, texts: pa.Array) -> tuple[Any, Floats]:
-        trained = self.trained.spellings.get(name) if self.trained else None
-        point, comma = (
-            read_numbers(texts, only=way)[way] for way in ("point", "comma")
-        )
-        numbers = np.where(np.isnan(point), comma, point)
-        return dates.from_numbers(numbers, dates.number_spelling(trained))
-
-    def _accept(self, column: Parsed) -> Parsed:
-        if len(column.readings) == 1 and column.name not in self.chosen:
-            self._choose(column, *column.readings)
-        if column.unit:
-            self._found.units[column.name] = column.unit
-        if self.trained and column.texts.distinct.drop_null():
-            _check_unit(column, self.trained.units.get(column.name, ""))
-        return column
-
-    def _choose(self, column: Parsed, convention: str) -> None:
-        self.chosen[column.name] = convention
-        self._seen[column.kind].add(convention)
-
-    def _settle(self, column: Parsed, kind: str | None) -> Any:
-        convention = next(iter(column.readings))
-        if column.ambiguous.any():
-            if not (known := self._convention(column)):
-                return self._refuse_ambiguous(column, kind)
-            self._choose(column, convention := known)
-        values = column.readings[convention]
-        if column.offsets is not None:
-            values = self._on_clock(column.name, values, column.offsets)
-        return values.take(column.texts.codes)
-
-    def _convention(self, column: Parsed) -> str | None:
-        """Go by the user, then by other columns, then by what is usual here."""
-        if given := self.decimal if column.kind == "number" else self.dates:
-            return given
-        if seen := self._seen[column.kind]:
-            return min(seen) if len(seen) == 1 else None
-        usual = set(self.trained.conventions if self.trained else ())
-        if column.kind == "date":
-            order = min(usual & set(column.readings), default=None)
-            if order:
-                self.notes.append(f"read dates {order}, as in training")
-            return order
-        if self.point_is_usual:
-            usual.add("point")
-        # Custom may tell us that a mark is decimal, never that it parts thousands.
-        decimal = min(column.readings, key=lambda c: np.nansum(abs(column.readings[c])))
-        return decimal if decimal in usual else None
-
-    def _refuse_ambiguous(self, column: Parsed, kind: str | None) -> Texts:
-        raise ValueError(
-            advised(self._what_is_ambiguous(column), _CHOICES[column.kind])
-        )
-
-    def _refuse(self, column: Parsed, texts: Texts, kind: str | None) -> Texts:
-        ways = "correct it, or give it to missing= if it marks a missing value"
+    def _unread_error(self, attempt: Attempt) -> ValueError:
+        cause = self._what_is_unread(attempt)
+        if self.is_frame:
+            return ValueError(advised(cause, CONVERT[attempt.kind]))
+        advice = "correct it, or give it to missing= if it marks a missing value"
+        first_text = attempt.column.texts.codes[0]
         if not self.trained:
-            ways += ", or give the column to text= if it holds categories"
-        elif column.unread[column.texts.codes[0]] and column.unread.sum() == 1:
-            ways += "; a row of units must be deleted"
-        raise ValueError(advised(self._what_is_unread(column), ways))
+            advice += ", or give the column to text= if it holds categories"
+        elif attempt.is_unread[first_text] and attempt.is_unread.sum() == 1:
+            advice += "; a row of units must be deleted"
+        return ValueError(advised(cause, advice))
 
-    def _what_is_ambiguous(self, column: Parsed) -> str:
-        return f"{self._first(column, column.ambiguous)} can be read in two ways"
-
-    def _what_is_unread(self, column: Parsed) -> str:
-        what = "finite number" if column.kind == "number" else "date"
-        if column.unit == TIME_OF_DAY:
-            what = TIME_OF_DAY
-        if convention := self.chosen.get(column.name):
-            what += f" like those above it ({convention})"
-        elif self.trained:
-            what += ", as this column held in training"
-        return f"{self._first(column, column.unread)} is not a {what}"
-
-    def _first(self, column: Parsed, marked: NDArray[np.bool_]) -> str:
-        """Name the first row with a marked text, and that text."""
-        distinct, codes = column.texts
-        row = marked[codes].argmax()
-        text = distinct[codes[row]].as_py()
-        return f"row {self._rows[row]}, column {shown(column.name)}: {shown(text)}"
+    def _what_is_unread(self, attempt: Attempt) -> str:
+        """Say which text is no value, and why one was expected."""
+        cause = attempt.what_is_unread()
+        if convention := self.chosen.get(attempt.column.name):
+            return f"{cause} like those above it ({convention})"
+        return f"{cause}, as this column held in training" if self.trained else cause
 
 
-def _candidates(texts: Texts) -> list[str]:
-    """Look at a few texts, to see which kinds are worth the time for all of them."""
-    sample = spread_sample(texts.distinct)
-
-    def often_start_as(start: re.Pattern[str]) -> bool:
-        return sum(1 for text in sample if start.match(text)) >= len(sample) / 4
-
-    candidates = []
-    if often_start_as(NUMBER_START):
-        are_clocks = unit_of(texts.distinct) == TIME_OF_DAY
-        if not (are_clocks and are_ratios_or_durations(texts.distinct)):
-            candidates.append("number")
-    if often_start_as(DATE_START) and not are_codes_like_months(texts.distinct):
-        candidates.append("date")
-    return candidates
-
-
-def _are_codes(column: Parsed) -> bool:
-    """Numbers would lose the zeros of 007, and make one of 250.1 and 250.10."""
-    distinct, codes = column.texts
-    if column.unit == TIME_OF_DAY:  # The zero of 08:30 says nothing.
-        return False
-    if pc.any(pc.match_substring_regex(distinct, r"^0\d")).as_py():
-        return True
-    values = next(iter(column.readings.values()))
-    # Codes repeat. Among amounts that hardly do, 12.5 beside 12.50 is a slip.
-    if len(values) > max(_FEW_VALUES, len(codes) / 2):
-        return False
-    digits = np.asarray(
-        pc.match_substring_regex(distinct, r"^[\d.]+$").fill_null(False)
-    )
-    digits = digits & (values != 0)
-    n_texts = pc.count_distinct(distinct.filter(digits)).as_py()
-    return bool(len(np.unique(values[digits])) < n_texts)
-
-
-def _mostly_read(column: Parsed) -> bool:
-    """Tell numbers with a slip among them from categories such as 2, 3, 4, 5more."""
-    read = ~column.unread & np.asarray(column.texts.distinct.is_valid())
-    rows = np.bincount(column.texts.codes, minlength=len(read))
-    # Few categories look like dates, so any doubt about those is worth a question.
-    return bool(
-        read.sum() >= (9 if column.kind == "number" else 1) * column.unread.sum()
-        or rows[read].sum() >= 49 * rows[column.unread].sum()
-    )
-
-
-def _check_unit(column: Parsed, trained: str) -> None:
-    """A bare number is in the unit of training, but 45 may be 45% or 4500%."""
-    unit = column.unit
+def _check_unit(name: str, unit: str, trained: str) -> None:
+    """Refuse a unit other than training's, as units are dropped and never converted."""
+    # A bare number is in the unit of training; but 45 may be 45% or 4500%.
+    is_bare = not unit and trained != "%"
+    # A spreadsheet shows and exports a currency that its cells do not hold.
     gained_currency = not trained and is_currency(unit)
-    if unit != trained and (unit or trained == "%") and not gained_currency:
+    if unit != trained and not is_bare and not gained_currency:
         raise ValueError(
-            f"column {shown(column.name)} has the unit {unit or 'none'!r} here and "
+            f"column {shown(name)} has the unit {unit or 'none'!r} here and "
             f"{trained or 'none'!r} in training; write it as it was then"
         )

@@ -74,7 +74,8 @@ class Schema(Part):
     @cached_property
     def optional(self) -> set[str]:
         """The titles of the columns that scoring does without."""
-        return {t for t, k in zip(self.titles, self.kinds, strict=True) if k in UNUSED}
+        columns = zip(self.titles, self.kinds, strict=True)
+        return {title for title, kind in columns if kind in UNUSED}
 
     @cached_property
     def _has_only_plain_numbers(self) -> bool:
@@ -119,7 +120,10 @@ class Schema(Part):
         )
 
     def aligned(self, X: Table, owner: str = "the model") -> Table:
-        """Return what is to be scored as a table with training's columns, in order."""
+        """Return what is to be scored as a table with training's columns, in order.
+
+        `owner` is for the error, which has the words that scikit-learn's checks expect.
+        """
         if self.names:
             table = frames.by_name(X, self.names, self.optional)
         else:
@@ -141,6 +145,7 @@ class Schema(Part):
         """Read the columns of a table from `aligned`, or some of its rows."""
         if sparse.issparse(table):
             table = table.toarray()
+        # An array of plain numbers is taken as it stands, which is quicker still.
         needs_no_reading = self._has_only_plain_numbers and _is_numeric_array(table)
         if len(table) <= frames.FEW_ROWS and not needs_no_reading:
             return self._read_by_cell(table)
@@ -183,10 +188,11 @@ class Schema(Part):
     def check(self) -> None:
         ReadSettings.check(self.settings)
         kinds, width = self.kinds, len(self.kinds)
-        require(set(kinds) <= set(get_args(Kind)) and kinds.count("time") < 2, "kinds")
-        for texts in (self.names, self.reasons):
-            require([type(text) for text in texts] in ([], [str] * width), "columns")
-            require(isinstance(texts, list), "columns")
+        require(set(kinds) <= set(get_args(Kind)), "kinds")
+        require(kinds.count("time") <= 1, "kinds")
+        for texts in (self.names, self.reasons):  # One for each column, or none at all.
+            require(isinstance(texts, list) and len(texts) in (0, width), "columns")
+            require(all(type(text) is str for text in texts), "columns")
         require(len(set(self.names)) == len(self.names), "column names")
         require({type(self.time_is_date), type(self.from_file)} == {bool}, "schema")
         require(self.grouped_by in range(-1, width), "groups")

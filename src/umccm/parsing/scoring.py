@@ -20,9 +20,9 @@ from umccm.parsing.cells import (
     has_number_type,
     holds_numbers,
 )
-from umccm.parsing.frame_values import ScoringParser
 from umccm.parsing.names import shown
 from umccm.parsing.settings import ReadSettings
+from umccm.parsing.single_values import parse_dates, parse_numbers
 from umccm.parsing.spellings.dates import is_all_digits
 from umccm.parsing.spellings.missing import without_marks
 
@@ -60,11 +60,10 @@ class NumberReader:
         return dates.seconds_of(dates.on_clock(self.name, moments, offsets, zone))
 
     def _parse(self, column: pd.Series) -> Floats:
-        parser = ScoringParser(self.settings.missing, trained=self.settings)
-        cells = {self.name: cells_of(column)}
-        kinds = {self.name: "date" if self.is_date else "number"}
-        values = parser.read(cells, column.index, kinds)[self.name]
-        return np.asarray(dates.seconds_of(values) if self.is_date else values)
+        cells, row_names = cells_of(column), column.index
+        if not self.is_date:
+            return parse_numbers(self.name, cells, row_names, self.settings)
+        return dates.seconds_of(parse_dates(self.name, cells, row_names, self.settings))
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from umccm.core.messages import advised
 from umccm.parsing import dates, frames
 from umccm.parsing.cells import Texts, cells_of, floats_of, has_number_type
 from umccm.parsing.columns import MEASURED, Kind, ParsedColumn
-from umccm.parsing.frame_values import TrainingParser
 from umccm.parsing.merging import as_categories, merged_note
 from umccm.parsing.names import find
+from umccm.parsing.parser import ValueParser
 from umccm.parsing.settings import ReadSettings
 from umccm.parsing.spellings.dates import check_pattern, is_pattern
 
@@ -93,7 +93,9 @@ def parse_table(
     titles = names or [str(j) for j in range(width)]
     columns = _unparsed_columns(table, titles, declared, set(patterns), hints)
     by_title = {titles[j]: pattern for j, pattern in patterns.items()}
-    parser = TrainingParser(chosen=dict(by_title), may_be_codes=may_be_codes)
+    parser = ValueParser(
+        chosen=dict(by_title), may_be_codes=may_be_codes, is_frame=True
+    )
     _fill_in_values(columns, parser, set(by_title))
     columns = [_with_declared_dates(column) for column in columns]
     settings = hints.settings | parser.settings
@@ -179,7 +181,7 @@ def _is_categorical(source: pd.Series) -> bool:
 
 
 def _fill_in_values(
-    columns: list[ParsedColumn], parser: TrainingParser, dated: set[str]
+    columns: list[ParsedColumn], parser: ValueParser, dated: set[str]
 ) -> None:
     """Give each column its numbers or its words. A categorical needs neither.
 
@@ -209,7 +211,7 @@ def _may_be_measured(column: ParsedColumn) -> bool:
 
 
 def _parse_together(
-    columns: list[ParsedColumn], parser: TrainingParser, dated: set[str]
+    columns: list[ParsedColumn], parser: ValueParser, dated: set[str]
 ) -> None:
     """Parse columns in one go, as each may settle how the others are spelt."""
     cells = {column.name: cells_of(column.source) for column in columns}
