@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 # Spreadsheets drop the zeros of 007, and programs write 7 as 7.0.
 _PADDED_NUMBER = re.compile(r"0*(\d+?)(?:[.,]0+)?")
@@ -35,13 +35,15 @@ def words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+|#", parted_at_capitals.casefold())
 
 
-def matches(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
+def matches(wanted: Collection[str], names: Sequence[str]) -> dict[str, str]:
     """Pair each wanted name with the one name that means it, where there is one.
 
     Equal names pair first, and then ever looser matches among those that are left.
     """
     pairs = {name: name for name in set(wanted) & set(names)}
     for reduce in (key, _key_without_gaps):
+        if pairs.keys() >= set(wanted):
+            break
         unpaired: dict[str, list[str]] = {}
         for name in set(names) - set(pairs.values()):
             unpaired.setdefault(reduce(name), []).append(name)
