@@ -11,9 +11,9 @@ from imblearn.ensemble import BalancedRandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from umccm import UMCCMClassifier, UMCCMPrototypeClassifier
-from umccm.evolution.scout import leading
-from umccm.evolution.search import SearchResult
-from umccm.evolution.strata import NO_CLASS, SearchSpace, Stratum
+from umccm.core.matrices import leading
+from umccm.evolution.subsets.search import SearchResult
+from umccm.evolution.subsets.strata import NO_CLASS, SearchSpace, Stratum
 from umccm.nearest import distance
 
 OURS = "Prototypes"
@@ -132,8 +132,8 @@ def _one_stratum_each(objective, rng):
     """Return a stratum for each prototype, one of columns, and their first picks."""
     rows, columns = objective.pool.rows, np.arange(len(objective.weights))
     drawn = _random_rows(objective.pool, rng)
-    strata = [Stratum(k, rows.by_class[k], 1, False, None) for k in rows.labels[drawn]]
-    strata.append(Stratum(NO_CLASS, columns, objective.n_columns, False, None))
+    strata = [Stratum(k, rows.by_class[k], 1, None) for k in rows.labels[drawn]]
+    strata.append(Stratum(NO_CLASS, columns, objective.n_columns, None))
     return strata, [*drawn[:, None], _leading_columns(objective)]
 
 

@@ -14,14 +14,22 @@ import numpy as np
 from umccm.committee.picking import Picker
 from umccm.core.arrays import Floats
 from umccm.core.rows import Rows
-from umccm.evolution.settings import Settings
+from umccm.evolution.subsets.settings import Settings
 from umccm.metrics import g_mean
 from umccm.nearest.training import n_generations
 from umccm.sampler import UMCCMSampler
 
-_OF_THE_SEARCH = (
-    *("operators", "n_subpopulations", "subpopulation_size", "population_size"),
-    *("max_iter", "max_evaluations", "max_time", "n_jobs", "verbose"),
+# The parameters that the prototype classifier has in common with the sampler.
+_SEARCH_PARAMETERS = (
+    "operators",
+    "n_subpopulations",
+    "subpopulation_size",
+    "population_size",
+    "max_iter",
+    "max_evaluations",
+    "max_time",
+    "n_jobs",
+    "verbose",
 )
 
 
@@ -33,25 +41,32 @@ def picker(sampler: Any, rows: Rows) -> Picker:
             "sampler must be an object with fit_resample, such as UMCCMSampler(); "
             f"got {sampler!r}"
         )
-    # A subclass that picks rows in a way of its own is asked as any sampler is.
-    searches = isinstance(sampler, UMCCMSampler) and all(
-        getattr(type(sampler), name) is getattr(UMCCMSampler, name)
-        for name in ("fit", "fit_resample")
+    settings = Settings.of(sampler) if _runs_our_search(sampler) else None
+    return Picker(sampler, settings, rows)
+
+
+def _runs_our_search(sampler: Any) -> bool:
+    """Whether it is our sampler, and no subclass that picks rows in its own way."""
+    kind = type(sampler)
+    return (
+        issubclass(kind, UMCCMSampler)
+        and kind.fit is UMCCMSampler.fit
+        and kind.fit_resample is UMCCMSampler.fit_resample
     )
-    return Picker(sampler, Settings.of(sampler) if searches else None, rows)
 
 
 def held_out_g_mean(
     held_out: Floats, rows: Rows, cost_weighted: Callable[[Floats], Floats]
 ) -> float:
     """Return the G-means of the rows that were held out; NaN without two classes."""
-    scored = ~np.isnan(held_out[:, 0])
+    scored = ~np.isnan(held_out[:, 0])  # A row that was never held out has NaN.
     labels, weights = rows.labels[scored], rows.weights[scored]
-    if np.count_nonzero(np.bincount(labels)) < 2:
+    n_classes_scored = np.count_nonzero(np.bincount(labels))
+    if n_classes_scored < 2:
         warnings.warn(
             "oob_score_ is NaN: a class in a single row or group cannot be both learnt "
             "and held out, and fewer than two other classes are left to score",
-            stacklevel=3,
+            stacklevel=3,  # the caller of `fit`
         )
         return np.nan
     decided = cost_weighted(held_out).argmax(axis=1)[scored]
@@ -60,10 +75,12 @@ def held_out_g_mean(
 
 def prototype_settings(model: Any, n_classes: int) -> Settings:
     """Check the parameters of the search for prototypes, and return its settings."""
-    sampler = UMCCMSampler(**{name: getattr(model, name) for name in _OF_THE_SEARCH})
+    parameters = {name: getattr(model, name) for name in _SEARCH_PARAMETERS}
     if model.max_iter == "auto" and model.max_evaluations is None:
-        sampler.set_params(max_iter=n_generations(n_classes))
-    settings = Settings.of(sampler)
-    # Gains come seldom and late, so a generation without one is no reason to stop.
+        parameters["max_iter"] = n_generations(n_classes)
+    settings = Settings.of(UMCCMSampler(**parameters))
+    # The numbers of prototypes and columns hold under any operators.
     operators = replace(settings.operators, keep_size=True)
-    return replace(settings, operators=operators, tol=-np.inf)
+    # Gains come seldom and late, so a generation without one is no reason to stop.
+    limits = replace(settings.limits, tol=-np.inf)
+    return replace(settings, operators=operators, limits=limits)

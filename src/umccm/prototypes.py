@@ -23,8 +23,8 @@ from umccm.parsing.schema import Schema
 
 if TYPE_CHECKING:
     from umccm.evolution.operators import Operators
-    from umccm.evolution.search import SearchResult
-    from umccm.evolution.settings import Settings
+    from umccm.evolution.subsets.search import SearchResult
+    from umccm.evolution.subsets.settings import Settings
     from umccm.nearest.objective import PrototypeObjective
 
 
@@ -210,7 +210,7 @@ class UMCCMPrototypeClassifier(BaseClassifier):
         positions: Indices,
     ) -> "SearchResult":
         """Run the search. A subclass may pick in another way, to compare with."""
-        from umccm.evolution.search import search
+        from umccm.evolution.subsets.search import search
 
         return search(objective, settings, rng, positions)
 

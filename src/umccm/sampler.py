@@ -18,10 +18,13 @@ from umccm.core.targets import targets_of
 from umccm.core.threads import one_thread
 from umccm.encoding.training import encode_for_training
 from umccm.evolution.operators import Operators
-from umccm.evolution.scout import CandidatePool, scout
-from umccm.evolution.search import search
-from umccm.evolution.settings import Settings
+from umccm.evolution.subsets.scout import CandidatePool, scout
+from umccm.evolution.subsets.search import search
+from umccm.evolution.subsets.settings import Settings
+from umccm.evolution.subsets.user_fitness import UserData
 from umccm.parsing import frames
+
+DENSE_SHARE = 0.5  # With so many of its cells filled, sparse storage saves no memory.
 
 
 class RowSampler(OneToOneFeatureMixin, BaseEstimator):
@@ -40,31 +43,35 @@ class RowSampler(OneToOneFeatureMixin, BaseEstimator):
         """Choose the rows, and store their positions in `sample_indices_`."""
         table = frames.as_table(X)
         validate_data(self, table, skip_check_array=True)
+        # `counted` has the positions in X of the rows whose weight is above zero.
         rows, counted = read_rows(table.shape[0], _labels(y), sample_weight, groups)
-        targets, meant = targets_of(self.sampling_strategy, rows)
-        pairs = zip(rows.classes[meant].tolist(), targets[meant].tolist(), strict=True)
-        self.sampling_strategy_, rng = OrderedDict(pairs), generator(self.random_state)
+        targets, is_meant = targets_of(self.sampling_strategy, rows)
+        self.sampling_strategy_ = OrderedDict(
+            zip(
+                rows.classes[is_meant].tolist(), targets[is_meant].tolist(), strict=True
+            )
+        )
+        rng = generator(self.random_state)
         if np.count_nonzero(targets) < 2:  # There are no classes to tell apart.
             self.sample_indices_ = np.sort(counted[rows.draw(targets, rng)])
             return self
-        if not targets.all():
-            stay = targets[rows.labels] > 0
-            rows, counted = rows[stay].renumbered(), counted[stay]
-        table = frames.rows_of(table, counted)
-        if sparse.issparse(table) and 2 * table.nnz >= np.prod(table.shape):
-            table = table.toarray()  # It takes no more memory, and encodes better.
-        kinds = getattr(self, "column_kinds", None)
-        data = encode_for_training(table, rows, kinds)[1]
+        if not targets.all():  # A class that is dropped has no say in the choice.
+            stays = targets[rows.labels] > 0
+            rows = rows[stays].renumbered()
+            counted = counted[stays]
+            targets = targets[targets > 0]
+        table = _dense_if_filled(frames.rows_of(table, counted))
+        kinds = getattr(self, "column_kinds", None)  # Not every subclass takes it.
+        _, data = encode_for_training(table, rows, kinds)
         with one_thread():
-            encoded, each = data.matrix(rng), np.arange(len(rows))
-            pool = scout(encoded, each, data.rows, targets[targets > 0], rng)
-            self.sample_indices_ = counted[self._choose(pool, rng, (X, y, counted))]
+            encoded = data.matrix(rng)
+            pool = scout(encoded, np.arange(len(rows)), data.rows, targets, rng)
+            kept = self._choose(pool, rng, UserData(X, y, positions=counted))
+        self.sample_indices_ = counted[kept]
         return self
 
-    def _choose(
-        self, pool: CandidatePool, rng: Generator, given: tuple[Table, Any, Indices]
-    ) -> Indices:
-        """Return the sorted subset of a pool; `given` is X, y and its rows there."""
+    def _choose(self, pool: CandidatePool, rng: Generator, given: UserData) -> Indices:
+        """Return the sorted subset of a pool."""
         raise NotImplementedError
 
     def fit_resample(
@@ -92,12 +99,22 @@ class RowSampler(OneToOneFeatureMixin, BaseEstimator):
 
 
 def _labels(y: Any) -> Any:
-    """As imbalanced-learn does, take one indicator a class in place of labels."""
-    if len(getattr(y, "shape", ())) != 2 or y.shape[1] < 2 or sparse.issparse(y):
+    """As imbalanced-learn does, take a one-hot `y` in place of labels."""
+    shape: tuple[int, ...] = getattr(y, "shape", ())
+    if len(shape) != 2 or shape[1] < 2 or sparse.issparse(y):
         return y
-    marks = np.asarray(y)
-    is_one_hot = np.isin(marks, (0, 1)).all() and (marks.sum(axis=1) == 1).all()
-    return marks.argmax(axis=1) if is_one_hot else y
+    indicators = np.asarray(y)
+    is_binary = np.isin(indicators, (0, 1)).all()
+    if is_binary and (indicators.sum(axis=1) == 1).all():
+        return indicators.argmax(axis=1)
+    return y
+
+
+def _dense_if_filled(table: Table) -> Table:
+    """Make a well-filled sparse matrix dense, since it then encodes better."""
+    if sparse.issparse(table) and table.nnz >= DENSE_SHARE * np.prod(table.shape):
+        return table.toarray()
+    return table
 
 
 class UMCCMSampler(RowSampler):
@@ -220,17 +237,18 @@ class UMCCMSampler(RowSampler):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _choose(
-        self, pool: CandidatePool, rng: Generator, given: tuple[Table, Any, Indices]
-    ) -> Indices:
-        settings, alike = Settings.of(self), np.ones(len(pool.rows))
-        draw_weight = alike
-        if "paper" not in (self.operators, self.fitness):
-            # Rows that the scout gets wrong mislead a lone learner.
-            draw_weight = np.exp(-pool.error_rate(np.arange(len(alike))))
-        objective = settings.objective(pool, draw_weight, alike, given)
-        found = search(objective, settings, rng, given[2])
-        self.history_, self.n_iter_ = found.history, found.n_iter
+    def _choose(self, pool: CandidatePool, rng: Generator, given: UserData) -> Indices:
+        settings = Settings.of(self)
+        n_rows = len(pool.rows)
+        if "paper" in (self.operators, self.fitness):
+            draw_weight = np.ones(n_rows)
+        else:
+            # Rows that the scout gets wrong would mislead a single learner.
+            draw_weight = np.exp(-pool.error_rate(np.arange(n_rows)))
+        objective = settings.sampler_objective(pool, draw_weight, given)
+        found = search(objective, settings, rng, given.positions)
+        self.history_ = found.history
+        self.n_iter_ = found.n_iter
         self.n_evaluations_ = objective.n_evaluations
         self.stop_reason_ = found.stop_reason
         return found.kept

@@ -14,8 +14,8 @@ from sklearn.linear_model import LogisticRegression
 from umccm import UMCCMClassifier, UMCCMSampler
 from umccm.committee.picking import Picker
 from umccm.core.rows import read_rows
-from umccm.evolution.scout import scout
-from umccm.evolution.settings import Settings
+from umccm.evolution.subsets.scout import scout
+from umccm.evolution.subsets.settings import Settings
 
 SAMPLER = UMCCMSampler(max_iter=1)
 

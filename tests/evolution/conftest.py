@@ -5,10 +5,12 @@ import pytest
 
 from umccm import UMCCMSampler
 from umccm.core.rows import read_rows
-from umccm.evolution.neighbours import NeighbourObjective
-from umccm.evolution.populations import Populations
-from umccm.evolution.scout import scout
-from umccm.evolution.settings import Settings
+from umccm.evolution.progress import Progress
+from umccm.evolution.subsets.adapter import OperatorData
+from umccm.evolution.subsets.neighbours import NeighbourObjective
+from umccm.evolution.subsets.scout import scout
+from umccm.evolution.subsets.search import first_populations
+from umccm.evolution.subsets.settings import Settings
 
 
 @pytest.fixture
@@ -26,9 +28,18 @@ def start():
         space = objective.make_space(3, edit, rng)
         sampler = UMCCMSampler(subpopulation_size=4, population_size=6, alpha=0.75)
         settings = Settings.of(sampler.set_params(**settings))
-        populations = Populations(space, objective, settings, rng)
+        data = OperatorData(objective, space, Progress(settings.limits), None)
+        selectors, populations = first_populations(data, settings, rng)
         return SimpleNamespace(
-            pool=pool, space=space, objective=objective, populations=populations
+            pool=pool,
+            space=space,
+            objective=objective,
+            populations=populations,
+            # By stratum, a view of its selectors without their padding.
+            selectors=[
+                bits[:, : len(stratum.rows)]
+                for bits, stratum in zip(selectors.bits, space.strata, strict=True)
+            ],
         )
 
     return start

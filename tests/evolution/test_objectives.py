@@ -11,16 +11,14 @@ from scipy.stats import gmean
 from sklearn.tree import DecisionTreeClassifier
 
 from umccm.core.rows import read_rows
-from umccm.evolution import neighbours
 from umccm.evolution.objective import ABSENT
 from umccm.evolution.operators import PAPER
-from umccm.evolution.user_fitness import CrossValidation, FunctionObjective
+from umccm.evolution.subsets import neighbours, resemblance
+from umccm.evolution.subsets.user_fitness import CrossValidation, FunctionObjective
 
 
 def subset(search, component):
-    parts = zip(
-        search.space.strata, search.populations.selectors, component, strict=True
-    )
+    parts = zip(search.space.strata, search.selectors, component, strict=True)
     picked = [stratum.rows[bits[i]] for stratum, bits, i in parts if i != ABSENT]
     return np.concatenate([search.space.fixed, *picked])
 
@@ -47,7 +45,7 @@ def brute_force(search, component, soft=False):
 def test_compiled_fitness_equals_brute_force(
     start, make_data, monkeypatch, counts, extras, soft
 ):
-    monkeypatch.setattr(neighbours, "RESEMBLANCE_WEIGHT", 0)
+    monkeypatch.setattr(resemblance, "RESEMBLANCE_WEIGHT", 0)
     (X, y), rng = make_data(counts), np.random.default_rng(1)
     if extras == "copies":
         X, y = np.r_[X, X[:50]], np.r_[y, y[:50]]
@@ -76,8 +74,8 @@ def test_random_subsets_lose_the_resemblance_weight_and_lopsided_ones_more(
 
     def penalty(choose):
         for s, stratum in enumerate(search.space.strata):
-            search.populations.selectors[s][0] = choose(stratum)
-            search.objective.update(s, component[:1], search.populations.selectors[s])
+            search.selectors[s][0] = choose(stratum)
+            search.objective.update(s, component[:1], search.selectors[s])
         return (
             brute_force(search, component, soft=True)
             - search.objective(component[None])[0]
@@ -91,7 +89,7 @@ def test_random_subsets_lose_the_resemblance_weight_and_lopsided_ones_more(
     random = np.mean(
         [penalty(lambda s: s.new_selectors(1, rng)[0]) for _ in range(150)]
     )
-    assert random == pytest.approx(neighbours.RESEMBLANCE_WEIGHT, rel=0.15)
+    assert random == pytest.approx(resemblance.RESEMBLANCE_WEIGHT, rel=0.15)
     assert penalty(lopsided) > 3 * random
 
 
@@ -112,7 +110,7 @@ def test_fitness_follows_equations_1_and_3(start, make_data):
         )
 
     components = populations.components.copy()
-    assert len({bits.sum() for each in populations.selectors for bits in each}) > 1
+    assert len({bits.sum() for each in search.selectors for bits in each}) > 1
     fitness = [
         0.75 * brute_force(search, t) + 0.25 * size(len(subset(search, t)) - 21, 21)
         for t in components
@@ -123,7 +121,7 @@ def test_fitness_follows_equations_1_and_3(start, make_data):
     for s, i in np.ndindex(3, 4):
         users = [t for t in components if t[s] == i]
         losses = [brute_force(search, t) - swapped(t, s, ABSENT) for t in users]
-        near = size(populations.selectors[s][i].sum(), 7)
+        near = size(search.selectors[s][i].sum(), 7)
         selectors[s, i] = (swapped(best, s, i) + near + np.mean(losses or [0])) / 3
     assert_allclose(populations.evaluate_selectors(), selectors, rtol=1e-5)
 
@@ -137,8 +135,9 @@ def test_a_big_batch_goes_through_joblib_with_the_same_scores(start, make_data):
             return super().submit(*arguments, **options)
 
     objective = start(*make_data((500, 100)), regularized=True).objective
+    n_probes = 600
     few = np.random.default_rng(0).integers(4, size=(100, 3))
-    repeats = neighbours.IN_PLACE_WORK // (few.size * objective.fixed.size) + 1
+    repeats = neighbours.WORK_PER_JOB // (few.size * n_probes) + 1
     with joblib.parallel_config(Counting(), n_jobs=2):
         expected = objective(few)
         assert Counting.batches == 0
@@ -158,14 +157,14 @@ def test_a_function_is_called_once_for_each_distinct_subset(start, make_data):
     objective.start(search.space, 4, None)
     components = np.array([[0, 1, 2], [0, ABSENT, 2], [0, 1, 2]])
     for _ in range(2):
-        for s, selectors in enumerate(search.populations.selectors):
+        for s, selectors in enumerate(search.selectors):
             objective.update(s, np.arange(4), selectors)
         assert objective(components).tolist() == [
             subset(search, t).sum() for t in components
         ]
     assert len(calls) == objective.n_evaluations == 2
-    search.populations.selectors[1][1] ^= True
-    objective.update(1, np.array([1]), search.populations.selectors[1])
+    search.selectors[1][1] ^= True
+    objective.update(1, np.array([1]), search.selectors[1])
     assert objective(components[:1])[0] == subset(search, components[0]).sum()
 
 
@@ -174,7 +173,7 @@ def test_a_probe_weight_counts_in_the_fitness_as_a_weight_does(start, make_data)
     search, probe_weight = start(X, y), rng.uniform(0.1, 3, len(y))
     objective = neighbours.NeighbourObjective(search.pool, None, probe_weight, False)
     objective.start(search.space, 4, rng)
-    for s, selectors in enumerate(search.populations.selectors):
+    for s, selectors in enumerate(search.selectors):
         objective.update(s, np.arange(4), selectors)
     search.pool = replace(search.pool, rows=search.pool.rows.reweighted(probe_weight))
     components = search.populations.components

@@ -1,5 +1,4 @@
 import random
-from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -7,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from umccm.evolution import batched, operators
+from umccm.evolution import operators
 
 seeded = settings(derandomize=True, max_examples=40, deadline=None, database=None)
 parents = st.integers(1, 60).flatmap(
@@ -71,51 +70,30 @@ def test_bit_flips_follow_the_rate(rng):
     assert np.mean(flips) == pytest.approx(20, abs=1.5)
 
 
-@pytest.mark.parametrize(("kept", "after"), [(1, 4), (5, 5), (9, 6)])
-def test_repair_changes_as_little_as_it_must(kept, after, rng):
-    parent = np.arange(10) < kept
-    child = parent.copy()
-    assert (
-        batched.repair(child[None], *np.array([[4], [6], [10]]), rng)
-        == child.sum()
-        == after
-    )
-    assert (child != parent).sum() == abs(after - kept)
-
-
 @pytest.mark.parametrize("n_genes", [1, 2, 5])
-@pytest.mark.parametrize("cross", [operators.two_point, operators.exchange_run])
-def test_two_point_crossover_can_exchange_every_gene_in_one_run(cross, n_genes, rng):
+def test_two_point_crossover_can_exchange_every_gene_in_one_run(n_genes, rng):
+    cross = operators.two_point
     pairs = np.array([cross([0] * n_genes, [1] * n_genes, rng) for _ in range(200)])
     assert (pairs.sum(axis=1) == 1).all()
     assert pairs[:, 0].any(axis=0).all()
     assert (np.abs(np.diff(pairs[:, 0], prepend=0, append=0)).sum(axis=1) == 2).all()
 
 
-@pytest.mark.parametrize(
-    ("ours", "deaps", "arguments"),
-    [
-        (operators.exchange_run, operators.two_point, ([0, 0, 0], [1, 1, 1])),
-        (operators.redraw_genes, operators.uniform_genes, ([0, 2], 0.4, 3)),
-    ],
-)
-def test_default_component_operators_breed_as_deaps_do(ours, deaps, arguments, rng):
-    def shares(operator):
-        children = [np.ravel(operator(*deepcopy(arguments), rng)) for _ in range(5000)]
-        return np.unique(children, axis=0, return_counts=True)
-
-    (children, counts), (expected, expected_counts) = shares(ours), shares(deaps)
-    assert_array_equal(children, expected)
-    assert_allclose(counts / 5000, expected_counts / 5000, atol=0.03)
+def test_each_gene_is_redrawn_by_the_rate_and_apart_from_the_others(rng):
+    genes, rates = np.tile([0, 2], (20_000, 1)), np.full(20_000, 0.3)
+    shares = np.zeros((3, 3))
+    np.add.at(shares, (*operators.redraw_genes(genes, rates, 3, rng).T,), 1 / 20_000)
+    assert_allclose(shares, np.outer([0.8, 0.1, 0.1], [0.1, 0.1, 0.8]), atol=0.01)
 
 
 def test_every_row_is_as_likely_to_move(rng):
     first = np.tile(np.arange(14) < 4, (20_000, 1))
-    lengths, second = np.full(20_000, 12), np.roll(first, 6, axis=1)
-    swapped = batched.swap_rows(first.copy(), np.full(20_000, 0.5), lengths, rng)
+    second = np.roll(first, 6, axis=1)
+    is_row = np.tile(np.arange(14) < 12, (20_000, 1))
+    swapped = operators.swap_rows(first, np.full(20_000, 0.5), rng, is_row=is_row)
     assert_allclose(swapped.mean(axis=0), [0.5] * 4 + [0.25] * 8 + [0, 0], atol=0.015)
     expected = (first[0] | second[0]) / 2
-    for children in batched.balanced_hux(first, second, lengths, rng):
+    for children in operators.balanced_hux(first, second, rng):
         assert_allclose(children.mean(axis=0), expected, atol=0.015)
 
 
@@ -130,6 +108,11 @@ def test_deap_never_draws_from_the_global_generator(rng):
     before = random.getstate()
     operators.roulette(np.ones(3), 2, rng)
     operators.two_point([1, 2], [3, 4], rng)
-    operators.uniform_genes([1, 2], 0.5, 3, rng)
     operators.flip_bits(np.ones(4, bool), 0.5, rng)
     assert random.getstate() == before
+
+
+def test_one_component_comes_back_as_a_list(rng):
+    first, second = operators.two_point([1, 2], [3, 4], rng)
+    mutated = operators.redraw_genes([1, 2], 0.5, 3, rng)
+    assert type(first) is type(second) is type(mutated) is list

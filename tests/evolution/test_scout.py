@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from umccm.core.rows import read_rows
-from umccm.evolution.scout import MOST_COLUMNS, scout
+from umccm.evolution.subsets.scout import MOST_COLUMNS, scout
 
 Y = np.arange(400) < 100
 

@@ -5,17 +5,21 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from umccm import UMCCMSampler
-from umccm.evolution.objective import ABSENT, Objective
+from umccm.evolution.objective import ABSENT
 from umccm.evolution.operators import PAPER, Operators
-from umccm.evolution.search import Progress, search
-from umccm.evolution.settings import Settings
-from umccm.evolution.strata import NO_CLASS, SearchSpace, Stratum
+from umccm.evolution.progress import Progress
+from umccm.evolution.subsets.objective import SubsetObjective
+from umccm.evolution.subsets.search import search
+from umccm.evolution.subsets.settings import Settings
+from umccm.evolution.subsets.strata import NO_CLASS, SearchSpace, Stratum
 from umccm.experiments.baselines.chc import CHCSampler
 
 
-def reasons(fitnesses, tol=0.1, span=1, max_iter=100, deadline=np.inf):
-    sampler = UMCCMSampler(tol=tol, n_iter_no_change=span, max_iter=max_iter)
-    progress = Progress(Settings.of(sampler), deadline)
+def reasons(fitnesses, tol=0.1, span=1, max_iter=100, max_time=None):
+    sampler = UMCCMSampler(
+        tol=tol, n_iter_no_change=span, max_iter=max_iter, max_time=max_time
+    )
+    progress = Progress(Settings.of(sampler).limits)
     return [progress.stop_reason(fitness, 0) for fitness in fitnesses]
 
 
@@ -31,7 +35,7 @@ def test_the_gain_may_span_several_generations():
 
 def test_the_search_stops_at_its_limits():
     assert reasons([0, 1, 2, 3, 4], max_iter=2) == [None] * 4 + ["max_iter"]
-    assert reasons([0], deadline=0) == ["max_time"]
+    assert reasons([0], max_time=0) == ["max_time"]
 
 
 def test_the_best_component_survives_and_improves(make_data):
@@ -43,7 +47,8 @@ def test_the_best_component_survives_and_improves(make_data):
 
 
 def test_offspring_take_the_places_of_the_worst(start, make_data):
-    populations = start(*make_data(), regularized=True).populations
+    search = start(*make_data(), regularized=True)
+    populations = search.populations
     before = populations.fitness.copy()
     assert_array_equal(
         np.sort(before[populations.breed_components()]), np.sort(before)[:2]
@@ -51,12 +56,12 @@ def test_offspring_take_the_places_of_the_worst(start, make_data):
 
     elite, old = (
         populations.components[populations.best],
-        populations.selectors[0].copy(),
+        search.selectors[0].copy(),
     )
     fitness = np.tile(np.arange(4.0), (3, 1))
     fitness[0, elite[0]] = -1
     populations.breed_selectors(fitness)
-    changed = (populations.selectors[0] != old).any(axis=1)
+    changed = (search.selectors[0] != old).any(axis=1)
     assert np.flatnonzero(changed).tolist() == [int(elite[0] == 0)]
 
 
@@ -103,7 +108,7 @@ def test_on_large_data_the_search_works_on_a_bounded_sample(start, make_data):
     assert len(context) == pytest.approx(
         sum(stratum.target for stratum in strata), abs=1
     )
-    kept = search.space.subset(search.populations.best_selectors())
+    kept = search.space.subset([selectors[0] for selectors in search.selectors])
     assert np.bincount(y[np.unique(kept)]).tolist() == [3000, 3000]
 
 
@@ -323,11 +328,11 @@ def test_a_faulty_operator_is_refused_by_name(make_data, name, operator, message
 
 
 def test_an_objective_may_search_a_space_of_its_own():
-    class Highest(Objective):
+    class Highest(SubsetObjective):
         def make_space(self, n_strata, edit_minority, rng):
             shapes = [(0, 0, 60, 2), (1, 60, 90, 3), (NO_CLASS, 0, 10, 4)]
             strata = [
-                Stratum(label, np.arange(a, b), target, False, np.ones(b - a))
+                Stratum(label, np.arange(a, b), target, np.ones(b - a))
                 for label, a, b, target in shapes
             ]
             return SearchSpace(strata, np.arange(0), np.arange(0))
@@ -349,3 +354,44 @@ def test_an_objective_may_search_a_space_of_its_own():
     assert found.kept.tolist() == [58, 59, 87, 88, 89]
     assert found.picked[2].tolist() == [6, 7, 8, 9]
     assert found.history[-1]["n_kept"] == 5
+
+
+@pytest.mark.parametrize(("kept", "after"), [(1, 16), (18, 18), (20, 20)])
+def test_repair_adds_no_more_rows_than_it_must(start, make_data, kept, after):
+    def first_rows(draw_weight, target, rng):
+        return np.arange(len(draw_weight)) < kept
+
+    operators = Operators(initialization=first_rows)
+    search = start(*make_data((200, 60)), edit=True, operators=operators)
+    rare = search.selectors[-1]  # 20 rows, of which 80% must be kept
+    assert (rare.sum(axis=1) == after).all()
+    assert rare[:, :kept].all()
+
+
+def test_repair_drops_only_the_excess(start, make_data):
+    def even_rows(draw_weight, target, rng):
+        return np.arange(len(draw_weight)) % 2 == 0
+
+    search = start(*make_data((200, 60)), operators=Operators(initialization=even_rows))
+    for selectors in search.selectors:
+        assert (selectors.sum(axis=1) == 20).all()
+        assert not selectors[:, 1::2].any()
+
+
+def test_padding_is_never_kept_and_sizes_hold_without_repair(start, make_data):
+    operators = Operators(keep_size=False)
+    search = start(*make_data((300, 12, 40)), operators=operators)
+    populations = search.populations
+    for _ in range(10):
+        populations.breed_selectors(populations.evaluate_selectors())
+    padded = populations.subpopulations.bits
+    for s, stratum in enumerate(search.space.strata):
+        assert (padded[s].sum(axis=1) == stratum.target).all()
+        assert (search.selectors[s].sum(axis=1) == stratum.target).all()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("budget", [5, 50, 150])
+def test_a_budget_may_run_out_where_g_has_no_weight(make_data, budget):
+    sampler = UMCCMSampler(alpha=0, max_evaluations=budget, random_state=0)
+    assert sampler.fit(*make_data()).history_[-1]["mean_fitness"] == 1

@@ -7,7 +7,7 @@ import pytest
 
 from umccm.core.rows import read_rows
 from umccm.evolution.objective import ABSENT
-from umccm.evolution.scout import scout
+from umccm.evolution.subsets.scout import scout
 from umccm.nearest.objective import LEAST_RECALL, SHARPNESS, PrototypeObjective
 
 

@@ -17,7 +17,7 @@ from umccm.core.matrices import blocks
 from umccm.core.rows import Rows
 from umccm.core.threads import one_thread
 from umccm.encoding.training import EncodedTable
-from umccm.evolution.scout import CandidatePool, scout
+from umccm.evolution.subsets.scout import CandidatePool, scout
 
 MAX_IMPORTANCE_ROWS = 300  # Importances are measured on a sample of a fold, for speed.
 

@@ -18,11 +18,14 @@ from umccm.core.estimators import (
 from umccm.core.rows import Rows
 from umccm.core.sampling import inclusion_probabilities
 from umccm.core.targets import targets_of
-from umccm.evolution.scout import CandidatePool
-from umccm.evolution.search import search
-from umccm.evolution.settings import Settings
+from umccm.evolution.subsets.scout import CandidatePool
+from umccm.evolution.subsets.search import search
+from umccm.evolution.subsets.settings import Settings
 
-LEAST_DRAW_WEIGHT = 1e-4
+LEAST_DRAW_WEIGHT = 1e-4  # so that rows can be drawn even if none is got wrong
+# A kept row is weighted by its chance of being drawn, to this power. -1 would undo the
+# favour for hard rows in full. Halfway ranks better, and the stack corrects the rest.
+CHANCE_POWER = -0.5
 
 ErrorRate = Callable[[Indices], Floats]  # of some of a pool's rows, from 0 to 1
 
@@ -46,6 +49,7 @@ class Picker:
 
     @property
     def _takes_targets(self) -> bool:
+        """Whether the sampler can be told how many rows of each class to keep."""
         return getattr(self.sampler, "_sampling_type", None) == "under-sampling"
 
     def targets(self, rows: Rows) -> Indices:
@@ -54,8 +58,9 @@ class Picker:
         if strategy == "auto":
             return defaults.class_targets(rows.counts)
         # Numbers of rows refer to all of them, whereas a member lacks one fold's.
-        whole = self.rows if isinstance(strategy, Mapping) else rows
-        return np.minimum(rows.counts, targets_of(strategy, whole)[0]).clip(1)
+        meant = self.rows if isinstance(strategy, Mapping) else rows
+        targets, _ = targets_of(strategy, meant)
+        return np.minimum(rows.counts, targets).clip(min=1)  # Learners need each class.
 
     @property
     def picks_twice(self) -> bool:
@@ -70,21 +75,25 @@ class Picker:
     def __call__(
         self, pool: CandidatePool, error_rate: ErrorRate, rng: Generator
     ) -> Subset:
+        """Pick a subset of the pool; our search favours the rows with high errors."""
         if self.search is None:
             return self._by_fit_resample(pool, rng)
         draw_weight, factors = _favour_hard_rows(pool, error_rate)
-        objective = self.search.objective(pool, draw_weight, draw_weight)
+        objective = self.search.member_objective(pool, draw_weight)
         found = search(objective, self.search, rng)
         return Subset(found.kept, factors[found.kept], found.history)
 
     def _by_fit_resample(self, pool: CandidatePool, rng: Generator) -> Subset:
+        """Have a seeded copy of the sampler pick from the pool's points."""
         sampler = seeded_clone(self.sampler, seeds_from(rng))
         labels, classes = pool.rows.labels, pool.rows.classes
         if self._takes_targets:
             targets = zip(classes.tolist(), pool.targets.tolist(), strict=True)
             sampler.set_params(sampling_strategy=dict(targets))
         if is_imblearn(sampler):
-            sampler, classes = for_class_numbers(sampler, classes), np.unique(labels)
+            # Some of its samplers take the labels to be class numbers.
+            sampler = for_class_numbers(sampler, classes)
+            classes = np.unique(labels)
         sampler.fit_resample(pool.points(np.arange(len(labels))), classes[labels])
         if not hasattr(sampler, "sample_indices_"):
             raise ValueError(
@@ -93,8 +102,9 @@ class Picker:
             )
         kept = np.asarray(sampler.sample_indices_, np.intp)
         # A class that the sampler removed altogether is put back: learners need it.
-        kept = np.r_[kept, np.flatnonzero(~np.isin(labels, labels[kept]))]
-        return Subset(kept, 1.0, getattr(sampler, "history_", []))
+        of_lost_classes = np.flatnonzero(~np.isin(labels, labels[kept]))
+        kept = np.concatenate([kept, of_lost_classes])
+        return Subset(kept, factors=1.0, history=getattr(sampler, "history_", []))
 
 
 def _favour_hard_rows(
@@ -102,13 +112,15 @@ def _favour_hard_rows(
 ) -> tuple[Floats, Floats]:
     """Return each row's draw weight, and the factor on its weight if it is kept.
 
-    Rows that are got wrong teach most. The factor makes up for their favour only
-    halfway, which ranks better than in full; the stack corrects the rest.
+    Rows that are got wrong teach most.
     """
-    draw_weight, factors = np.ones((2, len(pool.rows)))
+    draw_weight = np.ones(len(pool.rows))
+    factors = np.ones(len(pool.rows))
     for own, target in zip(pool.rows.by_class, pool.targets, strict=True):
         if target < len(own):
             errors = error_rate(own)
+            # Half of the weight goes by the errors, and half to all rows alike.
             draw_weight[own] = errors + errors.mean() + LEAST_DRAW_WEIGHT
-            factors[own] = inclusion_probabilities(draw_weight[own], target) ** -0.5
+            chances = inclusion_probabilities(draw_weight[own], target)
+            factors[own] = chances**CHANCE_POWER
     return draw_weight, factors

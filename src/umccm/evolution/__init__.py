@@ -1,1 +1,5 @@
-"""Cooperative co-evolution of a subset of rows."""
+"""Cooperative co-evolution: the scheme here, and its use on rows in `subsets`.
+
+Each *subpopulation* holds *selectors*, which are parts of a solution. A *component* is
+a whole solution: its *genes* are the number of one selector in each subpopulation.
+"""

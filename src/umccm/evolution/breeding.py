@@ -1,97 +1,109 @@
-"""Selection, crossover and replacement, in several populations of one size at once."""
+"""Who breeds, at what rates, and whom the children replace.
 
-from typing import Any
+Several populations of one size breed at once: every array's first axis is theirs. The
+arrays are tiny, so compiled loops serve where NumPy's cost for each call would show.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from umccm.core.arrays import Floats, Indices
+from umccm.core.arrays import Bits, Floats, Indices
 from umccm.core.compiling import kernel
-from umccm.evolution.adapter import BatchOperator
 
 CROSSOVER_RATE = 0.9
-LEAST_RATE = 0.25  # share of the crossover and mutation rates that the best parent gets
-TURNOVER = 1 / 3  # share of a population that offspring replace in a generation
+BEST_RATE_SHARE = 0.25  # of the crossover and mutation rates, for the best parent
+TURNOVER = 1 / 3  # share of a population that children replace in a generation
+_EQUAL_FITNESS = 1e-12  # A smaller difference is only rounding.
+
+Selection = Callable[[Floats, int, Generator], Indices]  # (fitness, count, rng)
 
 
-class Breeder:
-    """Breeds within each of `individuals`, of shape (populations, size, genes)."""
+class Brood(NamedTuple):
+    """The plan for one generation's children. Each starts as a copy of its parent.
 
-    def __init__(
-        self,
-        individuals: Any,
-        lengths: Indices,
-        selection: BatchOperator,
-        crossover: BatchOperator,
-        rng: Generator,
-    ) -> None:
-        n_populations, size, width = individuals.shape
-        self.parents, self.lengths = individuals.reshape(-1, width), lengths
-        self.selection, self.crossover, self.rng = selection, crossover, rng
-        self.each = np.arange(n_populations)
-        self.count = max(1, round(TURNOVER * size))  # children of each population
-        self.n_pairs = (self.count + 1) // 2
-        self.sizes = np.full(n_populations, size)
-        self.n_parents = np.full(n_populations, 2 * self.n_pairs)
-        self.homes = self.each.repeat(self.count)  # each child's population
+    Children 0 and 1 are a pair, then 2 and 3, and so on. If an odd number is needed,
+    the last parent is there only to complete a pair.
+    """
 
-    def offspring(self, fitness: Floats) -> tuple[Any, Floats]:
-        """Select and cross; return the children and their shares of the full rates."""
-        picks = self.selection(
-            fitness, self.n_parents, strata=self.each, lengths=self.sizes
-        )
-        shares, numbers = np.empty(picks.size), np.empty(picks.size, np.intp)
-        crossed = np.empty((3, picks.size // 2), np.intp)
-        uniform = self.rng.random(picks.size // 2)
-        n_crossed = _pair(fitness, picks, uniform, shares, numbers, crossed)
-        children = self.parents.take(numbers, axis=0)
-        first, second = crossed[0, :n_crossed], crossed[1, :n_crossed]
-        homes = crossed[2, :n_crossed]
-        children[first], children[second] = self.crossover(
-            children.take(first, axis=0),
-            children.take(second, axis=0),
-            strata=homes,
-            lengths=self.lengths[homes],
-        )
-        if self.count % 2:  # The last pair of each population has a child too many.
-            is_needed = np.arange(picks.size) % picks.shape[1] < self.count
-            return children[is_needed], shares[is_needed]
-        return children, shares
+    parents: Indices  # (populations, 2 × pairs)
+    is_crossed: Bits  # (populations, pairs)
+    rate_shares: Floats  # (populations, children): of the full mutation rate
+    replaced: Indices  # (populations, children): whose place each child takes
 
-    def worst(self, fitness: Floats, spared: Indices) -> Indices:
-        """Return the positions that offspring take, in each population."""
-        fitness = fitness.copy()
-        fitness[self.each, spared] = np.inf
-        return fitness.argsort(kind="stable")[:, : self.count]
+
+def plan_brood(
+    fitness: Floats, spared: Indices, selection: Selection, rng: Generator
+) -> Brood:
+    """Select parents for children that replace the worst, but never the `spared`."""
+    n_populations, size = fitness.shape
+    n_children = max(1, round(TURNOVER * size))
+    n_pairs = (n_children + 1) // 2
+    parents = selection(fitness, 2 * n_pairs, rng)
+    shares = _rate_shares(fitness, parents)
+    return Brood(
+        parents=parents,
+        is_crossed=_is_crossed(shares, rng.random((n_populations, n_pairs))),
+        rate_shares=shares[:, :n_children],
+        replaced=_worst(fitness, spared, n_children),
+    )
 
 
 @kernel
-def _pair(
-    fitness: Floats,
-    picks: Indices,
-    uniform: Floats,
-    shares: Floats,
-    numbers: Indices,
-    crossed: Indices,
-) -> int:
-    """Fill in each parent's share of the rates and its number, and the pairs to cross.
+def _rate_shares(fitness: Floats, parents: Indices) -> Floats:
+    """Return each parent's share of the full rates (Srinivas and Patnaik, 1994).
 
-    The share falls from 1 at the mean fitness to the least at the best (Srinivas and
-    Patnaik). A column of `crossed` holds two children and their population.
+    It is 1 up to the mean fitness and falls from there, so the fittest change least.
     """
-    size, child, n_crossed = fitness.shape[1], 0, 0
-    for s in range(len(fitness)):
-        best, mean = -np.inf, 0.0
-        for f in fitness[s]:
-            best, mean = max(best, f), mean + f / size
-        for pick in picks[s]:
-            f = fitness[s, pick]
-            share = (best - f) / (best - mean) if f > mean + 1e-12 else 1.0
-            shares[child], numbers[child] = max(LEAST_RATE, share), s * size + pick
-            if child % 2:
-                rate = CROSSOVER_RATE * min(shares[child - 1], shares[child])
-                crossed[0, n_crossed], crossed[1, n_crossed] = child - 1, child
-                crossed[2, n_crossed] = s
-                n_crossed += uniform[child // 2] < rate
-            child += 1
-    return n_crossed
+    shares = np.ones(parents.shape)
+    for population, own in enumerate(fitness):
+        best, mean = own[0], 0.0
+        for f in own:
+            best = max(best, f)
+            mean += f / len(own)
+        for k, parent in enumerate(parents[population]):
+            if own[parent] > mean + _EQUAL_FITNESS:
+                share = (best - own[parent]) / (best - mean)
+                shares[population, k] = max(share, BEST_RATE_SHARE)
+    return shares
+
+
+@kernel
+def _is_crossed(shares: Floats, uniform: Floats) -> Bits:
+    """Decide which pairs are crossed; the fitter parent sets the rate."""
+    is_crossed = np.empty(uniform.shape, np.bool_)
+    for population, own in enumerate(shares):
+        for pair in range(uniform.shape[1]):
+            rate = CROSSOVER_RATE * min(own[2 * pair], own[2 * pair + 1])
+            is_crossed[population, pair] = uniform[population, pair] < rate
+    return is_crossed
+
+
+@kernel
+def _worst(fitness: Floats, spared: Indices, count: int) -> Indices:
+    """Return the `count` least fit of each population, other than its spared one."""
+    worst = np.empty((len(fitness), count), np.intp)
+    for population, own in enumerate(fitness.copy()):
+        own[spared[population]] = np.inf
+        for k in range(count):
+            worst[population, k] = own.argmin()
+            own[worst[population, k]] = np.inf
+    return worst
+
+
+def crossed_children(
+    individuals: Any, brood: Brood, crossover: Callable[..., Any], rng: Generator
+) -> Any:
+    """Return a brood's children before mutation, from (populations, size, genes)."""
+    n_populations, _, n_genes = individuals.shape
+    parents = individuals[np.arange(n_populations)[:, None], brood.parents]
+    children = parents.reshape(-1, n_genes)  # copies, all populations in one run
+    first = 2 * brood.is_crossed.ravel().nonzero()[0]
+    second = first + 1
+    children[first], children[second] = crossover(
+        children.take(first, axis=0), children.take(second, axis=0), rng
+    )
+    n_children = brood.replaced.shape[1]
+    return np.ascontiguousarray(children.reshape(parents.shape)[:, :n_children])

@@ -1,7 +1,12 @@
-"""Selection, crossover and mutation, one call at a time.
+"""Selection, crossover and mutation.
 
-Each operator draws only from the `rng` given. The paper's are DEAP's, where it has
-them; the defaults are batches of one from `batched`.
+Every operator has the signature that `Operators` documents, and draws only from the
+`rng` given. Those in `TAKE_BATCHES` work along the last axis, as NumPy's functions do,
+so one call may serve a batch of individuals, with a rate or a target for each. A batch
+draws the same random numbers as single calls would, one after another.
+
+A fit of the classifier breeds hundreds of generations. Where NumPy's cost for each call
+would show, an operator draws its random numbers and leaves the rest to a kernel.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,57 +18,98 @@ import numpy as np
 from deap import tools
 from numpy.random import Generator
 
-from umccm.core.arrays import Bits, Floats
-from umccm.evolution import batched
+from umccm.core.arrays import Bits, Floats, Indices
+from umccm.core.compiling import kernel
+from umccm.core.sampling import sampling_keys
 
 Genes = list[int]  # a component: the number of one selector in each subpopulation
 
+WORST_SLICE = 0.1  # of the range of fitness: the worst individual's slice of the wheel
+
 
 def _from_deap(operator: FunctionType, rng: Generator) -> Callable[..., Any]:
-    """Return a DEAP operator that draws from `rng`, not from the global `random`."""
-    uniform = rng.random
-    source = SimpleNamespace(
-        random=uniform,
-        randint=lambda low, high: low + int(uniform() * (high - low + 1)),
-    )
+    """Return a copy of a DEAP operator whose global `random` draws from `rng`.
+
+    Seeding the real `random` module would not be safe under threads.
+    """
+
+    def randint(low: int, high: int) -> int:
+        return low + int(rng.random() * (high - low + 1))
+
+    source = SimpleNamespace(random=rng.random, randint=randint)
     scope = {**operator.__globals__, "random": source}
     return FunctionType(operator.__code__, scope, argdefs=operator.__defaults__)
 
 
-class _Slot(float):
-    """A place on the wheel, in the shape that DEAP reads: `fitness.values[0]`."""
-
-    __slots__ = ("values",)
-    values: tuple[float]
+def _list_if_single(numbers: Indices) -> Any:
+    """Return a batch as it is, and one individual's numbers as a list."""
+    return numbers.tolist() if numbers.ndim == 1 else numbers
 
 
-def _once(at_once: Callable[..., Any], *arguments: Any, rng: Generator) -> Any:
-    """Run a batched operator on a batch of one."""
-    batch = [np.array([each]) for each in (*arguments, len(arguments[0]))]
-    return np.array(at_once(*batch, rng))[..., 0, :]
+# Selection
 
 
-def weighted_draw(draw_weight: Floats, target: int, rng: Generator) -> Bits:
-    """Return a selector of `target` rows, drawn by weight without replacement."""
-    return np.asarray(_once(batched.weighted_draw, draw_weight, target, rng=rng))
+class _DeapFitness(float):
+    """A fitness as DEAP reads it: it can be sorted, and has `values[0]`."""
+
+    @property
+    def values(self) -> tuple[float]:
+        return (float(self),)
 
 
 def roulette(fitness: Floats, count: int, rng: Generator) -> Sequence[int]:
     """Pick `count` individuals, each with probability f_i / Σf."""
     if fitness.min() <= 0:  # No such probabilities exist.
-        return scaled_roulette(fitness, count, rng)
-    wheel = []
-    for number, share in enumerate(fitness.tolist()):
-        slot = _Slot(share)
-        slot.values = (share,)
-        wheel.append(SimpleNamespace(fitness=slot, number=number))
-    return [won.number for won in _from_deap(tools.selRoulette, rng)(wheel, count)]
+        return list(scaled_roulette(fitness, count, rng))
+    individuals = [
+        SimpleNamespace(fitness=_DeapFitness(f), number=number)
+        for number, f in enumerate(fitness.tolist())
+    ]
+    picked = _from_deap(tools.selRoulette, rng)(individuals, count)
+    return [individual.number for individual in picked]
 
 
-def scaled_roulette(fitness: Floats, count: int, rng: Generator) -> Sequence[int]:
+def scaled_roulette(fitness: Floats, count: int, rng: Generator) -> Any:
     """Spin the roulette on f − min f + 0.1·range, as raw values are too close."""
-    picks: list[int] = _once(batched.scaled_roulette, fitness, count, rng=rng).tolist()
+    fitness = np.asarray(fitness, float)
+    spins = rng.random((*fitness.shape[:-1], count))
+    return _list_if_single(_spin_wheels(fitness, spins))
+
+
+@kernel
+def _spin_wheels(fitness: Floats, spins: Floats) -> Indices:
+    """Return the slice in which each spin, a share of a full turn, comes to rest."""
+    picks = np.zeros(spins.shape, np.intp)
+    slice_ends = np.empty(fitness.shape[-1])
+    for population in np.ndindex(fitness.shape[:-1]):
+        own = fitness[population]
+        worst = best = own[0]
+        for f in own:
+            worst, best = min(worst, f), max(best, f)
+        # Where all are equally fit, any equal slices will do.
+        least_slice = WORST_SLICE * (best - worst) if best > worst else 1.0
+        full_turn = 0.0
+        for i, f in enumerate(own):
+            full_turn += f - worst + least_slice
+            slice_ends[i] = full_turn
+        for k, spin in enumerate(spins[population]):
+            for end in slice_ends:
+                picks[population][k] += end < spin * full_turn
     return picks
+
+
+# Selectors of rows. In a batch, the shorter ones are padded with False.
+
+
+def weighted_draw(draw_weight: Floats, target: Any, rng: Generator) -> Bits:
+    """Return a selector of `target` rows, drawn by weight without replacement."""
+    draw_weight = np.asarray(draw_weight)
+    is_row = draw_weight > 0  # Padding has no weight.
+    keys = np.full(draw_weight.shape, np.inf)
+    keys[is_row] = sampling_keys(draw_weight[is_row], rng)
+    last_rank = np.expand_dims(target, -1) - 1
+    highest_kept = np.take_along_axis(np.sort(keys), last_rank, axis=-1)
+    return keys <= highest_kept
 
 
 def hux(first: Bits, second: Bits, rng: Generator) -> tuple[Bits, Bits]:
@@ -77,54 +123,127 @@ def hux(first: Bits, second: Bits, rng: Generator) -> tuple[Bits, Bits]:
 
 def balanced_hux(first: Bits, second: Bits, rng: Generator) -> tuple[Bits, Bits]:
     """HUX in which each child gains as many rows as it loses."""
-    first, second = _once(batched.balanced_hux, first, second, rng=rng)
-    return first, second
+    first, second = np.asarray(first, bool), np.asarray(second, bool)
+    uniform = rng.random(np.count_nonzero(first ^ second))
+    exchanged = _bits_to_exchange(first, second, uniform)
+    return first ^ exchanged, second ^ exchanged
 
 
-def swap_rows(selector: Bits, rate: float, rng: Generator) -> Bits:
-    """Swap a share `rate` of the kept rows, at least one, for dropped rows."""
-    return np.asarray(_once(batched.swap_rows, selector, rate, rng=rng))
+@kernel
+def _bits_to_exchange(first: Bits, second: Bits, uniform: Floats) -> Bits:
+    """Mark half of the rows that only one parent keeps, as many of each parent's."""
+    marked = np.zeros(first.shape, np.bool_)
+    for pair in np.ndindex(first.shape[:-1]):
+        only_first = _only_in(first[pair], second[pair])
+        only_second = _only_in(second[pair], first[pair])
+        count = min(len(only_first), len(only_second)) // 2
+        _mark_some(marked[pair], only_first, uniform[:count])
+        _mark_some(marked[pair], only_second, uniform[count : 2 * count])
+        uniform = uniform[len(only_first) + len(only_second) :]  # for the next pairs
+    return marked
+
+
+def swap_rows(selector: Bits, rate: Any, rng: Generator, *, is_row: Any = None) -> Bits:
+    """Swap a share `rate` of the kept rows, at least one, for dropped rows.
+
+    In a batch, `is_row` tells the dropped rows from the padding.
+    """
+    selector = np.asarray(selector, bool)
+    if is_row is None:
+        is_row = np.ones(selector.shape, bool)
+    uniform = rng.random(2 * np.count_nonzero(selector))  # enough to swap them all
+    return selector ^ _bits_to_swap(selector, np.asarray(rate), is_row, uniform)
+
+
+@kernel
+def _bits_to_swap(selectors: Bits, rates: Any, is_row: Bits, uniform: Floats) -> Bits:
+    """Mark some of each selector's kept rows, and as many of its dropped rows."""
+    marked = np.zeros(selectors.shape, np.bool_)
+    nothing = np.zeros(selectors.shape[-1], np.bool_)
+    for i in np.ndindex(selectors.shape[:-1]):
+        kept = _only_in(selectors[i], nothing)
+        dropped = _only_in(is_row[i], selectors[i])
+        wanted = max(1, round(rates[i] * len(kept)))
+        count = min(wanted, len(kept), len(dropped))
+        _mark_some(marked[i], kept, uniform[:count])
+        _mark_some(marked[i], dropped, uniform[count : 2 * count])
+        uniform = uniform[2 * len(kept) :]  # for the next selectors
+    return marked
+
+
+@kernel
+def _only_in(bits: Bits, other: Bits) -> Indices:
+    """Return the positions that are true in `bits` and false in `other`."""
+    positions = np.empty(len(bits), np.intp)
+    count = 0
+    for position in range(len(bits)):
+        # Always writing, and only sometimes moving on, spares a random branch.
+        positions[np.uintp(count)] = position
+        count += bits[position] > other[position]
+    return positions[:count]
+
+
+@kernel
+def _mark_some(marked: Bits, urn: Indices, uniform: Floats) -> None:
+    """Draw a position from the urn for each uniform number, and mark it."""
+    n_left = len(urn)
+    for number in uniform:
+        pick = int(number * n_left)
+        marked[urn[pick]] = True
+        n_left -= 1
+        urn[pick] = urn[n_left]  # The last one fills the gap: none is drawn twice.
 
 
 def flip_bits(selector: Bits, rate: float, rng: Generator) -> Bits:
-    """Flip bits independently: on average `rate` flips for each kept row."""
-    chance = max(1, rate * np.count_nonzero(selector)) / len(selector)
-    (bits,) = _from_deap(tools.mutFlipBit, rng)(selector.tolist(), chance)
+    """Flip bits independently: on average `rate` flips a kept row, and one at least."""
+    n_flips = max(1, rate * np.count_nonzero(selector))
+    mutate = _from_deap(tools.mutFlipBit, rng)
+    (bits,) = mutate(selector.tolist(), indpb=n_flips / len(selector))
     return np.array(bits)
 
 
-def two_point(first: Genes, second: Genes, rng: Generator) -> tuple[Genes, Genes]:
+# Components
+
+
+def two_point(first: Any, second: Any, rng: Generator) -> tuple[Any, Any]:
     """Two-point crossover of components."""
-    # DEAP never exchanges gene 0 and needs two genes, so a spare one goes in front.
-    first, second = _from_deap(tools.cxTwoPoint, rng)([0, *first], [0, *second])
-    return first[1:], second[1:]
+    cross = _from_deap(tools.cxTwoPoint, rng)
+    first, second = np.array(first), np.array(second)
+    n_genes = first.shape[-1]
+    pairs = zip(first.reshape(-1, n_genes), second.reshape(-1, n_genes), strict=True)
+    for one, other in pairs:
+        # DEAP never exchanges gene 0 and needs two genes, so a spare one goes in front.
+        child, sibling = cross([0, *one.tolist()], [0, *other.tolist()])
+        one[:], other[:] = child[1:], sibling[1:]
+    return _list_if_single(first), _list_if_single(second)
 
 
-def exchange_run(first: Genes, second: Genes, rng: Generator) -> tuple[Genes, Genes]:
-    """Two-point crossover of components, in a form that runs in batches."""
-    first, second = _once(batched.exchange_run, first, second, rng=rng).tolist()
-    return first, second
-
-
-def uniform_genes(genes: Genes, rate: float, size: int, rng: Generator) -> Genes:
+def redraw_genes(genes: Any, rate: Any, size: int, rng: Generator) -> Any:
     """Point each gene, with probability `rate`, at any of `size` selectors."""
-    _from_deap(tools.mutUniformInt, rng)(genes, 0, size - 1, rate)  # in place
-    return genes
+    genes = np.array(genes)
+    uniform = rng.random((*genes.shape, 2))
+    _redraw(genes, np.asarray(rate), size, uniform)
+    return _list_if_single(genes)
 
 
-def redraw_genes(genes: Genes, rate: float, size: int, rng: Generator) -> Genes:
-    """The same mutation, in a form that runs in batches."""
-    return list(_once(batched.redraw_genes, genes, rate, size, rng=rng).tolist())
+@kernel
+def _redraw(genes: Indices, rates: Floats, size: int, uniform: Floats) -> None:
+    """Redraw in place. Of a gene's two numbers, one says whether, the other to what."""
+    for i in np.ndindex(genes.shape[:-1]):
+        own, numbers = genes[i], uniform[i]
+        for g in range(len(own)):
+            if numbers[g, 0] < rates[i]:
+                own[g] = int(numbers[g, 1] * size)
 
 
-BATCHED: list[tuple[Callable[..., Any], Callable[..., Any]]] = [
-    (weighted_draw, batched.weighted_draw),
-    (scaled_roulette, batched.scaled_roulette),
-    (balanced_hux, batched.balanced_hux),
-    (swap_rows, batched.swap_rows),
-    (exchange_run, batched.exchange_run),
-    (redraw_genes, batched.redraw_genes),
-]
+TAKE_BATCHES = (
+    scaled_roulette,
+    weighted_draw,
+    balanced_hux,
+    swap_rows,
+    two_point,
+    redraw_genes,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -184,7 +303,7 @@ class Operators:
     crossover: Callable[..., tuple[Bits, Bits]] = balanced_hux
     mutation: Callable[..., Bits] = swap_rows
     rare_mutation: Callable[..., Bits] = flip_bits
-    component_crossover: Callable[..., tuple[Genes, Genes]] = exchange_run
+    component_crossover: Callable[..., tuple[Genes, Genes]] = two_point
     component_mutation: Callable[..., Genes] = redraw_genes
     keep_size: bool = True
 
@@ -193,7 +312,5 @@ PAPER = Operators(
     selection=roulette,
     crossover=hux,
     mutation=flip_bits,
-    component_crossover=two_point,
-    component_mutation=uniform_genes,
     keep_size=False,
 )

@@ -11,7 +11,7 @@ from umccm.encoding.dates import DateParts
 from umccm.encoding.numbers import Numbers
 from umccm.encoding.sparse import Scaling
 from umccm.encoding.step import Step
-from umccm.evolution.scout import CandidatePool
+from umccm.evolution.subsets.scout import CandidatePool
 from umccm.nearest.distance import mean_terms
 from umccm.nearest.scales import APART, MISSING, Scale
 from umccm.parsing.categories import UNKNOWN

@@ -9,8 +9,9 @@ from numpy.random import Generator
 
 from umccm.core.arrays import Bits, Floats, Indices, Points
 from umccm.core.compiling import kernel, summing_kernel
-from umccm.evolution.objective import ABSENT, Objective
-from umccm.evolution.strata import NO_CLASS, SearchSpace, Stratum, deal
+from umccm.evolution.objective import ABSENT
+from umccm.evolution.subsets.objective import SubsetObjective
+from umccm.evolution.subsets.strata import NO_CLASS, SearchSpace, Stratum, deal
 from umccm.nearest.distance import distances
 
 SHARPNESS = 4.0  # of a hit, against the relative margin between two distances
@@ -21,7 +22,7 @@ _TINY = 1e-12  # keeps the margin between two distances of zero defined
 
 
 @dataclass
-class PrototypeObjective(Objective):
+class PrototypeObjective(SubsetObjective):
     """Judges a few rows and columns by how they would classify the probes.
 
     A probe counts for each class by its probability under a stronger model. A
@@ -36,7 +37,6 @@ class PrototypeObjective(Objective):
     n_columns: int  # to keep
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         # The compiled loops run along the last axis, in single precision.
         self._points = np.ascontiguousarray(self.points.T, np.float32)
         self._probes = np.ascontiguousarray(self.probes.T, np.float32)
@@ -51,17 +51,14 @@ class PrototypeObjective(Objective):
         strata_per_class = max(1, n_strata // rows.n_classes)
         strata = []
         for label, own in enumerate(rows.by_class):
-            shuffled = rng.permutation(own)
-            for part, target in deal(
-                shuffled, self.pool.targets[label], strata_per_class
-            ):
-                strata.append(
-                    Stratum(label, part, target, False, self.draw_weight[part])
-                )
+            parts = deal(
+                rng.permutation(own), self.pool.targets[label], strata_per_class
+            )
+            for part, target in parts:
+                strata.append(Stratum(label, part, target, self.draw_weight[part]))
         columns = np.arange(len(self.weights))
-        strata.append(
-            Stratum(NO_CLASS, columns, self.n_columns, False, self.column_draw_weight)
-        )
+        weight = self.column_draw_weight
+        strata.append(Stratum(NO_CLASS, columns, self.n_columns, weight))
         no_rows = np.empty(0, np.intp)
         return SearchSpace(strata, fixed=no_rows, context=no_rows)
 

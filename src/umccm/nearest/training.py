@@ -9,7 +9,7 @@ from numpy.random import Generator
 from umccm.core.arrays import Floats, Indices, Table
 from umccm.core.rows import Rows
 from umccm.core.sampling import sampling_keys
-from umccm.evolution.scout import CandidatePool, scout
+from umccm.evolution.subsets.scout import CandidatePool, scout
 from umccm.nearest import candidates, probes
 from umccm.nearest.distance import nearest
 from umccm.nearest.objective import PrototypeObjective

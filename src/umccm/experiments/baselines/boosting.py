@@ -9,8 +9,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from umccm.core.arrays import Bits, Floats, Indices, Matrix
 from umccm.core.rows import Rows
-from umccm.evolution.scout import scout
-from umccm.evolution.search import History
+from umccm.evolution.progress import History
+from umccm.evolution.subsets.scout import scout
 from umccm.experiments.baselines.chc import EUSSampler, evolve
 from umccm.experiments.baselines.ensembles import SubsetEnsemble
 

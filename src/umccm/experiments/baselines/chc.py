@@ -10,10 +10,10 @@ from numpy.random import Generator
 from umccm.core.arrays import Bits, Floats, Indices
 from umccm.core.checks import checked_count
 from umccm.core.matrices import blocks
-from umccm.evolution.neighbours import NeighbourObjective
-from umccm.evolution.scout import CandidatePool
-from umccm.evolution.search import History, record
-from umccm.evolution.strata import SearchSpace
+from umccm.evolution.progress import History, record
+from umccm.evolution.subsets.neighbours import NeighbourObjective
+from umccm.evolution.subsets.scout import CandidatePool
+from umccm.evolution.subsets.strata import SearchSpace
 from umccm.sampler import RowSampler
 
 BALANCE_PENALTY = 0.2

@@ -12,16 +12,21 @@ from umccm.core.matrices import block, blocks, dense, leading
 from umccm.core.rows import Rows
 from umccm.core.trees import Trees, extra_trees
 
-N_TREES, SHARE_TRIED = 10, 0.5
+# The forest. It is small, since each member of a committee fits its own.
+N_TREES = 10
+SHARE_TRIED = 0.5  # of the columns, at each split
 SCOUTED_ROWS = 1200  # in all, shared among the classes
-LEAST_OF_A_CLASS = 32  # rows, while that stays within WIDER_ROWS
-WIDER_ROWS = 4 * SCOUTED_ROWS  # from which a wide table's columns are chosen
-LEAST_IMPORTANCE = 0.01  # shared among all columns, so that none has a scale of zero
+LEAST_OF_A_CLASS = 32  # rows, while that stays within MOST_ROWS
+MOST_ROWS = 4 * SCOUTED_ROWS  # also those on which a wide table's columns are screened
 MOST_CLASSES = 32  # More are merged, since each node holds a value for each.
 MOST_COLUMNS = 500
 
+LEAST_IMPORTANCE = 0.01  # shared among all columns, so that none has a scale of zero
+_NO_SPREAD = 1e-12  # With less variance than this, all the rows are one point.
+_LEAST_VARIANCE = 1e-6  # of a screened column, so that a constant one scores 0
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class CandidatePool:
     """Rows from which a subset is to be picked, with what the scout learnt of them.
 
@@ -39,11 +44,11 @@ class CandidatePool:
     forest: Trees
 
     def values(self, some: Indices) -> Points:
-        """Return the columns that matter."""
+        """Return rows of the pool, in the columns that matter."""
         return dense(self.X, self.positions[some], self.columns)
 
     def points(self, some: Indices) -> Points:
-        """Return the rows in the space of the search.
+        """Return rows of the pool, in the space of the search.
 
         It weighs the columns more evenly than `scale` does, since a subset has to serve
         any learner.
@@ -53,22 +58,30 @@ class CandidatePool:
 
     def error_rate(self, some: Indices) -> Floats:
         """Return the share of the scout's trees that put each row in a wrong class."""
-        votes, labels = np.empty(len(some)), self.rows.labels[some] % MOST_CLASSES
+        labels = _merged(self.rows.labels[some])
         n_classes = min(self.rows.n_classes, MOST_CLASSES)
+        right_votes = np.empty(len(some))
         for run in blocks(len(some)):
             own = labels[run]
-            shares = np.empty((n_classes, len(own)), np.float32)
-            self.forest(block(self.X, self.positions[some[run]], self.columns), shares)
-            shares[0] = 1 - shares[1:].sum(axis=0)
-            votes[run] = shares[own, np.arange(len(own))]
-        return (1 - votes).clip(0, 1)
+            votes = np.empty((n_classes, len(own)), np.float32)
+            self.forest(block(self.X, self.positions[some[run]], self.columns), votes)
+            votes[0] = 1 - votes[1:].sum(axis=0)  # Of two, trees fill only the second.
+            right_votes[run] = votes[own, np.arange(len(own))]
+        return (1 - right_votes).clip(0, 1)
 
     def credits(self, positions: Indices, labels: Indices, weights: Floats) -> Floats:
         """Credit each column by what the scout's splits on it do for rows of X."""
         n_classes = min(self.rows.n_classes, MOST_CLASSES)
-        wanted = (labels[:, None] % n_classes == np.arange(n_classes)) - 1 / n_classes
+        is_own_class = _merged(labels)[:, None] == np.arange(n_classes)
+        # A split earns by raising a row's own class, and pays for raising another.
+        wanted = is_own_class - 1 / n_classes
         values = block(self.X, positions, self.columns)
         return self.forest.credit(values, wanted * weights[:, None])
+
+
+def _merged(labels: Indices) -> Indices:
+    """Return the classes as the forest knows them: at most `MOST_CLASSES`."""
+    return labels % MOST_CLASSES
 
 
 def scout(
@@ -77,28 +90,40 @@ def scout(
     """Fit the scout on a random subset of `X[positions]`, whose facts are `rows`."""
     columns = np.arange(X.shape[1])
     if len(columns) > MOST_COLUMNS:
-        wider = rows.draw_in_all(WIDER_ROWS, rng)
-        columns = _most_informative(X[positions[wider]], rows[wider])
-    least = min(LEAST_OF_A_CLASS, WIDER_ROWS // rows.n_classes)
-    each = max(SCOUTED_ROWS // rows.n_classes, least)
-    some = rows.draw(np.minimum(targets, each), rng)
-    values, seen = dense(X, positions[some], columns), rows[some]
+        screened = rows.draw_in_all(MOST_ROWS, rng)
+        columns = _most_informative(X[positions[screened]], rows[screened])
+
+    least_per_class = min(LEAST_OF_A_CLASS, MOST_ROWS // rows.n_classes)
+    per_class = max(SCOUTED_ROWS // rows.n_classes, least_per_class)
+    drawn = rows.draw(np.minimum(targets, per_class), rng)
+    values = dense(X, positions[drawn], columns)
+    seen = rows[drawn]
     forest, importances = extra_trees(
         values,
-        seen.labels % MOST_CLASSES,
+        _merged(seen.labels),
         seen.balanced_weights(),
-        N_TREES,
-        SHARE_TRIED,
-        1,
-        rng,
+        n_trees=N_TREES,
+        max_features=SHARE_TRIED,
+        least_rows=1,
+        rng=rng,
     )
+
     # A column's share of the squared distance is about its share of the importance.
     shares = importances + LEAST_IMPORTANCE / len(columns)
     near = leading(shares, MAX_DISTANCE_COLUMNS)
-    total = shares[near] @ values[:, near].var(axis=0)
-    scale = np.sqrt(shares / (total if total > 1e-12 else 1)).astype(np.float32)
+    variance = shares[near] @ values[:, near].var(axis=0)
+    if variance > _NO_SPREAD:
+        shares = shares / variance  # The scaled rows then have a variance of 1 in all.
     return CandidatePool(
-        X, positions, rows, targets, columns, importances, scale, near, forest
+        X=X,
+        positions=positions,
+        rows=rows,
+        targets=targets,
+        columns=columns,
+        importances=importances,
+        scale=np.sqrt(shares).astype(np.float32),
+        near=near,
+        forest=forest,
     )
 
 
@@ -108,19 +133,25 @@ def _most_informative(X: Matrix, rows: Rows) -> Indices:
     Such a test misses interactions. So if only some columns are mostly filled, as
     measurements among indicators are, those are all kept.
     """
-    weights = rows.balanced_weights().astype(np.float32)
-    places = (rows.labels, np.arange(len(rows)))
-    by_class = sparse.csr_matrix((weights, places), (rows.n_classes, len(rows)))
-    by_class = by_class[rows.counts > 0]
     squares = X.multiply(X) if sparse.issparse(X) else X * X
-    means, powers = (
-        sparse.csr_matrix(by_class @ part).toarray() for part in (X, squares)
-    )
+    means = _class_means(X, rows)
+    mean_squares = _class_means(squares, rows)
+    deviations = np.sqrt(np.maximum(mean_squares - means**2, 0))
     is_filled = np.ravel((X != 0).sum(axis=0)) > len(rows) / 2
-    spreads = np.sqrt(np.maximum(powers - means**2, 0))
-    differences = means.var(axis=0) + is_filled * spreads.var(axis=0)
-    variances = powers.mean(axis=0) - means.mean(axis=0) ** 2
-    scores = differences / np.maximum(variances, 1e-6)
+
+    # An indicator's deviation follows from its mean, and so would add nothing.
+    between_classes = means.var(axis=0) + is_filled * deviations.var(axis=0)
+    overall = mean_squares.mean(axis=0) - means.mean(axis=0) ** 2
+    scores = between_classes / np.maximum(overall, _LEAST_VARIANCE)
     if is_filled.sum() <= MOST_COLUMNS / 2:
         scores[is_filled] = np.inf
     return leading(scores, MOST_COLUMNS)
+
+
+def _class_means(X: Matrix, rows: Rows) -> Points:
+    """Return the columns' weighted means, for each class that has rows."""
+    weights = rows.balanced_weights().astype(np.float32)
+    cells = (rows.labels, np.arange(len(rows)))
+    averaging = sparse.csr_matrix((weights, cells), (rows.n_classes, len(rows)))
+    means = averaging[rows.counts > 0] @ X
+    return np.asarray(means.toarray() if sparse.issparse(means) else means)

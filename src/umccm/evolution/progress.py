@@ -1,0 +1,96 @@
+"""How a search is going, and when it ends."""
+
+import sys
+import time
+from dataclasses import dataclass
+
+from umccm.core.arrays import Floats
+from umccm.evolution.objective import UNSCORED, Objective
+
+History = list[dict[str, float]]
+
+UNLIMITED = sys.maxsize
+PHASES = 2  # in a generation: the components breed, and then the subpopulations
+# With nothing new to score for so long, the budget exceeds the number of solutions.
+IDLE_GENERATIONS = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """A search ends at the first of these that it meets."""
+
+    tol: float  # the paper's τ: the best fitness must gain more than this ...
+    n_iter_no_change: int  # ... in so many generations
+    max_iter: int
+    max_evaluations: int
+    max_time: float  # seconds
+
+
+class Progress:
+    """Keeps a search's history, and decides when it ends. Its clock starts at once."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self.history: History = []
+        self._deadline = time.monotonic() + limits.max_time
+        # For the first population, and then after each phase:
+        self._best_fitness: list[float] = []
+        self._n_evaluations: list[int] = []
+
+    @property
+    def generation(self) -> int:
+        """The generation under way; the first population is 0."""
+        return len(self.history)
+
+    def stop_reason(self, best_fitness: float, n_evaluations: int) -> str | None:
+        """Note the end of a phase; say why to stop, if it is time to."""
+        self._best_fitness.append(best_fitness)
+        self._n_evaluations.append(n_evaluations)
+        n_phases = len(self._best_fitness) - 1
+        if n_evaluations >= self.limits.max_evaluations:
+            return "max_evaluations"
+        if self._has_converged():
+            return "tol"
+        if n_phases >= PHASES * self.limits.max_iter:
+            return "max_iter"
+        if self._is_idle():
+            return "exhausted"
+        if time.monotonic() >= self._deadline:
+            return "max_time"
+        return None
+
+    def _has_converged(self) -> bool:
+        """The paper's Δ ≤ τ."""
+        # As printed, Δ spans one phase, which is what n_iter_no_change=1 gives.
+        span = PHASES * self.limits.n_iter_no_change - 1
+        if len(self._best_fitness) <= span:
+            return False
+        delta = self._best_fitness[-1] - self._best_fitness[-1 - span]
+        return delta <= self.limits.tol
+
+    def _is_idle(self) -> bool:
+        """Whether the objective has long been given nothing that it did not know."""
+        span = PHASES * IDLE_GENERATIONS
+        if len(self._n_evaluations) <= span:
+            return False
+        return self._n_evaluations[-1] == self._n_evaluations[-1 - span]
+
+
+def record(
+    history: History, fitness: Floats, g: float, n_kept: int, objective: Objective
+) -> None:
+    """Add a generation to a history; `g` and `n_kept` are those of its best solution.
+
+    The first population is generation 0. Whatever a budget left unscored is left out.
+    """
+    scored = [f for f in fitness.tolist() if f != UNSCORED]
+    history.append(
+        {
+            "generation": len(history),
+            "best_fitness": max(scored),
+            "mean_fitness": sum(scored) / len(scored),
+            "g_mean": float(g),
+            "n_kept": n_kept,
+            "n_evaluations": objective.n_evaluations,
+        }
+    )

@@ -1,0 +1,310 @@
+"""The built-in fitness: leave-one-out nearest-neighbour G-means, from cached distances.
+
+Subsets are judged on *probes*, a sample of the rows. For each selector we keep the
+distance from every probe to its nearest kept row, so a component costs an element-wise
+minimum of a few vectors.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.random import Generator
+
+from umccm.core.arrays import Bits, Floats, Indices, Points
+from umccm.core.compiling import kernel, summing_kernel
+from umccm.core.distances import squared_distances
+from umccm.core.matrices import batches
+from umccm.evolution.objective import ABSENT
+from umccm.evolution.subsets.objective import SubsetObjective
+from umccm.evolution.subsets.resemblance import centred_features
+from umccm.evolution.subsets.strata import SearchSpace
+
+WORK_PER_JOB = 10**8  # distances read; less is cheaper than handing it to joblib
+_FAR = np.float32(1e30)  # no neighbour; finite, so that ratios stay defined
+_OWN, _OTHER = 0, 1  # a probe's distances: to its own class, and to any other
+_STRATA_AT_ONCE = 5  # in `_score`, which is twice as fast for it
+
+
+@dataclass
+class NeighbourObjective(SubsetObjective):
+    """G of the nearest-neighbour rule on the pool's points.
+
+    If `regularized`, hits are soft and a subset loses for being unlike its class: both
+    keep the search from fitting the noise of its probes.
+    """
+
+    probe_weight: Floats  # how much each row's being right matters, beyond its weight
+    regularized: bool
+    n_jobs: int | None = None
+
+    most_rows = 2048  # With the probes, it bounds the table of distances.
+    most_probes = 1024
+    most_classes = 20  # a generation's cost grows as the square of the strata
+
+    def start(self, space: SearchSpace, size: int, rng: Generator) -> None:
+        strata = space.strata
+        self._size = size
+        self._draw_probes(rng)
+
+        points = [self.pool.points(stratum.rows) for stratum in strata]
+        # For each stratum, (rows, probes) and (rows, features):
+        self._tables = [
+            self._to_probes(own, stratum.rows, stratum.label)
+            for own, stratum in zip(points, strata, strict=True)
+        ]
+        if self.regularized:
+            weights = self.pool.rows.weights
+            self._features = centred_features(strata, points, weights, rng)
+        else:
+            self._features = [np.empty((len(own), 0), np.float32) for own in points]
+
+        # The caches have a line for each selector, stratum after stratum, and for
+        # ABSENT a last one that keeps nothing.
+        n_lines = len(strata) * size + 1
+        self._nearest = np.full((n_lines, len(self._shares)), _FAR)
+        self._sums = np.zeros((n_lines, self._features[0].shape[1]), np.float32)
+        # Not a method, or a worker in another process would be sent the whole pool.
+        self._score = partial(
+            _score,
+            nearest=self._nearest,
+            sums=self._sums,
+            labels=np.array([stratum.label for stratum in strata]),
+            to_fixed=self._nearest_fixed(space.context),
+            shares=self._shares,
+            class_starts=self._class_starts,
+            is_soft=self.regularized,
+        )
+
+    def _draw_probes(self, rng: Generator) -> None:
+        """Draw them by class: class k's run from `_class_starts[k]` to the next's."""
+        rows = self.pool.rows
+        drawn = rows.draw_in_all(self.most_probes, rng)
+        probes = rows[drawn].reweighted(self.probe_weight[drawn])
+        self._class_starts = np.concatenate([[0], np.cumsum(probes.counts)])
+        self._shares = probes.balanced_weights().astype(np.float32)
+        self._probe_groups = probes.groups
+        self._probe_columns = np.ascontiguousarray(self.pool.points(drawn).T)
+
+    def _to_probes(self, points: Points, rows: Indices, label: int) -> Points:
+        """Return the distances from some rows of one class to the probes."""
+        table = squared_distances(points, self._probe_columns)
+        _hide_kin(
+            table,
+            groups=self.pool.rows.groups[rows],
+            probe_groups=self._probe_groups,
+            class_start=self._class_starts[label],
+            class_stop=self._class_starts[label + 1],
+        )
+        return table
+
+    def _nearest_fixed(self, fixed: Indices) -> Points:
+        """Return each probe's least distance to fixed rows: `_OWN`, and `_OTHER`."""
+        n_probes = len(self._shares)
+        nearest = np.full((2, n_probes), _FAR)
+        for label, own in enumerate(self.pool.rows[fixed].by_class):
+            side = np.full(n_probes, _OTHER)
+            side[self._class_starts[label] : self._class_starts[label + 1]] = _OWN
+            cells = side, np.arange(n_probes)
+            for part in batches(len(own), n_probes):
+                rows = fixed[own[part]]
+                table = self._to_probes(self.pool.points(rows), rows, label)
+                nearest[cells] = np.minimum(nearest[cells], table.min(axis=0))
+        return nearest
+
+    def update(self, stratum: int, changed: Indices, selectors: Bits) -> None:
+        first_line = stratum * self._size
+        _cache_selectors(
+            selectors,
+            changed,
+            table=self._tables[stratum],
+            features=self._features[stratum],
+            nearest=self._nearest[first_line:],
+            sums=self._sums[first_line:],
+        )
+
+    def __call__(self, components: Indices) -> Floats:
+        self.n_evaluations += len(components)
+        work = components.size * len(self._shares)
+        if work <= WORK_PER_JOB:
+            return self._score(components)
+        parts = np.array_split(components, math.ceil(work / WORK_PER_JOB))
+        scores = Parallel(self.n_jobs, prefer="threads")(
+            delayed(self._score)(part) for part in parts
+        )
+        return np.concatenate(scores)
+
+
+class MemberObjective(NeighbourObjective):
+    """The same on a smaller sample, as a committee averages its members' errors out."""
+
+    most_rows = 1024
+    most_probes = 256
+
+
+@kernel
+def _hide_kin(
+    table: Points,
+    groups: Indices,
+    probe_groups: Indices,
+    class_start: int,
+    class_stop: int,
+) -> None:
+    """No row is a neighbour of its own group, or of its copies in its own class.
+
+    That makes it leave-one-out, since a row without a group is its own.
+    """
+    for i in range(len(table)):
+        group = groups[i]
+        for p in range(table.shape[1]):
+            is_own_class = (class_start <= p) & (p < class_stop)
+            is_copy = is_own_class & (table[i, p] == 0)
+            table[i, p] = _FAR if is_copy | (probe_groups[p] == group) else table[i, p]
+
+
+@kernel
+def _cache_selectors(
+    selectors: Bits,
+    changed: Indices,
+    table: Points,
+    features: Points,
+    nearest: Points,
+    sums: Points,
+) -> None:
+    """Fill in `nearest` and `sums` for the changed selectors of one stratum.
+
+    They are each probe's distance to the nearest kept row, and the sum of the kept
+    rows' features.
+    """
+    kept = np.empty(len(table), np.intp)
+    for number in changed:
+        n_kept = 0
+        for i in range(len(table)):
+            # Always writing, and only sometimes moving on, spares a random branch.
+            kept[n_kept] = i
+            n_kept += selectors[number, i]
+
+        least, total = nearest[number], sums[number]
+        least[:] = _FAR
+        total[:] = 0
+        n_in_fours = n_kept - n_kept % 4  # Four rows at a time save loads and stores.
+        for k in range(0, n_in_fours, 4):
+            a, b, c, d = kept[k], kept[k + 1], kept[k + 2], kept[k + 3]
+            for p in range(len(least)):
+                of_a_b = _lesser(table[a, p], table[b, p])
+                of_c_d = _lesser(table[c, p], table[d, p])
+                least[p] = _lesser(_lesser(of_a_b, of_c_d), least[p])
+            for f in range(len(total)):
+                sum_a_b = features[a, f] + features[b, f]
+                sum_c_d = features[c, f] + features[d, f]
+                total[f] += sum_a_b + sum_c_d
+        for i in kept[n_in_fours:n_kept]:
+            for p in range(len(least)):
+                least[p] = _lesser(table[i, p], least[p])
+            for f in range(len(total)):
+                total[f] += features[i, f]
+
+
+@kernel
+def _lesser(a: Any, b: Any) -> Any:
+    """Unlike `min`, which minds NaN, this is one SIMD instruction."""
+    return a if a < b else b
+
+
+@summing_kernel
+def _score(
+    components: Indices,
+    nearest: Points,
+    sums: Points,
+    labels: Indices,
+    to_fixed: Points,
+    shares: Points,
+    class_starts: Indices,
+    is_soft: bool,
+) -> Floats:
+    """Return each component's G: its G-means, less the resemblance penalty.
+
+    `nearest` and `sums` are the caches, and `labels` has the class of each stratum.
+    """
+    n_strata, n_probes = len(labels), len(shares)
+    absent_line = len(nearest) - 1
+    size = absent_line // n_strata
+    scores = np.empty(len(components))
+    to_own = np.empty(n_probes, np.float32)
+    to_other = np.empty(n_probes, np.float32)
+    feature_sum = np.empty(sums.shape[1], np.float32)
+    lines = np.empty(_STRATA_AT_ONCE, np.uintp)  # Unsigned indices need no wrapping.
+    for t in range(len(components)):
+        for p in range(n_probes):
+            to_own[p] = to_fixed[_OWN, p]
+            to_other[p] = to_fixed[_OTHER, p]
+        feature_sum[:] = 0
+        s = 0
+        while s < n_strata:
+            # Find the caches' lines for the next few strata of one class.
+            label = labels[s]
+            for k in range(_STRATA_AT_ONCE):
+                lines[k] = absent_line
+                if s < n_strata and labels[s] == label:
+                    if components[t, s] != ABSENT:
+                        lines[k] = s * size + components[t, s]
+                    s += 1
+            a, b, c, d, e = lines[0], lines[1], lines[2], lines[3], lines[4]
+
+            # Take in their rows. As int32, positions fill SIMD lanes as distances do.
+            start = np.int32(class_starts[label])
+            stop = np.int32(class_starts[label + 1])
+            for p in range(n_probes):
+                least = _lesser(_lesser(nearest[a, p], nearest[b, p]), nearest[c, p])
+                least = _lesser(_lesser(nearest[d, p], nearest[e, p]), least)
+                is_own = (start <= np.int32(p)) & (np.int32(p) < stop)
+                to_own[p] = _lesser(least if is_own else _FAR, to_own[p])
+                to_other[p] = _lesser(_FAR if is_own else least, to_other[p])
+            for f in range(len(feature_sum)):
+                feature_sum[f] += (
+                    sums[a, f] + sums[b, f] + sums[c, f] + sums[d, f] + sums[e, f]
+                )
+        penalty = np.float32(0)
+        for f in range(len(feature_sum)):
+            penalty += feature_sum[f] * feature_sum[f]
+        scores[t] = _g_mean(to_own, to_other, shares, class_starts, is_soft) - penalty
+    return scores
+
+
+@summing_kernel
+def _g_mean(
+    to_own: Points,
+    to_other: Points,
+    shares: Points,
+    class_starts: Indices,
+    is_soft: bool,
+) -> float:
+    """Return G from each probe's distances to its own class and to another.
+
+    A soft hit is a half on the border, and grows with the own class's lead. `to_own` is
+    overwritten, which spares an array for each component.
+    """
+    zero, half, one = np.float32(0), np.float32(0.5), np.float32(1)
+    weighted_hits = to_own
+    for p in range(len(shares)):
+        lead = (to_other[p] - to_own[p]) / (to_other[p] + to_own[p])
+        soft_hit = _lesser(half + lead if lead > -half else zero, one)
+        hard_hit = np.float32(lead > 0)
+        weighted_hits[p] = shares[p] * (soft_hit if is_soft else hard_hit)
+
+    log_recalls = 0.0
+    n_classes = 0
+    for label in range(len(class_starts) - 1):
+        start = class_starts[label]
+        n_probes = class_starts[label + 1] - start
+        recall = zero
+        for p in range(n_probes):
+            recall += weighted_hits[np.uintp(start + p)]
+        if n_probes:
+            # One more probe, half hit, keeps a recall of 0 from flattening the product.
+            log_recalls += np.log((recall * n_probes + 0.5) / (n_probes + 1))
+            n_classes += 1
+    return float(np.exp(log_recalls / n_classes))

@@ -1,0 +1,57 @@
+"""What an objective for subsets of rows adds: its pool, and what it is told."""
+
+import sys
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from numpy.random import Generator
+
+from umccm.core.arrays import Bits, Floats, Indices, Points
+from umccm.evolution.objective import Objective
+from umccm.evolution.subsets.scout import CandidatePool
+from umccm.evolution.subsets.strata import SearchSpace, make_strata
+
+
+@dataclass
+class SubsetObjective(Objective):
+    """Measures G for subsets of a pool, made of one selector from each stratum.
+
+    It serves one search, which calls `start` once, and `update` as selectors change.
+    """
+
+    pool: CandidatePool
+    draw_weight: Floats  # each row's relative chance of being in the first subsets
+
+    # How much it can judge; the rest of a target is drawn, and fixed.
+    most_rows: ClassVar = sys.maxsize
+    most_classes: ClassVar = sys.maxsize
+
+    def make_space(
+        self, n_strata: int, edit_minority: bool, rng: Generator
+    ) -> SearchSpace:
+        """Deal the rows to be decided on into strata. Override it for other spaces."""
+        return make_strata(
+            self.pool,
+            self.draw_weight,
+            n_strata=n_strata,
+            edit_minority=edit_minority,
+            most_rows=self.most_rows,
+            most_classes=self.most_classes,
+            rng=rng,
+        )
+
+    @abstractmethod
+    def start(self, space: SearchSpace, size: int, rng: Generator) -> None:
+        """Get ready for subpopulations of `size` selectors over the strata."""
+
+    @abstractmethod
+    def update(self, stratum: int, changed: Indices, selectors: Bits) -> None:
+        """Note that `selectors[changed]`, of one subpopulation, are new.
+
+        They may be longer than the stratum, and padded with False.
+        """
+
+    def values(self, some: Indices) -> Points:
+        """Return rows of the pool, encoded as this objective sees them."""
+        return self.pool.points(some)

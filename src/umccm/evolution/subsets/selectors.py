@@ -1,0 +1,157 @@
+"""The subpopulations of a search for rows: bit strings, one population a stratum."""
+
+from functools import partial
+
+import numpy as np
+from numpy.random import Generator
+
+from umccm.core.arrays import Bits, Floats, Indices
+from umccm.core.compiling import kernel
+from umccm.evolution.breeding import Brood, crossed_children
+from umccm.evolution.populations import Subpopulations
+from umccm.evolution.subsets.adapter import BatchOperators
+from umccm.evolution.subsets.objective import SubsetObjective
+from umccm.evolution.subsets.strata import NO_CLASS, SearchSpace
+
+SELECTOR_MUTATION_RATE = 0.1  # share of a selector's kept rows
+
+
+class RowSelectors(Subpopulations):
+    """`bits[s, i]` is selector i of stratum s, padded with False to the longest."""
+
+    def __init__(
+        self,
+        space: SearchSpace,
+        objective: SubsetObjective,
+        operators: BatchOperators,
+        *,
+        size: int,
+        rng: Generator,
+    ) -> None:
+        strata = space.strata
+        self.space = space
+        self.objective = objective
+        self.count = len(strata)
+        self.size = size
+
+        labels = np.array([stratum.label for stratum in strata])
+        n_of_its_class = (labels[:, None] == labels).sum(axis=1)
+        # Without the only stratum of a class, a subset could lack that class.
+        self.dispensable = np.flatnonzero(n_of_its_class > 1)
+
+        self._each = np.arange(self.count)
+        self._holds_rows = labels != NO_CLASS
+        self._is_row = space.is_row()
+        self._targets = np.array([stratum.target for stratum in strata])
+        self._is_rare = np.array([stratum.is_rare for stratum in strata])
+        bounds = [stratum.size_bounds(operators.keep_size) for stratum in strata]
+        self._fewest, self._most = np.array(bounds).T.copy()
+        # Every selector is repaired to its target, or none has a size to reach.
+        self._size_is_settled = operators.keep_size or self._is_rare.all()
+
+        self._crossover = operators.for_selectors("crossover")
+        # Each mutation in use, with the strata that it serves.
+        serves = {"mutation": ~self._is_rare, "rare_mutation": self._is_rare}
+        self._mutations = [
+            (operators.for_selectors(name), np.flatnonzero(is_served))
+            for name, is_served in serves.items()
+            if is_served.any()
+        ]
+        self.bits = self._first_selectors(operators, rng)
+        self._n_kept = self._repair(self.bits, rng)
+        for s in range(self.count):
+            objective.update(s, np.arange(size), self.bits[s])
+
+    def _first_selectors(self, operators: BatchOperators, rng: Generator) -> Bits:
+        weights = np.zeros(self._is_row.shape)
+        weights[self._is_row] = np.concatenate(
+            [stratum.draw_weight for stratum in self.space.strata]
+        )
+        strata = self._each.repeat(self.size)
+        initialize = operators.for_selectors("initialization")
+        first: Bits = initialize(
+            weights[strata], self._targets[strata], rng, strata=strata
+        )
+        return first.reshape(self.count, self.size, -1)
+
+    def of(self, component: Indices) -> list[Bits]:
+        """Return the selectors that a component names, without their padding."""
+        return [self.bits[s, gene, self._is_row[s]] for s, gene in enumerate(component)]
+
+    def breed(self, brood: Brood, rng: Generator) -> None:
+        strata_of_pairs = brood.is_crossed.nonzero()[0]
+        crossover = partial(self._crossover, strata=strata_of_pairs)
+        children = crossed_children(self.bits, brood, crossover, rng)
+        rates = SELECTOR_MUTATION_RATE * brood.rate_shares
+        self._mutate(children, rates, rng)
+        n_kept = self._repair(children, rng)
+
+        replaced = self._each[:, None], brood.replaced
+        self.bits[replaced] = children
+        self._n_kept[replaced] = n_kept
+        for s in range(self.count):
+            self.objective.update(s, brood.replaced[s], self.bits[s])
+
+    def _mutate(self, children: Bits, rates: Floats, rng: Generator) -> None:
+        """Mutate an array of shape (strata, children, bits) in place."""
+        _, n_children, n_bits = children.shape
+        for mutation, strata in self._mutations:
+            batch = children.take(strata, axis=0).reshape(-1, n_bits)
+            own_rates = rates.take(strata, axis=0).ravel()
+            mutated = mutation(batch, own_rates, rng, strata=strata.repeat(n_children))
+            children[strata] = mutated.reshape(-1, n_children, n_bits)
+
+    def _repair(self, selectors: Bits, rng: Generator) -> Indices:
+        """Add or drop random rows in place, until each size is within its bounds.
+
+        `selectors` is (strata, selectors, bits). Return how many rows each then keeps.
+        """
+        allowed, excess = _allowed_sizes(selectors, self._fewest, self._most)
+        if not np.count_nonzero(excess):
+            return allowed
+        for s, i in np.argwhere(excess):
+            bits = selectors[s, i]
+            may_flip = bits if excess[s, i] > 0 else ~bits & self._is_row[s]
+            flipped = rng.permutation(np.flatnonzero(may_flip))[: abs(excess[s, i])]
+            bits[flipped] ^= True
+        return allowed
+
+    def selector_size_terms(self) -> Floats | float:
+        if self._size_is_settled:
+            return 1.0
+        terms = _size_term(self._n_kept, self._targets[:, None])
+        terms[self._is_rare] = 1  # These are edited for quality, not cut to a size.
+        return terms
+
+    def component_size_terms(self, components: Indices) -> Floats | float:
+        if self._size_is_settled:
+            return 1.0
+        is_cut = ~self._is_rare
+        n_kept = self._n_kept[self._each, components]
+        return _size_term(n_kept[:, is_cut].sum(axis=1), self._targets[is_cut].sum())
+
+    def n_kept(self, component: Indices) -> int:
+        by_stratum = self._n_kept[self._each, component]
+        return len(self.space.fixed) + int(by_stratum.dot(self._holds_rows))
+
+
+@kernel
+def _allowed_sizes(
+    selectors: Bits, fewest: Indices, most: Indices
+) -> tuple[Indices, Indices]:
+    """Return each selector's nearest size within bounds, and its rows beyond that."""
+    allowed = np.empty(selectors.shape[:2], np.intp)
+    excess = np.empty(selectors.shape[:2], np.intp)
+    for s in range(len(selectors)):
+        for i in range(selectors.shape[1]):
+            n_kept = 0
+            for bit in range(selectors.shape[2]):
+                n_kept += selectors[s, i, bit]
+            allowed[s, i] = min(max(n_kept, fewest[s]), most[s])
+            excess[s, i] = n_kept - allowed[s, i]
+    return allowed, excess
+
+
+def _size_term(n_kept: Indices, target: Indices) -> Floats:
+    """The size term of equations 1 and 3: 1 at the target, less on either side."""
+    return np.asarray(np.minimum(n_kept, target) / np.maximum(n_kept, target))

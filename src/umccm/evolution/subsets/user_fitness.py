@@ -1,0 +1,129 @@
+"""Objectives from the user's own fitness: a function, or a classifier."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.random import Generator
+from sklearn.base import clone
+
+from umccm.core.arrays import Bits, Floats, Indices, Matrix, Points, Table
+from umccm.core.estimators import (
+    for_class_numbers,
+    is_learner,
+    seeded_clone,
+    seeds_from,
+)
+from umccm.core.rows import Rows
+from umccm.core.sampling import cross_fitting_folds
+from umccm.evolution.objective import ABSENT
+from umccm.evolution.subsets.objective import SubsetObjective
+from umccm.evolution.subsets.strata import SearchSpace
+from umccm.metrics import g_mean
+
+N_FOLDS = 3  # for a classifier as the fitness; each costs a fit for every subset
+
+
+class UserData(NamedTuple):
+    """The data that a fitness function is called with."""
+
+    X: Table
+    y: Any
+    positions: Indices  # of the pool's rows in X
+
+
+@dataclass
+class FunctionObjective(SubsetObjective):
+    """G from a function `(X, y, kept) -> score`, called once a distinct subset."""
+
+    function: Callable[[Any, Any, Indices], float]
+    given: UserData | None  # Without it, the function gets the pool's encoded rows.
+    n_jobs: int | None
+
+    def start(self, space: SearchSpace, size: int, rng: Generator) -> None:
+        rows = self.pool.rows
+        each = np.arange(len(rows))
+        self._space = space
+        self._data = self.given or UserData(self.values(each), rows.labels, each)
+        if is_learner(self.function):
+            self.function = CrossValidation(self.function, rows, rng)
+        self._selectors: dict[int, Bits] = {}  # by stratum
+        # Equal selectors share an id, so a tuple of ids says which subset is meant.
+        self._id_of_bits: dict[bytes, int] = {}
+        self._id_of_selector: dict[tuple[int, int], int] = {}  # by (stratum, number)
+        self._scores: dict[tuple[int, ...], float] = {}
+
+    def update(self, stratum: int, changed: Indices, selectors: Bits) -> None:
+        unpadded = selectors[:, : len(self._space.strata[stratum].rows)]
+        self._selectors[stratum] = unpadded
+        for number in changed.tolist():
+            bits = np.packbits(unpadded[number]).tobytes()
+            if bits not in self._id_of_bits:
+                self._id_of_bits[bits] = len(self._id_of_bits)
+            self._id_of_selector[stratum, number] = self._id_of_bits[bits]
+
+    def __call__(self, components: Indices) -> Floats:
+        keys = [self._key(component) for component in components]
+        new = {
+            key: component
+            for key, component in zip(keys, components, strict=True)
+            if key not in self._scores
+        }
+        scores = Parallel(self.n_jobs)(
+            delayed(self.function)(self._data.X, self._data.y, self._kept(component))
+            for component in new.values()
+        )
+        for key, score in zip(new, scores, strict=True):
+            if score is None or np.ndim(score) > 0 or not np.isfinite(score):
+                raise ValueError(f"fitness must return a finite number; got {score!r}")
+            self._scores[key] = score
+        self.n_evaluations += len(new)
+        return np.array([self._scores[key] for key in keys], float)
+
+    def values(self, some: Indices) -> Points:
+        return self.pool.values(some)
+
+    def _key(self, component: Indices) -> tuple[int, ...]:
+        """Return what all components that make the same subset have in common."""
+        return tuple(
+            ABSENT if gene == ABSENT else self._id_of_selector[stratum, gene]
+            for stratum, gene in enumerate(component.tolist())
+        )
+
+    def _kept(self, component: Indices) -> Indices:
+        """Return the positions in X of a component's subset."""
+        selectors = []
+        for stratum, gene in enumerate(component):
+            own = self._selectors[stratum]
+            selectors.append(np.zeros_like(own[0]) if gene == ABSENT else own[gene])
+        return np.asarray(self._data.positions[self._space.subset(selectors)])
+
+
+class CrossValidation:
+    """A fitness function: the G-means of a classifier that is trained on the kept rows.
+
+    Each fold is predicted from the kept rows outside it.
+    """
+
+    def __init__(self, classifier: Any, rows: Rows, rng: Generator) -> None:
+        classifier = for_class_numbers(classifier, rows.classes)
+        self.classifier = seeded_clone(classifier, seeds_from(rng))
+        self.rows = rows
+        self.folds = cross_fitting_folds(rows, N_FOLDS, rng)
+
+    def __call__(self, X: Matrix, y: Indices, kept: Indices) -> float:
+        is_scored = self.folds >= 0  # A class that cannot be split is in no fold.
+        if not is_scored.any():
+            return 0.0
+        predicted = np.empty_like(y)
+        for fold in np.unique(self.folds[is_scored]):
+            train = kept[self.folds[kept] != fold]
+            if len(np.unique(y[train])) < 2:  # No classifier can be fitted.
+                return 0.0
+            fitted = clone(self.classifier).fit(X[train], y[train])
+            is_in_fold = self.folds == fold
+            predicted[is_in_fold] = fitted.predict(X[is_in_fold])
+        weights = self.rows.weights[is_scored]
+        return g_mean(y[is_scored], predicted[is_scored], sample_weight=weights)
