@@ -13,19 +13,22 @@ from umccm.core.checks import checked_count
 from umccm.core.estimators import for_class_numbers, generator, seeded_clone, seeds_from
 from umccm.core.rows import Rows, read_rows
 
-_NUMBERS: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float32}
+_INPUT_FORMAT: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float32}
 
 
 class SubsetEnsemble(ClassifierMixin, BaseEstimator):
-    """Takes numbers only, as imbalanced-learn's ensembles do."""
+    """A weighted vote of learners, each fitted on the subset that a subclass picks.
+
+    It takes numbers only, as imbalanced-learn's ensembles do.
+    """
 
     estimator: Any
     n_estimators: int
     random_state: Any
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Fit the learners; in a search, rows of one group never vouch for another."""
-        X, y = validate_data(self, X, y, **_NUMBERS)
+        """Fit the learners. A search takes no row's neighbour from its own group."""
+        X, y = validate_data(self, X, y, **_INPUT_FORMAT)
         checked_count("n_estimators", self.n_estimators, 1)
         rows, _ = read_rows(X.shape[0], y, groups=groups)
         self.classes_ = rows.classes
@@ -40,6 +43,7 @@ class SubsetEnsemble(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def _default_estimator(self) -> Any:
+        """Return the learner that `estimator=None` stands for."""
         raise NotImplementedError
 
     def _add(
@@ -55,9 +59,13 @@ class SubsetEnsemble(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Floats:
         """Return the weighted mean of the learners' probabilities."""
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, **_NUMBERS)
-        votes = zip(self.estimator_weights_, self.estimators_, strict=True)
-        return np.asarray(sum(weight * each.predict_proba(X) for weight, each in votes))
+        X = validate_data(self, X, reset=False, **_INPUT_FORMAT)
+        probabilities = np.zeros((X.shape[0], len(self.classes_)))
+        for weight, learner in zip(
+            self.estimator_weights_, self.estimators_, strict=True
+        ):
+            probabilities += weight * learner.predict_proba(X)
+        return probabilities
 
     def predict(self, X: Any) -> Any:
         """Return the class with the most votes."""

@@ -50,24 +50,34 @@ class SelfPacedClassifier(SubsetEnsemble):
         return DecisionTreeClassifier()
 
     def _grow(self, X: Matrix, rows: Rows, rng: Generator) -> Floats:
-        n_bins, size = checked_count("n_bins", self.n_bins, 1), int(rows.counts.min())
-        votes = self._add(X, rows, rows.draw(size, rng), rng)
-        for done in range(1, self.n_estimators):
-            hardness = 1 - votes[np.arange(len(rows)), rows.labels] / done
-            pace = np.tan(np.pi / 2 * done / (self.n_estimators - 1))
+        """Begin with a random subset; then draw ever more of the hard rows."""
+        n_bins = checked_count("n_bins", self.n_bins, 1)
+        size = int(rows.counts.min())
+        summed_probabilities = self._add(X, rows, rows.draw(size, rng), rng)
+        for n_done in range(1, self.n_estimators):
+            of_true_class = summed_probabilities[np.arange(len(rows)), rows.labels]
+            hardness = 1 - of_true_class / n_done
+            # The paper's self-paced factor, which grows from near 0 without bound.
+            pace = np.tan(np.pi / 2 * n_done / (self.n_estimators - 1))
             kept = [
-                own[draw_by_hardness(hardness[own], size, n_bins, pace, rng)]
-                for own in rows.by_class
+                members[draw_by_hardness(hardness[members], size, n_bins, pace, rng)]
+                for members in rows.by_class
             ]
-            votes += self._add(X, rows, np.concatenate(kept), rng)
+            summed_probabilities += self._add(X, rows, np.concatenate(kept), rng)
         return np.ones(self.n_estimators)
 
 
 def draw_by_hardness(
     hardness: Floats, size: int, n_bins: int, pace: float, rng: Generator
 ) -> Indices:
-    """Draw rows so that a bin's share is as 1 ÷ (its mean hardness + `pace`)."""
-    bins = np.digitize(hardness, np.histogram_bin_edges(hardness, n_bins)[1:-1])
-    counts, sums = np.bincount(bins)[bins], np.bincount(bins, hardness)[bins]
-    draw_weight = 1 / (sums / counts + pace) / counts
+    """Draw rows so that a bin's share is as 1 ÷ (its mean hardness + `pace`).
+
+    A low pace favours the easy bins. A high one gives all bins the same share, which
+    favours the hard rows, as they are few.
+    """
+    inner_edges = np.histogram_bin_edges(hardness, n_bins)[1:-1]
+    bin_of_row = np.digitize(hardness, inner_edges)
+    bin_size = np.bincount(bin_of_row)[bin_of_row]
+    bin_hardness = np.bincount(bin_of_row, hardness)[bin_of_row] / bin_size
+    draw_weight = 1 / (bin_hardness + pace) / bin_size
     return sampling_keys(draw_weight, rng).argsort()[:size]

@@ -1,0 +1,86 @@
+"""What two kinds of CHC do differently: their distances, starts and restarts.
+
+A subset is a row of bits, one for each row of the table that the search may pick.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from umccm.core.arrays import Bits
+from umccm.core.matrices import blocks
+from umccm.evolution.subsets.scout import CandidatePool
+from umccm.evolution.subsets.strata import SearchSpace
+
+DIVERGENCE = 0.35  # the share of the best subset that a restart changes
+EUS_INCLUSION = 0.25  # the chance that EUS lets a row in, by crossover or at a restart
+LEAST_SPAN = 1e-6  # A column that spans less is constant, and is not scaled up.
+
+
+class Thresholds(NamedTuple):
+    """Two subsets mate only if half of the bits in which they differ exceed this."""
+
+    first: float
+    after_restart: float
+
+
+class Breeding:
+    """Plain CHC, from subsets of the target's size, in the co-evolution's space."""
+
+    inclusion = 1.0  # the chance that a child takes up a row that it is offered
+
+    def with_distances(self, pool: CandidatePool) -> CandidatePool:
+        """Return the pool with the distances that the fitness is to use."""
+        return pool
+
+    def first(self, space: SearchSpace, size: int, rng: Generator) -> Bits:
+        """Return the first population."""
+        return np.hstack([stratum.new_selectors(size, rng) for stratum in space.strata])
+
+    def restart(self, best: Bits, count: int, rng: Generator) -> Bits:
+        """Return new subsets around the best one."""
+        # By the rows kept, not by all bits: most are off, and a subset would swell.
+        n_flips = max(1, DIVERGENCE * best.sum())
+        is_flipped = rng.random((count, len(best))) < n_flips / len(best)
+        return best ^ is_flipped
+
+    def thresholds(self, target: int, n_bits: int) -> Thresholds:
+        """Say how far apart parents must be, given how many rows are to be kept."""
+        # Two sparse subsets differ in about twice `target` bits. CHC asks half of that.
+        return Thresholds(first=target / 2, after_restart=DIVERGENCE * target)
+
+
+class EUSBreeding(Breeding):
+    """García and Herrera's CHC: from half of the rows, with a pull towards fewer."""
+
+    inclusion = EUS_INCLUSION
+
+    def with_distances(self, pool: CandidatePool) -> CandidatePool:
+        """Use every column, each scaled to span from 0 to 1."""
+        all_rows = np.arange(len(pool.rows))
+        extremes = []
+        for block in blocks(len(all_rows)):  # The whole pool may be too large, dense.
+            values = pool.values(all_rows[block])
+            extremes += [values.min(axis=0), values.max(axis=0)]
+        spans = np.ptp(extremes, axis=0)
+        spans = np.where(spans > LEAST_SPAN, spans, 1)
+        scale = spans**-2  # It weighs squared differences.
+        return replace(pool, scale=scale, near=np.arange(len(scale)))
+
+    def first(self, space: SearchSpace, size: int, rng: Generator) -> Bits:
+        """Toss a coin for each row."""
+        n_bits = sum(len(stratum.rows) for stratum in space.strata)
+        return rng.random((size, n_bits)) < 0.5
+
+    def restart(self, best: Bits, count: int, rng: Generator) -> Bits:
+        """Draw some of the best subset's bits anew."""
+        is_redrawn = rng.random((count, len(best))) < DIVERGENCE
+        new_bits = rng.random((count, len(best))) < EUS_INCLUSION
+        return np.where(is_redrawn, new_bits, best)
+
+    def thresholds(self, target: int, n_bits: int) -> Thresholds:
+        """Return CHC's usual ones: half of what two new subsets would differ in."""
+        after_restart = int(DIVERGENCE * (1 - DIVERGENCE) * n_bits)
+        return Thresholds(first=n_bits // 4, after_restart=after_restart)
