@@ -96,14 +96,25 @@ def _worst(fitness: Floats, spared: Indices, count: int) -> Indices:
 def crossed_children(
     individuals: Any, brood: Brood, crossover: Callable[..., Any], rng: Generator
 ) -> Any:
-    """Return a brood's children before mutation, from (populations, size, genes)."""
-    n_populations, _, n_genes = individuals.shape
-    parents = individuals[np.arange(n_populations)[:, None], brood.parents]
-    children = parents.reshape(-1, n_genes)  # copies, all populations in one run
+    """Return a brood's children before mutation, one population's after another's.
+
+    `individuals` is (populations, size, genes), and the result (children, genes).
+    """
+    children = _copies(individuals, brood.parents)
     first = 2 * brood.is_crossed.ravel().nonzero()[0]
     second = first + 1
     children[first], children[second] = crossover(
         children.take(first, axis=0), children.take(second, axis=0), rng
     )
-    n_children = brood.replaced.shape[1]
-    return np.ascontiguousarray(children.reshape(parents.shape)[:, :n_children])
+    n_parents, n_children = brood.parents.shape[1], brood.replaced.shape[1]
+    if n_children < n_parents:  # Each population's last pair has a child too many.
+        return children[np.arange(len(children)) % n_parents < n_children]
+    return children
+
+
+def _copies(individuals: Any, chosen: Indices) -> Any:
+    """Return copies of the chosen individuals of all populations, in one run."""
+    n_populations, size, n_genes = individuals.shape
+    starts = np.arange(0, n_populations * size, size)
+    positions = chosen + starts[:, None]
+    return individuals.reshape(-1, n_genes).take(positions.ravel(), axis=0)

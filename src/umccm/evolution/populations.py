@@ -94,7 +94,7 @@ class Populations:
         rates = COMPONENT_MUTATION_RATE * brood.rate_shares[0]
         replaced: Indices = brood.replaced[0]
         self.components[replaced] = scheme.component_mutation(
-            children[0], rates, self.subpopulations.size, rng
+            children, rates, self.subpopulations.size, rng
         )
         return replaced
 

@@ -26,6 +26,7 @@ from umccm.evolution.subsets.strata import SearchSpace
 WORK_PER_JOB = 10**8  # distances read; less is cheaper than handing it to joblib
 _FAR = np.float32(1e30)  # no neighbour; finite, so that ratios stay defined
 _OWN, _OTHER = 0, 1  # a probe's distances: to its own class, and to any other
+_LABEL = np.int32  # as wide as a distance, so that SIMD takes as many of each
 _STRATA_AT_ONCE = 5  # in `_score`, which is twice as fast for it
 
 
@@ -72,7 +73,8 @@ class NeighbourObjective(SubsetObjective):
             _score,
             nearest=self._nearest,
             sums=self._sums,
-            labels=np.array([stratum.label for stratum in strata]),
+            labels=np.array([stratum.label for stratum in strata], _LABEL),
+            probe_labels=self._probe_labels,
             to_fixed=self._nearest_fixed(space.context),
             shares=self._shares,
             class_starts=self._class_starts,
@@ -86,6 +88,7 @@ class NeighbourObjective(SubsetObjective):
         probes = rows[drawn].reweighted(self.probe_weight[drawn])
         self._class_starts = np.concatenate([[0], np.cumsum(probes.counts)])
         self._shares = probes.balanced_weights().astype(np.float32)
+        self._probe_labels = probes.labels.astype(_LABEL)
         self._probe_groups = probes.groups
         self._probe_columns = np.ascontiguousarray(self.pool.points(drawn).T)
 
@@ -96,8 +99,7 @@ class NeighbourObjective(SubsetObjective):
             table,
             groups=self.pool.rows.groups[rows],
             probe_groups=self._probe_groups,
-            class_start=self._class_starts[label],
-            class_stop=self._class_starts[label + 1],
+            is_own_class=self._probe_labels == label,
         )
         return table
 
@@ -106,8 +108,7 @@ class NeighbourObjective(SubsetObjective):
         n_probes = len(self._shares)
         nearest = np.full((2, n_probes), _FAR)
         for label, own in enumerate(self.pool.rows[fixed].by_class):
-            side = np.full(n_probes, _OTHER)
-            side[self._class_starts[label] : self._class_starts[label + 1]] = _OWN
+            side = np.where(self._probe_labels == label, _OWN, _OTHER)
             cells = side, np.arange(n_probes)
             for part in batches(len(own), n_probes):
                 rows = fixed[own[part]]
@@ -147,11 +148,7 @@ class MemberObjective(NeighbourObjective):
 
 @kernel
 def _hide_kin(
-    table: Points,
-    groups: Indices,
-    probe_groups: Indices,
-    class_start: int,
-    class_stop: int,
+    table: Points, groups: Indices, probe_groups: Indices, is_own_class: Bits
 ) -> None:
     """No row is a neighbour of its own group, or of its copies in its own class.
 
@@ -160,8 +157,7 @@ def _hide_kin(
     for i in range(len(table)):
         group = groups[i]
         for p in range(table.shape[1]):
-            is_own_class = (class_start <= p) & (p < class_stop)
-            is_copy = is_own_class & (table[i, p] == 0)
+            is_copy = is_own_class[p] & (table[i, p] == 0)
             table[i, p] = _FAR if is_copy | (probe_groups[p] == group) else table[i, p]
 
 
@@ -219,7 +215,8 @@ def _score(
     components: Indices,
     nearest: Points,
     sums: Points,
-    labels: Indices,
+    labels: Any,
+    probe_labels: Any,
     to_fixed: Points,
     shares: Points,
     class_starts: Indices,
@@ -254,15 +251,15 @@ def _score(
                     s += 1
             a, b, c, d, e = lines[0], lines[1], lines[2], lines[3], lines[4]
 
-            # Take in their rows. As int32, positions fill SIMD lanes as distances do.
-            start = np.int32(class_starts[label])
-            stop = np.int32(class_starts[label + 1])
+            # Take in their rows.
             for p in range(n_probes):
                 least = _lesser(_lesser(nearest[a, p], nearest[b, p]), nearest[c, p])
                 least = _lesser(_lesser(nearest[d, p], nearest[e, p]), least)
-                is_own = (start <= np.int32(p)) & (np.int32(p) < stop)
-                to_own[p] = _lesser(least if is_own else _FAR, to_own[p])
-                to_other[p] = _lesser(_FAR if is_own else least, to_other[p])
+                # Reading both before writing either leaves the loop without a branch.
+                own, other = to_own[p], to_other[p]
+                is_own_class = probe_labels[p] == label
+                to_own[p] = _lesser(least if is_own_class else _FAR, own)
+                to_other[p] = _lesser(_FAR if is_own_class else least, other)
             for f in range(len(feature_sum)):
                 feature_sum[f] += (
                     sums[a, f] + sums[b, f] + sums[c, f] + sums[d, f] + sums[e, f]

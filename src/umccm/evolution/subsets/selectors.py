@@ -1,6 +1,7 @@
 """The subpopulations of a search for rows: bit strings, one population a stratum."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -40,7 +41,7 @@ class RowSelectors(Subpopulations):
         self.dispensable = np.flatnonzero(n_of_its_class > 1)
 
         self._each = np.arange(self.count)
-        self._holds_rows = labels != NO_CLASS
+        self._strata_of_rows = np.flatnonzero(labels != NO_CLASS).tolist()
         self._is_row = space.is_row()
         self._targets = np.array([stratum.target for stratum in strata])
         self._is_rare = np.array([stratum.is_rare for stratum in strata])
@@ -50,13 +51,10 @@ class RowSelectors(Subpopulations):
         self._size_is_settled = operators.keep_size or self._is_rare.all()
 
         self._crossover = operators.for_selectors("crossover")
-        # Each mutation in use, with the strata that it serves.
-        serves = {"mutation": ~self._is_rare, "rare_mutation": self._is_rare}
-        self._mutations = [
-            (operators.for_selectors(name), np.flatnonzero(is_served))
-            for name, is_served in serves.items()
-            if is_served.any()
-        ]
+        self._mutation = operators.for_selectors("mutation")
+        self._edits_rare_class = bool(self._is_rare.any())
+        if self._edits_rare_class:
+            self._rare_mutation = operators.for_selectors("rare_mutation")
         self.bits = self._first_selectors(operators, rng)
         self._n_kept = self._repair(self.bits, rng)
         for s in range(self.count):
@@ -82,8 +80,10 @@ class RowSelectors(Subpopulations):
         strata_of_pairs = brood.is_crossed.nonzero()[0]
         crossover = partial(self._crossover, strata=strata_of_pairs)
         children = crossed_children(self.bits, brood, crossover, rng)
-        rates = SELECTOR_MUTATION_RATE * brood.rate_shares
-        self._mutate(children, rates, rng)
+        rates = SELECTOR_MUTATION_RATE * brood.rate_shares.ravel()
+        n_children = brood.replaced.shape[1]
+        children = self._mutated(children, rates, self._each.repeat(n_children), rng)
+        children = children.reshape(self.count, n_children, -1)
         n_kept = self._repair(children, rng)
 
         replaced = self._each[:, None], brood.replaced
@@ -92,14 +92,16 @@ class RowSelectors(Subpopulations):
         for s in range(self.count):
             self.objective.update(s, brood.replaced[s], self.bits[s])
 
-    def _mutate(self, children: Bits, rates: Floats, rng: Generator) -> None:
-        """Mutate an array of shape (strata, children, bits) in place."""
-        _, n_children, n_bits = children.shape
-        for mutation, strata in self._mutations:
-            batch = children.take(strata, axis=0).reshape(-1, n_bits)
-            own_rates = rates.take(strata, axis=0).ravel()
-            mutated = mutation(batch, own_rates, rng, strata=strata.repeat(n_children))
-            children[strata] = mutated.reshape(-1, n_children, n_bits)
+    def _mutated(
+        self, children: Bits, rates: Floats, strata: Indices, rng: Generator
+    ) -> Any:
+        """Mutate each child by the operator for its stratum."""
+        if not self._edits_rare_class:
+            return self._mutation(children, rates, rng, strata=strata)
+        is_rare = self._is_rare[strata]
+        for mutate, its in (self._mutation, ~is_rare), (self._rare_mutation, is_rare):
+            children[its] = mutate(children[its], rates[its], rng, strata=strata[its])
+        return children
 
     def _repair(self, selectors: Bits, rng: Generator) -> Indices:
         """Add or drop random rows in place, until each size is within its bounds.
@@ -131,8 +133,9 @@ class RowSelectors(Subpopulations):
         return _size_term(n_kept[:, is_cut].sum(axis=1), self._targets[is_cut].sum())
 
     def n_kept(self, component: Indices) -> int:
-        by_stratum = self._n_kept[self._each, component]
-        return len(self.space.fixed) + int(by_stratum.dot(self._holds_rows))
+        genes = component.tolist()
+        n_evolved = sum(self._n_kept.item(s, genes[s]) for s in self._strata_of_rows)
+        return len(self.space.fixed) + int(n_evolved)
 
 
 @kernel
