@@ -217,11 +217,13 @@ def test_many_categories_are_ranked_so_that_two_rows_stand_for_all():
 
 
 def test_the_generations_pay_on_vehicle(vehicle):
-    evolved, first = (
-        cross_val_score(quick(8, max_iter=n), *vehicle, scoring=metrics.g_mean_scorer)
-        for n in ("auto", 0)
-    )
-    assert evolved.mean() > max(0.9, first.mean() + 0.03)
+    def mean_score(max_iter):
+        # From one seed to the next, the gain varies by 0.015.
+        models = [quick(8, max_iter=max_iter, random_state=seed) for seed in range(3)]
+        scoring = metrics.g_mean_scorer
+        return np.mean([cross_val_score(m, *vehicle, scoring=scoring) for m in models])
+
+    assert mean_score("auto") > max(0.9, mean_score(0) + 0.03)
 
 
 def test_the_search_finds_the_columns_that_matter():

@@ -141,9 +141,12 @@ def test_the_second_round_takes_hard_rows_from_the_whole_table():
     X = np.random.default_rng(0).normal(size=(100_000, 2))
     order = X[:, 0].argsort()[::-1]
     y, next_best = np.isin(np.arange(100_000), order[:50]), order[50:250]
-    shares = [
-        np.isin(next_best, subsets(sampler, X, y)[0]).mean()
-        for sampler in (None, RandomUnderSampler())
-    ]
-    assert shares[0] > 0.25  # A quarter are in the member's fold.
-    assert shares[1] < 0.05
+
+    def mean_share(sampler):
+        """One member's share varies by 0.04 with the seed, so take that of many."""
+        model = UMCCMClassifier(n_estimators=16, sampler=sampler, random_state=0)
+        samples = model.fit(X, y).estimators_samples_
+        return np.mean([np.isin(next_best, rows) for rows in samples])
+
+    assert mean_share(None) > 0.25
+    assert mean_share(RandomUnderSampler()) < 0.05

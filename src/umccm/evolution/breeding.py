@@ -43,11 +43,12 @@ def plan_brood(
     n_pairs = (n_children + 1) // 2
     parents = selection(fitness, 2 * n_pairs, rng)
     shares = _rate_shares(fitness, parents)
+    worst_first = fitness.argsort(kind="stable")
     return Brood(
         parents=parents,
-        is_crossed=_is_crossed(shares, rng.random((n_populations, n_pairs))),
+        is_crossed=rng.random((n_populations, n_pairs)) < _crossover_rates(shares),
         rate_shares=shares[:, :n_children],
-        replaced=_worst(fitness, spared, n_children),
+        replaced=_first_unspared(worst_first, spared, n_children),
     )
 
 
@@ -57,40 +58,44 @@ def _rate_shares(fitness: Floats, parents: Indices) -> Floats:
 
     It is 1 up to the mean fitness and falls from there, so the fittest change least.
     """
-    shares = np.ones(parents.shape)
-    for population, own in enumerate(fitness):
-        best, mean = own[0], 0.0
-        for f in own:
-            best = max(best, f)
-            mean += f / len(own)
-        for k, parent in enumerate(parents[population]):
-            if own[parent] > mean + _EQUAL_FITNESS:
-                share = (best - own[parent]) / (best - mean)
-                shares[population, k] = max(share, BEST_RATE_SHARE)
+    shares = np.empty(parents.shape, np.float64)
+    n_populations, size = fitness.shape
+    for p in range(n_populations):
+        best, mean = -np.inf, 0.0
+        for i in range(size):
+            best = max(best, fitness[p, i])
+            mean += fitness[p, i] / size
+        for k in range(parents.shape[1]):
+            own = fitness[p, parents[p, k]]
+            share = (best - own) / (best - mean) if own > mean + _EQUAL_FITNESS else 1.0
+            shares[p, k] = max(share, BEST_RATE_SHARE)
     return shares
 
 
 @kernel
-def _is_crossed(shares: Floats, uniform: Floats) -> Bits:
-    """Decide which pairs are crossed; the fitter parent sets the rate."""
-    is_crossed = np.empty(uniform.shape, np.bool_)
-    for population, own in enumerate(shares):
-        for pair in range(uniform.shape[1]):
-            rate = CROSSOVER_RATE * min(own[2 * pair], own[2 * pair + 1])
-            is_crossed[population, pair] = uniform[population, pair] < rate
-    return is_crossed
+def _crossover_rates(shares: Floats) -> Floats:
+    """Return each pair's chance of being crossed; the fitter parent sets it."""
+    n_populations, n_pairs = len(shares), shares.shape[1] // 2
+    rates = np.empty((n_populations, n_pairs), np.float64)
+    for p in range(n_populations):
+        for pair in range(n_pairs):
+            share = min(shares[p, 2 * pair], shares[p, 2 * pair + 1])
+            rates[p, pair] = CROSSOVER_RATE * share
+    return rates
 
 
 @kernel
-def _worst(fitness: Floats, spared: Indices, count: int) -> Indices:
-    """Return the `count` least fit of each population, other than its spared one."""
-    worst = np.empty((len(fitness), count), np.intp)
-    for population, own in enumerate(fitness.copy()):
-        own[spared[population]] = np.inf
+def _first_unspared(order: Indices, spared: Indices, count: int) -> Indices:
+    """Return the first `count` of each population's order, passing over the spared."""
+    first = np.empty((len(order), count), np.intp)
+    for p in range(len(order)):
+        rank = 0
         for k in range(count):
-            worst[population, k] = own.argmin()
-            own[worst[population, k]] = np.inf
-    return worst
+            if order[p, rank] == spared[p]:
+                rank += 1
+            first[p, k] = order[p, rank]
+            rank += 1
+    return first
 
 
 def crossed_children(

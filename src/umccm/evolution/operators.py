@@ -79,8 +79,8 @@ def scaled_roulette(fitness: Floats, count: int, rng: Generator) -> Any:
 @kernel
 def _spin_wheels(fitness: Floats, spins: Floats) -> Indices:
     """Return the slice in which each spin, a share of a full turn, comes to rest."""
-    picks = np.zeros(spins.shape, np.intp)
-    slice_ends = np.empty(fitness.shape[-1])
+    picks = np.empty(spins.shape, np.intp)
+    size = fitness.shape[-1]
     for population in np.ndindex(fitness.shape[:-1]):
         own = fitness[population]
         worst = best = own[0]
@@ -89,12 +89,15 @@ def _spin_wheels(fitness: Floats, spins: Floats) -> Indices:
         # Where all are equally fit, any equal slices will do.
         least_slice = WORST_SLICE * (best - worst) if best > worst else 1.0
         full_turn = 0.0
-        for i, f in enumerate(own):
+        for f in own:
             full_turn += f - worst + least_slice
-            slice_ends[i] = full_turn
-        for k, spin in enumerate(spins[population]):
-            for end in slice_ends:
-                picks[population][k] += end < spin * full_turn
+        for k in range(spins.shape[-1]):
+            to_go = spins[population][k] * full_turn
+            n_passed = 0
+            for i in range(size - 1):
+                to_go -= own[i] - worst + least_slice
+                n_passed += to_go >= 0
+            picks[population][k] = n_passed
     return picks
 
 
@@ -124,62 +127,64 @@ def hux(first: Bits, second: Bits, rng: Generator) -> tuple[Bits, Bits]:
 def balanced_hux(first: Bits, second: Bits, rng: Generator) -> tuple[Bits, Bits]:
     """HUX in which each child gains as many rows as it loses."""
     first, second = np.asarray(first, bool), np.asarray(second, bool)
-    uniform = rng.random(np.count_nonzero(first ^ second))
-    exchanged = _bits_to_exchange(first, second, uniform)
+    only_first, only_second = first & ~second, second & ~first
+    uniform = rng.random(np.count_nonzero(only_first))  # enough for both parents
+    exchanged = np.zeros(first.shape, bool)
+    _mark_exchanges(exchanged, only_first, only_second, uniform)
     return first ^ exchanged, second ^ exchanged
 
 
 @kernel
-def _bits_to_exchange(first: Bits, second: Bits, uniform: Floats) -> Bits:
+def _mark_exchanges(
+    marked: Bits, only_first: Bits, only_second: Bits, uniform: Floats
+) -> None:
     """Mark half of the rows that only one parent keeps, as many of each parent's."""
-    marked = np.zeros(first.shape, np.bool_)
-    for pair in np.ndindex(first.shape[:-1]):
-        only_first = _only_in(first[pair], second[pair])
-        only_second = _only_in(second[pair], first[pair])
-        count = min(len(only_first), len(only_second)) // 2
-        _mark_some(marked[pair], only_first, uniform[:count])
-        _mark_some(marked[pair], only_second, uniform[count : 2 * count])
-        uniform = uniform[len(only_first) + len(only_second) :]  # for the next pairs
-    return marked
+    for pair in np.ndindex(marked.shape[:-1]):
+        of_first = _positions(only_first[pair])
+        of_second = _positions(only_second[pair])
+        count = min(len(of_first), len(of_second)) // 2
+        _mark_some(marked[pair], of_first, uniform[:count])
+        _mark_some(marked[pair], of_second, uniform[count : 2 * count])
+        uniform = uniform[len(of_first) :]  # The rest is for the next pairs.
 
 
-def swap_rows(selector: Bits, rate: Any, rng: Generator, *, is_row: Any = None) -> Bits:
+def swap_rows(selector: Bits, rate: Any, rng: Generator, *, is_row: Any = True) -> Bits:
     """Swap a share `rate` of the kept rows, at least one, for dropped rows.
 
     In a batch, `is_row` tells the dropped rows from the padding.
     """
-    selector = np.asarray(selector, bool)
-    if is_row is None:
-        is_row = np.ones(selector.shape, bool)
-    uniform = rng.random(2 * np.count_nonzero(selector))  # enough to swap them all
-    return selector ^ _bits_to_swap(selector, np.asarray(rate), is_row, uniform)
+    is_kept: Bits = np.asarray(selector, bool)
+    is_dropped = ~is_kept & is_row
+    uniform = rng.random(2 * np.count_nonzero(is_kept))  # enough to swap them all
+    swapped: Bits = np.zeros(is_kept.shape, bool)
+    _mark_swaps(swapped, is_kept, is_dropped, np.asarray(rate), uniform)
+    return is_kept ^ swapped
 
 
 @kernel
-def _bits_to_swap(selectors: Bits, rates: Any, is_row: Bits, uniform: Floats) -> Bits:
+def _mark_swaps(
+    marked: Bits, is_kept: Bits, is_dropped: Bits, rates: Any, uniform: Floats
+) -> None:
     """Mark some of each selector's kept rows, and as many of its dropped rows."""
-    marked = np.zeros(selectors.shape, np.bool_)
-    nothing = np.zeros(selectors.shape[-1], np.bool_)
-    for i in np.ndindex(selectors.shape[:-1]):
-        kept = _only_in(selectors[i], nothing)
-        dropped = _only_in(is_row[i], selectors[i])
+    for i in np.ndindex(marked.shape[:-1]):
+        kept = _positions(is_kept[i])
+        dropped = _positions(is_dropped[i])
         wanted = max(1, round(rates[i] * len(kept)))
         count = min(wanted, len(kept), len(dropped))
         _mark_some(marked[i], kept, uniform[:count])
         _mark_some(marked[i], dropped, uniform[count : 2 * count])
-        uniform = uniform[2 * len(kept) :]  # for the next selectors
-    return marked
+        uniform = uniform[2 * len(kept) :]  # The rest is for the next selectors.
 
 
 @kernel
-def _only_in(bits: Bits, other: Bits) -> Indices:
-    """Return the positions that are true in `bits` and false in `other`."""
+def _positions(bits: Bits) -> Indices:
+    """Return the positions of the true bits."""
     positions = np.empty(len(bits), np.intp)
     count = 0
     for position in range(len(bits)):
         # Always writing, and only sometimes moving on, spares a random branch.
         positions[np.uintp(count)] = position
-        count += bits[position] > other[position]
+        count += bits[position]
     return positions[:count]
 
 

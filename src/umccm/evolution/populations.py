@@ -167,25 +167,26 @@ class Populations:
 def _with_each_selector(component: Indices, size: int) -> Indices:
     """Return copies of a component, with each selector of each subpopulation put in."""
     count = len(component)
-    trials = np.empty((count, size, count), np.intp)
+    trials = np.empty((count * size, count), np.intp)
     for changed in range(count):
         for selector in range(size):
+            trial = changed * size + selector
             for s in range(count):
-                trials[changed, selector, s] = component[s]
-            trials[changed, selector, changed] = selector
-    return trials.reshape(count * size, count)
+                trials[trial, s] = selector if s == changed else component[s]
+    return trials
 
 
 @kernel
 def _without_each(components: Indices, left_out: Indices) -> Indices:
     """Return all components without one subpopulation, then without the next, ..."""
     n_components, count = components.shape
-    reduced = np.empty((len(left_out), n_components, count), np.intp)
-    for k, absent in enumerate(left_out):
+    reduced = np.empty((len(left_out) * n_components, count), np.intp)
+    for k in range(len(left_out)):
         for t in range(n_components):
             for s in range(count):
-                reduced[k, t, s] = ABSENT if s == absent else components[t, s]
-    return reduced.reshape(len(left_out) * n_components, count)
+                gene = ABSENT if s == left_out[k] else components[t, s]
+                reduced[k * n_components + t, s] = gene
+    return reduced
 
 
 @kernel
@@ -194,9 +195,12 @@ def _mean_by_selector(
 ) -> Floats:
     """Average `losses`, of shape (left_out, components), over each selector's users."""
     shape = (components.shape[1], size)
-    means, n_users = np.zeros(shape), np.zeros(shape)
-    for k, s in enumerate(left_out):
-        for t, selector in enumerate(components[:, s]):
+    means = np.zeros(shape, np.float64)
+    n_users = np.zeros(shape, np.float64)
+    for k in range(len(left_out)):
+        s = left_out[k]
+        for t in range(len(components)):
+            selector = components[t, s]
             means[s, selector] += losses[k, t]
             n_users[s, selector] += 1
         for selector in range(size):
@@ -209,11 +213,11 @@ def _users(components: Indices, selectors: Indices) -> Indices:
     """Return the components that use any of `selectors[s]`, in any subpopulation s."""
     users = np.empty(len(components), np.intp)
     n_users = 0
-    for t, genes in enumerate(components):
+    for t in range(len(components)):
         uses_one = False
-        for s, gene in enumerate(genes):
-            for selector in selectors[s]:
-                uses_one |= gene == selector
+        for s in range(len(selectors)):
+            for k in range(selectors.shape[1]):
+                uses_one |= components[t, s] == selectors[s, k]
         if uses_one:
             users[n_users] = t
             n_users += 1

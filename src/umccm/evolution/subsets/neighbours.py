@@ -184,8 +184,8 @@ def _cache_selectors(
             n_kept += selectors[number, i]
 
         least, total = nearest[number], sums[number]
-        least[:] = _FAR
-        total[:] = 0
+        least.fill(_FAR)
+        total.fill(0)
         n_in_fours = n_kept - n_kept % 4  # Four rows at a time save loads and stores.
         for k in range(0, n_in_fours, 4):
             a, b, c, d = kept[k], kept[k + 1], kept[k + 2], kept[k + 3]
@@ -197,7 +197,8 @@ def _cache_selectors(
                 sum_a_b = features[a, f] + features[b, f]
                 sum_c_d = features[c, f] + features[d, f]
                 total[f] += sum_a_b + sum_c_d
-        for i in kept[n_in_fours:n_kept]:
+        for k in range(n_in_fours, n_kept):
+            i = kept[k]
             for p in range(len(least)):
                 least[p] = _lesser(table[i, p], least[p])
             for f in range(len(total)):
@@ -238,7 +239,7 @@ def _score(
         for p in range(n_probes):
             to_own[p] = to_fixed[_OWN, p]
             to_other[p] = to_fixed[_OTHER, p]
-        feature_sum[:] = 0
+        feature_sum.fill(0)
         s = 0
         while s < n_strata:
             # Find the caches' lines for the next few strata of one class.
