@@ -182,7 +182,8 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     @property
     def column_kinds_(self) -> list[str]:
-        return list(self.schema_.kinds)
+        kinds, returning = self.schema_.kinds, self.schema_.returning
+        return ["returning" if j in returning else kind for j, kind in enumerate(kinds)]
 
     @property
     def categories_(self) -> list[list[str]]:

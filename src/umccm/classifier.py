@@ -54,6 +54,9 @@ class UMCCMClassifier(BaseClassifier):
     column_kinds : dict, optional
         Overrules what a column is found to be: ``{column: kind}``, by name or position,
         with the kinds "number", "date", "time", "category", "group" and "ignored".
+        A "returning" column is a category whose values will come back, whereas those of
+        a "group" will be new. New rows will lie within the range of a "date", and be
+        later than the "time".
         A pattern such as "%d%m%y", in place of a kind, says how dates are spelt.
     n_jobs : int, optional
         joblib workers for the members. It never changes the result.
@@ -86,6 +89,11 @@ class UMCCMClassifier(BaseClassifier):
         another fold, or in one of the four folds that fewer members cannot cover.
     oob_score_ : float
         The G-means of the decisions that follow from those; NaN without two classes.
+        It is the lowest in `estimates_`.
+    estimates_ : DataFrame
+        The held-out `g_mean`, `roc_auc` and `average_precision` for each kind of new
+        row that scores differently: "similar", "new <column>" or "later". The costs and
+        `oob_decision_function_` follow the worst, unless `column_kinds` rules it out.
     column_kinds_ : list of str
         How each column was read.
     categories_ : list of list of str
@@ -154,6 +162,7 @@ class UMCCMClassifier(BaseClassifier):
         self._check_decision(classes)
         used = frames.rows_of(table, counted)
         encoding, data = encode_for_training(used, rows, self.column_kinds, self.n_jobs)
+        scenarios = data.validation.scenarios
         rows, rng = data.rows, generator(self.random_state)
         with one_thread():
             fits = training.train_members(
@@ -166,7 +175,9 @@ class UMCCMClassifier(BaseClassifier):
                 verbose=bool(self.verbose),
             )
             del data  # The encoded table is most of a large fit's memory.
-            self.committee_, held_out = training.form_committee(fits, rows, rng)
+            self.committee_, held_out = training.form_committee(
+                fits, scenarios, rows, rng
+            )
             reference = learn_reference(
                 used, rows, encoding, self.committee_, held_out, rng
             )
@@ -177,9 +188,10 @@ class UMCCMClassifier(BaseClassifier):
         self.history_ = [each.history for each in fits]
         self.estimators_samples_ = [counted[each.subset] for each in fits]
         self.feature_importances_ = training.column_importances(fits, encoding)
+        self.estimates_, worst = fitting.estimates(held_out, rows, self._cost_weighted)
         self.oob_decision_function_ = np.full((n_rows, len(classes)), np.nan)
-        self.oob_decision_function_[counted] = scores = held_out.for_new_values
-        self.oob_score_ = fitting.held_out_g_mean(scores, rows, self._cost_weighted)
+        self.oob_decision_function_[counted] = worst.probabilities
+        self.oob_score_ = float(self.estimates_["g_mean"].min())
         return self
 
     def _checked_members(self) -> int | None:

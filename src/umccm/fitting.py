@@ -5,17 +5,17 @@ for DEAP, imbalanced-learn, tqdm or scikit-learn's metrics.
 """
 
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from umccm.committee.estimates import CostWeighted, estimate
+from umccm.committee.out_of_fold import HeldOut, estimates_table
 from umccm.committee.picking import Picker
-from umccm.core.arrays import Floats
 from umccm.core.rows import Rows
 from umccm.evolution.subsets.settings import Settings
-from umccm.metrics import g_mean
 from umccm.nearest.training import n_generations
 from umccm.sampler import UMCCMSampler
 
@@ -55,22 +55,20 @@ def _runs_our_search(sampler: Any) -> bool:
     )
 
 
-def held_out_g_mean(
-    held_out: Floats, rows: Rows, cost_weighted: Callable[[Floats], Floats]
-) -> float:
-    """Return the G-means of the rows that were held out; NaN without two classes."""
-    scored = ~np.isnan(held_out[:, 0])  # A row that was never held out has NaN.
-    labels, weights = rows.labels[scored], rows.weights[scored]
-    n_classes_scored = np.count_nonzero(np.bincount(labels))
-    if n_classes_scored < 2:
+def estimates(
+    held_out: list[HeldOut], rows: Rows, weighted: CostWeighted
+) -> tuple[pd.DataFrame, HeldOut]:
+    """Return the table for `estimates_`, and the scenario of the lowest G-means."""
+    scores = {each.scenario.name: estimate(each, rows, weighted) for each in held_out}
+    table = estimates_table(scores)
+    if table["g_mean"].isna().all():
         warnings.warn(
             "oob_score_ is NaN: a class in a single row or group cannot be both learnt "
             "and held out, and fewer than two other classes are left to score",
             stacklevel=3,  # the caller of `fit`
         )
-        return np.nan
-    decided = cost_weighted(held_out).argmax(axis=1)[scored]
-    return g_mean(labels, decided, sample_weight=weights)
+        return table, held_out[0]
+    return table, held_out[table["g_mean"].argmin()]
 
 
 def prototype_settings(model: Any, n_classes: int) -> Settings:

@@ -335,11 +335,13 @@ def ranking_areas(positives: Floats, negatives: Floats) -> tuple[Any, Any]:
     return roc_auc, (positives * precisions).sum(axis=-1) / n_positive
 
 
-def ranking_areas_of_rows(is_positive: Bits, scores: Floats) -> tuple[float, float]:
+def ranking_areas_of_rows(
+    is_positive: Bits, scores: Floats, weights: Floats | float = 1.0
+) -> tuple[float, float]:
     """ROC AUC and average precision, from each row's class and score."""
     _, level = np.unique(-scores, return_inverse=True)  # 0 for the highest score
-    positives = np.bincount(level, weights=is_positive).astype(float)
-    negatives = np.bincount(level, weights=~is_positive).astype(float)
+    positives = np.bincount(level, weights=is_positive * weights).astype(float)
+    negatives = np.bincount(level, weights=~is_positive * weights).astype(float)
     return ranking_areas(positives, negatives)
 
 

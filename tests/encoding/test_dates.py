@@ -58,19 +58,36 @@ def test_other_dates_yield_their_distance_from_the_time_unless_it_follows_the_ti
     assert found == ["expiry_span", "paid_hour"]
 
 
-def test_a_lone_date_counts_coarsely_if_it_helps_on_other_blocks():
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_a_date_has_a_trend_if_the_rates_change_over_it(is_sorted):
     joined = moments("2020", 600, "D")
+    joined = joined.sort_values() if is_sorted else joined
     is_early = RNG.random(1200) < 0.6 * (1 - joined.argsort().argsort() / 1200)
-    assert "joined_era" in names(is_early, joined=joined)
-    assert "joined_era" not in names(RNG.permutation(is_early), joined=joined)
-    order = joined.argsort()  # Now it is the rows' time, and later rows are all later.
-    assert "joined_era" not in names(is_early[order], joined=joined[order])
+    assert "joined_trend_rate0" in names(is_early, joined=joined)
+    assert "joined_trend_rate0" not in names(RNG.permutation(is_early), joined=joined)
 
 
-def test_labels_that_have_not_come_in_yet_are_no_trend():
-    day = moments("2020", 600, "D", size=6000)
-    y = (RNG.random(6000) < 0.2) & (day < "2021-06-01")
-    assert "day_era" not in names(y, day=day)
+def test_a_trend_is_zero_outside_the_range_of_training():
+    day = moments("2020", 300, "D", size=3000)
+    encoder = TableEncoder().fit(
+        pd.DataFrame({"day": day}),
+        RNG.random(3000) < np.where(day.month > 5, 0.4, 0.05),
+    )
+    days = pd.to_datetime(
+        ["2019-12-01", "2020-02-01", "2020-10-01", "2020-12-01", None]
+    )
+    before, early, late, after, missing = encoder.transform({"day": days})[:, -2:]
+    assert early[0] < 0 < late[0]
+    assert not np.any([before, after, missing])
+
+
+@pytest.mark.parametrize("days", [500, 600, 720, 800])
+@pytest.mark.parametrize("recurs", [False, True])
+def test_a_season_is_used_once_it_has_come_round_again(days, recurs):
+    day = moments("2020", days, "D", size=3000)
+    phase = (day - day.min()).days / (365 if recurs else 2 * days) * 2 * np.pi
+    y = RNG.random(3000) < 0.3 + 0.25 * np.cos(phase + 1 if recurs else 7.3 * phase)
+    assert ("day_month" in names(y, day=day)) == (recurs or days > 730)
 
 
 def test_a_declared_date_also_stays_as_it_is():

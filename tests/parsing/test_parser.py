@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 from umccm.parsing.parser import ValueParser
-from umccm.roles.identifiers import names_a_code
+from umccm.roles.names import names_a_code
 
 
 def test_plain_columns_are_parsed_without_a_file():

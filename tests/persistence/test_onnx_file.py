@@ -141,12 +141,23 @@ def test_dates_yield_their_calendar_parts_on_the_clock_of_training(agrees, zone)
     agrees(model, pd.concat([X, X.head(4).assign(paid=around)]))
 
 
-def test_a_date_of_birth_yields_eras(agrees):
+@pytest.mark.parametrize("make", [quick, prototypes])
+def test_a_trend_agrees_within_the_range_of_training_and_outside_it(agrees, make):
     days = np.random.default_rng(0).integers(-15_000, 10_000, 400)
-    X = pd.DataFrame({"born": pd.to_datetime(days, unit="D")})
-    model = quick().fit(X, days < -10_000)
-    assert "era" in date_parts(model)
-    agrees(model, X)
+    X = pd.DataFrame({"joined": pd.to_datetime(days, unit="D")})
+    model = make().fit(X, days < -10_000)
+    assert model.score(X, days < -10_000) > 0.9
+    ends = [days.min() - 1, days.min(), days.max(), days.max() + 1, np.nan]
+    agrees(model, pd.DataFrame({"joined": pd.to_datetime([*days, *ends], unit="D")}))
+
+
+def test_numbers_that_are_codes_agree_whether_known_or_not(agrees):
+    rng = np.random.default_rng(0)
+    zips = rng.integers(60, size=3000)
+    X = pd.DataFrame({"zip": 10_000 + 3 * zips})
+    model = quick().fit(X, rng.random(3000) < rng.beta(1, 3, 60)[zips])
+    assert "class-rates" in {step.tag for step in model.encoding_.steps}
+    agrees(model, pd.DataFrame({"zip": [*range(9990, 10_200), 10_003.5, np.nan]}))
 
 
 def test_dates_of_several_offsets_are_refused(path):

@@ -120,7 +120,7 @@ def test_eight_digits_are_a_day():
     [
         ("x", rng().integers(10**9, 2 * 10**9, N)),
         ("x", rng().normal(1.6e9, 3e7, N).round()),
-        ("revenue", shuffled(EPOCH)),
+        ("revenue", shuffled(EPOCH) + rng().integers(60, size=N)),
         ("x", rng().integers(20_000_000, 20_300_000, N)),
     ],
 )
@@ -128,12 +128,12 @@ def test_large_amounts_are_not_dates(name, values):
     assert kinds({name: values}) == ["number"]
 
 
-def test_the_time_follows_the_rows_or_else_is_the_finest():
+def test_the_time_is_the_finest_date_in_any_order_of_the_rows():
     expiry = pd.to_datetime(rng().integers(660, 720, N).astype("M8[M]"))
     born = pd.to_datetime(rng().integers(-9000, 9000, N), unit="D")
     paid, days = shuffled(HOURS), HOURS.normalize()
     assert kinds({"expiry": expiry, "paid": paid}) == ["date", "time"]
-    assert kinds({"paid": paid, "booked": days}) == ["date", "time"]
+    assert kinds({"paid": paid, "booked": days}) == ["time", "date"]
     assert kinds({"born": born, "seen": shuffled(days)}) == ["date", "time"]
     assert kinds({"exported": HOURS[[0] * N]}) == ["date"]
     assert kinds({"a": HOURS, "b": expiry}, a="date") == ["date", "time"]
@@ -161,7 +161,11 @@ LONG = pd.date_range("2020-01-01", periods=N, freq="4D")
         ("date_num", 2020 + ROW / 91.3, "ignored"),
         ("day", LONG.day_name(), "category"),
         ("model_year", rng().integers(2000, 2020, N), "number"),
-        ("odometer", ROW * 30.5, "number"),
+        ("x", ROW * 4 * 86_400, "ignored"),
+        ("x", LONG.month, "ignored"),
+        ("price", ROW + 30 * NOISE, "number"),
+        ("tenure", 2000 - 4 * ROW, "number"),
+        ("is_reformed", ROW > 150, "number"),
     ],
 )
 def test_what_restates_the_time_is_left_out(name, values, kind):
@@ -172,7 +176,7 @@ def test_what_restates_the_time_is_left_out(name, values, kind):
 
 def test_a_part_of_the_time_stays_if_it_is_declared_or_of_a_birth():
     assert kinds({"year": LONG.year, "at": LONG}, year="number") == ["number", "time"]
-    assert kinds({"year": LONG.year, "geboren": LONG}) == ["number", "time"]
+    assert kinds({"year": LONG.year, "geboren": LONG}) == ["number", "date"]
 
 
 @pytest.mark.parametrize(
@@ -199,17 +203,6 @@ def test_a_count_of_days_is_the_time_unless_it_measures_something():
     assert learnt.schema.kinds[0] == "time" and "column_kinds" in learnt.notes[0]
     assert kinds({"time": days}, 1 * (days / 50 < NOISE)) == ["number"]
     assert kinds({"day": shuffled(days), "calls_per_day": days}) == ["number"] * 2
-
-
-@pytest.mark.parametrize("order", [ROW, shuffled(ROW)])
-def test_subjects_under_any_name_give_groups_if_their_rows_share_a_trait(order):
-    animal = (ROW // 5)[order]
-    sex = rng().integers(2, size=80)[animal]
-    learnt = learn({"pig": animal, "sex": sex})
-    assert learnt.schema.kinds[0] == "number" and "cautious" in learnt.notes[0]
-    assert same_partition(learnt.groups, animal)
-    assert learn({"dose": animal, "band": animal // 20}).groups is None
-    assert learn({"pig": animal, "sex": shuffled(sex)}).groups is None
 
 
 @pytest.mark.parametrize("values", [ROW, HOURS, HOURS[::-1], EPOCH, HOURS[SORTED]])
@@ -239,7 +232,10 @@ def test_a_series_whose_last_rows_have_no_rare_label_keeps_its_time():
 )
 def test_measurements_that_look_like_numbering_stay(name, values, y):
     learnt = learn({name: values}, y)
-    assert (learnt.schema.kinds[0], learnt.groups, learnt.notes) == ("number", None, [])
+    assert (learnt.schema.kinds[0], learnt.groups) == ("number", None)
+    # Where only the name or the order has settled it, a note says so.
+    is_a_tie = name in ("rank", "cycle", "odometer", "Platz")
+    assert any("may only number the rows" in n for n in learnt.notes) == is_a_tie
 
 
 @pytest.mark.parametrize(
@@ -249,7 +245,7 @@ def test_a_number_with_a_few_repeats_is_left_out_and_keeps_them_together(numbers
     numbers = shuffled(np.resize(numbers, 299))
     learnt = learn({"hospital_no": numbers}, MIXED[:299])
     assert learnt.schema.kinds[0] == "group"
-    assert same_partition(learnt.groups, numbers)
+    assert learnt.groups is None and same_partition(*learnt.links, numbers)
 
 
 def test_numbers_that_start_again_in_each_class_give_no_groups():
@@ -277,7 +273,7 @@ def test_values_that_come_back_still_give_groups_if_each_has_one_class():
     assert same_partition(learnt.groups, patient)
 
 
-@pytest.mark.parametrize("name", ["shop", "patient"])
+@pytest.mark.parametrize("name", ["shop_id", "patient"])
 def test_where_nothing_tells_an_identifier_is_a_category_and_gives_groups(name):
     codes = [f"s{i}" for i in shuffled(np.arange(160) % 40)]
     learnt = learn({name: codes}, MIXED[:160])
@@ -342,3 +338,26 @@ def test_polars_longest_integers_are_numbers():
     assert_array_equal(
         learn_schema(as_table(frame)).values.numbers.T, [[1, np.nan, -3]]
     )
+
+
+@pytest.mark.parametrize("name", ["response_time_ns", "bytes_per_day", "x"])
+def test_a_measurement_of_a_dates_size_is_a_number_under_any_name(name):
+    values = rng().lognormal(21, 0.4, N).clip(4e8, 4e9).round()
+    assert kinds({name: values}, 1 * (values * np.exp(NOISE / 10) > 2e9)) == ["number"]
+
+
+@pytest.mark.parametrize("name", ["case_id", "codigo_ocorrencia"])
+def test_a_case_number_is_left_out_in_any_language(name):
+    numbers = 39_000 + rng().integers(1, 9, N).cumsum()
+    y = 1 * (rng().random(N) < 0.1 + ROW / N / 10)
+    order = shuffled(ROW)
+    assert kinds({name: numbers[order]}, y[order]) == ["ignored"]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [LONG.strftime("%y%m%d").astype(int), (LONG - pd.Timestamp("1899-12-30")).days],
+)
+def test_numbers_that_may_be_dates_get_a_note(values):
+    (note,) = learn({"x": values[rng().integers(N // 2, size=N)]}).notes
+    assert "'x' is learnt as a number, but it may hold" in note

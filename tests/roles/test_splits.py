@@ -7,7 +7,8 @@ from scipy import sparse
 from umccm import UMCCMClassifier, compare, datasets
 from umccm.core.rows import read_rows
 from umccm.roles.assignment import learn_schema
-from umccm.roles.splits import find_splits, time_blocks
+from umccm.roles.splits import time_blocks
+from umccm.roles.validation import splits_of
 
 RNG = np.random.default_rng(0)
 
@@ -15,8 +16,7 @@ RNG = np.random.default_rng(0)
 def splits(X, y=None, groups=None):
     y = np.arange(X.shape[0]) % 5 == 0 if y is None else y
     rows = read_rows(len(y), y, None, groups)[0]
-    schema, values, found, *_ = learn_schema(X, rows.labels, None, rows.is_grouped)
-    return find_splits(rows, schema, X if values is None else values, found)
+    return splits_of(learn_schema(X, rows.labels, None, rows.is_grouped), rows)
 
 
 @pytest.mark.parametrize("form", [np.array, pd.DataFrame, sparse.csr_matrix])

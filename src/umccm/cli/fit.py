@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import shlex
 from collections.abc import Iterator, Sequence
 from operator import itemgetter
 from pathlib import Path
@@ -64,13 +65,17 @@ def run(args: argparse.Namespace) -> None:
 
 def _fit(model: Any, table: "TrainingData", groups: str | None) -> None:
     """Fit on the roles that were assigned as the file was read."""
+    from umccm.parsing.table import FileHints
+
     schema = table.for_fit.learnt.schema
-    if groups and schema.grouped_by >= 0:
-        # The groups are a column, and a clone of the model must know that too.
-        model.set_params(column_kinds={schema.names[schema.grouped_by]: "group"})
-        model.fit(table.for_fit, table.y)
-    else:  # With --keep, the column of --groups is a feature, so they are passed.
-        model.fit(table.for_fit, table.y, groups=table.groups if groups else None)
+    declared = dict(FileHints.of(table.X).column_kinds)
+    is_a_column = bool(groups) and schema.grouped_by >= 0
+    if is_a_column:
+        declared[schema.names[schema.grouped_by]] = "group"
+    model.set_params(column_kinds=declared or None)  # A clone must know them too.
+    # With --keep, the column of --groups is a feature, so the groups are passed.
+    passed = table.groups if groups and not is_a_column else None
+    model.fit(table.for_fit, table.y, groups=passed)
 
 
 def _understood(
@@ -115,12 +120,37 @@ def _scores(table: "TrainingData", model: "UMCCMClassifier") -> Iterator[str]:
     if model.operating_point:
         yield f"Cut: {model.label_} from a probability of {model.cut_:.4g}"
     yield f"Out-of-fold G-means: {_figure(model.oob_score_)}"
+    if len(model.estimates_) > 1:
+        yield from _estimates(model)
     figures = _recall_and_precision(table, model)
     rows = [
         (label, f"{n_rows:,}", *figures.get(label, ("-", "-")))
         for label, n_rows in table.y.value_counts().items()
     ]
     yield from _aligned(("class", "rows", "recall", "precision"), *rows)
+
+
+def _estimates(model: "UMCCMClassifier") -> Iterator[str]:
+    """Yield what to expect of each kind of new row, and the option that says which."""
+    schema, scores = model.schema_, model.estimates_["g_mean"]
+    unit = schema.names[schema.grouped_by] if schema.grouped_by >= 0 else ""
+    time = schema.names[schema.kinds.index("time")] if "time" in schema.kinds else ""
+    in_range = f"within the range of {time}" if "later" in scores else ""
+    for_range = [f"--date {shlex.quote(time)}"] if in_range else []
+    is_doubtful = bool(unit) and schema.kinds[schema.grouped_by] == "category"
+
+    yield "That is the worst case. New rows score differently, by what they are like:"
+    for name, score in scores.items():
+        if name == "later":
+            rows, flags = f"later than the last {time}", [f"--time {shlex.quote(time)}"]
+        elif name == "similar" and is_doubtful:
+            rows = f"with a known {unit}" + (f", {in_range}" if in_range else "")
+            flags = [f"--returning {shlex.quote(unit)}", *for_range]
+        elif is_doubtful:
+            rows, flags = f"with a new {unit}", [f"--groups {shlex.quote(unit)}"]
+        else:
+            rows, flags = in_range, for_range
+        yield f"  {_figure(score)} for rows {rows} (if so, give {' '.join(flags)})"
 
 
 def _recall_and_precision(

@@ -83,6 +83,8 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
     add("--groups", metavar="COL", help="rows that share this value stay together")
     add("--time", metavar="COL", help="when each row came about (default: found)")
     add = partial(add, metavar="COL", action="append", default=[])
+    add("--returning", help="a category whose values will come back (repeatable)")
+    add("--date", help="a date within whose range new rows will lie (repeatable)")
     add("--ignore", help="leave this column out (repeatable)")
     add("--keep", help="use it although it looks like an identifier (repeatable)")
     add("--text", help="take its values as categories, exactly as spelt (repeatable)")
@@ -146,7 +148,14 @@ def load_training_table(
     from umccm.datasets.training import Roles, read_training_table
 
     roles = Roles(
-        args.target, args.groups, args.ignore, args.keep, args.text, args.time
+        args.target,
+        args.groups,
+        args.ignore,
+        args.keep,
+        args.text,
+        args.time,
+        args.returning,
+        args.date,
     )
     table = read_training_table(Path(path), roles, file_options(args), tell_groups)
     notes = [about(path, note) for note in table.notes] if name_it else table.notes

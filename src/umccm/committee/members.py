@@ -12,58 +12,60 @@ from umccm.committee.learners.interface import LearnerFitter, TrainingSet
 from umccm.committee.picking import ErrorRate, Picker, Subset
 from umccm.committee.predictor import Member, logits_of
 from umccm.committee.stack import softmax
-from umccm.core.arrays import Bits, Floats, Indices, Matrix, Points
+from umccm.core.arrays import Floats, Indices, Matrix, Points
 from umccm.core.matrices import blocks
 from umccm.core.rows import Rows
 from umccm.core.threads import one_thread
 from umccm.encoding.training import EncodedTable
 from umccm.evolution.subsets.scout import CandidatePool, scout
+from umccm.roles.holding_out import HoldOut
 
 MAX_IMPORTANCE_ROWS = 300  # Importances are measured on a sample of a fold, for speed.
 
 
 @dataclass(frozen=True)
 class MemberFit:
-    """A member, and what was found while training it.
-
-    It scores its fold once for each of the *scenarios* that `HeldOut` describes.
-    """
+    """A member, and what was found while training it."""
 
     member: Member
     subset: Indices  # the rows that it learnt from, in any round
     history: list[Any]  # of the first round's search
-    fold: Indices  # the rows that it left out, and then scored
-    logits: Points  # (scenarios, learners, classes, rows of the fold)
+    scored: Indices  # the rows that it left out, and then scored
+    scored_for: Indices  # the scenario of each of those, by its number
+    logits: Points  # (learners, classes, scored rows)
     fold_importances: Floats  # of the member's columns, measured on the fold
     impurity_importances: Floats  # of the same, from the scout's training
 
 
 def train_member(
     data: EncodedTable,
-    is_held_out: Bits,
+    held_out_for: Indices,
     pick: Picker,
     rounds: list[list[LearnerFitter]],
     rng: Generator,
 ) -> MemberFit:
-    """Learn without the held-out rows; then score those."""
-    rows = data.rows
-    train = np.flatnonzero(~is_held_out)
-    fold = np.flatnonzero(data.splits.scorable(is_held_out))
-    # One matrix a scenario. Any of them serves for training; the first always exists.
-    matrices = data.matrices(is_held_out, rng)
-    with one_thread():  # A worker in another process does not inherit the fit's limit.
-        member, pool, subsets = _learn(
-            matrices[0], train, rows[train], pick, rounds, rng
-        )
-        logits = _fold_logits(member, matrices, fold, rows.n_classes)
+    """Learn without the held-out rows; then score those.
 
-    # A category can show its worth only where its values return: the last scenario.
-    importances = _fold_importances(replace(pool, X=matrices[-1]), rows, fold, rng)
+    `held_out_for` has the number of each row's scenario, or `TRAINED`.
+    """
+    rows, validation = data.rows, data.validation
+    hold_out = HoldOut.of(held_out_for, validation.scenarios, rng)
+    train = np.flatnonzero(~hold_out.is_held_out)
+    scored = np.flatnonzero(validation.splits.scorable(hold_out.is_held_out))
+    X = data.matrix(rng, hold_out)
+    with one_thread():  # A worker in another process does not inherit the fit's limit.
+        member, pool, subsets = _learn(X, train, rows[train], pick, rounds, rng)
+        logits = _fold_logits(member, X, scored, rows.n_classes)
+
+    # A unit or a trend can show its worth only where its values come back.
+    known = scored[held_out_for[scored] > 0]
+    importances = _fold_importances(pool, rows, known if len(known) else scored, rng)
     return MemberFit(
         member=member,
         subset=np.unique(np.concatenate([subset.kept for subset in subsets])),
         history=subsets[0].history,
-        fold=fold,
+        scored=scored,
+        scored_for=held_out_for[scored],
         logits=logits,
         fold_importances=importances,
         impurity_importances=pool.importances,
@@ -119,15 +121,11 @@ def _error_rate(member: Member, pool: CandidatePool, some: Indices) -> Floats:
     return errors.clip(0)  # Rounding may take a probability just above 1.
 
 
-def _fold_logits(
-    member: Member, matrices: list[Matrix], fold: Indices, n_classes: int
-) -> Points:
-    """Return the learners' logits, (matrices, learners, classes, rows of the fold)."""
-    shape = (len(matrices), len(member.learners), n_classes, len(fold))
-    logits = np.empty(shape, np.float32)
-    for X, out in zip(matrices, logits, strict=True):
-        for part in blocks(len(fold)):
-            out[..., part] = logits_of([member], X, fold[part], n_classes)[0]
+def _fold_logits(member: Member, X: Matrix, fold: Indices, n_classes: int) -> Points:
+    """Return the learners' logits, (learners, classes, rows of the fold)."""
+    logits = np.empty((len(member.learners), n_classes, len(fold)), np.float32)
+    for part in blocks(len(fold)):
+        logits[..., part] = logits_of([member], X, fold[part], n_classes)[0]
     return logits
 
 

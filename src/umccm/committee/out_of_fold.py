@@ -1,12 +1,16 @@
 """The held-out (out-of-fold) probabilities of the training rows."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from umccm.committee.stack import Stack
 from umccm.core.arrays import Floats, Indices, Points
 from umccm.core.matrices import batches
+from umccm.roles.holding_out import Scenario
 
 # The stack makes several arrays with a cell for each learner, class and row. So many
 # cells are allowed for each class of a row, when the rows are cut into batches.
@@ -15,25 +19,16 @@ STACK_CELLS_PER_CLASS = 32
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Each training row's probabilities from the members that left it out, or NaN.
+    """The probabilities of the rows that were held out for one scenario."""
 
-    There is mostly one *scenario*. But if a category gave the groups, nothing tells
-    whether its values will come back. Each row is then scored in two: first as if its
-    value were new, and then as if it were known from that value's other rows.
-    """
-
-    scenarios: list[Floats]  # each (rows, classes)
+    scenario: Scenario
+    probabilities: Floats  # (rows, classes); NaN for a row that no member left out so
     folds: list[Indices]  # the rows that each member left out
 
-    @property
-    def for_new_values(self) -> Floats:
-        """The probabilities if the groups' values are new."""
-        return self.scenarios[0]
-
-    @property
-    def for_returning_values(self) -> Floats:
-        """The probabilities if they come back. With one scenario, the same ones."""
-        return self.scenarios[-1]
+    @cached_property
+    def scored(self) -> Indices:
+        """The rows that have probabilities."""
+        return np.flatnonzero(~np.isnan(self.probabilities[:, 0]))
 
 
 def out_of_fold_probabilities(
@@ -54,3 +49,10 @@ def out_of_fold_probabilities(
     with np.errstate(invalid="ignore"):
         totals /= totals.sum(axis=0)
     return totals.T
+
+
+def estimates_table(scores: Mapping[str, Sequence[float | None]]) -> pd.DataFrame:
+    """Lay out each scenario's scores, by its name, as `estimates_` has them."""
+    columns = ["g_mean", "roc_auc", "average_precision"]
+    index = pd.Index(list(scores), name="rows")
+    return pd.DataFrame(list(scores.values()), index, columns, dtype=float)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,8 @@ from tqdm.auto import tqdm
 
 from umccm.committee import defaults
 from umccm.committee.balancing import balanced_costs
+from umccm.committee.estimates import distinct_scenarios
+from umccm.committee.folds import deal
 from umccm.committee.learners.custom import Custom
 from umccm.committee.learners.interface import LearnerFitter
 from umccm.committee.members import MemberFit, train_member
@@ -22,9 +23,9 @@ from umccm.committee.predictor import Committee, Member
 from umccm.committee.stack import Stack, fit_stack
 from umccm.core.arrays import Floats
 from umccm.core.rows import Rows
-from umccm.core.sampling import NO_FOLD, cross_fitting_folds
 from umccm.encoding.table import Encoding
 from umccm.encoding.training import EncodedTable
+from umccm.roles.holding_out import Scenario
 
 
 def train_members(
@@ -43,15 +44,11 @@ def train_members(
     """
     rows = data.rows
     n_members = n_members or defaults.n_members(rows.counts)
-    by_split_key = replace(rows, groups=data.splits.keys)
-    folds = cross_fitting_folds(by_split_key, defaults.n_folds(n_members), rng)
-    filled_folds = np.flatnonzero(np.bincount(folds[folds != NO_FOLD])).tolist()
-    # If no class can be split, every member leaves out the empty fold 0.
-    left_out = cycle(filled_folds or [0])
+    dealt = deal(data.validation, n_members, rng)
     rounds = _rounds(rows, pick, estimators)
     tasks = (
-        delayed(train_member)(data, folds == fold, pick, rounds, member_rng)
-        for fold, member_rng in zip(left_out, rng.spawn(n_members), strict=False)
+        delayed(train_member)(data, held_out_for, pick, rounds, member_rng)
+        for held_out_for, member_rng in zip(dealt, rng.spawn(n_members), strict=True)
     )
 
     backend, _ = get_active_backend(prefer="threads")
@@ -79,25 +76,28 @@ def _rounds(
 
 
 def form_committee(
-    fits: list[MemberFit], rows: Rows, rng: Generator
-) -> tuple[Committee, HeldOut]:
-    """Fit the stack; return the committee, and each row's held-out probabilities."""
-    folds = [fit.fold for fit in fits]
-    scored = np.concatenate(folds)
-    # (scenarios, learners, classes, scored rows)
+    fits: list[MemberFit], scenarios: list[Scenario], rows: Rows, rng: Generator
+) -> tuple[Committee, list[HeldOut]]:
+    """Fit the stack, and return the committee with its held-out probabilities.
+
+    Those are for each scenario that scores differently, the worst first.
+    """
+    scored = np.concatenate([fit.scored for fit in fits])
+    scored_for = np.concatenate([fit.scored_for for fit in fits])
     logits = np.concatenate([fit.logits for fit in fits], axis=-1)
     frequencies = rows.frequencies
+    stack = fit_stack(logits, rows[scored], frequencies, rng)  # One serves them all.
 
-    # One stack serves every scenario, so it learns from each row once in each.
-    n_scenarios = len(logits)
-    pooled = logits[0] if n_scenarios == 1 else np.concatenate(logits, axis=-1)
-    stack = fit_stack(pooled, rows[np.tile(scored, n_scenarios)], frequencies, rng)
-
-    scenarios = [
-        out_of_fold_probabilities(stack, each, scored, len(rows)) for each in logits
-    ]
-    held_out = HeldOut(scenarios, folds)
-    costs = balanced_costs(held_out.for_new_values.T, rows, frequencies, rng)
+    held_out = []
+    for number, scenario in enumerate(scenarios):
+        own = np.flatnonzero(scored_for == number) if len(scenarios) > 1 else np.s_[:]
+        found = out_of_fold_probabilities(
+            stack, logits[..., own], scored[own], len(rows)
+        )
+        folds = [fit.scored[fit.scored_for == number] for fit in fits]
+        held_out.append(HeldOut(scenario, found, folds))
+    held_out = distinct_scenarios(held_out, rows)
+    costs = balanced_costs(held_out[0].probabilities.T, rows, frequencies, rng)
     members, stack = _without_idle_learners([fit.member for fit in fits], stack)
     return Committee(members, stack, costs), held_out
 

@@ -6,7 +6,7 @@ from umccm.files.source import Source
 from umccm.parsing.parser import ValueParser
 from umccm.parsing.settings import ReadSettings
 from umccm.parsing.spellings.dates import is_pattern
-from umccm.roles.identifiers import names_a_code
+from umccm.roles.names import names_a_code
 
 
 def parser_for(

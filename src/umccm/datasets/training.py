@@ -21,13 +21,15 @@ from umccm.files.options import Options
 from umccm.files.source import Batch, Source
 from umccm.parsing.categories import categorical
 from umccm.parsing.cells import Texts, may_have_lost_digits
+from umccm.parsing.columns import DeclaredKind
 from umccm.parsing.labels import as_series, parse_labels
 from umccm.parsing.merging import Merged, as_categories, merged_note
 from umccm.parsing.names import find, listed, several, shown
 from umccm.parsing.table import FileHints, parse_table
 from umccm.roles.assignment import LearntFrame, assign_roles
-from umccm.roles.identifiers import names_a_code
-from umccm.roles.kinds import groups_note, groups_of, left_out_note
+from umccm.roles.names import names_a_code
+from umccm.roles.notes import groups_note, left_out_note
+from umccm.roles.splits import groups_of
 
 
 class Roles(NamedTuple):
@@ -39,6 +41,15 @@ class Roles(NamedTuple):
     keep: Sequence[str] = ()
     text: Sequence[str] = ()
     time: str | None = None
+    returning: Sequence[str] = ()
+    dates: Sequence[str] = ()
+
+    @property
+    def column_kinds(self) -> dict[str, DeclaredKind]:
+        """What of it the estimators' parameter of that name can say."""
+        kinds: dict[str, DeclaredKind] = dict.fromkeys(self.returning, "returning")
+        kinds |= dict.fromkeys(self.dates, "date")
+        return kinds | {self.time: "time"} if self.time else kinds
 
 
 @dataclass
@@ -214,14 +225,23 @@ def _resolve(roles: Roles, source: Source) -> tuple[str, Roles]:
         cause = f"the target's heading is repeated: {listed(twins)}"
         advice = "name the labels with target=, and leave the other out with ignore="
         raise ValueError(advised(cause, advice))
-    return target, Roles(target, groups, ignore, keep, text, time)
+    returning = [find(name, names) for name in roles.returning]
+    dates = [find(name, names) for name in roles.dates]
+    for name in {*returning, *dates} & {target, groups, time, *ignore} | {*dates} & {
+        *returning,
+        *text,
+    }:
+        raise ValueError(
+            f"{shown(name)} is given to two options that rule each other out"
+        )
+    return target, Roles(target, groups, ignore, keep, text, time, returning, dates)
 
 
 def _given_kinds(roles: Roles, source: Source) -> dict[str, str]:
     """Return the kinds that the file declares, or that the user gave in their place."""
     kinds = dict(source.declared.kinds)
-    kinds |= dict.fromkeys(source.date_patterns, "date")
-    return kinds | dict.fromkeys(roles.text, "category")
+    kinds |= dict.fromkeys([*source.date_patterns, *roles.dates], "date")
+    return kinds | dict.fromkeys([*roles.text, *roles.returning], "category")
 
 
 def _labelled_rows(
@@ -262,7 +282,7 @@ def _features(
     categoricals = X.select_dtypes("category").columns
     hints = FileHints(
         parser.settings,
-        column_kinds={roles.time: "time"} if roles.time else {},
+        column_kinds=roles.column_kinds,
         keep=list(roles.keep),
         undeclared=[name for name in categoricals if kinds[name] != "category"],
         unheaded=[name for name in columns if not source.header.headings[name]],

@@ -57,29 +57,26 @@ def held_out_curves(
     committee: Committee,
     encode: Callable[[Indices], Matrix],
     rng: Generator,
-) -> list[Curves]:
-    """Return, for each scenario, the rates that the committee's cuts will give.
+) -> Curves:
+    """Return, for one scenario, the rates that the committee's cuts will give.
 
-    `encode` takes positions of training rows, and encodes them as it would new rows.
+    `encode` takes positions of training rows, and encodes them as such new rows.
     """
     frequencies = committee.stack.frequencies
     drawn, sample = _draw_held_out(held_out, rows, frequencies, rng)
     if np.count_nonzero(sample.counts) < 2:
-        return [Curves.of_no_rows(frequencies)]
+        return Curves.of_no_rows(frequencies)
     sizes = class_sizes(sample)
 
-    of_commonest = held_out.for_returning_values[drawn, frequencies.argmax()]
+    of_commonest = held_out.probabilities[drawn, frequencies.argmax()]
     kept, thinned = _thinned(sample, of_commonest)
     positions = drawn[kept]
     rescored = _score_by_fold(committee, held_out.folds, positions, encode)
     is_tied = _is_tied(rescored.of_committee[:, rarest(frequencies)], thinned)
 
-    curves = []
-    for probabilities in held_out.scenarios:
-        scores = _estimated_scores(probabilities[positions], thinned, rescored)
-        scores[:, is_tied] = rescored.of_committee[is_tied].T
-        curves.append(Curves.learn(scores, thinned, frequencies, sizes, is_tied))
-    return curves
+    scores = _estimated_scores(held_out.probabilities[positions], thinned, rescored)
+    scores[:, is_tied] = rescored.of_committee[is_tied].T
+    return Curves.learn(scores, thinned, frequencies, sizes, is_tied)
 
 
 def _draw_held_out(
@@ -90,8 +87,7 @@ def _draw_held_out(
     Large classes are cut the most, so each is weighted back to its frequency.
     """
     per_class = max(MIN_ROWS_PER_CLASS, MAX_SAMPLED_CELLS // rows.n_classes**2)
-    drawn = rows.draw(per_class, rng)
-    drawn = drawn[~np.isnan(held_out.for_new_values[drawn, 0])]
+    drawn = held_out.scored[rows[held_out.scored].draw(per_class, rng)]
     sample = rows[drawn]
     weights = sample.balanced_weights() * frequencies[sample.labels]
     return drawn, replace(sample, weights=weights)

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 
 from umccm.committee.out_of_fold import HeldOut
 from umccm.committee.predictor import Committee
-from umccm.core.arrays import Floats, Indices, Table
+from umccm.core.arrays import Floats, Indices, Matrix, Table
 from umccm.core.parts import Part, require
 from umccm.core.rows import Rows
 from umccm.decisions.distributions import Distributions
@@ -17,11 +17,16 @@ from umccm.decisions.explanations import Background, is_too_wide
 from umccm.decisions.held_out import held_out_curves
 from umccm.decisions.rate_curves import Curves
 from umccm.decisions.uncertainty import class_sizes, effective_rows
+from umccm.encoding.table import Encoding
 from umccm.parsing import frames
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
+from umccm.roles.holding_out import Scenario
 
-SAMPLE_ROWS, SAMPLE_CELLS = 5000, 500_000  # at most, for the columns' distributions
+# The columns' distributions are taken from a sample of at most so many rows and cells.
+SAMPLE_ROWS = 5000
+SAMPLE_CELLS = 500_000
+MOST_SCENARIOS = 3  # similar rows, new units and later rows
 
 
 @dataclass(frozen=True)
@@ -29,8 +34,7 @@ class Reference(Part):
     """Summaries of the training table. One of too many columns has only curves."""
 
     tag = "reference"
-    # One; or if a category gave the groups, for its new values and its returning ones.
-    curves: list[Curves]
+    curves: list[Curves]  # for each row of `estimates_`, the worst first
     background: Background | None = None
     distributions: Distributions | None = None
     target: str = ""  # the name of the labels, if they had one
@@ -40,7 +44,7 @@ class Reference(Part):
         return bool(self.curves[0].sizes[k, 0])
 
     def check(self, schema: Schema, n_classes: int) -> None:
-        require(len(self.curves) in (1, 2), "reference")
+        require(1 <= len(self.curves) <= MOST_SCENARIOS, "reference")
         for curves in self.curves:
             Curves.check(curves, n_classes)
         require(isinstance(self.target, str), "reference")
@@ -54,24 +58,29 @@ class Reference(Part):
 def learn_reference(
     table: Table,
     rows: Rows,
-    encoding: Any,
+    encoding: Encoding,
     committee: Committee,
-    held_out: HeldOut,
+    held_out: list[HeldOut],
     rng: Generator,
 ) -> Reference:
     """Summarise the training table and the committee's held-out probabilities."""
     schema = encoding.schema
-    curves = held_out_curves(
-        held_out,
-        rows,
-        committee,
-        lambda some: encoding(frames.rows_of(table, some)),
-        rng,
-    )
+    curves = []
+    for each in held_out:
+        encode = partial(_encoded_as, each.scenario, encoding, table)
+        curves.append(held_out_curves(each, rows, committee, encode, rng))
     if is_too_wide(schema):  # So wide a table may be sparse, and must stay so.
         return Reference(curves)
     drawn = _draw_sample(schema, rows.weights, rng)
     return _with_columns(curves, schema, schema.read, table, drawn, rng)
+
+
+def _encoded_as(
+    scenario: Scenario, encoding: Encoding, table: Table, rows: Indices
+) -> Matrix:
+    """Encode some training rows as if they were new rows of this kind."""
+    values = encoding.read(frames.rows_of(table, rows))
+    return encoding.encode(values, scenario)
 
 
 def reference_of_rule(

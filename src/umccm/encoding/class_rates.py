@@ -7,19 +7,15 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from umccm.core.arrays import Bits, Indices, Points
+from umccm.core.arrays import Indices, Points
 from umccm.core.graph import Tensor
 from umccm.core.parts import require, require_array
-from umccm.encoding.step import (
-    Learnt,
-    OutOfFold,
-    Step,
-    TrainingTable,
-    require_columns,
-)
+from umccm.encoding.codes import CategoryCodes, Codes, NumberCodes
+from umccm.encoding.step import Learnt, Step, TrainingTable
 from umccm.encoding.target_encoding import RatedColumn
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
+from umccm.roles.holding_out import HoldOut, Scenario
 from umccm.roles.splits import Splits
 
 # A column of at most FEW_CATEGORIES gets indicators, and one of over MANY_CATEGORIES
@@ -27,7 +23,6 @@ from umccm.roles.splits import Splits
 FEW_CATEGORIES = 10
 MANY_CATEGORIES = 100
 RARE_ROWS_PER_INDICATOR = 50
-RETURNING_SHARE = 0.5  # of the training rows, if a column's values may be new or return
 
 
 @dataclass(frozen=True)
@@ -35,37 +30,44 @@ class ClassRates(Step):
     """The target encoding of one column: a rate for each class, then a frequency."""
 
     tag = "class-rates"
-    column: int
-    table: Points  # a row for each category, and a last one for the unknown
+    codes: Codes
+    table: Points  # a row for each code, and a last one for the unknown
 
     @classmethod
     def learn(cls, table: TrainingTable, earlier: Sequence[Step]) -> list[Learnt]:
-        return [
-            Learnt(cls(column, rated.table()), out_of_fold(table, column, rated))
-            for column, rated in rated_columns(table).items()
-        ]
+        if table.validation is None:
+            return []
+        splits, found = table.validation.splits, []
+        for codes in rated_codes(table):
+            rated = rated_column(table, codes)
+            step = cls(codes, rated.table())
+            found.append(Learnt(step, partial(out_of_fold_rates, rated, splits)))
+        return found
 
     @property
     def inputs(self) -> list[int]:
-        return [self.column]
+        return [self.codes.column]
 
     @property
     def sources(self) -> Indices:
-        return np.full((self.table.shape[1], 1), self.column)
+        return np.full((self.table.shape[1], 1), self.codes.column)
 
     def names(self, schema: Schema, given: Sequence[str]) -> list[str]:
-        return rate_names(given[self.column], self.width)
+        return rate_names(given[self.codes.column], self.width)
 
     def transform(self, values: Values) -> Points:
-        codes: Indices = values[self.column]
-        return self.table.take(codes, axis=0)
+        return self.table.take(self.codes(values), axis=0)
 
     def export(self, read: Mapping[int, Tensor]) -> Tensor:
-        return read[self.column].rows_of(self.table).reshape(self.width)
+        return self.codes.export(read).rows_of(self.table).reshape(self.width)
+
+    def is_blank_in(self, scenario: Scenario, schema: Schema) -> bool:
+        return scenario.is_new and self.codes.column == schema.grouped_by
 
     def check(self, schema: Schema) -> None:
-        require_columns(self.inputs, schema.categorical)
-        require_table(self.table, len(schema.categories[self.column]))
+        require(isinstance(self.codes, Codes), "codes")
+        self.codes.check(schema)
+        require_table(self.table, self.codes.count(schema))
 
 
 def require_table(table: Points, n_codes: int) -> None:
@@ -80,40 +82,45 @@ def rate_names(subject: str, width: int) -> list[str]:
     return [*rates, f"{subject}_frequency"]
 
 
-def rated_columns(table: TrainingTable) -> dict[int, RatedColumn]:
-    """Return the category columns that have too many values for indicators."""
-    if table.labels is None:
-        return {}
-    rows, categories = table.labels.rows, table.schema.categories
+def rated_categories(table: TrainingTable) -> list[int]:
+    """Return the category columns that get class rates in place of indicators.
+
+    They are those of too many values, and the unit: a new one has no indicator.
+    """
+    if table.validation is None:
+        return []
+    rows, schema = table.validation.rows, table.schema
     n_rare = len(rows) - rows.counts.max()
     most = np.clip(n_rare / RARE_ROWS_PER_INDICATOR, FEW_CATEGORIES, MANY_CATEGORIES)
-    return {
-        column: RatedColumn(table.values[column], len(categories[column]), rows)
-        for column in table.schema.categorical.tolist()
-        if len(categories[column]) > most
-    }
+    return [
+        column
+        for column in schema.categorical.tolist()
+        if len(schema.categories[column]) > most or column == schema.grouped_by
+    ]
 
 
-def out_of_fold(table: TrainingTable, column: int, rated: RatedColumn) -> OutOfFold:
-    """Return what gives the training rows their rates, for one column."""
-    assert table.labels is not None
-    may_return = column == table.schema.grouped_by
-    return partial(_cross_fitted, rated, table.labels.splits, may_return)
+def rated_codes(table: TrainingTable) -> list[Codes]:
+    """Return all that gets class rates: those categories, and coded numbers."""
+    coded = table.validation.effects.coded if table.validation else ()
+    return [
+        *(CategoryCodes(column) for column in rated_categories(table)),
+        *(NumberCodes.learn(column, table.values[column]) for column in coded),
+    ]
 
 
-def _cross_fitted(
-    rated: RatedColumn,
-    splits: Splits,
-    may_return: bool,
-    is_held_out: Bits,
-    rng: Generator,
-) -> list[Points]:
-    as_new = rated.cross_fitted(splits.keys, is_held_out, rng)
-    if not may_return:
-        return [as_new]
-    # The column gave the groups, so each of its values is new to the other folds. The
-    # learners must also see values that return.
-    as_returning = rated.cross_fitted(splits.copies, is_held_out, rng)
-    returns = ~is_held_out & (rng.random(len(as_new)) < RETURNING_SHARE)
-    as_new[returns] = as_returning[returns]
-    return [as_new, as_returning]
+def rated_column(table: TrainingTable, codes: Codes) -> RatedColumn:
+    """Return the training rows' codes, from which rates are fitted."""
+    assert table.validation is not None
+    count = codes.count(table.schema)
+    return RatedColumn(codes(table.values), count, table.validation.rows)
+
+
+def out_of_fold_rates(
+    rated: RatedColumn, splits: Splits, hold_out: HoldOut, rng: Generator
+) -> Points:
+    """Give each training row its rates from the rows that it may learn from."""
+    (keys, _), *others = hold_out.keyings(splits)
+    rates = rated.cross_fitted(keys, hold_out.is_held_out, rng)
+    for keys, applies in others:
+        rates[applies] = rated.cross_fitted(keys, hold_out.is_held_out, rng)[applies]
+    return rates

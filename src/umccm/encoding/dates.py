@@ -2,7 +2,7 @@
 
 The instant of the rows' time says which days were bad in training, and every later row
 would count as the last of them. So dates yield what recurs: their place in the day, the
-week and the year, and their distance from the rows' time.
+week and the year, and their distance from the rows' time. `trend.py` has the rest.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,10 +12,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from umccm.core.arrays import Floats, Indices, Points
+from umccm.core.arrays import Bits, Floats, Indices, Points
 from umccm.core.graph import Tensor, hstack
 from umccm.core.parts import Part, require
-from umccm.core.rows import Rows
 from umccm.encoding.curves import QuantileCurves
 from umccm.encoding.step import (
     Learnt,
@@ -24,17 +23,11 @@ from umccm.encoding.step import (
     TrainingTable,
     require_columns,
 )
-from umccm.parsing.dates import DAY, HOUR, YEAR, names_a_birth
+from umccm.parsing.dates import DAY, HOUR, YEAR
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
+from umccm.roles.effects import recurs
 from umccm.roles.patterns import follows, reach
-from umccm.roles.splits import time_blocks
-
-LEAST_CYCLES = 2  # A part of a cycle that has not come round again is an instant.
-N_ERAS = 16
-LIFETIME = 15 * YEAR  # Whole days over so long a range are more likely births.
-IN_ORDER = 0.8  # the excess of steps one way, as a share of all steps between rows
-LEAST_TREND = 0.45  # correlation between the class shares of neighbouring blocks
 
 WEEK = 7 * DAY
 _WEEKDAY_OF_1970 = 3  # It began on a Thursday, and Monday is 0.
@@ -83,7 +76,9 @@ class DatePart(Part):
     column: int
     name: str  # a part of the calendar, "span" or "era"
     time: int = 0  # A span is the seconds since this column.
-    era: float = 1.0  # An era is so many seconds long.
+    era: float = (
+        1.0  # An era is so many seconds long. Only models of format 2 have one.
+    )
 
     @classmethod
     def span(cls, schema: Schema, column: int) -> Self:
@@ -186,38 +181,43 @@ def columns_with_instants(table: TrainingTable) -> list[int]:
 def _useful_parts(table: TrainingTable) -> list[DatePart]:
     """Decide what each date yields."""
     schema, values = table.schema, table.values
-    rows = table.labels.rows if table.labels else None
+    rows = table.validation.rows if table.validation else None
+    is_rare = None if rows is None else rows.labels != rows.counts.argmax()
     dates, clocks = _dates(schema), _clocks(table)
     parts = [
         DatePart(column, name)
         for column in dates
-        for name in _calendar_parts(values[column])
-        # The part of a cycle in which all rare rows fell, once, only names that burst.
-        if column not in clocks or _rare_reach(values[column], rows) >= _CYCLES[name]
+        for name in _recurring_parts(values[column], is_rare, column in clocks)
     ]
     if not clocks or (time := clocks[0]) not in dates:
         return parts
     spans = [DatePart.span(schema, column) for column in dates if column != time]
-    parts += [span for span in spans if _tells_more(span(values), values[time])]
-    if _is_attribute(values[time], schema.titles[time], rows):
-        parts.append(DatePart(time, "era", era=reach(values[time]) / N_ERAS or 1.0))
-    return parts
+    return parts + [span for span in spans if _tells_more(span(values), values[time])]
 
 
-def _rare_reach(seconds: Floats, rows: Rows | None) -> float:
-    """Return how long it is from the first to the last row of the rarer classes."""
-    return reach(seconds[rows.labels != rows.counts.argmax()] if rows else seconds)
+def _recurring_parts(
+    seconds: Floats, is_rare: Bits | None, is_clock: bool
+) -> Iterator[str]:
+    """Yield the parts of the calendar that vary, and whose cycles come round again."""
+    is_known = np.isfinite(seconds)
+    seconds = seconds[is_known]
+    is_rare = None if is_rare is None else is_rare[is_known]
+    for name, cycle in _CYCLES.items():
+        # The part of a cycle in which all rare rows fell, once, only names that burst.
+        if is_clock and is_rare is not None and reach(seconds[is_rare]) < cycle:
+            continue
+        if recurs(seconds, cycle, is_rare) and _varies(seconds, name):
+            yield name
 
 
-def _calendar_parts(seconds: Floats) -> Iterator[str]:
-    seconds, longest = seconds[np.isfinite(seconds)], reach(seconds) / LEAST_CYCLES
-    if longest >= DAY and np.ptp(seconds % DAY):
-        yield "hour"
-    # Among the firsts of months, say, the weekday would only tell one from another.
-    if longest >= 7 * DAY and np.diff(np.unique(seconds // DAY)).min() < 7:
-        yield "weekday"
-    if longest >= YEAR and np.ptp(_month(np.unique(seconds // DAY) * DAY)):
-        yield "month"
+def _varies(seconds: Floats, name: str) -> bool:
+    """Whether some dates differ in a part of the calendar, and not just by accident."""
+    if name == "hour":
+        return bool(np.ptp(_hour(seconds)))
+    days = np.unique(seconds // DAY)
+    if name == "weekday":  # Among the firsts of months, it would only tell them apart.
+        return bool(np.diff(days).min() < 7)
+    return bool(np.ptp(_month(days * DAY)))
 
 
 def _tells_more(span: Floats, time: Floats) -> bool:
@@ -225,27 +225,3 @@ def _tells_more(span: Floats, time: Floats) -> bool:
     if not reach(span):  # Its being missing may still tell.
         return 0 < int(np.isfinite(span).sum()) < len(span)
     return not follows(span, time)
-
-
-def _is_attribute(time: Floats, name: str, rows: Rows | None) -> bool:
-    """Whether the time describes a row, as a birth does, so that it will recur."""
-    if names_a_birth(name):
-        return True
-    known = np.flatnonzero(np.isfinite(time))
-    steps = np.sign(np.diff(time[known]))
-    is_in_order = abs(steps.sum()) >= IN_ORDER * abs(steps).sum()
-    if is_in_order or np.ptp(time[known] % DAY):
-        return False  # It has times of day, or follows the rows: it is the clock.
-    is_long = bool(np.ptp(time[known]) > LIFETIME)
-    if rows is None:
-        return is_long
-    blocks, rows = time_blocks(time[known]), rows[known]
-    shares = np.zeros((blocks.max() + 1, rows.n_classes))
-    np.add.at(shares, (blocks, rows.labels), rows.weights)
-    shares = shares[shares.any(axis=1)]
-    # The latest rows may just lack their labels, so a trend has to show before them.
-    shares = shares[: len(shares) if is_long else 3 * len(shares) // 4 + 1]
-    shares = np.sqrt(shares / shares.sum(axis=1, keepdims=True))
-    shares -= shares.mean(axis=0)
-    agreement, spread = np.vdot(shares[1:], shares[:-1]), np.vdot(shares, shares)
-    return bool(agreement > (0 if is_long else LEAST_TREND) * spread)

@@ -12,7 +12,7 @@ from umccm.core.arrays import Indices, Matrix, Points
 from umccm.core.compiling import kernel
 from umccm.core.graph import Tensor, hstack
 from umccm.core.parts import require
-from umccm.encoding.class_rates import rated_columns
+from umccm.encoding.class_rates import rated_categories
 from umccm.encoding.step import (
     INDICATOR,
     MOST_HEIGHT,
@@ -47,12 +47,14 @@ class Indicators(SeparableStep):
 
     @classmethod
     def learn(cls, table: TrainingTable, earlier: Sequence[Step]) -> list[Learnt]:
-        n_rows, rated = len(table.values), rated_columns(table)
+        n_rows, rated = len(table.values), rated_categories(table)
         chosen = {}
         for column in table.schema.categorical.tolist():
             codes = table.values[column]
             n_categories = len(table.schema.categories[column])
             counts = np.bincount(codes[codes >= 0], minlength=n_categories)
+            if column == table.schema.grouped_by and column in rated:
+                continue  # Its values may all be new.
             if column in rated:
                 common = np.flatnonzero(counts >= COMMON_SHARE * n_rows)
             else:

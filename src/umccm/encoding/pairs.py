@@ -6,6 +6,7 @@ so, and trees cannot work it out for a thousand lecturers.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -15,21 +16,23 @@ from umccm.core.arrays import Bits, Indices, Points
 from umccm.core.graph import Tensor, where
 from umccm.core.parts import require, require_array
 from umccm.encoding.class_rates import (
-    out_of_fold,
+    ClassRates,
+    out_of_fold_rates,
     rate_names,
-    rated_columns,
     require_table,
 )
+from umccm.encoding.codes import Codes
 from umccm.encoding.step import (
     Learnt,
     SeparableStep,
     Step,
     TrainingTable,
-    require_columns,
 )
 from umccm.encoding.target_encoding import RatedColumn
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
+from umccm.roles.holding_out import Scenario
+from umccm.roles.validation import Validation
 
 N_LEVELS = 8  # into which the second column is cut, at most
 MOST_PAIRS = 3
@@ -42,58 +45,66 @@ _TINY = 1e-9  # keeps an empty level or category from dividing by zero
 
 @dataclass(frozen=True)
 class PairRates(Step):
-    """The target encoding of each category of `column`, at each level of `other`."""
+    """The target encoding of each category at each level of `other`."""
 
     tag = "pair-rates"
-    column: int
+    codes: Codes
     other: Step  # with one output
     borders: Points  # between the levels of that output
     table: Points  # a row for each category and level, and a last one for the unknown
 
     @classmethod
     def learn(cls, table: TrainingTable, earlier: Sequence[Step]) -> list[Learnt]:
-        rated, found = rated_columns(table), []
-        for _, column, other, borders in _best_pairs(table, rated, earlier):
-            single = rated[column]
-            cells = _cells(single.codes, other.transform(table.values)[:, 0], borders)
-            n_cells = single.n_categories * (len(borders) + 1)
-            paired = RatedColumn(cells, n_cells, single.rows, least_rows=1)
-            step = cls(column, other, borders, paired.table())
-            found.append(Learnt(step, out_of_fold(table, column, paired)))
+        if table.validation is None:
+            return []
+        found = []
+        for _, codes, other, borders in _best_pairs(table, table.validation, earlier):
+            levels_of = other.transform(table.values)[:, 0]
+            cells = _cells(codes(table.values), levels_of, borders)
+            n_cells = codes.count(table.schema) * (len(borders) + 1)
+            paired = RatedColumn(cells, n_cells, table.validation.rows, least_rows=1)
+            out_of_fold = partial(out_of_fold_rates, paired, table.validation.splits)
+            found.append(
+                Learnt(cls(codes, other, borders, paired.table()), out_of_fold)
+            )
         return found
 
     @property
     def inputs(self) -> list[int]:
-        return sorted({self.column, *self.other.inputs})
+        return sorted({self.codes.column, *self.other.inputs})
 
     @property
     def sources(self) -> Indices:
-        both = [self.column, *self.other.sources[0]]
+        both = [self.codes.column, *self.other.sources[0]]
         return np.tile(both, (self.table.shape[1], 1))
 
     def names(self, schema: Schema, given: Sequence[str]) -> list[str]:
         (other,) = self.other.names(schema, given)
-        return rate_names(f"{given[self.column]}_by_{other}", self.width)
+        return rate_names(f"{given[self.codes.column]}_by_{other}", self.width)
 
     def transform(self, values: Values) -> Points:
         other = self.other.transform(values)[:, 0]
-        cells = _cells(values[self.column], other, self.borders)
+        cells = _cells(self.codes(values), other, self.borders)
         return self.table.take(cells, axis=0)
 
     def export(self, read: Mapping[int, Tensor]) -> Tensor:
-        codes = read[self.column]
+        codes = self.codes.export(read)
         is_above = self.other.export(read).apply("Greater", self.borders, dtype=bool)
         level = is_above.astype(np.int64).reduce("Sum")
         cells = where(codes < 0, codes, codes * (len(self.borders) + 1) + level)
         return cells.rows_of(self.table).reshape(self.width)
 
+    def is_blank_in(self, scenario: Scenario, schema: Schema) -> bool:
+        return scenario.is_new and self.codes.column == schema.grouped_by
+
     def check(self, schema: Schema) -> None:
-        require_columns([self.column], schema.categorical)
+        require(isinstance(self.codes, Codes), "codes")
+        self.codes.check(schema)
         require(isinstance(self.other, SeparableStep), "step")
         self.other.check(schema)
         require(self.other.width == 1, "step")
         require_array(self.borders, np.float32, len(self.borders))
-        n_categories = len(schema.categories[self.column])
+        n_categories = self.codes.count(schema)
         require_table(self.table, n_categories * (len(self.borders) + 1))
 
 
@@ -105,18 +116,19 @@ def _cells(codes: Indices, other: Points, borders: Points) -> Indices:
 
 class _Pair(NamedTuple):
     evidence: float
-    column: int
+    codes: Codes
     other: Step
     borders: Points
 
 
 def _best_pairs(
-    table: TrainingTable, rated: dict[int, RatedColumn], earlier: Sequence[Step]
+    table: TrainingTable, validation: Validation, earlier: Sequence[Step]
 ) -> list[_Pair]:
-    """Try each rated column with the outputs of the earlier steps."""
-    if table.labels is None or not rated:
+    """Try each column that has class rates with the outputs of the earlier steps."""
+    rated = [step.codes for step in earlier if isinstance(step, ClassRates)]
+    if not rated:
         return []
-    rows, splits = table.labels
+    rows, splits = validation.rows, validation.splits
     rng = np.random.default_rng(0)
     some = np.sort(rng.permutation(len(rows))[:JUDGED_ROWS])
     is_rare = rows.labels[some] != rows.counts.argmax()
@@ -124,14 +136,16 @@ def _best_pairs(
     halves = half_of_key[splits.keys[some]]
 
     pairs = []
-    others = _outputs_that_vary(earlier, table.values.take(some))
+    sample = table.values.take(some)
+    sampled_codes = [codes(sample) for codes in rated]
+    others = _outputs_that_vary(earlier, sample)
     for other, output, borders in islice(others, MOST_PAIRS_TRIED // len(rated)):
-        for column, single in rated.items():
-            shape = (single.n_categories + 1, len(borders) + 1)
+        for codes, sampled in zip(rated, sampled_codes, strict=True):
+            shape = (codes.count(table.schema) + 1, len(borders) + 1)
             if shape[0] * shape[1] <= MOST_PAIR_CELLS:
-                cells = _cells(single.codes[some], output, borders)
+                cells = _cells(sampled, output, borders)
                 evidence = _evidence(cells, shape, is_rare, halves)
-                pairs.append(_Pair(evidence, column, other, borders))
+                pairs.append(_Pair(evidence, codes, other, borders))
     pairs.sort(key=lambda pair: -pair.evidence)
     return [pair for pair in pairs[:MOST_PAIRS] if pair.evidence > LEAST_EVIDENCE]
 

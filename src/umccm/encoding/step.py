@@ -6,24 +6,17 @@ from typing import ClassVar, NamedTuple, Self
 
 from numpy.random import Generator
 
-from umccm.core.arrays import Bits, Indices, Matrix, Points
+from umccm.core.arrays import Indices, Matrix, Points
 from umccm.core.graph import Tensor
 from umccm.core.parts import Part, require
-from umccm.core.rows import Rows
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
-from umccm.roles.splits import Splits
+from umccm.roles.holding_out import HoldOut, Scenario
+from umccm.roles.validation import Validation
 
 # The height of an indicator. It puts two categories two standard deviations apart.
 INDICATOR = 2**0.5
 MOST_HEIGHT = 10  # that a model file may give an indicator, or a scaled value
-
-
-class Labels(NamedTuple):
-    """The training rows' classes, and which rows stay together."""
-
-    rows: Rows
-    splits: Splits
 
 
 class TrainingTable(NamedTuple):
@@ -31,13 +24,12 @@ class TrainingTable(NamedTuple):
 
     schema: Schema
     values: Values
-    labels: Labels | None  # `TableEncoder` may be fitted without.
+    validation: Validation | None  # `TableEncoder` may be fitted without labels.
 
 
 # Given which rows are held out, it returns a step's outputs for the training table, so
-# that no row's label has reached its own. A second array, if there is one, has the
-# held-out rows as they would be if their group had been trained on.
-OutOfFold = Callable[[Bits, Generator], list[Points]]
+# that no row's label has reached its own.
+OutOfFold = Callable[[HoldOut, Generator], Points]
 
 
 class Learnt(NamedTuple):
@@ -90,6 +82,10 @@ class Step(Part, ABC):
     @abstractmethod
     def check(self, schema: Schema) -> None:
         """Refuse a step from a model file that does not fit the schema, or itself."""
+
+    def is_blank_in(self, scenario: Scenario, schema: Schema) -> bool:
+        """Whether every new row of this kind gets zeros, as unknown values do."""
+        return False
 
     @property
     def width(self) -> int:

@@ -8,6 +8,7 @@ from umccm.encoding.numbers import MissingFlags, Numbers
 from umccm.encoding.pairs import PairRates
 from umccm.encoding.sparse import Scaling
 from umccm.encoding.step import Step
+from umccm.encoding.trend import Trend
 
 # The kinds of step, in the order in which they are learnt. Each sees those before it.
 STEPS: list[type[Step]] = [
@@ -17,6 +18,7 @@ STEPS: list[type[Step]] = [
     Indicators,
     ClassRates,
     PairRates,
+    Trend,
     Constant,
 ]
 STEPS_FOR_SPARSE_INPUT: list[type[Step]] = [Scaling]

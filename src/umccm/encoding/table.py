@@ -13,7 +13,8 @@ from umccm.core.graph import Tensor, hstack
 from umccm.core.parts import Part, require
 from umccm.encoding.step import SeparableStep, Step
 from umccm.parsing.schema import Schema
-from umccm.parsing.values import ColumnBlock, Values
+from umccm.parsing.values import Values
+from umccm.roles.holding_out import Scenario
 
 
 @dataclass(frozen=True)
@@ -41,15 +42,23 @@ class Encoding(Part):
     def read(self, table: Table) -> Values:
         """Read a table from `Schema.aligned`, and refuse infinite numbers."""
         if self.takes_sparse and sparse.issparse(table):
-            values = sparse_values(self.schema, table)
+            values = Values.of_sparse(table)
         else:
             values = self.schema.read(table)
         refuse_infinity(self.schema, values)
         return values
 
-    def encode(self, values: Values) -> Matrix:
-        """Encode what the schema has read of a table."""
-        return side_by_side([step.transform(values) for step in self.steps])
+    def encode(self, values: Values, scenario: Scenario | None = None) -> Matrix:
+        """Encode what the schema has read of a table.
+
+        With a `scenario`, training's own rows are made to look like new ones.
+        """
+        outputs = [step.transform(values) for step in self.steps]
+        if scenario is not None:
+            for step, own in zip(self.steps, outputs, strict=True):
+                if step.is_blank_in(scenario, self.schema):
+                    own[:] = 0
+        return side_by_side(outputs)
 
     def names(self, given: Sequence[str]) -> list[str]:
         """Name the encoded columns, after the names `given` to the user's."""
@@ -99,11 +108,6 @@ def side_by_side(matrices: list[Matrix]) -> Matrix:
     if all(type(matrix) is np.ndarray for matrix in matrices):
         return np.concatenate(matrices, axis=1)
     return sparse.hstack(matrices, "csr")
-
-
-def sparse_values(schema: Schema, matrix: Table) -> Values:
-    """Return the values of a sparse matrix, without making it dense."""
-    return Values((ColumnBlock(schema.measured, matrix),))
 
 
 def refuse_infinity(schema: Schema, values: Values) -> None:

@@ -1,7 +1,7 @@
 """Learn a table's encoding, and encode it so that no label leaks."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,15 +9,16 @@ from joblib import Parallel, delayed
 from numpy.random import Generator
 from scipy import sparse
 
-from umccm.core.arrays import Bits, Matrix, Table
+from umccm.core.arrays import Matrix, Table
 from umccm.core.matrices import batches
 from umccm.core.rows import Rows
-from umccm.encoding.step import Labels, Learnt, OutOfFold, Step, TrainingTable
+from umccm.encoding.step import Learnt, OutOfFold, Step, TrainingTable
 from umccm.encoding.steps import STEPS, STEPS_FOR_SPARSE_INPUT
-from umccm.encoding.table import Encoding, refuse_infinity, side_by_side, sparse_values
+from umccm.encoding.table import Encoding, refuse_infinity, side_by_side
 from umccm.parsing.values import Values
 from umccm.roles.assignment import learn_schema
-from umccm.roles.splits import Splits, burst_notes, find_splits
+from umccm.roles.holding_out import TRAINED, HoldOut
+from umccm.roles.validation import Validation, plan_validation
 
 
 @dataclass(frozen=True)
@@ -26,24 +27,23 @@ class EncodedTable:
 
     X: Matrix  # the outputs of the steps that saw no labels
     out_of_fold: list[OutOfFold]  # those of the others
-    rows: Rows
-    splits: Splits
+    validation: Validation
 
-    def matrices(self, is_held_out: Bits, rng: Generator) -> list[Matrix]:
+    @property
+    def rows(self) -> Rows:
+        """The rows' classes, weights and groups."""
+        return self.validation.rows
+
+    def matrix(self, rng: Generator, hold_out: HoldOut | None = None) -> Matrix:
         """Return the matrix; no held-out label has reached a training row's outputs.
 
-        If a column's values may return, a second matrix takes the held-out rows for
-        returning.
+        By default it is for a learner that is fitted on all of the rows.
         """
-        outputs = [step(is_held_out, rng) for step in self.out_of_fold]
-        matrices = [side_by_side([self.X, *(each[0] for each in outputs)])]
-        if is_held_out.any() and any(len(each) > 1 for each in outputs):
-            matrices.append(side_by_side([self.X, *(each[-1] for each in outputs)]))
-        return matrices
-
-    def matrix(self, rng: Generator) -> Matrix:
-        """Return the matrix for a learner that is fitted on all of the rows."""
-        return self.matrices(np.zeros(len(self.rows), bool), rng)[0]
+        if hold_out is None:
+            all_trained = np.full(len(self.rows), TRAINED)
+            hold_out = HoldOut.of(all_trained, self.validation.scenarios, rng)
+        outputs = [step(hold_out, rng) for step in self.out_of_fold]
+        return side_by_side([self.X, *outputs])
 
 
 def encode_for_training(
@@ -58,30 +58,25 @@ def encode_for_training(
     fitted = [each.step for each in learnt if each.out_of_fold is not None]
     encoding = Encoding(training.schema, plain + fitted)
     X = _encoded_in_batches(plain, training.values, n_jobs)
-    if training.labels is None:
+    if training.validation is None:
         return encoding, X
     out_of_fold = [each.out_of_fold for each in learnt if each.out_of_fold is not None]
-    return encoding, EncodedTable(X, out_of_fold, *training.labels)
+    return encoding, EncodedTable(X, out_of_fold, training.validation)
 
 
 def _read(table: Table, rows: Rows | None, column_kinds: Any) -> TrainingTable:
-    labels = None if rows is None else rows.labels
-    as_given = rows is None or rows.is_grouped  # Then no groups are looked for.
-    schema, values, groups, notes, _ = learn_schema(
-        table, labels, column_kinds, as_given
-    )
-    if rows is not None and "time" in schema.kinds:
-        notes = notes + burst_notes(values[schema.kinds.index("time")], rows)
-    for note in notes:
-        warnings.warn(note, stacklevel=4)
-    is_sparse = values is None
-    values = sparse_values(schema, table) if is_sparse else values
-    refuse_infinity(schema, values)
+    """Read the columns, decide what they are for, and warn of each guess."""
     if rows is None:
-        return TrainingTable(schema, values, None)
-    splits = find_splits(rows, schema, table if is_sparse else values, groups)
-    rows = replace(rows, groups=splits.groups)
-    return TrainingTable(schema, values, Labels(rows, splits))
+        found = learn_schema(
+            table, None, column_kinds, has_groups=True
+        )  # None are needed.
+    else:
+        found = learn_schema(table, rows.labels, column_kinds, rows.is_grouped)
+    refuse_infinity(found.schema, found.values)
+    validation = None if rows is None else plan_validation(found, rows)
+    for note in found.notes + (validation.notes if validation else []):
+        warnings.warn(note, stacklevel=4)
+    return TrainingTable(found.schema, found.values, validation)
 
 
 def _learn_steps(table: TrainingTable, kinds: list[type[Step]]) -> list[Learnt]:

@@ -16,7 +16,8 @@ from umccm.core.sampling import cross_fitting_folds
 from umccm.experiments.dataset import Dataset
 from umccm.parsing.frames import as_table
 from umccm.roles.assignment import learn_schema
-from umccm.roles.splits import Splits, find_splits
+from umccm.roles.splits import Splits
+from umccm.roles.validation import splits_of
 
 TrainAndTest: TypeAlias = tuple[Indices, Indices]  # row numbers
 
@@ -56,8 +57,7 @@ def _find_related_rows(dataset: Dataset) -> Splits | None:
         learnt = learn_schema(table, rows.labels, None, rows.is_grouped)
     except (ValueError, TypeError):
         return None  # The user's own methods may still take it.
-    values = table if learnt.values is None else learnt.values
-    return find_splits(rows, learnt.schema, values, learnt.groups)
+    return splits_of(learnt, rows)
 
 
 def _groups_to_deal(

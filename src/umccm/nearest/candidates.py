@@ -11,6 +11,7 @@ from umccm.encoding.dates import DateParts
 from umccm.encoding.numbers import Numbers
 from umccm.encoding.sparse import Scaling
 from umccm.encoding.step import Step
+from umccm.encoding.trend import Trend
 from umccm.evolution.subsets.scout import CandidatePool
 from umccm.nearest.distance import mean_terms
 from umccm.nearest.scales import APART, MISSING, Scale
@@ -111,9 +112,9 @@ def _features(
             for j in step.columns:
                 found.append((j, "days" if schema.is_date[j] else "number"))
         elif isinstance(step, DateParts):
-            for part in step.parts:
-                # An era is a stretch of days, and a scale has marks of its own.
-                found.append((part.column, "days" if part.name == "era" else part.name))
+            found += [(part.column, part.name) for part in step.parts]
+        elif isinstance(step, Trend):
+            found.append((step.codes.column, "trend"))
     # The classifier has more columns than are offered here.
     found = [(j, reading) for j, reading in found if schema.kinds[j] not in UNUSED]
 

@@ -31,6 +31,7 @@ def narrowed(schema: Schema, columns: Collection[int]) -> Schema:
     return replace(
         schema,
         kinds=kinds,
+        returning=[j for j in schema.returning if j in columns],
         reasons=reasons,
         known=[known for j, known in pairs if j in columns],
         settings=schema.settings.renamed(same_titles),

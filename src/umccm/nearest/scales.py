@@ -25,7 +25,9 @@ from umccm.parsing.values import Values
 MISSING = -2.0  # the coordinate of a missing value, and of an unlisted category
 APART = 2.0  # between the coordinates of categories that are only the same or different
 
-DATE_READINGS = (*CALENDAR_PARTS, "days", "span")  # The last two are in days.
+# The last three are in days. A trend is missing beyond its marks: a later row is then
+# equally far from all prototypes, and is not taken for the last day seen.
+DATE_READINGS = (*CALENDAR_PARTS, "days", "trend", "span")
 CATEGORY_READINGS = ("category", "ranked category")
 
 
@@ -54,7 +56,8 @@ class Scale(Part):
         if self.reading == "span":
             return DatePart.span(schema, self.column)(columns) / DAY
         own = columns[self.column]
-        return own / DAY if self.reading == "days" else own
+        is_in_days = self.reading in ("days", "trend") and schema.is_date[self.column]
+        return own / DAY if is_in_days else own
 
     def coordinates(self, feature: Any) -> Floats:
         """Return the coordinates of what `read` gave."""
@@ -62,7 +65,12 @@ class Scale(Part):
             return np.asarray(self._by_code.take(feature))
         # A strided or read-only array would be compiled anew.
         numbers = np.require(feature, float, ["C_CONTIGUOUS", "WRITEABLE"])
-        return _interpolate(numbers, self.marks)
+        coordinates = _interpolate(numbers, self.marks)
+        if self.reading == "trend":
+            coordinates[(numbers < self.marks[0]) | (numbers > self.marks[-1])] = (
+                MISSING
+            )
+        return coordinates
 
     @cached_property
     def _by_code(self) -> Floats:
@@ -78,6 +86,9 @@ class Scale(Part):
             return where(feature.is_nan(), MISSING, feature.zeros_like(float))
         steps = np.linspace(0, 1, len(self.marks))
         coordinates = interpolated(feature, self.marks[None], steps[None])
+        if self.reading == "trend":
+            is_within = feature.clip(self.marks[0], self.marks[-1]).equals(feature)
+            coordinates = where(is_within.apply("Not"), MISSING, coordinates)
         return where(feature.is_nan(), MISSING, coordinates)
 
     def check(self, schema: Schema) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,8 @@ from umccm.parsing.merging import variants_of
 from umccm.parsing.settings import ReadSettings
 
 Kind = Literal["number", "date", "time", "category", "group", "ignored"]
+DeclaredKind = Kind | Literal["returning"]  # a category whose values will come back
+DECLARED_KINDS = (*get_args(Kind), "returning")
 MEASURED = ("number", "date", "time")  # The kinds whose values are numbers.
 UNUSED = ("group", "ignored")  # The kinds that are not learnt from.
 # The first rows mostly settle a question about a column, and spare a pass over all.
@@ -29,6 +31,7 @@ class ParsedColumn:
     source: pd.Series  # As it was given.
     declared: Kind | None = None  # The kind that the user gave it.
     is_kept: bool = False  # The user wants it as a feature, whatever it looks like.
+    is_returning: bool = False  # The user says that its categories will come back.
     has_heading: bool = True  # Or else a file's reader made its name up.
     numbers: Floats | None = None  # Dates are in seconds since 1970.
     is_date: bool = False

@@ -1,6 +1,7 @@
 """Dates: their zones, and the numbers that stand for them."""
 
 import re
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -71,7 +72,9 @@ def offsets_in(zone: str) -> Floats:
 
 def wall_clock(instants: Dates, zone: str) -> Dates:
     """Return what the clocks of a named zone show at these times in UTC."""
-    local = pd.DatetimeIndex(instants, tz="UTC").tz_convert(zone).tz_localize(None)
+    # Given only a name, pandas 2 takes pytz's rules, whose summer time ends in 2037.
+    rules = ZoneInfo(zone) if "/" in zone or zone.isalnum() else zone
+    local = pd.DatetimeIndex(instants, tz="UTC").tz_convert(rules).tz_localize(None)
     return np.asarray(local, DATE_TYPE)
 
 

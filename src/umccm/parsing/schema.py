@@ -33,6 +33,7 @@ class Schema(Part):
     time_is_date: bool = True  # or else a plain number, with no calendar
     from_file: bool = False  # whether the table came from `read_table`
     grouped_by: int = -1  # the position of the column that gave the groups
+    returning: list[int] = field(default_factory=list)  # categories that will come back
 
     @cached_property
     def measured(self) -> Indices:
@@ -117,6 +118,7 @@ class Schema(Part):
             names=[self.titles[j] for j in kept],
             reasons=[self.reasons[j] for j in kept] if self.reasons else [],
             grouped_by=kept.index(self.grouped_by) if self.grouped_by in kept else -1,
+            returning=[kept.index(j) for j in self.returning],
         )
 
     def aligned(self, X: Table, owner: str = "the model") -> Table:
@@ -196,6 +198,7 @@ class Schema(Part):
         require(len(set(self.names)) == len(self.names), "column names")
         require({type(self.time_is_date), type(self.from_file)} == {bool}, "schema")
         require(self.grouped_by in range(-1, width), "groups")
+        require(set(self.returning) <= set(self.categorical.tolist()), "categories")
         require(len(self.known) == len(self.categorical), "categories")
         for known in self.known:
             Categories.check(known)

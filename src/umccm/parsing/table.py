@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Integral
-from typing import Any, get_args
+from typing import Any
 
 import pandas as pd
 import pyarrow.compute as pc
@@ -14,7 +14,7 @@ from umccm.core.checks import checked_choice
 from umccm.core.messages import advised
 from umccm.parsing import dates, frames
 from umccm.parsing.cells import Texts, cells_of, floats_of, has_number_type
-from umccm.parsing.columns import MEASURED, Kind, ParsedColumn
+from umccm.parsing.columns import DECLARED_KINDS, MEASURED, DeclaredKind, ParsedColumn
 from umccm.parsing.merging import as_categories, merged_note
 from umccm.parsing.names import find
 from umccm.parsing.parser import ValueParser
@@ -29,7 +29,7 @@ class FileHints:
     """What the reader of a file knew, and the types of its frame do not say."""
 
     settings: ReadSettings = field(default_factory=ReadSettings)
-    column_kinds: dict[str, Kind] = field(default_factory=dict)
+    column_kinds: dict[str, DeclaredKind] = field(default_factory=dict)
     keep: list[str] = field(default_factory=list)
     # Categoricals that were plain text in the file. The user chose any others.
     undeclared: list[str] = field(default_factory=list)
@@ -105,7 +105,7 @@ def parse_table(
 
 def _declared_kinds(
     column_kinds: Any, names: list[str], width: int
-) -> tuple[dict[int, Kind], dict[int, str]]:
+) -> tuple[dict[int, DeclaredKind], dict[int, str]]:
     """Check `column_kinds`. Return its kinds and its date patterns, by position."""
     if column_kinds is None:
         return {}, {}
@@ -114,14 +114,14 @@ def _declared_kinds(
             'column_kinds must be a dict such as {"zip": "category"}; '
             f"got {column_kinds!r}"
         )
-    kinds: dict[int, Kind] = {}
+    kinds: dict[int, DeclaredKind] = {}
     patterns: dict[int, str] = {}
     for column, kind in column_kinds.items():
         if is_pattern(kind):  # It says how dates are spelt, and not what they are for.
             check_pattern(kind)
             patterns[_position_of(column, names, width)] = kind
             continue
-        checked_choice(f"column_kinds[{column!r}]", kind, get_args(Kind))
+        checked_choice(f"column_kinds[{column!r}]", kind, DECLARED_KINDS)
         kinds[_position_of(column, names, width)] = kind
     if list(kinds.values()).count("time") > 1:
         raise ValueError(
@@ -148,7 +148,7 @@ def _position_of(column: Any, names: list[str], width: int) -> int:
 def _unparsed_columns(
     frame: pd.DataFrame,
     titles: list[str],
-    declared: dict[int, Kind],
+    declared: dict[int, DeclaredKind],
     dated: set[int],
     hints: FileHints,
 ) -> list[ParsedColumn]:
@@ -170,7 +170,12 @@ def _unparsed_columns(
         ):
             kind = "category"
         column = ParsedColumn(
-            name, source, kind, is_kept=name in kept, has_heading=name not in unheaded
+            name,
+            source,
+            declared="category" if kind == "returning" else kind,
+            is_returning=kind == "returning",
+            is_kept=name in kept,
+            has_heading=name not in unheaded,
         )
         columns.append(column)
     return columns

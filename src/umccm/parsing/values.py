@@ -29,6 +29,11 @@ class Values:
 
     blocks: tuple[ColumnBlock, ...]
 
+    @classmethod
+    def of_sparse(cls, matrix: Any) -> "Values":
+        """Return the values of a sparse matrix, without making it dense."""
+        return cls((ColumnBlock(np.arange(matrix.shape[1]), matrix),))
+
     def __len__(self) -> int:
         return int(self.blocks[0].cells.shape[0])
 

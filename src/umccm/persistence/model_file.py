@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from umccm.committee.defaults import LEARNERS
+from umccm.committee.out_of_fold import estimates_table
 from umccm.committee.predictor import Committee
 from umccm.core.arrays import Floats
 from umccm.core.parts import parts_by_tag, require
@@ -92,7 +93,10 @@ def _column_kinds(model: Any) -> list[list[Any]] | None:
 def _committee_facts(model: Any) -> dict[str, Any]:
     return {
         "feature_importances": model.feature_importances_.tolist(),
-        "oob_score": None if np.isnan(model.oob_score_) else model.oob_score_,
+        "estimates": {  # JSON has no NaN.
+            name: [None if np.isnan(score) else score for score in scores]
+            for name, *scores in model.estimates_.itertuples()
+        },
     }
 
 
@@ -151,13 +155,13 @@ def _restore_committee(
     Encoding.check(encoding)
     Committee.check(committee, encoding.width)
     _restore_shared(model, facts, encoding.schema, committee.balanced_costs, reference)
-    score = facts["oob_score"]
     model.encoding_, model.committee_ = encoding, committee
     model.feature_importances_ = shares = np.array(facts["feature_importances"], float)
     require(
         shares.shape == (model.n_features_in_,) and shares.min() >= 0, "importances"
     )
-    model.oob_score_ = np.nan if score is None else float(score)
+    model.estimates_ = estimates_table(facts["estimates"])
+    model.oob_score_ = float(model.estimates_["g_mean"].min())
     return model
 
 

@@ -9,6 +9,7 @@ from umccm.core.graph import Graph, Tensor, steps_reached, where
 from umccm.parsing import dates
 from umccm.parsing.names import shown
 from umccm.parsing.schema import Schema
+from umccm.parsing.spellings.clocks import TIME_OF_DAY
 from umccm.parsing.spellings.missing import marked_numbers
 
 FIRST_DAY, LAST_DAY = -25_567, 47_482  # of 1900 and 2100; a zone's rules in between
@@ -34,7 +35,9 @@ def declare(graph: Graph, schema: Schema, j: int, name: str) -> Input:
     if not schema.is_date[j]:
         for mark in marked_numbers(*schema.settings.missing):
             read = where(given.equals(mark), np.nan, read)
-        return Input(given, read, "A number; NaN if missing.")
+        is_hour = schema.settings.units.get(schema.titles[j]) == TIME_OF_DAY
+        meaning = "The hour of the day, with its fraction" if is_hour else "A number"
+        return Input(given, read, f"{meaning}; NaN if missing.")
     title = schema.titles[j]
     if not (zone := schema.settings.zones.get(title)):
         meaning = "Seconds from 1970-01-01 00:00 to the time as written, with no zone"

@@ -22,8 +22,7 @@ from umccm.reporting.importances import roc_auc_lost
 from umccm.reporting.intervals import Outcomes, score_table
 from umccm.reporting.results import SCORES, Evaluation
 from umccm.reporting.wording import finding
-from umccm.roles.kinds import groups_of
-from umccm.roles.splits import time_blocks
+from umccm.roles.splits import groups_of, time_blocks
 
 # Drift shows in a sample as well as in all of a huge table.
 MAX_DRIFT_ROWS = 100_000

@@ -15,18 +15,22 @@ from umccm.parsing.schema import Schema
 from umccm.parsing.settings import ReadSettings
 from umccm.parsing.table import ParsedTable, parse_table
 from umccm.parsing.values import Values
-from umccm.roles import identifiers
 from umccm.roles.columns import Column
-from umccm.roles.kinds import NO_VALUES, decide, groups_note, groups_of, left_out_note
+from umccm.roles.kinds import NO_VALUES, decide
+from umccm.roles.names import may_name_codes
+from umccm.roles.notes import guesses_notes
 from umccm.roles.number_dates import with_found_dates
+from umccm.roles.splits import groups_of
 
 
-class Learnt(NamedTuple):
+class Assignment(NamedTuple):
     """What `assign_roles` makes of a training table."""
 
     schema: Schema
-    values: Any  # its `Values`; None for a sparse matrix
-    groups: Indices | None  # a number for each row, if some rows belong together
+    values: Values
+    groups: Indices | None  # a number for each row, if a column gives groups
+    links: list[Indices]  # the same, from each identifier that a few rows share
+    guessed: list[int]  # the columns whose kind the user has left to us
     notes: list[str]  # for the estimator to warn of
     dropped: dict[str, str]  # with `drop_ignored`: why each such column is gone
 
@@ -38,7 +42,7 @@ class LearntFrame(pd.DataFrame):
     """
 
     _metadata: ClassVar = ["learnt"]  # So pandas allows the attribute.
-    learnt: Learnt
+    learnt: Assignment
 
 
 def learn_schema(
@@ -46,11 +50,11 @@ def learn_schema(
     labels: Indices | None = None,
     column_kinds: Any = None,
     has_groups: bool = False,
-) -> Learnt:
+) -> Assignment:
     """Parse a table from `frames.as_table`, and assign its roles."""
     if isinstance(table, LearntFrame):
         return table.learnt
-    parsed = parse_table(table, column_kinds, identifiers.may_name_codes)
+    parsed = parse_table(table, column_kinds, may_name_codes)
     return assign_roles(parsed, labels, has_groups)
 
 
@@ -59,7 +63,7 @@ def assign_roles(
     labels: Indices | None,
     has_groups: bool = False,
     drop_ignored: bool = False,
-) -> Learnt:
+) -> Assignment:
     """Decide what each column is for. It runs once in a fit.
 
     `labels` are class numbers. With `has_groups` the user gave groups, and none are
@@ -67,17 +71,23 @@ def assign_roles(
     """
     if not table.columns:
         return _of_numbers(table.source)
-    columns = [Column.of(with_found_dates(c, table.settings)) for c in table.columns]
+    if labels is None:
+        labels = np.zeros(table.source.shape[0], np.intp)
+    columns = [Column.of(column) for column in table.columns]
+    columns = [
+        column
+        if column.name in table.settings.durations
+        else with_found_dates(column, labels)
+        for column in columns
+    ]
     kinds_as_read = [column.kind for column in columns]
-    grouping = decide(columns, labels)
+    grouping = decide(columns, labels, has_groups)
     dropped = {}
     if drop_ignored:
         dropped = _reasons_for_ignored(columns)
         columns = [column for column in columns if column.kind != "ignored"]
     elif all(column.kind in UNUSED for column in columns):
         _use_anyway(columns, kinds_as_read)
-    if has_groups:
-        grouping = None
 
     known, codes = _categories(columns)
     titles = [column.name for column in columns]
@@ -90,18 +100,29 @@ def assign_roles(
         time_is_date=all(column.is_date for column in columns if column.kind == "time"),
         from_file=table.from_file,
         grouped_by=titles.index(grouping.name) if grouping else -1,
+        returning=[j for j, column in enumerate(columns) if column.is_returning],
     )
     values = _values(table, schema, columns, codes)
     groups = groups_of(grouping.codes) if grouping else None
-    notes = table.notes + _notes(columns, schema)
-    return Learnt(schema, values, groups, notes, dropped)
+    links = [
+        groups_of(column.codes)
+        for column in columns
+        if column.kind == "group" and column is not grouping and not column.is_declared
+    ]
+    guessed = [j for j, column in enumerate(columns) if column.may_drop and table.names]
+    notes = table.notes + guesses_notes(columns, schema)
+    return Assignment(schema, values, groups, links, guessed, notes, dropped)
 
 
-def _of_numbers(matrix: Table) -> Learnt:
+def _of_numbers(matrix: Table) -> Assignment:
     """Every column of a numeric array, or of a sparse matrix, is a number."""
     schema = Schema(["number"] * matrix.shape[1])
-    values = None if sparse.issparse(matrix) else schema.read(matrix)
-    return Learnt(schema, values, groups=None, notes=[], dropped={})
+    values = (
+        Values.of_sparse(matrix) if sparse.issparse(matrix) else schema.read(matrix)
+    )
+    return Assignment(
+        schema, values, groups=None, links=[], guessed=[], notes=[], dropped={}
+    )
 
 
 def _reasons_for_ignored(columns: list[Column]) -> dict[str, str]:
@@ -157,15 +178,3 @@ def _values(
         measured = [columns[j].numbers for j in schema.measured]
         numbers = np.array(measured, float).reshape(-1, n_rows).T
     return schema.values(numbers, np.array(codes, np.intp).reshape(-1, n_rows).T)
-
-
-def _notes(columns: list[Column], schema: Schema) -> list[str]:
-    """Tell of what was decided without the user's word."""
-    notes = [
-        left_out_note(column.name, column.reason, schema.from_file)
-        for column in columns
-        if not column.is_declared and column.reason and column.kind in (*UNUSED, "time")
-    ]
-    if schema.grouped_by >= 0 and columns[schema.grouped_by].declared != "group":
-        notes.append(groups_note(schema))
-    return notes

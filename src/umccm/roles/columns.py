@@ -1,10 +1,14 @@
 """A column while its role is being decided."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
-from umccm.parsing.columns import Kind, ParsedColumn
+from umccm.core.arrays import Floats, Indices
+from umccm.parsing.cells import may_have_lost_digits
+from umccm.parsing.columns import Kind, ParsedColumn, is_whole
 
 
 @dataclass
@@ -13,6 +17,7 @@ class Column(ParsedColumn):
 
     kind: Kind = "number"
     reason: str = ""  # Why it is left out, or is an identifier or the time.
+    doubt: str = ""  # Why the user should check a number that is learnt from.
 
     @classmethod
     def of(cls, parsed: ParsedColumn) -> "Column":
@@ -42,3 +47,28 @@ class Column(ParsedColumn):
     def values(self) -> pd.Series:
         """Its numbers, for pandas' methods, which pass over missing ones."""
         return pd.Series(self.numbers, copy=False)
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether it holds whole numbers that are not dates."""
+        return self.numbers is not None and not self.is_date and is_whole(self.numbers)
+
+    @property
+    def has_long_numbers(self) -> bool:
+        """Whether floats may have merged some of its numbers; `codes` have not."""
+        return self.numbers is not None and may_have_lost_digits(self.numbers)
+
+    @property
+    def may_be_unit(self) -> bool:
+        """Whether it may name patients, schools or the like, for all the user said."""
+        if self.is_kept or self.is_returning:
+            return False
+        is_free_number = self.kind == "number" and self.may_drop and self.is_whole
+        return self.kind == "category" or is_free_number
+
+    def cells(self, rows: Indices) -> Floats:
+        """Return some rows' numbers, or their categories' codes; NaN if missing."""
+        if self.numbers is not None:
+            return self.numbers[rows]
+        codes = self.codes[rows]
+        return np.where(codes < 0, np.nan, codes)

@@ -1,213 +1,114 @@
-"""Tell columns that identify a row or a person from columns that measure something.
+"""Find the columns that number the rows: nearly every row has a value of its own.
 
 Numbers given out class by class predict the class perfectly, and say nothing about a
-new case. Being unique or sorted proves nothing, since measurements can be both; so we
-look at the name, and for patterns that a measurement does not leave. Without labels,
-`y` is all zeros, and shows no pattern.
+new case. But a measurement can be unique too, so we look for patterns that measuring
+does not leave. Without labels, they are all zeros and show no pattern.
 """
 
-import re
-
 import numpy as np
-import pyarrow as pa
 
-from umccm.core.arrays import Floats
-from umccm.parsing.names import spaced
-from umccm.roles import patterns
-from umccm.roles.patterns import FEW, Codes
+from umccm.core.arrays import Floats, Indices
+from umccm.roles import names, patterns
+from umccm.roles.columns import Column
+from umccm.roles.patterns import FEW_VALUES, MANY_VALUES, NEARLY_ALL
 
-_PEOPLE = (
-    "applicant|client|cust|customer|employee|kunde|kunden|member|merchant|participant"
-    "|passenger|patient|patienten|person|respondent|student|subject|user"
-)
-_THINGS = (
-    "account|acct|application|case|claim|device|emp|invoice|line|loan|order|pat|policy"
-    "|record|row|sample|serial|shop|store|ticket|transaction|vendor"
-)
-_TAGS = "#|code|idx|index|key|nbr|no|nr|num|number|numero|nummer|ref|reference"
-# These match a name's words, joined by spaces.
-_NAMES_AN_IDENTIFIER = re.compile(
-    r"(.* )?(id|uid|pid|uuid|guid|identifier|mrn|ssn|iban)|id .*|unnamed \d+|rownames"
-    rf"|index level \d+|(.* )?({_PEOPLE}|{_THINGS}) ?(id|{_TAGS})|{_PEOPLE}|index|idx|#"
-)
-_MAY_NAME_ONE = re.compile(rf"(.* )?({_TAGS})")
-_NAMES_A_MEASUREMENT = re.compile(
-    r"\b(age|amount|area|assets|balance|budget|bytes|cents|cost|count|cycle|date|day"
-    r"|debt|depth|distance|duration|height|hour|income|km|length|level|mile|mileage"
-    r"|minute|month|odometer|percentile|population|position|pressure|price|rank|ranking"
-    r"|revenue|salary|sales|score|second|size|step|temperature|tenure|time|timestamp"
-    r"|total|turnover|value|volume|week|weight|year)s?\b"
-)
-_NAMES_A_CODE = re.compile(
-    r"code\b|\b(zip|postal|plz|fips|icd|diag|diagnosis|mcc|naics|sic)\d*\b"
-)
 STARTS_AGAIN = "it numbers the rows of each class"  # So its repeats mean nothing.
-MANY = 20  # Values; more than a person would list as kinds.
-_FEW_ROWS = 20  # of one value; a person seldom has more
-_NEARLY_ALL = 0.9
+_NUMBERS_ROWS = "it numbers the rows"
+_TOO_LONG = 1e15  # Nothing is measured to sixteen digits.
+_PEEKED_ROWS = 2000
+_LEAST_EVEN_ROWS = 200  # of one class; a few rows of anything look evenly spread
 
 
-def names_a_measurement(name: str) -> bool:
-    """Whether a name is that of a quantity, such as an age or an amount."""
-    return bool(_NAMES_A_MEASUREMENT.search(spaced(name)))
+def settle_identifier(column: Column, labels: Indices) -> None:
+    """If a column numbers the rows, leave it out. If it only may, say so."""
+    is_text = column.numbers is None
+    if not (is_text or (column.is_whole and _may_be_unique(column, len(labels)))):
+        return
+    is_filled = column.codes >= 0
+    sizes = patterns.sizes_of(column.codes)
+    if len(sizes) < FEW_VALUES:
+        return
+    if column.numbers is None:
+        is_unique = patterns.is_near_unique(sizes)
+        why = "nearly every row has a value of its own" if is_unique else None
+    else:
+        why = _why_number(column, column.numbers[is_filled], labels[is_filled], sizes)
+    if why:
+        # The few rows that share such a number are one case, entered twice.
+        links_rows = sizes.max() > 1 and why != STARTS_AGAIN
+        column.kind = "group" if links_rows else "ignored"
+        column.reason = f"an identifier: {why}"
 
 
-def names_a_code(name: str) -> bool:
-    """Whether a name is that of a postcode, a diagnosis or the like."""
-    return bool(_NAMES_A_CODE.search(spaced(name)))
+def _may_be_unique(column: Column, n_rows: int) -> bool:
+    """A look at some rows spares most columns a pass over all of them."""
+    rng = np.random.default_rng(0)
+    some = column.cells(rng.choice(n_rows, min(n_rows, _PEEKED_ROWS), replace=False))
+    some = some[~np.isnan(some)]
+    # Numbers may start again in each class, so up to half of them may be repeats.
+    return len(np.unique(some)) >= len(some) / 2
 
 
-def may_name_codes(name: str) -> bool:
-    """Whether a frame's text such as 007 may be codes, in a column of this name.
-
-    Someone chose to keep it as text, so it may, unless it is named as a quantity. In a
-    file all is text, and exports pad amounts too; there `names_a_code` decides.
-    """
-    return names_a_code(name) or not names_a_measurement(name)
-
-
-def says_what_it_is(name: str) -> bool:
-    """Whether a name is that of a measurement or of an identifier."""
-    rules = _NAMES_AN_IDENTIFIER, _MAY_NAME_ONE
-    return names_a_measurement(name) or any(r.fullmatch(spaced(name)) for r in rules)
-
-
-def is_unique(codes: Codes) -> bool:
-    """Whether nearly every row has a value of its own, and no value is common."""
-    sizes = np.bincount(codes)
-    return bool(
-        np.count_nonzero(sizes) >= _NEARLY_ALL * len(codes) and sizes.max() <= _FEW_ROWS
-    )
-
-
-def may_list_people(name: str, codes: Codes, is_text: bool) -> bool:
-    """Whether many values have a few rows each, and more suggests a study's design."""
-    codes, name = codes[codes >= 0], spaced(name)
-    rows = np.bincount(codes)
-    rows = rows[rows > 0]
-    if len(rows) <= MANY or rows.mean() < 2 or _NAMES_A_MEASUREMENT.search(name):
-        return False
-    if is_text and rows.mean() > _FEW_ROWS:  # Such as a country, which will be back.
-        return False
-    return bool(_MAY_NAME_ONE.fullmatch(name)) or _are_listed(codes, rows)
-
-
-def _are_listed(codes: Codes, rows: Codes) -> bool:
-    """Whether each value's rows stand together, or all have about as many."""
-    together = np.count_nonzero(np.diff(codes)) + 1 == len(rows)
-    return bool(together or rows.var() < rows.mean() / 2)  # Chance makes them equal.
-
-
-def why_text(
-    name: str, texts: pa.Array, codes: Codes, y: Codes, is_declared: bool
+def _why_number(
+    column: Column, values: Floats, labels: Indices, sizes: Indices
 ) -> str | None:
-    """Say why a column of categories, with no missing values, is an identifier."""
-    sizes = np.bincount(codes)
-    distinct = int(np.count_nonzero(sizes))
-    if distinct < FEW:
-        return None
-    if not is_declared and is_unique(codes):
-        return "nearly every row has a value of its own"
-    if _is_named(spaced(name), distinct, codes, y):
-        return "its name says so"
-    if distinct <= MANY:
-        return None
-    serial, small = _are_serial(texts), len(codes) <= _FEW_ROWS * distinct
-    scattered = sizes.max() <= len(codes) / MANY
-    if (serial or small or scattered) and patterns.one_class_each(codes, y):
-        return "each of its many values has rows of one class only"
-    return "it holds serial codes" if serial and small and not is_declared else None
-
-
-def _are_serial(texts: pa.Array) -> bool:
-    sample = filter(None, texts[:: max(1, len(texts) // 100)].to_pylist())
-    shapes = {re.sub(r"\d+$", "0", text) for text in sample}
-    return len(shapes) == 1 and bool(re.fullmatch(r"\D+0", min(shapes)))
-
-
-def why_number(name: str, values: Floats, codes: Codes, y: Codes) -> str | None:
-    """Say why a column of whole numbers, with no missing values, is an identifier."""
-    name, distinct = spaced(name), int(codes.max()) + 1
-    if distinct < FEW:
-        return None
-    if _is_named(name, distinct, codes, y):
-        return "its name says so"
-    if _NAMES_A_MEASUREMENT.search(name):
-        return None
-    if values.min() >= 1e15:
+    """Say why whole numbers are an identifier, if they are. None may be missing."""
+    if patterns.is_near_unique(sizes) and values.min() >= _TOO_LONG:
         return "its numbers are too long to be measurements"
-    if distinct >= _NEARLY_ALL * np.bincount(y).max():
-        if _starts_again(values, distinct, y):
-            return STARTS_AGAIN
-        if _numbers_rows(values, y):
-            return "it numbers the rows"
-    may_be_one = distinct > MANY and _MAY_NAME_ONE.fullmatch(name)
-    # A postal code, or a stock index, is long and alike as well.
-    if (
-        may_be_one
-        and _are_long_and_alike(values)
-        and not name.endswith(("code", "index"))
-    ):
-        return "its name and its values say so"
-    if distinct < _NEARLY_ALL * len(values):
-        repeated = distinct > MANY and _numbers_people(values, codes, y)
-        return "it numbers groups of rows of one class" if repeated else None
-    # Each class may have a range of its own, but a few rows of anything look even.
-    commonest = patterns.of_commonest_class(values, y)
-    given_out = (
-        patterns.is_sorted(values)
-        or patterns.is_even(values)
-        or (len(commonest) >= 200 and patterns.is_even(commonest))
-    )
-    if given_out and distinct > MANY and patterns.in_class_blocks(values, y):
-        return "its numbers were given out class by class"
-    return "its name and its values say so" if given_out and may_be_one else None
+    why = _pattern_of_numbering(values, labels, sizes)
+    if why is None:
+        is_named = names.names_an_identifier(column.heading)
+        is_unique = patterns.is_near_unique(sizes)
+        return "its name says so" if is_named and is_unique else None
+    # A rank, or a count of cycles, leaves the same pattern. So values cannot decide.
+    if _is_measured_after_all(column, values, labels, why):
+        if patterns.ranks_a_class(values, labels):
+            column.doubt = "it may only number the rows, and it foretells the class"
+        return None
+    return why
 
 
-def _is_named(name: str, distinct: int, codes: Codes, y: Codes) -> bool:
-    """A `region_id` with a dozen values is a category, unless it gives classes away."""
-    return bool(_NAMES_AN_IDENTIFIER.fullmatch(name)) and (
-        distinct > MANY or distinct == len(codes) or patterns.one_class_each(codes, y)
-    )
-
-
-def _are_long_and_alike(values: Floats) -> bool:
-    """Counts start near zero; numbers on files have much the same length."""
-    return bool(values.min() >= 10_000 and values.max() < 20 * values.min())
-
-
-def _starts_again(values: Floats, distinct: int, y: Codes) -> bool:
-    """Whether the rarer classes' rows repeat the numbers of the commonest."""
-    commonest = patterns.of_commonest_class(values, y)
-    ties, others = len(values) - distinct, len(values) - len(commonest)
-    is_unique = len(np.unique(commonest)) == len(commonest)
-    return ties > others / 2 and is_unique and patterns.never_collide(commonest)
-
-
-def _numbers_rows(values: Floats, y: Codes) -> bool:
-    """Tell a row number from a rank, which bears on the class without fixing it."""
+def _pattern_of_numbering(
+    values: Floats, labels: Indices, sizes: Indices
+) -> str | None:
+    """Say what shows that numbers were given out, whatever the order of the rows."""
+    of_commonest = patterns.of_commonest_class(values, labels)
+    if len(sizes) < NEARLY_ALL * len(of_commonest):
+        return None
+    if _starts_again(values, of_commonest):
+        return STARTS_AGAIN
     if patterns.never_collide(values):
-        is_idle = y.any() and not patterns.bears_on_class(values, y)
-        if is_idle or (np.diff(values) == 1).all():
-            return True
-    elif not patterns.never_collide(patterns.of_commonest_class(values, y)):
-        return False
-    return patterns.in_class_blocks(values, y)
+        return _NUMBERS_ROWS
+    if len(sizes) <= MANY_VALUES or not patterns.is_near_unique(sizes):
+        return None
+    # Each class may have got a range of its own, far from the others.
+    is_even = patterns.is_even(values) or (
+        len(of_commonest) >= _LEAST_EVEN_ROWS and patterns.is_even(of_commonest)
+    )
+    is_given_out = is_even or patterns.never_collide(of_commonest)
+    if is_given_out and patterns.in_class_blocks(values, labels):
+        return "its numbers were given out class by class"
+    return None
 
 
-def _numbers_people(values: Floats, codes: Codes, y: Codes) -> bool:
-    """Tell repeated patient numbers from a measurement that decides the class."""
-    rows = np.bincount(codes)
-    if rows.max() > 10 * rows.mean() or not patterns.one_class_each(codes, y):
+def _starts_again(values: Floats, of_commonest: Floats) -> bool:
+    """Whether the rarer classes' rows repeat the numbers of the commonest."""
+    n_rare = len(values) - len(of_commonest)
+    n_ties_within = len(of_commonest) - len(np.unique(of_commonest))
+    n_ties_across = len(values) - len(np.unique(values)) - n_ties_within
+    are_repeats = n_ties_across > max(n_rare / 2, n_ties_within)
+    return are_repeats and patterns.never_collide(of_commonest)
+
+
+def _is_measured_after_all(
+    column: Column, values: Floats, labels: Indices, why: str
+) -> bool:
+    """Settle the tie between a row's number and its rank: by name, then by order."""
+    if names.names_a_measurement(column.heading):
+        return True
+    if names.names_an_identifier(column.heading) or why != _NUMBERS_ROWS:
         return False
-    is_listed, distinct = _are_listed(codes, rows), np.unique(values)
-    if patterns.in_class_blocks(values, y):
-        # With a few rows to a value, chance leaves some values out, but not most.
-        steps = patterns.steps_between(distinct)
-        spread = 2 <= rows.mean() <= 10 and ((steps == 1).all() or np.median(steps) > 2)
-        even = patterns.is_even(np.unique(patterns.of_commonest_class(values, y)))
-        return bool(is_listed or spread) and even
-    # A measurement has its rare rows in the tails; numbers have them anywhere.
-    changes = patterns.class_changes(values, y)
-    scattered = changes > 3 * int(y.max()) and patterns.is_even(distinct)
-    return bool(is_listed or scattered) and patterns.never_collide(distinct)
+    if patterns.follows_rows(values) or patterns.in_class_blocks(values, labels):
+        return False
+    # A rank bears on the class, without fixing it. Without labels, nothing tells.
+    return not labels.any() or patterns.ranks_a_class(values, labels)

@@ -1,50 +1,117 @@
 """Guess whether whole numbers, such as 1706659200 or 20240131, stand for dates."""
 
-import re
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from umccm.core.arrays import Floats
-from umccm.parsing.columns import FIRST_ROWS, ParsedColumn
+from umccm.core.arrays import Floats, Indices
+from umccm.parsing.columns import FIRST_ROWS
 from umccm.parsing.dates import HOUR, TICKS, YEAR, spelling_by_size
-from umccm.parsing.names import spaced
-from umccm.parsing.settings import ReadSettings
-from umccm.roles import identifiers
-from umccm.roles.patterns import evenness, follows_rows
+from umccm.roles import names, patterns
+from umccm.roles.columns import Column
+from umccm.roles.patterns import FEW_VALUES, MANY_VALUES
 
-_LEAST_DATE = 1e7  # A date has eight digits at least, as 20240131 has.
-_RECENT_SECONDS = (1.1e9, 2.2e9)  # from 2004 to 2039
-_NAMES_A_DATE = re.compile(
-    r"\b(date|datetime|datum|day|dob|dt|epoch|time|timestamp|ts|unix|unixtime|when"
-    r"|born|created|updated)\b|\w (at|on)$"
-)
+_LEAST_DATE = 1e7  # A date that is read has eight digits at least, as 20240131 has.
+# Records that are kept by the second: from 2004 to 2039, and over at most ten years.
+_RECENT_SECONDS = (1.1e9, 2.2e9)
+_LONGEST_RECORD = 10 * YEAR
+_MOST_UNEVENNESS = 0.1  # of such records; amounts have a peak
+_LIFETIME = 100 * YEAR  # No dates of one table reach further.
+_SPREADSHEET_DAYS = (32_874, 51_136)  # from 1990 to 2040
+_SIX_DIGITS = (101, 991_231)  # 00-01-01 and 99-12-31
 
 
-def with_found_dates(column: ParsedColumn, settings: ReadSettings) -> ParsedColumn:
-    """Return a column as dates if its numbers seem to be such, or else as it is."""
-    if column.declared or column.is_date or column.numbers is None:
+def with_found_dates(column: Column, labels: Indices) -> Column:
+    """Return a column as dates if its numbers are such. If they may be, say so."""
+    if not column.may_drop or column.is_date or column.numbers is None:
         return column
-    has_small_numbers = (abs(column.numbers[:FIRST_ROWS]) < _LEAST_DATE).any()
-    if has_small_numbers or column.name in settings.durations:
+    first = column.numbers[:FIRST_ROWS]
+    if (first < _SIX_DIGITS[0]).any() or column.is_empty:
         return column
-    spelling = _spelling_if_clear(column.name, column.numbers)
-    return column.as_dates(spelling) if spelling else column
+    if (first < _LEAST_DATE).any():
+        column.doubt = _short_dates_doubt(column)
+        return column
+    spelling = spelling_by_size(column.numbers)
+    if spelling is None:
+        return column
+    is_filled = ~np.isnan(column.numbers)
+    numbers = column.numbers[is_filled]
+    distinct, name = np.unique(numbers), column.heading
+    is_named_otherwise = names.names_a_measurement(name) and not names.names_a_date(
+        name
+    )
+    if _must_be_dates(distinct, spelling):
+        return _as_dates(column, spelling)
+    # The values leave a tie. The name settles it, or else the rows' order.
+    if _is_steady_record(distinct, spelling) and not is_named_otherwise:
+        return _as_dates(column, spelling)
+    if _hints_at_dates(name, numbers, spelling):
+        # A mere hint must not cost a measurement that foretells the class.
+        if not patterns.ranks_a_class(numbers, labels[is_filled]):
+            return _as_dates(column, spelling)
+        column.doubt = "it may hold dates, and it foretells the class"
+    return column
 
 
-def _spelling_if_clear(name: str, values: Floats) -> str | None:
-    """Say how numbers stand for dates, if their name or values leave little doubt."""
-    spelling = spelling_by_size(values)
-    if spelling is None or _NAMES_A_DATE.search(spaced(name)):
-        return spelling
-    distinct = np.unique(values[~np.isnan(values)])
-    if identifiers.says_what_it_is(name) or len(distinct) < 8:
-        return None
+def _as_dates(column: Column, spelling: str) -> Column:
+    return replace(column.as_dates(spelling), kind="date")
+
+
+def _must_be_dates(distinct: Floats, spelling: str) -> bool:
+    """Whether numbers of a date's size have a pattern that no measurement has."""
+    if len(distinct) < FEW_VALUES:
+        return False
     if spelling == "yyyymmdd":  # Other numbers would not skip from 0131 to 0201.
-        return spelling if np.ptp(distinct // 100) > 0 else None
+        return bool(np.ptp(distinct // 100) > 0)
     seconds = distinct / TICKS[spelling]
-    recent = _RECENT_SECONDS[0] <= seconds[0] and seconds[-1] <= _RECENT_SECONDS[1]
-    # Serial numbers are closer together; amounts spread further, and have a peak.
-    spread = max(HOUR, 2 * len(seconds)) < np.ptp(seconds) < 10 * YEAR
-    on_the_minute = not (seconds % 60).any()
-    steady = on_the_minute or follows_rows(values) or evenness(seconds) < 0.1
-    return spelling if recent and spread and steady else None
+    is_on_the_minute = not (seconds % 60).any()
+    return is_on_the_minute and _is_like_a_record(seconds)
+
+
+def _is_steady_record(distinct: Floats, spelling: str) -> bool:
+    """Whether numbers may be the seconds of events that came at an even pace."""
+    if spelling not in TICKS or len(distinct) < FEW_VALUES:
+        return False
+    seconds = distinct / TICKS[spelling]
+    return (
+        _is_like_a_record(seconds) and patterns.unevenness(seconds) < _MOST_UNEVENNESS
+    )
+
+
+def _hints_at_dates(name: str, numbers: Floats, spelling: str) -> bool:
+    """Whether the name or the rows' order speaks for dates, and the values allow it."""
+    if spelling == "yyyymmdd":
+        return names.names_a_date(name)
+    seconds = np.unique(numbers) / TICKS[spelling]
+    if names.names_a_date(name):
+        return bool(np.ptp(seconds) < _LIFETIME)
+    return _is_like_a_record(seconds) and patterns.follows_rows(numbers)
+
+
+def _is_like_a_record(distinct_seconds: Floats) -> bool:
+    first, last = distinct_seconds[0], distinct_seconds[-1]
+    is_recent = _RECENT_SECONDS[0] <= first and last <= _RECENT_SECONDS[1]
+    # Serial numbers are closer together, and amounts spread further.
+    shortest = max(HOUR, 2 * len(distinct_seconds))
+    return bool(is_recent and shortest < last - first < _LONGEST_RECORD)
+
+
+def _short_dates_doubt(column: Column) -> str:
+    """Say how numbers that are too short to be sure of may stand for dates."""
+    assert column.numbers is not None
+    low, high = np.nanmin(column.numbers), np.nanmax(column.numbers)
+    if _SPREADSHEET_DAYS[0] <= low and high <= _SPREADSHEET_DAYS[1]:
+        n_values = column.values.nunique()
+        if n_values > MANY_VALUES or names.names_a_date(column.heading):
+            return "it may hold a spreadsheet's numbers of days"
+    if high <= _SIX_DIGITS[1] and column.is_whole and _are_yymmdd(column.values):
+        return "it may hold dates, as in 240131"
+    return ""
+
+
+def _are_yymmdd(numbers: pd.Series) -> bool:
+    """Whether each has a month and a day. A twenty-fifth of other numbers have."""
+    months, days = divmod(numbers.dropna().unique() % 10_000, 100)
+    are_valid = (months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)
+    return len(days) >= FEW_VALUES and bool(are_valid.all()) and np.ptp(months) > 0

@@ -1,98 +1,148 @@
-"""Patterns that numbering, sorting and exporting leave in a column."""
+"""Patterns that numbering, sorting and sampling leave in one column's values."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import chdtr
 
-from umccm.core.arrays import Floats
+from umccm.core.arrays import Floats, Indices
 from umccm.core.labels import MAX_CLASSES
 
-FEW = 8  # Values; no pattern shows in fewer.
-_FOLLOWING = 0.9  # The correlation from which values merely follow the time.
+FEW_VALUES = 8  # No pattern shows in fewer.
+MANY_VALUES = 20  # More than a person would list as kinds of thing.
+FEW_ROWS_EACH = 20  # One patient or one child seldom has more rows.
+NEARLY_ALL = 0.9  # of the rows; real tables have slips, so no rule asks for all
 
-Codes = NDArray[np.integer[Any]]
+_FOLLOWING = 0.9  # the correlation from which values merely follow the time
+_SMOOTH = 0.8  # the correlation between the neighbouring bars of a histogram
+_TELLING_AUC = 0.65  # A number that ranks a class so well is taken to measure it.
+_LEAST_EXPECTED_TIES = 8  # Of fewer, chance may well give none.
+
+Codes = NDArray[np.integer[Any]]  # one for each distinct value, or for each class
 
 
-def steps_between(values: Floats) -> NDArray[np.int64]:
-    """Return the steps between neighbouring values, in their largest common unit."""
-    steps = np.diff(np.unique(values.clip(-1e18, 1e18))).astype(np.int64)
-    return np.asarray(steps // max(np.gcd.reduce(steps), 1))
+def sizes_of(codes: Codes) -> Indices:
+    """Return the number of rows of each value that occurs. Code -1 is no value."""
+    sizes = np.bincount(codes[codes >= 0])
+    return sizes[sizes > 0]
+
+
+def is_near_unique(sizes: Indices) -> bool:
+    """Whether nearly every row has a value of its own, and no value is common."""
+    return bool(len(sizes) >= NEARLY_ALL * sizes.sum() and sizes.max() <= FEW_ROWS_EACH)
+
+
+def are_equally_many(sizes: Indices) -> bool:
+    """Whether the values' numbers of rows are more alike than chance would make them.
+
+    So they are in a study that sees each subject equally often. Drawn at random, the
+    rows beyond each value's first would vary as much as their mean (Poisson).
+    """
+    dispersion = sizes.var() / (sizes.mean() - 1)
+    chance = chdtr(len(sizes) - 1, dispersion * len(sizes))
+    return bool(dispersion < 0.5 and chance < 1e-4)
+
+
+def has_histogram_shape(sizes: Indices) -> bool:
+    """Whether neighbouring values have about as many rows, rising to a peak.
+
+    A count's do. How many visits one patient has says nothing of the next number's.
+    """
+    logs = np.log(sizes)
+    if not (np.ptp(logs[:-1]) and np.ptp(logs[1:])):
+        return False
+    return bool(np.corrcoef(logs[:-1], logs[1:])[0, 1] >= _SMOOTH)
 
 
 def never_collide(values: Floats) -> bool:
-    """Measurements as crowded as these would often tie, as birthdays do."""
-    steps = steps_between(values)
-    ties = len(values) - 1 - len(steps)
-    if len(steps) < FEW - 1 or ties > len(values) / 10:
+    """Whether whole numbers are so crowded that measurements would tie, but do not.
+
+    As with birthdays, ties come by chance long before a range is full. Numbers that
+    were given out one by one have none.
+    """
+    distinct = np.unique(values.clip(-1e18, 1e18))  # So the steps fit into integers.
+    n_ties = len(values) - len(distinct)
+    if len(distinct) < FEW_VALUES or len(distinct) < NEARLY_ALL * len(values):
         return False
+    steps = np.diff(distinct).astype(np.int64)
+    steps //= np.gcd.reduce(steps)  # 10, 20, 30 are as crowded as 1, 2, 3.
     if steps.max() == 1:
         return True
     # Where chance puts neighbours 1 to k apart, it makes them tie 1/2k as often.
     k = np.quantile(steps, 0.25, method="lower")
-    expected = np.count_nonzero(steps <= k) / (2 * k)
-    return bool(expected >= 8 and ties <= expected / 10)
+    expected_ties = np.count_nonzero(steps <= k) / (2 * k)
+    return bool(expected_ties >= _LEAST_EXPECTED_TIES and n_ties <= expected_ties / 10)
 
 
-def of_commonest_class(values: Floats, y: Codes) -> Floats:
+def unevenness(values: Floats) -> float:
+    """Return how far values are from filling their range evenly (Kolmogorov's D)."""
+    n_strays = len(values) // 100  # at each end; one would stretch the range
+    values = np.sort(values)[n_strays : len(values) - n_strays]
+    shares_of_range = (values - values[0]) / max(np.ptp(values), 1)
+    return float(abs(shares_of_range - np.linspace(0, 1, len(values))).max())
+
+
+def is_even(values: Floats, tolerated: float = 0.03) -> bool:
+    """Whether values fill their range, without a measurement's peak or tail.
+
+    In a long column any flaw is beyond chance, so some unevenness is `tolerated`.
+    """
+    by_chance = 1.6 / len(values) ** 0.5  # Even values exceed it once in a hundred.
+    return unevenness(values) < max(by_chance, tolerated)
+
+
+def of_commonest_class(values: Floats, labels: Codes) -> Floats:
     """Return the values in the rows of the commonest class."""
-    return values[np.flatnonzero(y == np.bincount(y).argmax())]
+    return np.asarray(values[labels == np.bincount(labels).argmax()])
 
 
-def one_class_each(codes: Codes, y: Codes) -> bool:
+def one_class_each(codes: Codes, labels: Codes) -> bool:
     """Whether the rarer classes' rows share their values with their own class only."""
-    rare = np.flatnonzero(y != np.bincount(y).argmax())
-    pairs = pd.factorize(codes[rare].astype(np.int64) * MAX_CLASSES + y[rare])[0]
-    mates = np.bincount(codes)[codes[rare]] - 1
-    alike = np.bincount(pairs)[pairs] - 1
-    shares = alike[mates > 0] / mates[mates > 0]
-    return len(shares) >= max(4, len(rare) / 2) and bool(shares.mean() >= 0.9)
+    rare = np.flatnonzero(labels != np.bincount(labels).argmax())
+    pairs = pd.factorize(codes[rare].astype(np.int64) * MAX_CLASSES + labels[rare])[0]
+    # For each rare row: the other rows with its value, and those of its class too.
+    n_others = np.bincount(codes)[codes[rare]] - 1
+    n_alike = np.bincount(pairs)[pairs] - 1
+    shares_alike = n_alike[n_others > 0] / n_others[n_others > 0]
+    can_tell = len(shares_alike) >= max(FEW_VALUES, len(rare)) / 2
+    return can_tell and bool(shares_alike.mean() >= NEARLY_ALL)
 
 
-def in_class_blocks(values: Floats, y: Codes) -> bool:
-    """Whether each class has a range of the values to itself."""
-    changes = class_changes(values, y)
-    counts = np.bincount(y)
-    by_chance = len(y) - (counts @ counts) / len(y)
-    # Allow for a few labels that were corrected after the numbering.
-    few = changes < len(counts) or (
-        changes <= 4 * len(counts) and by_chance > 10 * changes
-    )
-    return bool(few and by_chance > 3 * changes > 0)
-
-
-def class_changes(values: Floats, y: Codes) -> int:
+def class_changes(values: Floats, labels: Codes) -> int:
     """Count the changes of class along rising values."""
-    return int(np.count_nonzero(np.diff(y[np.argsort(values)])))
+    return int(np.count_nonzero(np.diff(labels[np.argsort(values)])))
 
 
-def sorted_by_class(y: Codes) -> bool:
-    """Whether the rows come class by class."""
-    few_changes = np.count_nonzero(np.diff(y)) <= 4 * (y.max() + 1)
-    return bool(few_changes) and in_class_blocks(np.arange(len(y), dtype=float), y)
+def in_class_blocks(values: Floats, labels: Codes) -> bool:
+    """Whether each class has a range of the values to itself."""
+    counts, n_changes = np.bincount(labels), class_changes(values, labels)
+    by_chance = len(labels) - (counts @ counts) / len(labels)
+    if n_changes < len(counts):
+        return bool(0 < n_changes < by_chance / 3)
+    # Two labels of each class may have been corrected since, at two changes each.
+    return bool(n_changes <= 4 * len(counts) and n_changes < by_chance / 10)
 
 
-def bears_on_class(values: Floats, y: Codes) -> bool:
-    """Whether some class's mean lies further from that of all than chance allows."""
-    counts = np.maximum(np.bincount(y), 1)
-    sums = np.bincount(y, values - values.mean())
-    return bool((abs(sums) > 3 * values.std() * np.sqrt(counts)).any())
-
-
-def is_sorted(values: Floats) -> bool:
-    """Whether values only rise, or only fall."""
-    steps = np.diff(values)
-    return bool((steps > 0).all() or (steps < 0).all())
+def ranks_a_class(values: Floats, labels: Codes) -> bool:
+    """Whether some class tends to have high values, or low ones, as a measurement's."""
+    ranks = pd.Series(values).rank(pct=True).groupby(labels).agg(["mean", "count"])
+    share_of_others = 1 - ranks["count"] / ranks["count"].sum()
+    auc_above_half = ((ranks["mean"] - 0.5) / share_of_others).abs()
+    # The standard error of a ROC AUC, for a class of so many rows (Mann and Whitney).
+    error = (12 * ranks["count"] * share_of_others) ** -0.5
+    is_telling = (auc_above_half > _TELLING_AUC - 0.5) & (auc_above_half > 3 * error)
+    return bool(is_telling[share_of_others > 0].any())
 
 
 def follows_rows(values: Floats) -> bool:
     """Whether values rise or fall with the rows, but for some that came in late."""
     values = values[~np.isnan(values)]
-    lag = max(1, len(values) // 20)
+    lag = max(1, len(values) // 20)  # Nearer rows may well be out of order.
     steps = values[lag:] - values[:-lag]
-    rising, falling = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    return bool(max(rising, falling) > 19 * min(rising, falling))
+    n_rising, n_falling = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    return bool(max(n_rising, n_falling) > 0.95 * (n_rising + n_falling))
 
 
 def reach(values: Floats) -> float:
@@ -103,29 +153,16 @@ def reach(values: Floats) -> float:
 
 def follows(values: Floats, time: Floats) -> bool:
     """Whether some values are little more than the time over again."""
-    known = np.isfinite(values) & np.isfinite(time)
-    values, time = values[known], time[known]
+    is_known = np.isfinite(values) & np.isfinite(time)
+    values, time = values[is_known], time[is_known]
     if not (reach(values) and reach(time)):
         return False
     return bool(abs(np.corrcoef(values, time)[0, 1]) >= _FOLLOWING)
 
 
-def evenness(values: Floats) -> float:
-    """Return how far values are from filling their range evenly (Kolmogorov)."""
-    strays = len(values) // 100
-    values = np.sort(values)[strays : len(values) - strays]
-    spread = (values - values[0]) / max(np.ptp(values), 1)
-    return float(abs(spread - np.linspace(0, 1, len(values))).max())
-
-
-def is_even(values: Floats) -> bool:
-    """Whether values fill their range with no peak or tail."""
-    return bool(evenness(values) < max(1.6 / len(values) ** 0.5, 0.03))
-
-
 def returning_share(codes: Codes, time: Floats) -> float:
     """Return the share of the last quarter's rows whose value the first half had."""
     middle, late = np.quantile(time, [0.5, 0.75])
-    seen = np.zeros(codes.max() + 1, bool)
-    seen[codes[time <= middle]] = True
-    return float(seen[codes[time >= late]].mean()) if late > middle else np.nan
+    is_seen = np.zeros(codes.max() + 1, bool)
+    is_seen[codes[time <= middle]] = True
+    return float(is_seen[codes[time >= late]].mean()) if late > middle else np.nan

@@ -1,6 +1,6 @@
 """Which rows stay on one side of a split: groups, blocks of time, and copies."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,18 +8,15 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from umccm.core.arrays import Bits, Floats, Indices
-from umccm.core.hashing import Hashes, hash_rows
 from umccm.core.rows import Rows
-from umccm.parsing.schema import Schema
 
 N_BLOCKS = 24  # of time; it divides among four folds, and among six
 LEAST_BLOCKS = 4  # in which each class occurs; one of fewer rows stays out of them
 LEAST_BURST = 5  # rows; fewer may fall close together by chance
-SAMPLE_ROWS = 5000  # enough to tell how common a value is
-# A repeat is natural if chance gives a row a twin at least this often, as a share of
-# how often rows have twins at all.
-NATURAL_SHARE = 0.05
-NEGLIGIBLE = 1e-9
+# Groups are dealt by time if so many rows lie in their group's block, or next to it.
+LEAST_SHARE_NEARBY = 0.8
+
+BY_TIME = "blocks of time"
 
 
 class Splits(NamedTuple):
@@ -27,7 +24,7 @@ class Splits(NamedTuple):
 
     copies: Indices
     groups: Indices  # those given, or else those found, mostly joined by the copies
-    keys: Indices  # what folds are dealt by: the groups, or else blocks of time
+    keys: Indices  # what folds are dealt by: blocks of time, or else the groups
     by: str  # the keys in words; empty if each row is its own
 
     def scorable(self, is_held_out: Bits) -> Bits:
@@ -38,35 +35,85 @@ class Splits(NamedTuple):
 
 
 def find_splits(
-    rows: Rows, schema: Schema, values: Any, found: Indices | None
+    rows: Rows,
+    copies: Indices,
+    groups: Indices | None,
+    groups_name: str,
+    time: Floats | None,
 ) -> Splits:
-    """Find what holds rows together. `values` is `Values`, or a sparse matrix."""
-    copies = find_copies(values)
+    """Return what holds rows together. A table may have neither groups nor a time."""
     has_copies = bool(copies.max() + 1 < len(copies))
-    if rows.is_grouped or found is not None:
-        groups = rows.groups if rows.is_grouped or found is None else found
-        groups = _joined(groups, copies) if has_copies else groups
-        name = "the groups" if found is None else repr(schema.titles[schema.grouped_by])
-        return Splits(copies, groups, groups, f"rows that share {name}")
-    if "time" in schema.kinds:
-        keys = _blocks_with_each_class(values.numbers[:, schema.time_place], rows)
-        if keys is not None:
-            if has_copies:  # Those without a time may have been dealt apart.
-                firsts = np.unique(copies, return_index=True)[1]
-                keys = pd.factorize(keys[firsts][copies])[0]
-            return Splits(copies, copies, keys, "blocks of time")
-    return Splits(copies, copies, copies, "copies of a row" if has_copies else "")
+    by = "copies of a row" if has_copies else ""
+    if groups is None:
+        groups = copies
+    else:
+        groups = joined(groups, copies) if has_copies else groups
+        by = f"rows that share {groups_name}"
+    if (
+        time is not None
+        and (blocks := _blocks_of_groups(time, groups, rows)) is not None
+    ):
+        return Splits(copies, groups, blocks, BY_TIME)
+    return Splits(copies, groups, groups, by)
+
+
+def groups_of(codes: Indices) -> Indices:
+    """Number the groups as they appear. A row with no value is a group of its own."""
+    own = np.where(codes < 0, -np.arange(1, len(codes) + 1), codes)
+    return np.asarray(pd.factorize(own)[0], np.intp)
+
+
+def joined(groups: Indices, links: Indices) -> Indices:
+    """Join the groups whose rows share a number in `links`, unless most would be one.
+
+    A blank row, say, may occur in every group. `Splits.scorable` then sees to it.
+    """
+    # In a graph with a node for each group and each link, every row is an edge.
+    n_groups = groups.max() + 1
+    n_nodes = n_groups + links.max() + 1
+    edges = (np.ones(len(groups), bool), (groups, n_groups + links))
+    _, components = connected_components(
+        sparse.csr_matrix(edges, (n_nodes, n_nodes)), directed=False
+    )
+    result: Indices = pd.factorize(components[groups])[0]
+
+    def rows_outside_the_largest(keys: Indices) -> int:
+        return len(keys) - int(np.bincount(keys).max())
+
+    is_usable = rows_outside_the_largest(result) >= rows_outside_the_largest(groups) / 2
+    return result if is_usable else groups
+
+
+def time_borders(time: Floats, n_blocks: int) -> Floats:
+    """Return the times at which blocks of about equally many rows meet."""
+    known = np.sort(time[~np.isnan(time)])
+    ranks = np.arange(1, n_blocks) * len(known) // n_blocks
+    return np.unique(known[ranks]) if len(known) else known
 
 
 def time_blocks(time: Floats, n_blocks: int = N_BLOCKS) -> Indices:
     """Number blocks of about equally many rows, in order. Equal times share a block."""
-    known = np.sort(time[~np.isnan(time)])
-    places = np.arange(1, n_blocks) * len(known) // n_blocks
-    borders = np.unique(known[places]) if len(known) else known
+    borders = time_borders(time, n_blocks)
     blocks = borders.searchsorted(time, "right")
-    missing = np.isnan(time)
-    blocks[missing] = np.arange(missing.sum()) % (len(borders) + 1)
+    is_missing = np.isnan(time)  # Such rows are dealt to the blocks in turn.
+    blocks[is_missing] = np.arange(is_missing.sum()) % (len(borders) + 1)
     return blocks
+
+
+def _blocks_of_groups(time: Floats, groups: Indices, rows: Rows) -> Indices | None:
+    """Give each group the block of time of its first row, if groups are short-lived."""
+    blocks = _blocks_with_each_class(time, rows)
+    if blocks is None or groups.max() + 1 == len(groups):
+        return blocks
+    first_rows = np.unique(groups, return_index=True)[1]
+    of_groups = blocks[first_rows][groups]
+    is_nearby = (abs(blocks - of_groups) <= 1) | np.isnan(time)
+    spanned = [len(np.unique(of_groups[own])) for own in rows.by_class]
+    before = [len(np.unique(blocks[own])) for own in rows.by_class]
+    is_spread = (np.array(spanned) >= np.minimum(before, LEAST_BLOCKS)).all()
+    if is_nearby.mean() < LEAST_SHARE_NEARBY or not is_spread:
+        return None
+    return np.asarray(pd.factorize(of_groups, sort=True)[0])
 
 
 def _blocks_with_each_class(time: Floats, rows: Rows) -> Indices | None:
@@ -88,103 +135,21 @@ def _blocks_with_each_class(time: Floats, rows: Rows) -> Indices | None:
         n_blocks *= 2
     if min(spanned) < 2 or max(spanned) < LEAST_BLOCKS:
         return None  # Rows that share one instant cannot be parted by it.
-    alone = is_tiny[rows.labels]
-    blocks[alone] = blocks.max() + 1 + np.arange(alone.sum())
+    is_alone = is_tiny[rows.labels]
+    blocks[is_alone] = blocks.max() + 1 + np.arange(is_alone.sum())
     return blocks
 
 
 def burst_notes(time: Floats, rows: Rows) -> list[str]:
     """Name the first class that is one event in time: folds cannot test on another."""
     blocks = time_blocks(time)
-    if blocks.max() < N_BLOCKS // 2:
+    if blocks.max() < N_BLOCKS // 2:  # There are too few instants to tell.
         return []
-    return [
-        f"all rows of class {label!r} fall in one short stretch of time, so whatever "
-        "else was unusual then looks like their mark; only a later event can show "
-        "what a model finds"
-        for label, own in zip(rows.classes.tolist(), rows.by_class, strict=True)
-        if len(own) >= LEAST_BURST and np.ptp(blocks[own]) < 2
-    ][:1]
-
-
-def _joined(groups: Indices, copies: Indices) -> Indices:
-    """Join the groups that share a copy, unless most would then be one.
-
-    A blank row, say, may occur in every group. `Splits.scorable` then sees to it.
-    """
-    size = groups.max() + copies.max() + 2
-    links = (np.ones(len(groups), bool), (groups, groups.max() + 1 + copies))
-    graph = sparse.csr_matrix(links, (size, size))
-    joined = pd.factorize(connected_components(graph, directed=False)[1][groups])[0]
-    before, after = (len(keys) - np.bincount(keys).max() for keys in (groups, joined))
-    return np.asarray(joined if after >= before / 2 else groups)
-
-
-def find_copies(values: Any) -> Indices:
-    """Number rows alike if they match, and chance could not have made them so."""
-    hashes = _hashes(values)
-    each, in_order = np.arange(len(hashes)), np.sort(hashes)
-    if (in_order[1:] != in_order[:-1]).all():
-        return each
-    _, first, numbers, counts = np.unique(hashes, True, True, True)
-    repeated = np.flatnonzero(counts > 1)
-    least = NATURAL_SHARE * counts[repeated].sum() / len(each)
-    is_natural = np.zeros(len(counts), bool)
-    is_natural[repeated] = (
-        _twins_by_chance(values, first[repeated], counts[repeated]) >= least
-    )
-    keys = np.where(is_natural[numbers], each, first[numbers])
-    return np.asarray(pd.factorize(keys)[0])
-
-
-def _twins_by_chance(values: Any, some: Indices, counts: Indices) -> Floats:
-    """Return how many twins chance would give some rows, which occur `counts` times."""
-    if sparse.issparse(values):
-        return _sparse_twins_by_chance(values, some)
-    n_rows = len(values.codes)
-    sample = np.random.default_rng(0).permutation(n_rows)[:SAMPLE_ROWS]
-    columns = [*values.numbers.T, *values.codes.T]
-    known = [np.sort(column[sample]) for column in columns]
-
-    def shares_in(j: int, rows: Indices) -> Any:
-        wanted = columns[j][rows]
-        found = known[j].searchsorted(wanted, "right") - known[j].searchsorted(wanted)
-        # The row and its twin are no evidence that their value is common.
-        return np.maximum(found / len(sample) - 2 / n_rows, 0)
-
-    twins = np.full(len(some), float(n_rows))  # were the columns independent
-    for j in range(len(columns)):
-        left = np.flatnonzero(twins > NEGLIGIBLE)
-        twins[left] *= shares_in(j, some[left])
-    # They seldom are, so also count the rows that match in all but the most varied.
-    varied = int(np.argmax([np.count_nonzero(k[1:] > k[:-1]) for k in known]))
-    near = _hashes(values, without=varied)
-    in_order, own = np.sort(near), near[some]
-    n_near = in_order.searchsorted(own, "right") - in_order.searchsorted(own) - counts
-    return np.asarray(np.maximum(twins, n_near * shares_in(varied, some)))
-
-
-def _sparse_twins_by_chance(matrix: Any, some: Indices) -> Floats:
-    """The same, from how often each of a row's non-zero values is in its column."""
-    kinds = pd.factorize(matrix.data, use_na_sentinel=False)[0]
-    cells = pd.factorize(kinds * matrix.shape[1] + matrix.indices)[0]
-    shares = np.bincount(cells)[cells] / matrix.shape[0]
-    logs = _with_data(matrix, np.log(shares) * (matrix.data != 0))
-    return np.asarray(matrix.shape[0] * np.exp(np.ravel(logs[some].sum(axis=1))))
-
-
-def _with_data(matrix: Any, data: Any) -> Any:
-    return sparse.csr_matrix((data, matrix.indices, matrix.indptr), matrix.shape)
-
-
-def _hashes(values: Any, without: int | None = None) -> Hashes:
-    """Hash each row. `without` is a column to leave out, the numbers counted first."""
-    if sparse.issparse(values):
-        return hash_rows([values])
-    if without is None:
-        return hash_rows([values.numbers, values.codes])
-    split, whole = values.numbers, values.codes
-    if without >= values.numbers.shape[1]:
-        split, whole = values.codes, values.numbers
-        without -= values.numbers.shape[1]
-    return hash_rows([split[:, :without], split[:, without + 1 :], whole])
+    for label, own in zip(rows.classes.tolist(), rows.by_class, strict=True):
+        if len(own) >= LEAST_BURST and np.ptp(blocks[own]) < 2:
+            return [
+                f"all rows of class {label!r} fall in one short stretch of time, so "
+                "whatever else was unusual then looks like their mark; only a later "
+                "event can show what a model finds"
+            ]
+    return []

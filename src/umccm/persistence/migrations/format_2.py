@@ -12,6 +12,7 @@ import numpy as np
 
 from umccm.core.arrays import Bits, Floats
 from umccm.encoding.class_rates import ClassRates
+from umccm.encoding.codes import CategoryCodes
 from umccm.encoding.constant import Constant
 from umccm.encoding.curves import QuantileCurves
 from umccm.encoding.dates import DatePart, DateParts
@@ -35,7 +36,17 @@ def todays_facts(facts: dict[str, Any], schema: Schema) -> dict[str, Any]:
         if reason == _DECLARED
     ]
     parameters = {name: facts[name] for name in _PARAMETERS if name in facts}
-    return facts | {"parameters": parameters, "column_kinds": declared or None}
+    new: dict[str, Any] = {"parameters": parameters, "column_kinds": declared or None}
+    if "oob_score" in facts:
+        new["estimates"] = {_scenario(schema): [facts["oob_score"], None, None]}
+    return facts | new
+
+
+def _scenario(schema: Schema) -> str:
+    """Name the kind of new row that the one estimate was for."""
+    if schema.grouped_by >= 0:
+        return f"new {schema.titles[schema.grouped_by]}"
+    return "later" if "time" in schema.kinds else "similar"
 
 
 def _of_sparse_input(peaks: Floats, schema: Schema, height: float) -> Encoding:
@@ -93,13 +104,13 @@ def _indicator_steps(old: SimpleNamespace) -> list[Step]:
 
 
 def _rates(old: SimpleNamespace, before_rates: Encoding) -> Step:
-    column = int(before_rates.schema.categorical[old.column])
+    codes = CategoryCodes(int(before_rates.schema.categorical[old.column]))
     if not len(old.borders):
-        return ClassRates(column, old.table)
+        return ClassRates(codes, old.table)
     ((step, output),) = before_rates.steps_behind(np.array([old.other]))
     if not isinstance(step, SeparableStep):
         raise ValueError("bad position")
-    return PairRates(column, step.only(output), old.borders, old.table)
+    return PairRates(codes, step.only(output), old.borders, old.table)
 
 
 # What stands for the parts that format 3 has changed, by their tags in format 2.

@@ -1,0 +1,84 @@
+"""What the held-out rows lead one to expect of each kind of new row."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from umccm.committee.out_of_fold import HeldOut
+from umccm.core.arrays import Floats
+from umccm.core.labels import rarest
+from umccm.core.rows import Rows
+from umccm.metrics import g_mean_of_recalls, ranking_areas_of_rows
+
+# A scenario scores differently from the first if their G-means are this far apart,
+# and by so many standard errors.
+LEAST_DIFFERENCE = 0.02
+LEAST_ERRORS = 2
+RANKED_ROWS = 400_000  # at most, shared among the classes; ranking takes a sort
+
+CostWeighted = Callable[[Floats], Floats]  # The class with the highest is decided on.
+
+
+def distinct_scenarios(held_out: list[HeldOut], rows: Rows) -> list[HeldOut]:
+    """Return the first scenario and those that score differently, the worst first."""
+    first, *others = held_out
+    if not others:
+        return held_out
+    frequencies = rows.frequencies
+
+    def balanced(probabilities: Floats) -> Floats:
+        return probabilities / frequencies
+
+    score, error = _g_mean(first, rows, balanced)
+    kept = [(score, first)]
+    for other in others:
+        its_score, its_error = _g_mean(other, rows, balanced)
+        least = max(LEAST_DIFFERENCE, LEAST_ERRORS * np.hypot(error, its_error))
+        if abs(its_score - score) >= least:
+            kept.append((its_score, other))
+    return [each for _, each in sorted(kept, key=lambda pair: pair[0])]
+
+
+def estimate(held_out: HeldOut, rows: Rows, weighted: CostWeighted) -> list[float]:
+    """Return the G-means, the ROC AUC and the average precision.
+
+    The last two are the rare class's or, of more than two, the mean of each against
+    the rest. All are NaN unless two classes were scored.
+    """
+    g_mean, _ = _g_mean(held_out, rows, weighted)
+    if np.isnan(g_mean):
+        return [np.nan] * 3
+    scored = rows[held_out.scored]
+    drawn = scored.draw_scored(RANKED_ROWS, np.random.default_rng(0))
+    sample, probabilities = (
+        scored[drawn],
+        held_out.probabilities[held_out.scored[drawn]],
+    )
+    weights = sample.balanced_weights() * rows.frequencies[sample.labels]
+    ranked = (
+        [rarest(rows.frequencies)] if rows.n_classes == 2 else np.unique(sample.labels)
+    )
+    areas = [
+        ranking_areas_of_rows(sample.labels == k, probabilities[:, k], weights)
+        for k in ranked
+    ]
+    return [g_mean, *np.mean(areas, axis=0).tolist()]
+
+
+def _g_mean(
+    held_out: HeldOut, rows: Rows, weighted: CostWeighted
+) -> tuple[float, float]:
+    """Return the G-means and its standard error; NaN unless two classes were scored."""
+    scored = rows[held_out.scored]
+    is_there = scored.counts > 0
+    if is_there.sum() < 2:
+        return np.nan, np.nan
+    decided = weighted(held_out.probabilities[held_out.scored]).argmax(axis=1)
+    hits = scored.balanced_weights() * (decided == scored.labels)
+    recalls = np.bincount(scored.labels, hits, scored.n_classes)[is_there].clip(0, 1)
+    # The error of the recalls' mean, which is near that of their geometric mean. A hit
+    # and a miss are added, as a recall of 1 is not certain either.
+    counts = scored.counts[is_there]
+    smoothed = (recalls * counts + 1) / (counts + 2)
+    error = np.sqrt(np.sum(smoothed * (1 - smoothed) / counts)) / len(counts)
+    return float(g_mean_of_recalls(recalls)), float(error)

@@ -1,0 +1,102 @@
+"""The ways to sort rows into categories, for target encoding.
+
+Each gives a row a code from 0 to `count` − 1, or −1 if training knew no such value.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from umccm.core.arrays import Floats, Indices
+from umccm.core.graph import Tensor, steps_reached, where
+from umccm.core.parts import Part, require, require_array
+from umccm.encoding.step import require_columns
+from umccm.parsing.schema import Schema
+from umccm.parsing.values import Values
+
+
+@dataclass(frozen=True)
+class CategoryCodes(Part):
+    """The categories of a category column."""
+
+    tag = "category-codes"
+    column: int
+
+    def count(self, schema: Schema) -> int:
+        return len(schema.categories[self.column])
+
+    def __call__(self, values: Values) -> Indices:
+        return np.asarray(values[self.column])
+
+    def export(self, read: Mapping[int, Tensor]) -> Tensor:
+        return read[self.column]
+
+    def check(self, schema: Schema) -> None:
+        require_columns([self.column], schema.categorical)
+
+
+@dataclass(frozen=True)
+class NumberCodes(Part):
+    """The values of a column of numbers that serve as codes, as postcodes do."""
+
+    tag = "number-codes"
+    column: int
+    known: Floats  # rising
+
+    @classmethod
+    def learn(cls, column: int, numbers: Floats) -> Self:
+        """As with categories, a value is known if training had it twice."""
+        distinct, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+        return cls(column, distinct[counts > 1].astype(float))
+
+    def count(self, schema: Schema) -> int:
+        return len(self.known)
+
+    def __call__(self, values: Values) -> Indices:
+        numbers = values[self.column]
+        nearest = self.known[:-1].searchsorted(numbers)
+        return np.where(self.known[nearest] == numbers, nearest, -1)
+
+    def export(self, read: Mapping[int, Tensor]) -> Tensor:
+        numbers = read[self.column]
+        nearest = steps_reached(numbers, self.known[None]) - 1
+        is_known = nearest.rows_of(self.known).equals(numbers)
+        return where(is_known.apply("Not"), -1, nearest)
+
+    def check(self, schema: Schema) -> None:
+        require_columns([self.column], schema.measured)
+        _require_rising(self.known, least=1)
+
+
+@dataclass(frozen=True)
+class Periods(Part):
+    """Stretches of the rows' time. Any time outside training's range is unknown."""
+
+    tag = "periods"
+    column: int
+    borders: Floats  # where each starts, and where the last has just ended
+
+    def count(self, schema: Schema) -> int:
+        return len(self.borders) - 1
+
+    def __call__(self, values: Values) -> Indices:
+        periods = self.borders.searchsorted(values[self.column], "right") - 1
+        return np.where(periods == len(self.borders) - 1, -1, periods)  # NaN too
+
+    def export(self, read: Mapping[int, Tensor]) -> Tensor:
+        periods = steps_reached(read[self.column], self.borders[None]) - 1
+        return where(periods.equals(len(self.borders) - 1), -1, periods)
+
+    def check(self, schema: Schema) -> None:
+        require_columns([self.column], schema.measured)
+        _require_rising(self.borders, least=2)
+
+
+Codes: TypeAlias = CategoryCodes | NumberCodes | Periods
+
+
+def _require_rising(numbers: Floats, least: int) -> None:
+    require_array(numbers, float, max(least, len(numbers)))
+    require((np.diff(numbers) > 0).all(), "order of numbers")

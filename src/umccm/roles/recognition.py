@@ -1,0 +1,150 @@
+"""Do the other columns give a row's unit away, and with it the class?
+
+Visits of one patient have the same age and much the same weight. A model then knows a
+patient by those, and scores well on further visits, though it fails on new patients.
+So a quick forest scores each row twice: by trees that saw other rows with its value,
+and by trees that saw none.
+"""
+
+import numpy as np
+from numpy.random import Generator
+
+from umccm.core.arrays import Bits, Floats, Indices, Points
+from umccm.core.estimators import unchecked
+from umccm.roles.sample import rows_by_value
+
+# Another column tells of a row's value if siblings' ranks in it differ by so much less
+# than those of rows with neighbouring values, and by so many standard errors.
+LEAST_LIKENESS = 0.3
+LEAST_LIKENESS_EVIDENCE = 5.0
+
+# The forest is grown on this share of a table's rows, within limits.
+FOREST_SHARE = 0.25
+LEAST_FOREST_ROWS = 1500
+MOST_FOREST_ROWS = 6000
+COMMON_PER_RARE_ROW = 4  # where rows must be left out, common ones go first
+N_TREES = 24
+# Each tree leaves out one in so many units, and as many rows of the other units.
+UNIT_FOLDS = 4
+LEAF_ROWS = 3
+
+# In ROC AUC. Trees find a little in many categories that will surely come back.
+LEAST_GAP = 0.07
+LEAST_GAP_EVIDENCE = 2.5  # standard errors
+# A gap so near that limit is measured again, so that the draw of rows does not decide.
+CLOSE_CALL = 0.035
+MOST_DRAWS = 3
+
+
+def likeness(codes: Indices, others: Points) -> float:
+    """Return how alike the rows of one value are, from 0 to 1, in the best column.
+
+    `codes` rise with the values, and `others` are ranks. A measurement goes
+    with other columns too; but then so do the rows of the next value, which are
+    therefore the yardstick.
+    """
+    order = np.lexsort((np.random.default_rng(0).random(len(codes)), codes))
+    in_order = codes[order]
+    first = np.flatnonzero(in_order[:-1] == in_order[1:])
+    # So many places further on stands a row of a higher value.
+    beyond = first + np.bincount(codes)[in_order[first]]
+    first, beyond = first[beyond < len(order)], beyond[beyond < len(order)]
+    if len(first) < 2 or not others.shape[1]:
+        return 0.0
+    own = others[order[first]]
+    to_sibling = abs(own - others[order[first + 1]])
+    to_neighbour = abs(own - others[order[beyond]])
+    gains = to_neighbour - to_sibling
+    errors = gains.std(axis=0) / np.sqrt(len(first))
+    is_clear = gains.mean(axis=0) > LEAST_LIKENESS_EVIDENCE * errors
+    shares = gains.sum(axis=0)[is_clear] / to_neighbour.sum(axis=0)[is_clear]
+    return float(shares.max(initial=0))
+
+
+def is_given_away(units: Indices, others: Points, is_rare: Bits, n_rows: int) -> bool:
+    """Whether trees on the other columns do clearly better for units that they saw.
+
+    The rows are a sample from a table of `n_rows`.
+    """
+    most = int(np.clip(FOREST_SHARE * n_rows, LEAST_FOREST_ROWS, MOST_FOREST_ROWS))
+    rng, found = np.random.default_rng(0), []
+    for _ in range(MOST_DRAWS):
+        rows = _forest_rows(units, is_rare, most, rng)
+        found.append(optimism(units[rows], others[rows], is_rare[rows], rng))
+        gap, error = np.mean(found, axis=0)
+        if abs(gap - LEAST_GAP) > CLOSE_CALL:
+            break
+    return bool(gap >= LEAST_GAP and gap >= LEAST_GAP_EVIDENCE * error)
+
+
+def optimism(
+    units: Indices, others: Points, is_rare: Bits, rng: Generator
+) -> tuple[float, float]:
+    """Return the ROC AUC for known units less that for new ones, and its error."""
+    units = np.unique(units, return_inverse=True)[1]
+    if is_rare.all() or not is_rare.any():
+        return 0.0, 0.0
+    as_known, as_new = _held_out_scores(units, others, is_rare, rng)
+    gaps = _pairs_won(as_known, is_rare) - _pairs_won(as_new, is_rare)
+    gap = gaps[is_rare].mean()
+    # DeLong's variance, with the rows of a unit taken together.
+    class_sizes = np.where(is_rare, is_rare.sum(), (~is_rare).sum())
+    by_unit = np.bincount(units, (gaps - gap) / class_sizes)
+    return float(gap), float(np.sqrt(by_unit @ by_unit))
+
+
+def _forest_rows(units: Indices, is_rare: Bits, most: int, rng: Generator) -> Indices:
+    """Return at most about `most` rows, with enough rare ones."""
+    n_rare = np.count_nonzero(is_rare)
+    n_common_wanted = max(COMMON_PER_RARE_ROW * n_rare, most - n_rare)
+    is_kept = is_rare | (rng.random(len(units)) * (~is_rare).sum() < n_common_wanted)
+    return rows_by_value(np.where(is_kept, units, -1), most, rng)
+
+
+def _held_out_scores(
+    units: Indices, X: Points, is_rare: Bits, rng: Generator
+) -> tuple[Floats, Floats]:
+    """Return each row's score by trees that saw its unit, and by trees that did not.
+
+    No tree scores a row that it was trained on. The same trees give both scores, so
+    that neither has the advantage of more rows to learn from.
+    """
+    from sklearn.tree import ExtraTreeRegressor  # Predictions do without it.
+
+    state = np.random.RandomState(rng.integers(2**32))
+    tree = ExtraTreeRegressor(
+        max_features=None, min_samples_leaf=LEAF_ROWS, random_state=state
+    )
+    targets = is_rare.astype(float)
+    as_known, as_new = np.zeros((2, len(units)))
+    for number in range(N_TREES):
+        if (turn := number % UNIT_FOLDS) == 0:
+            unit_folds = rng.permutation(units.max() + 1)[units] % UNIT_FOLDS
+            # In one of the other turns, each row is left out while its unit is not.
+            row_turns = (
+                unit_folds + rng.integers(1, UNIT_FOLDS, len(units))
+            ) % UNIT_FOLDS
+        is_new = unit_folds == turn
+        is_known = row_turns == turn
+        train = np.flatnonzero(~is_new & ~is_known)
+        with unchecked():
+            tree.fit(X[train], targets[train], check_input=False)
+        # A tree that happened to get many rare rows must not lift those that it scores.
+        scores = tree.tree_.predict(X).ravel() - targets[train].mean()
+        as_known += scores * is_known
+        as_new += scores * is_new
+    return as_known, as_new
+
+
+def _pairs_won(scores: Floats, is_rare: Bits) -> Floats:
+    """Return the share of the other class's rows that each row is ranked rightly with.
+
+    Its mean over either class is the ROC AUC.
+    """
+    rare, common = np.sort(scores[is_rare]), np.sort(scores[~is_rare])
+
+    def share_below(rising: Floats) -> Floats:
+        n_below = rising.searchsorted(scores) + rising.searchsorted(scores, "right")
+        return np.asarray(n_below / (2 * len(rising)))  # A tie counts as half.
+
+    return np.where(is_rare, share_below(common), 1 - share_below(rare))

@@ -1,0 +1,80 @@
+"""Do the rows that share a value share their class, more than other rows do?
+
+Each row's label is held against those of its *siblings*, the other rows with its value.
+So a value is never judged by the label that it is to foretell.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from umccm.core.arrays import Bits, Floats, Indices
+
+# Evidence is in standard errors. A table has many columns, so chance gives about 3.
+STRONG_EVIDENCE = 4.0
+# A few lucky values can give that much, so it must also hold across the values.
+LEAST_BREADTH = 2.0
+# Of what siblings share, so much must be their own, and not that of nearby numbers.
+LEAST_OWN_SHARE = 0.25
+
+
+class Resemblance(NamedTuple):
+    """What a column's values say of the class."""
+
+    evidence: float  # that siblings share their class
+    is_alike: bool  # The evidence is strong.
+    # Neighbouring numbers do not explain it: they are codes, not a measurement.
+    is_individual: bool
+    has_slope: bool  # Across the values, higher ones have more rare rows, or fewer.
+
+
+def class_resemblance(
+    codes: Indices, is_rare: Bits, groups: Indices | None = None
+) -> Resemblance:
+    """Judge a column by its codes, which count its rising values from 0.
+
+    Rows that share both a value and one of `groups` count as one: they would be alike
+    whatever the value.
+    """
+    residuals = is_rare - is_rare.mean()
+    if groups is not None:
+        codes, residuals = _one_row_for_each_group(codes, residuals, groups)
+    sizes = np.bincount(codes)
+    sums = np.bincount(codes, residuals)
+    squares = np.bincount(codes, residuals**2)
+    # Each value's products of siblings' residuals, with a weight of its rows less one.
+    # Without an effect they average 0, with a variance that follows from the sizes.
+    with_siblings = (sums**2 - squares) / sizes
+    error = residuals.var() * np.sqrt(2 * np.sum((sizes - 1) / sizes))
+    if len(sizes) < 3 or not error:
+        return Resemblance(0.0, is_alike=False, is_individual=False, has_slope=False)
+
+    # The same, had the siblings come from the values just below and above.
+    means = sums / sizes
+    beside = np.r_[means[1], (means[:-2] + means[2:]) / 2, means[-2]]
+    own = with_siblings - (sizes - 1) * means * beside
+    is_alike = _is_strong(with_siblings, error)
+    is_own = own.sum() >= LEAST_OWN_SHARE * with_siblings.sum()
+    is_individual = is_alike and bool(is_own) and _is_strong(own, error)
+
+    ranks = np.cumsum(sizes) - sizes / 2 - len(codes) / 2  # from the middle
+    slope_terms = ranks * sums
+    has_slope = _is_broad(slope_terms) or _is_broad(-slope_terms)
+    evidence = float(with_siblings.sum() / error)
+    return Resemblance(evidence, is_alike, is_individual, has_slope)
+
+
+def _is_strong(terms: Floats, error: float) -> bool:
+    return bool(terms.sum() > STRONG_EVIDENCE * error) and _is_broad(terms)
+
+
+def _is_broad(terms: Floats) -> bool:
+    return bool(terms.sum() > LEAST_BREADTH * np.sqrt(terms @ terms))
+
+
+def _one_row_for_each_group(
+    codes: Indices, residuals: Floats, groups: Indices
+) -> tuple[Indices, Floats]:
+    """Keep the first of the rows that share a value and a group."""
+    _, first = np.unique(groups * (codes.max() + 1) + codes, return_index=True)
+    return codes[first], residuals[first] - residuals[first].mean()

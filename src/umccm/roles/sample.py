@@ -1,0 +1,105 @@
+"""The rows on which evidence is weighed. Their number is bounded, for any table."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.random import Generator
+
+from umccm.core.arrays import Bits, Floats, Indices, Points
+from umccm.roles.columns import Column
+from umccm.roles.copies import find_copies
+from umccm.roles.patterns import MANY_VALUES, sizes_of
+
+# A sample has at most so many rows, and of a wide table fewer, but never too few.
+MOST_ROWS = 20_000
+MOST_CELLS = 500_000
+LEAST_ROWS = 1000
+# A sample by values leaves each value at least so many rows, if it has them.
+ROWS_PER_VALUE = 5
+MOST_DESCRIBING = 40  # columns; more would only slow the search for a unit down
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Some rows of the columns in use. Copies are left out: they are no evidence."""
+
+    columns: list[Column]
+    rows: Indices  # positions in the table
+    cells: Floats  # (rows, columns): numbers, or the categories' codes; NaN if missing
+    labels: Indices
+
+    @classmethod
+    def of(cls, columns: list[Column], labels: Indices, rows: Indices) -> Self:
+        """Take these rows of a table."""
+        cells = np.empty((len(rows), len(columns)), order="F")
+        for position, column in enumerate(columns):
+            cells[:, position] = column.cells(rows)
+        _, first = np.unique(find_copies([cells]), return_index=True)
+        if len(first) < len(rows):
+            rows, cells = rows[first], np.asfortranarray(cells[first])
+        return cls(columns, rows, cells, labels[rows])
+
+    def where(self, is_kept: Bits) -> Self:
+        """Return some of its rows."""
+        if is_kept.all():
+            return self
+        rows, labels = self.rows[is_kept], self.labels[is_kept]
+        return type(self)(self.columns, rows, self.cells[is_kept], labels)
+
+    @cached_property
+    def is_rare(self) -> Bits:
+        """Whether each row is of another class than the commonest."""
+        return np.asarray(self.labels != np.bincount(self.labels).argmax())
+
+    def describing_ranks(self, without: list[Column | None]) -> Points:
+        """Return the ranks of the columns that describe a row, (rows, columns)."""
+        columns, ranks = self._ranks
+        is_kept = [not any(column is each for each in without) for column in columns]
+        return np.ascontiguousarray(ranks[:, np.array(is_kept, bool)])
+
+    @cached_property
+    def _ranks(self) -> tuple[list[Column], Points]:
+        # A category of many values describes nothing: it names things too.
+        positions = np.flatnonzero(
+            [c.numbers is not None or c.codes.max() < MANY_VALUES for c in self.columns]
+        )
+        # Any would do, so long as the choice does not go by the columns' order.
+        by_content = np.argsort(np.sin(np.nansum(self.cells[:, positions], axis=0)))
+        positions = positions[by_content[:MOST_DESCRIBING]]
+        ranks = np.empty((len(self.rows), len(positions)), np.float32)
+        for k, position in enumerate(positions):
+            cells = self.cells[:, position]
+            ranks[:, k] = np.sort(cells).searchsorted(cells)  # Missing ones come last.
+        return [self.columns[position] for position in positions], ranks
+
+
+def random_rows(n_rows: int, most: int) -> Indices:
+    """Return the positions of at most so many rows."""
+    if n_rows <= most:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
+
+
+def rows_by_value(codes: Indices, most: int, rng: Generator) -> Indices:
+    """Return about `most` rows, among which a column's values still repeat.
+
+    Random rows of a large table would seldom share a value. So where values have few
+    rows, only some values are taken. But no more are left out than must be: among a few
+    of them, any is easily told from the rest.
+    """
+    rows = np.flatnonzero(codes >= 0)
+    if len(rows) <= most:
+        return rows
+    rows_each = len(rows) / len(sizes_of(codes))
+    share_of_rows = max(min(1, ROWS_PER_VALUE / rows_each), most / len(rows))
+    share_of_values = most / len(rows) / share_of_rows
+    is_drawn = rng.random(codes.max() + 1) < share_of_values
+    is_kept: Bits = is_drawn[codes[rows]] & (rng.random(len(rows)) < share_of_rows)
+    return rows[is_kept]
+
+
+def most_rows(n_columns: int) -> int:
+    """Return the size of a sample of a table of so many columns."""
+    return int(np.clip(MOST_CELLS // max(1, n_columns), LEAST_ROWS, MOST_ROWS))

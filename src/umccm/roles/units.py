@@ -1,0 +1,88 @@
+"""Find the *unit*, such as the patient or the school, of which a table has many rows.
+
+If new rows will be of new units, a model must be tested on units that it never saw.
+Whether they will, few tables say. So where it may matter, a unit's rows are kept on one
+side of every split, and the classifier gives both estimates.
+"""
+
+import numpy as np
+
+from umccm.core.arrays import Indices
+from umccm.roles import names, patterns, recognition
+from umccm.roles.candidates import Candidate
+from umccm.roles.columns import Column
+from umccm.roles.patterns import FEW_VALUES, MANY_VALUES
+from umccm.roles.resemblance import class_resemblance
+from umccm.roles.sample import Sample
+
+MOST_CANDIDATES = 8  # that get a closer look
+MOST_FORESTS = 2  # candidates for which the quick forest is grown
+CLEAR_LIKENESS = 0.5  # Candidates that are less alike come after all the others.
+PASSING_SHARE = 0.1  # of late rows have a value that early rows had, if none returns
+
+
+def settle_unit(
+    table: Sample, labels: Indices, time: Column | None, is_wanted: bool
+) -> Column | None:
+    """Make categories of the identifiers that repeat, and return the unit's column.
+
+    Unless a unit `is_wanted`, the user has given the groups.
+    """
+    candidates = [Candidate.of(c, table, labels, time) for c in _repeating(table)]
+    doubtful = [each for each in candidates if is_wanted and not each.comes_back]
+    unit, why = _best(doubtful, len(labels))
+    for candidate in candidates:
+        # The size of such a number means nothing, and may give the class away.
+        if candidate is unit or candidate.design or candidate.is_named:
+            candidate.column.kind = "category"
+    if unit is None:
+        return None
+    column = unit.column
+    column.reason = why
+    if unit.returning_share <= PASSING_SHARE and column.may_drop:
+        column.kind = "group"
+        column.reason = f"an identifier: {why}, and its values do not come back"
+    return column
+
+
+def _repeating(table: Sample) -> list[Column]:
+    """Return the columns that are worth a closer look, the likeliest first."""
+    found = []
+    for position, column in enumerate(table.columns):
+        if not column.may_be_unit:
+            continue
+        is_filled = ~np.isnan(table.cells[:, position])
+        distinct, codes = np.unique(
+            table.cells[is_filled, position], return_inverse=True
+        )
+        is_named = names.names_an_identifier(column.heading)
+        if len(distinct) <= (FEW_VALUES - 1 if is_named else MANY_VALUES):
+            continue
+        resemblance = class_resemblance(codes, table.is_rare[is_filled])
+        if is_named or resemblance.is_alike:
+            # Any measurement that bears on the class has evidence, so it comes last.
+            has_no_order = column.numbers is None or resemblance.is_individual
+            found.append(((is_named or has_no_order, resemblance.evidence), column))
+    found.sort(key=lambda pair: pair[0], reverse=True)
+    columns = [column for _, column in found[:MOST_CANDIDATES]]
+    return [column for column in columns if patterns.sizes_of(column.codes).max() > 1]
+
+
+def _best(candidates: list[Candidate], n_rows: int) -> tuple[Candidate | None, str]:
+    """Return the unit, and the reason. Of nested ones, the finest is the row's own."""
+
+    def rank(candidate: Candidate) -> tuple[bool, int]:
+        is_clear = bool(candidate.design) or candidate.likeness >= CLEAR_LIKENESS
+        return is_clear, len(candidate.sizes)
+
+    likely = [each for each in candidates if each.design or each.may_be_given_away]
+    for turn, candidate in enumerate(sorted(likely, key=rank, reverse=True)):
+        if candidate.design:
+            return candidate, candidate.design
+        if turn < MOST_FORESTS and recognition.is_given_away(
+            candidate.codes, candidate.others, candidate.sample.is_rare, n_rows
+        ):
+            return candidate, "the other columns give its values away"
+    named = [candidate for candidate in candidates if candidate.is_named]
+    finest = max(named, key=lambda each: len(each.sizes), default=None)
+    return finest, "its name is that of an identifier"

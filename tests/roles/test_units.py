@@ -1,0 +1,152 @@
+"""Units are found by their values, under any name and in any order."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
+
+from umccm.core.rows import read_rows
+from umccm.roles.assignment import learn_schema
+from umccm.roles.recognition import _pairs_won
+from umccm.roles.resemblance import class_resemblance
+from umccm.roles.validation import plan_validation
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def schools(rng):
+    """Schools of uneven size, whose mean wealth gives them away."""
+    school = rng.integers(80, size=4000)
+    X = pd.DataFrame({"unit": rng.choice(9000, 80, replace=False)[school]})
+    X["wealth"], X["own"] = rng.normal(size=80)[school], rng.normal(size=4000)
+    return X, rng.random(4000) < expit(rng.normal(-1.5, 2, 80)[school] + X["own"] / 2)
+
+
+def children(rng):
+    """Four visits each. They are numbered by risk, and nothing else tells them."""
+    child = np.arange(500).repeat(4)
+    X = pd.DataFrame({"unit": child, "age": np.tile(np.arange(4), 500)})
+    return X, rng.random(2000) < (child / 500) ** 4
+
+
+def patients(rng):
+    """Any number of visits, and one diagnosis for all of them."""
+    patient = np.arange(300).repeat(rng.geometric(0.25, 300))
+    X = pd.DataFrame({"unit": [f"{k * 7919:x}" for k in patient]})
+    X["x"] = rng.normal(size=len(X))
+    return X, (rng.random(300) < 0.2)[patient]
+
+
+def with_a_row_number_and_a_repeat(X):
+    return X.assign(record_id=np.arange(len(X))).iloc[[*range(len(X)), 7]]
+
+
+CHANGES = {
+    "none": lambda X: X,
+    "shuffled": lambda X: X.sample(frac=1, random_state=0),
+    "sorted by label": lambda X: X.sort_values("label"),
+    "sorted by a feature": lambda X: X.sort_values(X.columns[1]),
+    "columns reversed": lambda X: X.iloc[:, ::-1],
+    "a row number and a repeat": with_a_row_number_and_a_repeat,
+    "three times over": lambda X: pd.concat([X] * 3),
+}
+
+
+def unit_of(X, y, **column_kinds):
+    schema = learn_schema(X, np.asarray(y, np.intp), column_kinds or None).schema
+    return schema.names[schema.grouped_by] if schema.grouped_by >= 0 else None
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+@pytest.mark.parametrize("make", [schools, children, patients])
+def test_a_unit_is_found_whatever_carries_no_information(rng, make, change):
+    X, y = make(rng)
+    X = change(X.assign(label=y))
+    assert unit_of(X.drop(columns="label"), X["label"]) == "unit"
+
+
+def test_the_user_has_the_last_word(rng):
+    X, y = schools(rng)
+    assert unit_of(X, y, unit="category") == "unit"
+    assert unit_of(X, y, unit="returning") is unit_of(X, y, unit="number") is None
+    assert unit_of(X.assign(town=X.index % 30), y, town="group") == "town"
+    assert learn_schema(X, y.to_numpy(np.intp), has_groups=True).groups is None
+
+
+@pytest.mark.parametrize("form", [str, int])
+def test_a_strong_category_that_nothing_gives_away_is_no_unit(rng, form):
+    X, y = schools(rng)
+    assert (
+        unit_of(
+            X.drop(columns="wealth").astype(
+                {"unit": "category" if form is str else int}
+            ),
+            y,
+        )
+        is None
+    )
+
+
+def test_where_values_come_back_over_time_there_is_no_doubt(rng):
+    X, y = schools(rng)
+    hours = pd.date_range("2024", periods=len(X), freq="h")
+    assert unit_of(X.assign(at=hours), y) is None
+    waves = pd.to_datetime((2000 + X.index % 8).astype(str))
+    assert unit_of(X.assign(at=waves), y) == "unit"
+
+
+@pytest.mark.parametrize("name", ["transaction_num", "x"])
+@pytest.mark.parametrize("draw", ["poisson", "integers"])
+def test_a_count_that_decides_the_class_is_a_number(rng, name, draw):
+    counts = getattr(rng, draw)(40, size=2000)
+    X = pd.DataFrame({name: counts, "twin": counts + rng.normal(size=2000)})
+    found = learn_schema(X, 1 * (counts > np.quantile(counts, 0.85)))
+    assert (found.schema.kinds[0], found.groups) == ("number", None)
+
+
+def test_the_levels_of_an_experiment_are_no_units(rng):
+    dose = np.arange(40).repeat(15)
+    X = pd.DataFrame({"x": dose, "noise": rng.normal(size=600)})
+    assert unit_of(X, rng.random(600) < expit(dose / 5 - 6)) is None
+
+
+def test_only_codes_get_class_rates_and_only_if_nothing_was_said_of_them(rng):
+    X = pd.DataFrame(rng.integers(100, size=(6000, 3)), columns=["code", "age", "idle"])
+    risk = rng.normal(size=100)[X["code"]] + X["age"] / 30 - 3
+    rows = read_rows(6000, rng.random(6000) < expit(risk))[0]
+
+    def coded(table, column_kinds=None):
+        found = learn_schema(table, rows.labels, column_kinds)
+        return plan_validation(found, rows).effects.coded
+
+    assert coded(X) == (0,)
+    assert coded(X, {"code": "number"}) == coded(X.to_numpy()) == ()
+
+
+def test_chance_gives_little_evidence_of_resemblance(rng):
+    codes = rng.integers(200, size=1000)
+    codes = np.unique(codes, return_inverse=True)[1]
+    found = [class_resemblance(codes, rng.random(1000) < 0.2) for _ in range(300)]
+    evidence = [each.evidence for each in found]
+    assert np.mean(evidence) == pytest.approx(0, abs=0.2)
+    assert np.std(evidence) == pytest.approx(1, abs=0.15)
+    assert not any(each.is_alike for each in found)
+
+
+def test_the_pairs_that_rows_win_average_to_the_roc_auc(rng):
+    is_rare = rng.random(200) < 0.3
+    scores = (is_rare + rng.normal(size=200)).round(1)
+    won = _pairs_won(scores, is_rare)
+    expected = roc_auc_score(is_rare, scores)
+    assert [won[is_rare].mean(), won[~is_rare].mean()] == pytest.approx([expected] * 2)
+
+
+def test_a_unit_is_found_in_a_table_far_larger_than_the_sample(rng):
+    patient = rng.permutation(np.arange(60_000).repeat(5))
+    X = pd.DataFrame({"unit": patient, "weight": rng.normal(size=60_000)[patient]})
+    X["x"] = rng.normal(size=len(X))
+    assert unit_of(X, (rng.random(60_000) < 0.1)[patient]) == "unit"
