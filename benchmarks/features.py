@@ -42,7 +42,7 @@ from umccm import (
     load_model,
     metrics,
 )
-from umccm.experiments.baselines.chc import CHCSampler
+from umccm.experiments.chc import CHCSampler
 
 SMALL, USUAL, TENFOLD = SIZES = 300, 50_000, 500_000  # rows
 SLOW_SIZES = {SMALL: SMALL, USUAL: 2000, TENFOLD: 20_000}  # for reasons and workbooks

@@ -3,6 +3,7 @@
 import ast
 import graphlib
 import os
+import pkgutil
 import subprocess
 import sys
 from pathlib import Path
@@ -57,6 +58,22 @@ def test_only_the_operators_import_deap():
 def test_other_libraries_are_used_by_their_public_names():
     private = {name for names in imports().values() for name in names if "._" in name}
     assert private == {"sklearn.utils._safe_indexing"}  # documented as public
+
+
+def test_the_paths_that_a_released_manual_shows_can_be_imported():
+    paths = """classifier.UMCCMClassifier prototypes.UMCCMPrototypeClassifier
+    sampler.UMCCMSampler loading.load_model reporting.evaluation.evaluate
+    reporting.results.Evaluation encoding.TableEncoder datasets.training.read_table
+    datasets.scoring.read_for_model datasets.bundled.load_vehicle metrics.g_mean
+    evolution.operators.Operators experiments.comparison.compare
+    experiments.results.Comparison experiments.scores.Score
+    experiments.report.write_report experiments.partitions.read_partitions
+    experiments.chc.CHCSampler experiments.chc.EUSSampler
+    experiments.boosting.EUSBoostClassifier experiments.boosting.RUSBoostClassifier
+    experiments.self_paced.SelfPacedClassifier"""
+    for path in paths.split():
+        module, _, name = f"umccm.{path}".rpartition(".")
+        assert callable(pkgutil.resolve_name(f"{module}:{name}"))
 
 
 def run(code, **variables):

@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from umccm import Operators, UMCCMSampler, metrics
 from umccm.encoding import TableEncoder
-from umccm.experiments.baselines.chc import CHCSampler
+from umccm.experiments.chc import CHCSampler
 
 TINY = {
     "n_subpopulations": 2,

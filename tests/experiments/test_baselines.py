@@ -11,13 +11,11 @@ from sklearn.preprocessing import minmax_scale
 from sklearn.tree import DecisionTreeClassifier
 
 from umccm.encoding import TableEncoder
-from umccm.experiments.baselines.boosting import (
-    EUSBoostClassifier,
-    RUSBoostClassifier,
-    q_statistic,
-)
-from umccm.experiments.baselines.chc import CHCSampler, EUSSampler
-from umccm.experiments.baselines.self_paced import SelfPacedClassifier, draw_by_hardness
+from umccm.experiments.baselines.diversity import q_statistic
+from umccm.experiments.baselines.hardness import draw_by_hardness
+from umccm.experiments.boosting import EUSBoostClassifier, RUSBoostClassifier
+from umccm.experiments.chc import CHCSampler, EUSSampler
+from umccm.experiments.self_paced import SelfPacedClassifier
 
 ENSEMBLES = [
     RUSBoostClassifier(random_state=0),

@@ -17,9 +17,9 @@ class NamedLearner(NamedTuple):
     parameters: dict[str, int]
 
 
-_BOOSTING = "umccm.experiments.baselines.boosting"
-_CHC = "umccm.experiments.baselines.chc"
-_SELF_PACED = "umccm.experiments.baselines.self_paced"
+_BOOSTING = "umccm.experiments.boosting"
+_CHC = "umccm.experiments.chc"
+_SELF_PACED = "umccm.experiments.self_paced"
 _VARIANTS = "umccm.experiments.baselines.variants"
 _OVER = "imblearn.over_sampling"
 _UNDER = "imblearn.under_sampling"

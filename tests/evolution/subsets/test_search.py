@@ -12,7 +12,7 @@ from umccm.evolution.subsets.objective import SubsetObjective
 from umccm.evolution.subsets.search import search
 from umccm.evolution.subsets.settings import Settings
 from umccm.evolution.subsets.strata import NO_CLASS, SearchSpace, Stratum
-from umccm.experiments.baselines.chc import CHCSampler
+from umccm.experiments.chc import CHCSampler
 
 
 def reasons(fitnesses, tol=0.1, span=1, max_iter=100, max_time=None):

@@ -1,1 +1,1 @@
-"""Our own baselines for `compare`: those that no library has, and named variants."""
+"""The algorithms of our own baselines, and the named variants of other estimators."""

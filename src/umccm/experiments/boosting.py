@@ -7,17 +7,15 @@ import numpy as np
 from numpy.random import Generator
 from sklearn.tree import DecisionTreeClassifier
 
-from umccm.core.arrays import Bits, Floats, Indices, Matrix
+from umccm.core.arrays import Floats, Indices, Matrix
 from umccm.core.rows import Rows
 from umccm.evolution.progress import History
 from umccm.evolution.subsets.scout import scout
-from umccm.experiments.baselines.chc import EUSSampler
+from umccm.experiments.baselines.adaboost import boost
 from umccm.experiments.baselines.chc_search import evolve
+from umccm.experiments.baselines.diversity import favour_new
 from umccm.experiments.baselines.ensembles import SubsetEnsemble
-
-LEAST_LOSS = 1e-10  # keeps a faultless learner's weight finite
-CHANCE_LOSS = 0.5  # the pseudo-loss of a learner that knows nothing
-NEUTRAL_RATIO = 10  # the imbalance ratio at which EUSBoost leaves fitness unscaled
+from umccm.experiments.chc import EUSSampler
 
 
 class RUSBoostClassifier(SubsetEnsemble):
@@ -54,28 +52,12 @@ class RUSBoostClassifier(SubsetEnsemble):
         return rows.draw(int(rows.counts.min()), rng)
 
     def _grow(self, X: Matrix, rows: Rows, rng: Generator) -> Floats:
-        """Boost by AdaBoost.M2, which weighs each pair of a row and a wrong class."""
-        is_true_class = rows.labels[:, None] == np.arange(rows.n_classes)
-        mistake_weights = 1.0 - is_true_class
-        vote_weights = np.zeros(self.n_estimators)
-        for number in range(self.n_estimators):
-            mistake_weights /= mistake_weights.sum()
+        def add_learner(row_weights: Floats) -> Floats:
             kept = self._pick(X, rows, rng)
-            row_weights = mistake_weights[kept].sum(axis=1)
-            row_weights /= row_weights.mean()  # A learner may take them for counts.
-            probabilities = self._add(X, rows, kept, rng, sample_weight=row_weights)
+            weights = row_weights[kept] / row_weights[kept].mean()
+            return self._add(X, rows, kept, rng, sample_weight=weights)
 
-            # 0 if the learner is sure of the true class, and 1 if of this wrong one.
-            of_true_class = probabilities[is_true_class][:, None]
-            losses = (1 - of_true_class + probabilities) / 2
-            # A learner no better than chance gets no vote, and changes no weight.
-            loss = np.clip((mistake_weights * losses).sum(), LEAST_LOSS, CHANCE_LOSS)
-            vote_weights[number] = np.log((1 - loss) / loss)
-            # The mistakes that this learner avoids count less from now on.
-            mistake_weights *= np.exp(-vote_weights[number] * (1 - losses))
-        if not vote_weights.any():  # None beat chance, but there must be a vote.
-            return np.ones(self.n_estimators)
-        return vote_weights
+        return boost(rows, self.n_estimators, add_learner)
 
 
 class EUSBoostClassifier(RUSBoostClassifier):
@@ -135,41 +117,17 @@ class EUSBoostClassifier(RUSBoostClassifier):
         """Evolve the next learner's rows, unlike those of the earlier ones."""
         targets = np.full(rows.n_classes, rows.counts.min())
         pool = scout(X, np.arange(len(rows)), rows, targets, rng)
-        adjust = partial(self._favour_new, rows) if self.estimators_ else None
+        earlier = self.estimators_samples_
+        adjust = partial(
+            favour_new, earlier=earlier, n_rounds=self.n_estimators, rows=rows
+        )
         kept, history = evolve(
             pool,
             EUSSampler.breeding,
             self.population_size,
             self.max_evaluations,
             rng,
-            adjust,
+            adjust if earlier else None,
         )
         self.history_.append(history)
         return kept
-
-    def _favour_new(
-        self, rows: Rows, fitness: Floats, subsets: Bits, row_of_bit: Indices
-    ) -> Floats:
-        """Return Galar et al.'s fitness, which a subset like an earlier one loses."""
-        n_earlier = len(self.estimators_samples_)
-        earlier = np.zeros((n_earlier, len(rows)), bool)
-        for number, kept in enumerate(self.estimators_samples_):
-            earlier[number, kept] = True
-        likeness = q_statistic(subsets, earlier[:, row_of_bit]).max(axis=1)
-        beta = 1 - n_earlier / self.n_estimators  # Diversity counts less each round.
-        imbalance_ratio = rows.counts.max() / rows.counts.min()
-        scaled = fitness / beta * NEUTRAL_RATIO / imbalance_ratio
-        return np.asarray(scaled - likeness * beta)
-
-
-def q_statistic(first: Bits, second: Bits) -> Floats:
-    """Yule's Q for each row of `first` with each of `second`; 0 where undefined.
-
-    It is 1 for equal rows of bits, and −1 for two that share none.
-    """
-    both = first.astype(np.float64) @ second.T
-    only_first = first.sum(axis=1)[:, None] - both
-    only_second = second.sum(axis=1) - both
-    neither = first.shape[1] - both - only_first - only_second
-    agree, differ = both * neither, only_first * only_second
-    return np.asarray((agree - differ) / np.maximum(agree + differ, 1))

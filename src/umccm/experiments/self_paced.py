@@ -6,11 +6,11 @@ import numpy as np
 from numpy.random import Generator
 from sklearn.tree import DecisionTreeClassifier
 
-from umccm.core.arrays import Floats, Indices, Matrix
+from umccm.core.arrays import Floats, Matrix
 from umccm.core.checks import checked_count
 from umccm.core.rows import Rows
-from umccm.core.sampling import sampling_keys
 from umccm.experiments.baselines.ensembles import SubsetEnsemble
+from umccm.experiments.baselines.hardness import draw_by_hardness
 
 
 class SelfPacedClassifier(SubsetEnsemble):
@@ -65,19 +65,3 @@ class SelfPacedClassifier(SubsetEnsemble):
             ]
             summed_probabilities += self._add(X, rows, np.concatenate(kept), rng)
         return np.ones(self.n_estimators)
-
-
-def draw_by_hardness(
-    hardness: Floats, size: int, n_bins: int, pace: float, rng: Generator
-) -> Indices:
-    """Draw rows so that a bin's share is as 1 ÷ (its mean hardness + `pace`).
-
-    A low pace favours the easy bins. A high one gives all bins the same share, which
-    favours the hard rows, as they are few.
-    """
-    inner_edges = np.histogram_bin_edges(hardness, n_bins)[1:-1]
-    bin_of_row = np.digitize(hardness, inner_edges)
-    bin_size = np.bincount(bin_of_row)[bin_of_row]
-    bin_hardness = np.bincount(bin_of_row, hardness)[bin_of_row] / bin_size
-    draw_weight = 1 / (bin_hardness + pace) / bin_size
-    return sampling_keys(draw_weight, rng).argsort()[:size]

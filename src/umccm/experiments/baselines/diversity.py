@@ -1,0 +1,41 @@
+"""EUSBoost's fitness, which a subset loses for being like an earlier round's."""
+
+import numpy as np
+
+from umccm.core.arrays import Bits, Floats, Indices
+from umccm.core.rows import Rows
+
+NEUTRAL_RATIO = 10  # the imbalance ratio at which the fitness is left unscaled
+
+
+def favour_new(
+    fitness: Floats,
+    subsets: Bits,
+    row_of_bit: Indices,
+    *,
+    earlier: list[Indices],
+    n_rounds: int,
+    rows: Rows,
+) -> Floats:
+    """Return Galar et al.'s fitness, given the rows that each earlier round kept."""
+    was_kept = np.zeros((len(earlier), len(rows)), bool)
+    for number, kept in enumerate(earlier):
+        was_kept[number, kept] = True
+    likeness = q_statistic(subsets, was_kept[:, row_of_bit]).max(axis=1)
+    beta = 1 - len(earlier) / n_rounds  # Diversity counts less each round.
+    imbalance_ratio = rows.counts.max() / rows.counts.min()
+    scaled = fitness / beta * NEUTRAL_RATIO / imbalance_ratio
+    return np.asarray(scaled - likeness * beta)
+
+
+def q_statistic(first: Bits, second: Bits) -> Floats:
+    """Yule's Q for each row of `first` with each of `second`; 0 where undefined.
+
+    It is 1 for equal rows of bits, and −1 for two that share none.
+    """
+    both = first.astype(np.float64) @ second.T
+    only_first = first.sum(axis=1)[:, None] - both
+    only_second = second.sum(axis=1) - both
+    neither = first.shape[1] - both - only_first - only_second
+    agree, differ = both * neither, only_first * only_second
+    return np.asarray((agree - differ) / np.maximum(agree + differ, 1))
