@@ -72,7 +72,7 @@ def saved(X, path):
 
 def as_scored(model, X):
     """The number that the model makes of each row's first column."""
-    return model.schema_.read(model.schema_.aligned(X)).numbers[:, 0]
+    return model.schema_.read(model.schema_.aligned(X))[0]
 
 
 def seconds(*moments):

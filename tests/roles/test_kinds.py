@@ -52,14 +52,14 @@ def same_partition(groups, values):
 )
 def test_numbers_in_text_are_read(texts, numbers):
     learnt = learn_schema(pd.DataFrame({"x": texts * 4}))
-    assert_array_equal(learnt.values.numbers[:3, 0], numbers)
+    assert_array_equal(learnt.values[0][:3], numbers)
 
 
 def test_the_kind_of_amounts_in_text_does_not_depend_on_their_order():
     amounts = np.sort(rng().gamma(2, 50, 5000).round(2) * (rng().random(5000) > 0.3))
     for values in (amounts, amounts[::-1]):
         learnt = learn_schema(pd.DataFrame({"x": [f"{v:.2f}" for v in values]}))
-        assert_array_equal(learnt.values.numbers[:, 0], values)
+        assert_array_equal(learnt.values[0], values)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_codes_stay_codes(codes):
 
 def test_amounts_that_are_padded_with_zeros_are_numbers():
     learnt = learn_schema(pd.DataFrame({"amount": ["0012.50", "0300.00"] * 3}))
-    assert learnt.values.numbers[:2, 0].tolist() == [12.5, 300]
+    assert learnt.values[0][:2].tolist() == [12.5, 300]
 
 
 @pytest.mark.parametrize(
@@ -107,12 +107,12 @@ def test_doubtful_text_stays_a_category_with_a_note_unless_it_is_declared(texts)
 def test_the_time_is_found_and_goes_by_its_own_clock(name, values):
     learnt = learn({name: values})
     assert learnt.schema.kinds[0] == "time" and learnt.schema.is_date[0]
-    assert_array_equal(learnt.values.numbers[:, 0], EPOCH)
+    assert_array_equal(learnt.values[0], EPOCH)
 
 
 def test_eight_digits_are_a_day():
     learnt = learn({"x": shuffled(HOURS).strftime("%Y%m%d").astype(int)})
-    assert_array_equal(learnt.values.numbers[:, 0], shuffled(EPOCH) // 86400 * 86400)
+    assert_array_equal(learnt.values[0], shuffled(EPOCH) // 86400 * 86400)
 
 
 @pytest.mark.parametrize(
@@ -324,19 +324,21 @@ def test_a_slip_in_column_kinds_is_named(declared, message):
 
 def test_arrays_keep_every_column_and_floats_are_not_copied():
     X = np.c_[ROW, EPOCH, NOISE]
-    assert learn_schema(X, SORTED).values.numbers is X
+    assert learn_schema(X, SORTED).values.blocks[0].cells is X
     matrix = sparse.csr_matrix(X)
     assert learn_schema(matrix, SORTED).schema.kinds == ["number"] * 3
     with pytest.raises(ValueError, match="sparse"):
         learn_schema(matrix, SORTED, {0: "ignored"})
     frame = pd.DataFrame(rng().random((N, 3)))
-    assert np.shares_memory(learn_schema(frame).values.numbers, frame.to_numpy())
+    assert np.shares_memory(
+        learn_schema(frame).values.blocks[0].cells, frame.to_numpy()
+    )
 
 
 def test_polars_longest_integers_are_numbers():
     frame = pl.DataFrame({"x": pl.Series([1, None, -3], dtype=pl.Int128)})
     assert_array_equal(
-        learn_schema(as_table(frame)).values.numbers.T, [[1, np.nan, -3]]
+        learn_schema(as_table(frame)).values.blocks[0].cells.T, [[1, np.nan, -3]]
     )
 
 

@@ -23,6 +23,7 @@ from umccm.decisions.shapley import all_coalitions, paired_orders, shapley_value
 from umccm.encoding.table import Encoding
 from umccm.parsing import frames
 from umccm.parsing.categories import UNKNOWN
+from umccm.parsing.free_text import NO_WORDS
 from umccm.parsing.names import matches
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
@@ -47,7 +48,7 @@ class Background(Part):
     codes: Indices  # (rows, category columns)
 
     @classmethod
-    def learn(cls, sample: Values, rng: Generator) -> Self:
+    def learn(cls, schema: Schema, sample: Values, rng: Generator) -> Self:
         """Give each column its evenly spaced quantiles, ranked as in some real rows.
 
         A dozen random rows would stand badly for any one column. These stand well for
@@ -55,14 +56,18 @@ class Background(Part):
         """
         n_rows = len(sample)
         drawn = rng.choice(n_rows, BACKGROUND_ROWS, replace=n_rows < BACKGROUND_ROWS)
-        numbers = _quantiles_ranked_as(sample.numbers, drawn, rng)
-        codes = _quantiles_ranked_as(sample.codes, drawn, rng)
+        numbers = sample.select(schema.measured).astype(float)
+        codes = sample.select(schema.categorical).astype(np.intp)
+        numbers = _quantiles_ranked_as(numbers, drawn, rng)
+        codes = _quantiles_ranked_as(codes, drawn, rng)
         return cls(np.nan_to_num(numbers), np.isnan(numbers), codes)
 
     def values(self, schema: Schema) -> Values:
         """The rows, as a schema would have read them."""
         numbers = np.where(self.is_missing, np.nan, self.numbers)
-        return schema.values(numbers, self.codes)
+        # No text of training is kept. One without words scores as an average one does.
+        texts = np.full((len(numbers), len(schema.worded)), NO_WORDS, object)
+        return schema.values(numbers, self.codes, texts)
 
     def check(self, schema: Schema) -> None:
         shape = BACKGROUND_ROWS, len(schema.measured)

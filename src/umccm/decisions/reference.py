@@ -110,11 +110,10 @@ def _with_columns(
 ) -> Reference:
     """Add the summaries of the columns, from rows of which some may be drawn twice."""
     some, places = np.unique(drawn, return_inverse=True)
-    values = read(frames.rows_of(table, some)).take(places)
-    sample = schema.values(values.numbers.astype(float), values.codes)
+    sample = read(frames.rows_of(table, some)).take(places)
     n_sampled = effective_rows(np.ones(len(drawn)), drawn)
     distributions = Distributions.learn(schema, sample, n_sampled, table.shape[0])
-    return Reference(curves, Background.learn(sample, rng), distributions)
+    return Reference(curves, Background.learn(schema, sample, rng), distributions)
 
 
 def _draw_sample(schema: Schema, weights: Floats, rng: Generator) -> Indices:

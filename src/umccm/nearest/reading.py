@@ -52,6 +52,6 @@ class Reader:
         part = table.iloc[:, self.columns] if is_frame else table[:, self.columns]
         compact = self._compact.read(part)
         # The values go back to their columns' positions in the whole table.
-        values = self.schema.values(compact.numbers, compact.codes)
+        values = self.schema.values(*(block.cells for block in compact.blocks))
         refuse_infinity(self.schema, values)
         return values

@@ -14,7 +14,7 @@ from umccm.parsing.cells import Texts, may_have_lost_digits
 from umccm.parsing.merging import variants_of
 from umccm.parsing.settings import ReadSettings
 
-Kind = Literal["number", "date", "time", "category", "group", "ignored"]
+Kind = Literal["number", "date", "time", "category", "words", "group", "ignored"]
 DeclaredKind = Kind | Literal["returning"]  # a category whose values will come back
 DECLARED_KINDS = (*get_args(Kind), "returning")
 MEASURED = ("number", "date", "time")  # The kinds whose values are numbers.

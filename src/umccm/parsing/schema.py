@@ -1,6 +1,6 @@
 """The schema: what each column of a user's table is, learnt once and saved."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, get_args
@@ -15,6 +15,7 @@ from umccm.parsing import few_rows, frames
 from umccm.parsing.categories import Categories
 from umccm.parsing.cells import has_number_type
 from umccm.parsing.columns import MEASURED, UNUSED, Kind
+from umccm.parsing.free_text import free_texts
 from umccm.parsing.scoring import CategoryReader, NumberReader
 from umccm.parsing.settings import ReadSettings
 from umccm.parsing.values import ColumnBlock, Values
@@ -46,14 +47,14 @@ class Schema(Part):
         return np.flatnonzero([kind == "category" for kind in self.kinds])
 
     @cached_property
+    def worded(self) -> Indices:
+        """The positions of the columns of free text."""
+        return np.flatnonzero([kind == "words" for kind in self.kinds])
+
+    @cached_property
     def used(self) -> Indices:
         """The positions of the columns in use, in the order of `Values`."""
-        return np.concatenate([self.measured, self.categorical])
-
-    @property
-    def time_place(self) -> int:
-        """Where among the measured columns the time is. There must be one."""
-        return int(self.measured.searchsorted(self.kinds.index("time")))
+        return np.concatenate([self.measured, self.categorical, self.worded])
 
     @cached_property
     def is_date(self) -> list[bool]:
@@ -137,11 +138,19 @@ class Schema(Part):
             )
         return table
 
-    def values(self, numbers: Any, codes: Indices) -> Values:
-        """Wrap the `measured` columns' numbers and the `categorical` ones' codes."""
+    def values(self, numbers: Any, codes: Indices, texts: Any = None) -> Values:
+        """Wrap the cells of the `measured`, `categorical` and `worded` columns."""
         of_numbers = ColumnBlock(self.measured, numbers)
         of_codes = ColumnBlock(self.categorical, codes)
-        return Values((of_numbers, of_codes))
+        if not len(self.worded):
+            return Values((of_numbers, of_codes))
+        return Values((of_numbers, of_codes, ColumnBlock(self.worded, texts)))
+
+    def texts_in(self, columns: Sequence[Iterable[Any]]) -> Any:
+        """Read the `worded` ones among a table's columns, as (rows, columns)."""
+        missing = self.settings.missing
+        texts = [free_texts(columns[j], missing) for j in self.worded.tolist()]
+        return np.array(texts, object).T
 
     def read(self, table: Table) -> Values:
         """Read the columns of a table from `aligned`, or some of its rows."""
@@ -157,21 +166,25 @@ class Schema(Part):
         """The general route, for any table."""
         codes = np.empty((len(table), len(self.categorical)), np.intp, order="F")
         numbers = self.own_numbers(table)
-        if numbers is None:
-            columns = frames.columns_of(table)
-            numbers = np.empty((len(table), len(self.measured)), order="F")
-            for k, of_numbers in enumerate(self._number_readers):
-                numbers[:, k] = of_numbers.read(columns[of_numbers.position])
-            for k, of_codes in enumerate(self.category_readers):
-                codes[:, k] = of_codes.read(columns[of_codes.position])
-        return self.values(numbers, codes)
+        if numbers is not None:
+            return self.values(numbers, codes)
+        columns = frames.columns_of(table)
+        numbers = np.empty((len(table), len(self.measured)), order="F")
+        for k, of_numbers in enumerate(self._number_readers):
+            numbers[:, k] = of_numbers.read(columns[of_numbers.position])
+        for k, of_codes in enumerate(self.category_readers):
+            codes[:, k] = of_codes.read(columns[of_codes.position])
+        return self.values(numbers, codes, self.texts_in(columns))
 
     def _read_by_cell(self, table: Table) -> Values:
         """The quick route for one row or a few, which gives the same values."""
         cells, missing = few_rows.cells_of(table), self.settings.missing
         numbers = few_rows.numbers_in(table, cells, self._number_readers, missing)
         codes = few_rows.codes_in(table, cells, self.category_readers)
-        return self.values(numbers, codes)
+        if not len(self.worded):
+            return self.values(numbers, codes)
+        by_column = list(zip(*cells, strict=True))
+        return self.values(numbers, codes, self.texts_in(by_column))
 
     def own_numbers(self, table: Table) -> Any:
         """Return a table as an array if it needs no reading, or else None.

@@ -1,10 +1,11 @@
-"""A table once it is read: each column's numbers or category codes."""
+"""A table once it is read: each column's numbers, category codes or texts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from umccm.core.arrays import Indices
 
@@ -21,7 +22,8 @@ class Values:
     """The columns in use, each by its position in the user's table.
 
     A number is NaN if it is missing, and a date is its seconds since 1970. A category
-    is its code, which is -1 if training did not know it.
+    is its code, which is -1 if training did not know it. Free text is a `str`, which is
+    empty if it is missing.
 
     Columns of one type share a block, so that the user's own array of numbers can be
     used without a copy. Never write into what is handed out.
@@ -57,6 +59,13 @@ class Values:
         blocks = [ColumnBlock(columns, cells[rows]) for columns, cells in self.blocks]
         return Values(tuple(blocks))
 
+    def numeric_blocks(self) -> list[ColumnBlock]:
+        """Return the blocks, with a number in place of each distinct text."""
+        return [
+            ColumnBlock(columns, _numbered(cells) if cells.dtype == object else cells)
+            for columns, cells in self.blocks
+        ]
+
     def _locate(self, column: int) -> tuple[ColumnBlock, int]:
         for block in self.blocks:
             position = block.columns.searchsorted(column)
@@ -64,12 +73,6 @@ class Values:
                 return block, int(position)
         raise KeyError(f"column {column} was not read")
 
-    @property
-    def numbers(self) -> Any:
-        """The block of numbers."""
-        return self.blocks[0].cells
 
-    @property
-    def codes(self) -> Any:
-        """The block of codes."""
-        return self.blocks[1].cells
+def _numbered(texts: Any) -> Indices:
+    return np.asarray(pd.factorize(texts.ravel())[0].reshape(texts.shape))

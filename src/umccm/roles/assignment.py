@@ -177,4 +177,5 @@ def _values(
     if numbers is None:
         measured = [columns[j].numbers for j in schema.measured]
         numbers = np.array(measured, float).reshape(-1, n_rows).T
-    return schema.values(numbers, np.array(codes, np.intp).reshape(-1, n_rows).T)
+    texts = schema.texts_in([column.source for column in columns])
+    return schema.values(numbers, np.array(codes, np.intp).reshape(-1, n_rows).T, texts)

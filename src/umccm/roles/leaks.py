@@ -25,7 +25,7 @@ def leak_notes(schema: Schema, values: Values, rows: Rows) -> list[str]:
         return []
     found = [
         shown(schema.titles[column])
-        for columns, cells in values.take(some).blocks
+        for columns, cells in values.take(some).numeric_blocks()
         for column in columns[_worst_recalls(cells, labels) >= LEAST_RECALL]
         if schema.kinds[column] != "time" and column != schema.grouped_by
     ]

@@ -33,7 +33,7 @@ class Validation(NamedTuple):
 def splits_of(roles: Assignment, rows: Rows) -> Splits:
     """Return what holds rows together, by the user's groups or by the roles."""
     schema, values = roles.schema, roles.values
-    copies = find_copies([block.cells for block in values.blocks])
+    copies = find_copies([block.cells for block in values.numeric_blocks()])
     groups = rows.groups if rows.is_grouped else roles.groups
     if groups is None:
         for link in roles.links:
