@@ -213,4 +213,4 @@ def test_patient_numbers_do_not_make_noise_look_good(tmp_path, capsys):
     )
     out, err = capsys.readouterr()
     assert float(re.search("G-means: (.*)", out)[1]) < 0.75
-    assert "rows that share a 'n' stay on one side" in err
+    assert "left out 'n' as an identifier" in err

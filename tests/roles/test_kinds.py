@@ -161,7 +161,7 @@ LONG = pd.date_range("2020-01-01", periods=N, freq="4D")
         ("date_num", 2020 + ROW / 91.3, "ignored"),
         ("day", LONG.day_name(), "category"),
         ("model_year", rng().integers(2000, 2020, N), "number"),
-        ("x", ROW * 4 * 86_400, "ignored"),
+        ("x", ROW * 4 * 86_400 + (1000 * NOISE).round(), "ignored"),
         ("x", LONG.month, "ignored"),
         ("price", ROW + 30 * NOISE, "number"),
         ("tenure", 2000 - 4 * ROW, "number"),

@@ -9,19 +9,18 @@ import numpy as np
 from umccm.core.arrays import Floats, Indices, Points
 from umccm.roles import names, patterns, recognition
 from umccm.roles.columns import Column
-from umccm.roles.patterns import FEW_ROWS_EACH, MANY_VALUES
+from umccm.roles.patterns import FEW_ROWS_EACH, MANY_VALUES, NEARLY_ALL
 from umccm.roles.resemblance import Resemblance, class_resemblance
 from umccm.roles.sample import Sample, most_rows, rows_by_value
 
-MOST_SHARE = (
-    0.25  # of the rows. A value with more is a default, such as 0, and no unit.
-)
-MOST_LEVELS = (
-    100  # No experiment has more of one factor; nor are there more percentiles.
-)
-FEW_ROWS_FOR_A_NUMBER = (
-    10  # With so few each, even numbers are hardly counts or scores.
-)
+# A value with more of the rows than this is a default, such as 0, and no unit.
+MOST_SHARE = 0.25
+MOST_LEVELS = 100  # No experiment has more of one factor; nor has a percentile.
+FEW_ROWS_FOR_A_NUMBER = 10  # With so few each, numbers are hardly counts or scores.
+# A sample leaves each value so many rows. More would mean fewer values, and among a few
+# any is easily told from the rest; but that does no harm where each is told anyway.
+SAMPLED_ROWS_EACH = 5
+SAMPLED_ROWS_EACH_IF_TOLD_APART = 20
 UNEVEN_NUMBERING = 0.15  # Early subjects may have more rows; a peak is more uneven yet.
 TRAIT_LIKENESS = 0.9  # A column that is as constant within a unit is one of its traits.
 LEAST_INSTANTS = 40  # A time with so many is a stream of events, not a study's waves.
@@ -44,7 +43,9 @@ class Candidate:
         most = most_rows(len(table.columns))
         if len(labels) <= most:
             return cls(column, table.where(column.codes[table.rows] >= 0), time)
-        rows = rows_by_value(column.codes, most, np.random.default_rng(0))
+        rows = rows_by_value(
+            column.codes, most, SAMPLED_ROWS_EACH, np.random.default_rng(0)
+        )
         return cls(column, Sample.of(table.columns, labels, rows), time)
 
     @cached_property
@@ -55,7 +56,7 @@ class Candidate:
     @cached_property
     def codes(self) -> Indices:
         """Of the sample's rows. They rise with a number, and are random for a text."""
-        if self.column.numbers is not None and not self.column.has_long_numbers:
+        if self.column.numbers is not None:
             return np.unique(self.values, return_inverse=True)[1]
         exact = self.column.codes[self.sample.rows]
         distinct, codes = np.unique(exact, return_inverse=True)
@@ -144,9 +145,31 @@ class Candidate:
         return self.sample.describing_ranks([self.column, self.time])
 
     @cached_property
+    def _likenesses(self) -> Floats:
+        return recognition.likenesses(self.codes, self.others)
+
+    @property
     def likeness(self) -> float:
-        """How well some other column tells its values apart, from 0 to 1."""
-        return recognition.likeness(self.codes, self.others)
+        """How alike a value's rows are in the best other column, from 0 to 1."""
+        return float(self._likenesses.max(initial=0))
+
+    @property
+    def _is_told_apart(self) -> bool:
+        """Whether its values differ in their traits, as schools do in their means."""
+        traits = self.others[:, self._likenesses >= TRAIT_LIKENESS]
+        if not traits.size:
+            return False
+        n_combinations = len(np.unique(traits, axis=0))
+        return bool(n_combinations >= NEARLY_ALL * (self.codes.max() + 1))
+
+    @property
+    def codes_things(self) -> bool:
+        """Whether it holds numbers that stand for things with traits, such as schools.
+
+        Such numbers would get class rates, which new things will lack.
+        """
+        is_code = self.column.numbers is not None and self.resemblance.is_individual
+        return is_code and self.may_matter and self.likeness >= TRAIT_LIKENESS
 
     @property
     def may_be_given_away(self) -> bool:
@@ -154,6 +177,18 @@ class Candidate:
         if not self.may_matter or (self.has_order and not self._is_numbering):
             return False
         return self.likeness >= recognition.LEAST_LIKENESS
+
+    def is_given_away(self) -> bool:
+        """Ask the quick forest whether the other columns give its values away."""
+        rows_each = (
+            SAMPLED_ROWS_EACH_IF_TOLD_APART
+            if self._is_told_apart
+            else SAMPLED_ROWS_EACH
+        )
+        n_rows = len(self.column.codes)
+        return recognition.is_given_away(
+            self.codes, self.others, self.sample.is_rare, n_rows, rows_each
+        )
 
     @cached_property
     def returning_share(self) -> float:

@@ -54,9 +54,11 @@ class Column(ParsedColumn):
         return self.numbers is not None and not self.is_date and is_whole(self.numbers)
 
     @property
-    def has_long_numbers(self) -> bool:
-        """Whether floats may have merged some of its numbers; `codes` have not."""
-        return self.numbers is not None and may_have_lost_digits(self.numbers)
+    def has_merged_numbers(self) -> bool:
+        """Whether some of its numbers differ only in digits that a float lacks."""
+        if self.numbers is None or not may_have_lost_digits(self.numbers):
+            return False
+        return bool(self.values.nunique() <= self.codes.max())
 
     @property
     def may_be_unit(self) -> bool:

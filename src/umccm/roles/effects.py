@@ -12,6 +12,9 @@ from umccm.roles.resemblance import class_resemblance
 from umccm.roles.splits import time_blocks
 
 MOST_CODED = 20  # columns; those with the strongest evidence
+# A measurement's values can have a little effect of their own, as round sums do. That
+# of codes is nearly all their own.
+CODES_OWN_SHARE = 0.75
 
 N_PERIODS = 12  # of the time, whose rates are compared
 MOST_CHANCE = 1e-4  # that rates differ so much by chance
@@ -44,7 +47,7 @@ def find_coded(numbers: Floats, is_rare: Bits, groups: Indices) -> list[int]:
         if len(distinct) <= MANY_VALUES:
             continue  # Trees can tell so few apart by themselves.
         resemblance = class_resemblance(codes, is_rare[is_filled], groups[is_filled])
-        if resemblance.is_individual:
+        if resemblance.is_individual and resemblance.own_share >= CODES_OWN_SHARE:
             found.append((resemblance.evidence, position))
     return sorted(position for _, position in sorted(found)[-MOST_CODED:])
 

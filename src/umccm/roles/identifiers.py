@@ -10,7 +10,9 @@ import numpy as np
 from umccm.core.arrays import Floats, Indices
 from umccm.roles import names, patterns
 from umccm.roles.columns import Column
+from umccm.roles.copies import find_copies
 from umccm.roles.patterns import FEW_VALUES, MANY_VALUES, NEARLY_ALL
+from umccm.roles.sample import Sample
 
 STARTS_AGAIN = "it numbers the rows of each class"  # So its repeats mean nothing.
 _NUMBERS_ROWS = "it numbers the rows"
@@ -38,6 +40,29 @@ def settle_identifier(column: Column, labels: Indices) -> None:
         links_rows = sizes.max() > 1 and why != STARTS_AGAIN
         column.kind = "group" if links_rows else "ignored"
         column.reason = f"an identifier: {why}"
+
+
+def settle_identifiers_of_copies(sample: Sample) -> None:
+    """Find the columns that number the rows, once the table's copies are left out.
+
+    So does a patient's number, if each of their visits repeats the same record.
+    """
+    for position, column in enumerate(sample.columns):
+        if not (column.may_drop and column.kind == "number" and column.is_whole):
+            continue
+        is_filled = ~np.isnan(sample.cells[:, position])
+        values = sample.cells[is_filled, position]
+        sizes = np.unique(values, return_counts=True)[1]
+        if len(sizes) < FEW_VALUES or not patterns.is_near_unique(sizes):
+            continue
+        # A count that alone tells the rows apart has each value once, too.
+        others = np.delete(sample.cells, position, axis=1)
+        if not others.size or not patterns.is_near_unique(
+            patterns.sizes_of(find_copies([others]))
+        ):
+            continue
+        if why := _why_number(column, values, sample.labels[is_filled], sizes):
+            column.kind, column.reason = "group", f"an identifier: {why}"
 
 
 def _may_be_unique(column: Column, n_rows: int) -> bool:

@@ -5,7 +5,7 @@ import numpy as np
 from umccm.core.arrays import Indices
 from umccm.parsing.columns import UNUSED
 from umccm.roles.columns import Column
-from umccm.roles.identifiers import settle_identifier
+from umccm.roles.identifiers import settle_identifier, settle_identifiers_of_copies
 from umccm.roles.restating import leave_out_restating
 from umccm.roles.sample import Sample, most_rows, random_rows
 from umccm.roles.times import is_export_time, settle_time
@@ -23,9 +23,10 @@ def decide(columns: list[Column], labels: Indices, has_groups: bool) -> Column |
     for column in columns:
         _leave_out_if_useless(column, labels)
     time = settle_time(columns, labels)
-    for column in columns:
-        if column.may_drop and column.kind in ("number", "category"):
-            settle_identifier(column, labels)
+    for column in _undecided(columns):
+        if column.has_merged_numbers:  # Nothing is measured so finely: they are codes.
+            column.kind, column.numbers = "category", None
+        settle_identifier(column, labels)
     if time is not None:
         leave_out_restating(columns, time)
 
@@ -34,10 +35,17 @@ def decide(columns: list[Column], labels: Indices, has_groups: bool) -> Column |
     if any(column.may_be_unit for column in in_use):
         rows = random_rows(len(labels), most_rows(len(in_use)))
         is_wanted = not (has_groups or declared_groups)
-        unit = settle_unit(Sample.of(in_use, labels, rows), labels, time, is_wanted)
+        sample = Sample.of(in_use, labels, rows)
+        if len(sample.rows) < len(rows):
+            settle_identifiers_of_copies(sample)
+        unit = settle_unit(sample, labels, time, is_wanted)
     if declared_groups and not has_groups:
         return max(declared_groups, key=lambda column: len(np.unique(column.codes)))
     return unit
+
+
+def _undecided(columns: list[Column]) -> list[Column]:
+    return [c for c in columns if c.may_drop and c.kind in ("number", "category")]
 
 
 def _leave_out_if_useless(column: Column, labels: Indices) -> None:

@@ -36,8 +36,8 @@ CLOSE_CALL = 0.035
 MOST_DRAWS = 3
 
 
-def likeness(codes: Indices, others: Points) -> float:
-    """Return how alike the rows of one value are, from 0 to 1, in the best column.
+def likenesses(codes: Indices, others: Points) -> Floats:
+    """Return how alike the rows of one value are in each other column, from 0 to 1.
 
     `codes` rise with the values, and `others` are ranks. A measurement goes
     with other columns too; but then so do the rows of the next value, which are
@@ -49,27 +49,31 @@ def likeness(codes: Indices, others: Points) -> float:
     # So many places further on stands a row of a higher value.
     beyond = first + np.bincount(codes)[in_order[first]]
     first, beyond = first[beyond < len(order)], beyond[beyond < len(order)]
-    if len(first) < 2 or not others.shape[1]:
-        return 0.0
+    shares = np.zeros(others.shape[1])
+    if len(first) < 2:
+        return shares
     own = others[order[first]]
     to_sibling = abs(own - others[order[first + 1]])
     to_neighbour = abs(own - others[order[beyond]])
     gains = to_neighbour - to_sibling
     errors = gains.std(axis=0) / np.sqrt(len(first))
     is_clear = gains.mean(axis=0) > LEAST_LIKENESS_EVIDENCE * errors
-    shares = gains.sum(axis=0)[is_clear] / to_neighbour.sum(axis=0)[is_clear]
-    return float(shares.max(initial=0))
+    shares[is_clear] = gains.sum(axis=0)[is_clear] / to_neighbour.sum(axis=0)[is_clear]
+    return shares
 
 
-def is_given_away(units: Indices, others: Points, is_rare: Bits, n_rows: int) -> bool:
+def is_given_away(
+    units: Indices, others: Points, is_rare: Bits, n_rows: int, rows_each: int
+) -> bool:
     """Whether trees on the other columns do clearly better for units that they saw.
 
-    The rows are a sample from a table of `n_rows`.
+    The rows are a sample from a table of `n_rows`. The trees get at least `rows_each`
+    of a unit, if it has them.
     """
     most = int(np.clip(FOREST_SHARE * n_rows, LEAST_FOREST_ROWS, MOST_FOREST_ROWS))
     rng, found = np.random.default_rng(0), []
     for _ in range(MOST_DRAWS):
-        rows = _forest_rows(units, is_rare, most, rng)
+        rows = _forest_rows(units, is_rare, most, rows_each, rng)
         found.append(optimism(units[rows], others[rows], is_rare[rows], rng))
         gap, error = np.mean(found, axis=0)
         if abs(gap - LEAST_GAP) > CLOSE_CALL:
@@ -93,12 +97,14 @@ def optimism(
     return float(gap), float(np.sqrt(by_unit @ by_unit))
 
 
-def _forest_rows(units: Indices, is_rare: Bits, most: int, rng: Generator) -> Indices:
+def _forest_rows(
+    units: Indices, is_rare: Bits, most: int, rows_each: int, rng: Generator
+) -> Indices:
     """Return at most about `most` rows, with enough rare ones."""
     n_rare = np.count_nonzero(is_rare)
     n_common_wanted = max(COMMON_PER_RARE_ROW * n_rare, most - n_rare)
     is_kept = is_rare | (rng.random(len(units)) * (~is_rare).sum() < n_common_wanted)
-    return rows_by_value(np.where(is_kept, units, -1), most, rng)
+    return rows_by_value(np.where(is_kept, units, -1), most, rows_each, rng)
 
 
 def _held_out_scores(

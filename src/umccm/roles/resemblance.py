@@ -25,6 +25,7 @@ class Resemblance(NamedTuple):
     is_alike: bool  # The evidence is strong.
     # Neighbouring numbers do not explain it: they are codes, not a measurement.
     is_individual: bool
+    own_share: float  # of what siblings share; neighbouring numbers lack it
     has_slope: bool  # Across the values, higher ones have more rare rows, or fewer.
 
 
@@ -47,21 +48,23 @@ def class_resemblance(
     with_siblings = (sums**2 - squares) / sizes
     error = residuals.var() * np.sqrt(2 * np.sum((sizes - 1) / sizes))
     if len(sizes) < 3 or not error:
-        return Resemblance(0.0, is_alike=False, is_individual=False, has_slope=False)
+        return Resemblance(
+            0.0, is_alike=False, is_individual=False, own_share=0.0, has_slope=False
+        )
 
     # The same, had the siblings come from the values just below and above.
     means = sums / sizes
     beside = np.r_[means[1], (means[:-2] + means[2:]) / 2, means[-2]]
     own = with_siblings - (sizes - 1) * means * beside
     is_alike = _is_strong(with_siblings, error)
-    is_own = own.sum() >= LEAST_OWN_SHARE * with_siblings.sum()
-    is_individual = is_alike and bool(is_own) and _is_strong(own, error)
+    own_share = float(own.sum() / with_siblings.sum()) if is_alike else 0.0
+    is_individual = own_share >= LEAST_OWN_SHARE and _is_strong(own, error)
 
     ranks = np.cumsum(sizes) - sizes / 2 - len(codes) / 2  # from the middle
     slope_terms = ranks * sums
     has_slope = _is_broad(slope_terms) or _is_broad(-slope_terms)
     evidence = float(with_siblings.sum() / error)
-    return Resemblance(evidence, is_alike, is_individual, has_slope)
+    return Resemblance(evidence, is_alike, is_individual, own_share, has_slope)
 
 
 def _is_strong(terms: Floats, error: float) -> bool:

@@ -18,6 +18,8 @@ from umccm.roles.sample import random_rows
 # So many rows are compared. Among fewer, a measurement may rise by chance.
 LEAST_ROWS = 30
 MOST_ROWS = 2000
+# With two values it is a flag for the time after some change, and stays true later on.
+LEAST_VALUES = 3
 # A count of the time correlates with it by so much, in ranks. A price that drifts
 # upwards has noise besides.
 LEAST_RANK_CORRELATION = 0.995
@@ -63,8 +65,8 @@ def _counts(values: Floats, seconds: Floats) -> bool:
     """
     in_time_order = values[np.lexsort((values, seconds))]
     rising = np.sort(values)
-    if np.count_nonzero(np.diff(rising)) < 2:
-        return False  # A flag for the time after some change stays true later on.
+    if len(np.unique(rising)) < LEAST_VALUES:
+        return False
     ranks, if_rising = rising.searchsorted(in_time_order), rising.searchsorted(rising)
     # Sorting would put anything in order among the rows of one instant.
     in_reverse = rising.searchsorted(values[np.lexsort((-values, seconds))])
@@ -73,11 +75,11 @@ def _counts(values: Floats, seconds: Floats) -> bool:
 
 
 def _calendar_parts(seconds: Floats) -> list[Indices]:
-    """Return the year, quarter, month, week and days, but for any that never change."""
+    """Return the year, quarter, month, week and days, but those that hardly change."""
     days = pd.DatetimeIndex((seconds // DAY).astype("datetime64[D]"))
     parts = [days.year, days.quarter, days.month, days.day, days.day_of_year]
     arrays = [np.asarray(part, np.intp) for part in (*parts, days.isocalendar().week)]
-    return [part for part in arrays if np.ptp(part)]
+    return [part for part in arrays if len(np.unique(part)) >= LEAST_VALUES]
 
 
 def _spells(cells: Floats, part: Indices) -> bool:

@@ -16,8 +16,6 @@ from umccm.roles.patterns import MANY_VALUES, sizes_of
 MOST_ROWS = 20_000
 MOST_CELLS = 500_000
 LEAST_ROWS = 1000
-# A sample by values leaves each value at least so many rows, if it has them.
-ROWS_PER_VALUE = 5
 MOST_DESCRIBING = 40  # columns; more would only slow the search for a unit down
 
 
@@ -82,18 +80,17 @@ def random_rows(n_rows: int, most: int) -> Indices:
     return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
 
 
-def rows_by_value(codes: Indices, most: int, rng: Generator) -> Indices:
+def rows_by_value(codes: Indices, most: int, rows_each: int, rng: Generator) -> Indices:
     """Return about `most` rows, among which a column's values still repeat.
 
-    Random rows of a large table would seldom share a value. So where values have few
-    rows, only some values are taken. But no more are left out than must be: among a few
-    of them, any is easily told from the rest.
+    Random rows of a large table would seldom share a value. So only as many values are
+    taken as can keep `rows_each`, or all of their rows if they have fewer.
     """
     rows = np.flatnonzero(codes >= 0)
     if len(rows) <= most:
         return rows
-    rows_each = len(rows) / len(sizes_of(codes))
-    share_of_rows = max(min(1, ROWS_PER_VALUE / rows_each), most / len(rows))
+    mean_size = len(rows) / len(sizes_of(codes))
+    share_of_rows = max(min(1, rows_each / mean_size), most / len(rows))
     share_of_values = most / len(rows) / share_of_rows
     is_drawn = rng.random(codes.max() + 1) < share_of_values
     is_kept: Bits = is_drawn[codes[rows]] & (rng.random(len(rows)) < share_of_rows)

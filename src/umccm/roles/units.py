@@ -8,7 +8,7 @@ side of every split, and the classifier gives both estimates.
 import numpy as np
 
 from umccm.core.arrays import Indices
-from umccm.roles import names, patterns, recognition
+from umccm.roles import names, patterns
 from umccm.roles.candidates import Candidate
 from umccm.roles.columns import Column
 from umccm.roles.patterns import FEW_VALUES, MANY_VALUES
@@ -30,7 +30,7 @@ def settle_unit(
     """
     candidates = [Candidate.of(c, table, labels, time) for c in _repeating(table)]
     doubtful = [each for each in candidates if is_wanted and not each.comes_back]
-    unit, why = _best(doubtful, len(labels))
+    unit, why = _best(doubtful)
     for candidate in candidates:
         # The size of such a number means nothing, and may give the class away.
         if candidate is unit or candidate.design or candidate.is_named:
@@ -68,20 +68,20 @@ def _repeating(table: Sample) -> list[Column]:
     return [column for column in columns if patterns.sizes_of(column.codes).max() > 1]
 
 
-def _best(candidates: list[Candidate], n_rows: int) -> tuple[Candidate | None, str]:
+def _best(candidates: list[Candidate]) -> tuple[Candidate | None, str]:
     """Return the unit, and the reason. Of nested ones, the finest is the row's own."""
 
-    def rank(candidate: Candidate) -> tuple[bool, int]:
+    def rank(candidate: Candidate) -> tuple[bool, int, bool]:
         is_clear = bool(candidate.design) or candidate.likeness >= CLEAR_LIKENESS
-        return is_clear, len(candidate.sizes)
+        return is_clear, len(candidate.sizes), candidate.is_named
 
     likely = [each for each in candidates if each.design or each.may_be_given_away]
     for turn, candidate in enumerate(sorted(likely, key=rank, reverse=True)):
         if candidate.design:
             return candidate, candidate.design
-        if turn < MOST_FORESTS and recognition.is_given_away(
-            candidate.codes, candidate.others, candidate.sample.is_rare, n_rows
-        ):
+        if candidate.codes_things:
+            return candidate, "the rows of each of its values have traits in common"
+        if turn < MOST_FORESTS and candidate.is_given_away():
             return candidate, "the other columns give its values away"
     named = [candidate for candidate in candidates if candidate.is_named]
     finest = max(named, key=lambda each: len(each.sizes), default=None)
