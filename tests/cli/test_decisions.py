@@ -90,6 +90,17 @@ def test_reasons_are_those_of_explain_with_the_values_as_written(run, folder):
     assert_array_equal(*amounts.T.to_numpy())
 
 
+@pytest.mark.parametrize("flags", ["--top 20", "--flag-rate 2%"])
+def test_only_flagged_rows_are_explained_unless_all_are_asked_for(run, flags):
+    cases(300, 1).to_csv("few.csv", index=False)
+    some = scored(run, f"predict m few.csv {flags} --reasons 1")
+    every = scored(run, f"predict m few.csv {flags} --reasons 1 --explain-all")
+    is_flagged = some["prediction"] == "fraud"
+    assert_array_equal(some["reason_1"].notna(), is_flagged)
+    assert some[is_flagged].equals(every[is_flagged])
+    assert every.loc[~is_flagged, "reason_1"].notna().mean() > 0.5
+
+
 def test_several_classes_need_a_label(run):
     rows = cases(600, 2)
     rows.loc[rows["amount"] < 40, "outcome"] = "small"

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -114,6 +115,54 @@ def test_a_change_is_named(model, later, n_rows, column, change, words):
 def test_scores_that_move_raise_an_alarm(model, later):
     drift = evaluate(model, later[0].assign(amount=3 * later[0]["amount"])).drift
     assert drift.loc["(scores)", "alarm"]
+    words = r"have risen: \d+% of the rows now score as high as the top \d+% did"
+    assert re.match(words, drift.loc["(scores)", "finding"])
+
+
+def lumpy(n_rows, seed):
+    """Columns that deciles and the ten commonest categories say little about."""
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "dose": rng.choice([0.1, 0.2, 0.3, 0.5], n_rows),
+            "rebate": rng.choice([0.1, 0.3, 0.7], n_rows, p=[0.8, 0.1, 0.1]),
+            "refund": rng.lognormal(3, 1, n_rows) * (rng.random(n_rows) < 0.08),
+            "shop": [f"shop {k}" for k in rng.integers(100, size=n_rows)],
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def of_lumpy():
+    model = UMCCMClassifier(n_estimators=1, random_state=0)
+    return model.fit(lumpy(3000, 0), np.arange(3000) % 10 == 0)
+
+
+def test_another_type_of_float_is_no_drift(of_lumpy):
+    X = lumpy(3000, 0)
+    single = X.astype(dict.fromkeys(["dose", "rebate", "refund"], np.float32))
+    drift = evaluate(of_lumpy, single).drift.drop("(scores)")
+    assert not drift["alarm"].any()
+    assert_allclose(drift[["psi", "out_of_range"]].fillna(0), 0, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("column", "change", "words"),
+    [
+        ("shop", lambda x: "shop 7", "'shop 7' is 100% of rows, against at most 2.0%"),
+        ("shop", lambda x: x.str[:6], "another mix"),
+        ("refund", lambda x: x / 100, r"not 0\) is about 1/\d+ of .* another unit"),
+        ("refund", lambda x: x * 3, "another unit"),
+    ],
+)
+def test_a_change_among_the_rarer_values_is_named(of_lumpy, column, change, words):
+    X = lumpy(2000, 1)
+    assert not evaluate(of_lumpy, X).drift["alarm"].any()
+    found = evaluate(of_lumpy, X.assign(**{column: change(X[column])})).drift.loc[
+        column
+    ]
+    assert found["alarm"] and found["psi"] > 0.1
+    assert re.search(words, found["finding"])
 
 
 def test_a_new_mix_of_a_small_count_is_named_where_it_moved_most():

@@ -37,6 +37,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", metavar="FILE", type=Path, help=where)
     add("--prefix", metavar="TEXT", default="", help="starts each added column's name")
     add("--reasons", metavar="N", type=_count, help="add each row's strongest reasons")
+    add(
+        "--explain-all",
+        action="store_true",
+        help="give reasons for the rows that --top or a cut leaves unflagged too",
+    )
     rivals = options.add_decision_options(parser, "the model's")
     rivals.add_argument("--top", metavar="N", type=_count, help="flag the N likeliest")
     options.add_file_options(parser)
@@ -52,6 +57,8 @@ def run(args: argparse.Namespace) -> None:
     from umccm.datasets.scoring import ScoringFile
     from umccm.files.formats import writer_for
 
+    if args.explain_all and not args.reasons:
+        raise ValueError("--explain-all needs --reasons, such as --reasons 3")
     if args.out:
         options.check_output(args.out, args.model, args.data)
     write = writer_for(args.out)
@@ -81,6 +88,7 @@ def _scored(
             "name the new ones apart with --prefix, such as --prefix new_"
         )
     top = _find_top(model, args) if args.top else None
+    explained = _explained_labels(model, top, args)
     first_row = 0
     for cells, X in file.batches(resolved=True):
         probabilities = model.predict_proba(X)
@@ -92,8 +100,8 @@ def _scored(
         if hasattr(model, "apply"):
             columns.append(model.apply(X))
         if n_reasons:
-            as_written = cells.select(file.names_in_use)
-            columns += _reasons(_effects(model, X, decided), as_written, n_reasons)
+            effects = _effects(model, X, decided, explained)
+            columns += _reasons(effects, cells.select(file.names_in_use), n_reasons)
         for name, column in zip(added, columns, strict=True):
             cells = cells.append_column(name, pa.array(column))
         first_row += len(X)
@@ -107,6 +115,22 @@ def _added_names(model: "UMCCMClassifier", n_reasons: int) -> list[str]:
     for number in range(1, n_reasons + 1):
         names += [f"reason_{number}{ending}" for ending in _REASON_ENDINGS]
     return names
+
+
+def _explained_labels(
+    model: "UMCCMClassifier", top: _Top | None, args: argparse.Namespace
+) -> Any:
+    """Return the predictions that get reasons.
+
+    A command that says which rows to flag is after those, and explaining is slow.
+    """
+    if args.explain_all:
+        return model.classes_
+    if top is not None:
+        return [model.classes_[top.position]]
+    asked = (args.recall, args.precision, args.flag_rate, args.cut)
+    has_cut = any(share is not None for share in asked)
+    return [model.label_] if has_cut else model.classes_
 
 
 def _find_top(model: "UMCCMClassifier", args: argparse.Namespace) -> _Top:
@@ -142,12 +166,17 @@ def _decide_by_top(
     return model.classes_[weighted.argmax(axis=1)]
 
 
-def _effects(model: "UMCCMClassifier", X: "pd.DataFrame", decided: Any) -> "Floats":
-    """Return how much each column speaks for the class that its row was given."""
+def _effects(
+    model: "UMCCMClassifier", X: "pd.DataFrame", decided: Any, labels: Any
+) -> "Floats":
+    """Return how much each column speaks for the class that its row was given.
+
+    A row that was given none of the `labels` gets zeros.
+    """
     import numpy as np
 
     effects = np.zeros(X.shape)
-    for label in np.unique(decided):
+    for label in np.intersect1d(decided, labels):
         has_label = decided == label
         effects[has_label] = model.explain(X[has_label], label)
     return effects

@@ -79,10 +79,26 @@ class OtherMix:
 
 
 @dataclass(frozen=True)
+class NowCommon:
+    """A category that was one of the rarer ones has a large share."""
+
+    name: str
+    most_before: float  # Its own share in training is not kept.
+    now: float
+
+
+@dataclass(frozen=True)
+class InRemainder:
+    """Most rows had one number, and the other numbers have changed."""
+
+    dominant: float
+    change: "Change"
+
+
+@dataclass(frozen=True)
 class ShareAtCut:
     """Another share of the model's scores reaches some probability."""
 
-    cut: float
     before: float
     now: float
 
@@ -95,6 +111,8 @@ Change: TypeAlias = (
     | OutOfRange
     | NewCategories
     | OtherMix
+    | NowCommon
+    | InRemainder
     | ShareAtCut
 )
 

@@ -5,6 +5,9 @@ Every column has the same number of bins, and its last is for missing values.
 - A number's bin 0 has training's least value and all below it. Bins 1 to 9 end at the
   deciles, and bin 10 has all above the ninth.
 - A category's bins 0 to 9 have its commonest values, and bin 10 all the others.
+
+Where most rows have one number, often 0, the deciles tell nothing of the other numbers.
+Those are the column's *remainder*, and have bins of their own.
 """
 
 from dataclasses import dataclass
@@ -29,6 +32,14 @@ N_BINS = 12
 # A category needs both to get a bin, as the share of a rarer one is mostly noise.
 MIN_COMMON_SHARE = 0.02
 MIN_COMMON_ROWS = 10
+
+MEDIAN = N_EDGES // 2  # its position among the edges
+MIN_DOMINANT_SHARE = 0.5  # A number that more rows have than this is the median.
+
+# A number is on an edge if they differ by less than both of these shares: of the edge,
+# which allows for rounding to float32; and of the narrowest bin.
+EDGE_TOLERANCE = float(np.finfo(np.float32).eps)
+MAX_TOLERANCE_OF_A_BIN = 0.01
 
 _NO_CODE = -2  # fills the bins that no category has; unlike -1, no row has this code
 _MAX_STORED_ROWS = 1e15  # A file that counts more is damaged.
@@ -56,6 +67,22 @@ def watched_numbers(schema: Schema, values: Values, columns: Indices) -> Floats:
     return np.asarray(numbers)
 
 
+def snapped(numbers: Floats, edges: Floats) -> Floats:
+    """Put the numbers that differ from an edge only by rounding on that edge.
+
+    In a column of few values, whole bins would otherwise move with the column's type.
+    """
+    distinct = np.unique(edges)
+    narrowest = np.diff(distinct).min(initial=np.inf)
+    tolerances = np.minimum(
+        EDGE_TOLERANCE * np.abs(distinct), MAX_TOLERANCE_OF_A_BIN * narrowest
+    )
+    midpoints = distinct[:-1] / 2 + distinct[1:] / 2
+    nearest = midpoints.searchsorted(numbers)
+    is_on_edge = np.abs(numbers - distinct[nearest]) <= tolerances[nearest]
+    return np.where(is_on_edge, distinct[nearest], numbers)
+
+
 def number_bins(numbers: Floats, edges: Floats) -> Indices:
     """Return each number's bin. A bin includes its upper edge, and the top has none."""
     return np.where(np.isnan(numbers), MISSING, edges[:-1].searchsorted(numbers))
@@ -77,6 +104,34 @@ def shares_of_present(shares: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
+class Remainders(Part):
+    """The bins of columns that are mostly one number, if that counts as missing."""
+
+    tag = "remainders"
+    positions: Indices  # among the measured columns of `Distributions`
+    edges: Floats  # (positions, N_EDGES)
+    shares: Floats  # (positions, N_BINS)
+
+    @classmethod
+    def learn(cls, numbers: Floats, medians: Floats) -> Self:
+        """Find such columns among `numbers`, which is (columns, rows), and bin them."""
+        is_median = numbers == medians[:, None]
+        n_at_median = is_median.sum(axis=1)
+        n_present = np.count_nonzero(~np.isnan(numbers), axis=1)
+        is_dominated = n_at_median > MIN_DOMINANT_SHARE * n_present
+        positions = np.flatnonzero(is_dominated & (n_at_median < n_present))
+        remainders = np.where(is_median[positions], np.nan, numbers[positions])
+        edges, counts = _count_numbers(remainders)
+        return cls(positions, edges, counts / numbers.shape[1])
+
+    def check(self, n_measured: int) -> None:
+        n_columns = require_positions(self.positions, n_measured)
+        require_array(self.edges, float, n_columns, N_EDGES)
+        require_array(self.shares, float, n_columns, N_BINS)
+        require(((self.shares >= 0) & (self.shares <= 1)).all(), "remainders")
+
+
+@dataclass(frozen=True)
 class Distributions(Part):
     """The share of a sample of the training rows in each bin of each watched column."""
 
@@ -88,6 +143,7 @@ class Distributions(Part):
     shares: Floats  # (measured and then categorical, N_BINS)
     n_sampled: float  # effective rows
     n_rows: int  # in training
+    remainders: Remainders | None = None  # A file of format 2 has none.
 
     @classmethod
     def learn(
@@ -98,10 +154,32 @@ class Distributions(Part):
         is_category = np.isin(columns, schema.categorical)
         measured = columns[~is_category]
         categorical = columns[is_category]
-        edges, of_numbers = _count_numbers(watched_numbers(schema, sample, measured))
+        numbers = watched_numbers(schema, sample, measured)
+        edges, of_numbers = _count_numbers(numbers)
         common, of_categories = _count_categories(schema, sample, categorical)
         shares = np.concatenate([of_numbers, of_categories]) / len(sample)
-        return cls(measured, edges, categorical, common, shares, n_sampled, n_rows)
+        remainders = Remainders.learn(numbers, edges[:, MEDIAN])
+        return cls(
+            measured, edges, categorical, common, shares, n_sampled, n_rows, remainders
+        )
+
+    def remainder(self, i: int) -> tuple[Floats, Floats] | None:
+        """Return the edges and the shares of the `i`th measured column's remainder."""
+        if self.remainders is None or i not in self.remainders.positions:
+            return None
+        own = self.remainders.positions.tolist().index(i)
+        return self.remainders.edges[own], self.remainders.shares[own]
+
+    def most_of_any_other(self, i: int) -> float:
+        """Return the largest share that a value without a bin can have had.
+
+        `i` counts among the category columns.
+        """
+        shares = self.shares[len(self.measured) + i]
+        if (self.common[i] != _NO_CODE).all():  # It was no commoner than the last.
+            return float(min(shares[N_COMMON - 1], shares[OTHER]))
+        enough_for_a_bin = max(MIN_COMMON_SHARE, MIN_COMMON_ROWS / self.n_sampled)
+        return float(min(enough_for_a_bin, shares[OTHER]))
 
     def check(self, schema: Schema) -> None:
         n_measured = require_positions(self.measured, len(schema.kinds))
@@ -116,6 +194,8 @@ class Distributions(Part):
         require(((self.shares >= 0) & (self.shares <= 1)).all(), "distributions")
         require(0 < self.n_sampled < _MAX_STORED_ROWS, "distributions")
         require(0 < self.n_rows < _MAX_STORED_ROWS, "distributions")
+        if self.remainders is not None:
+            Remainders.check(self.remainders, n_measured)
 
 
 def _count_categories(

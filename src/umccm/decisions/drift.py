@@ -4,31 +4,36 @@ An alarm needs a change that is large, and that chance would hardly give anywher
 the report. `before` has training's shares of the rows, and `now` those of the new rows.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from umccm.core.arrays import Bits, Floats, Indices, Table
 from umccm.decisions.changes import (
     Change,
+    InRemainder,
     MissingShare,
     NewCategories,
+    NowCommon,
     OutOfRange,
     ShareAtCut,
     category_shift,
     number_shift,
 )
 from umccm.decisions.distributions import (
+    MEDIAN,
     MISSING,
     N_BINS,
+    OTHER,
     Distributions,
     category_bins,
     is_span,
     number_bins,
     shares_of_present,
+    snapped,
     watched_numbers,
 )
 from umccm.decisions.operating_points import finite_logit
@@ -40,7 +45,8 @@ from umccm.parsing.cells import Texts
 from umccm.parsing.schema import Schema
 
 FALSE_ALARM_RATE = 0.04  # at most, that a report on unchanged data raises any alarm
-TESTS_PER_COLUMN = 3  # its missing values, its bins, and values that training never had
+# Of its missing values, its bins, values that training never had, and its rarer values.
+TESTS_PER_COLUMN = 4
 
 # Scores are binned at the cuts that flagged these shares of the held-out rows. The bins
 # are finer at the top, where the decisions are made.
@@ -48,7 +54,7 @@ SCORE_BIN_FLAG_RATES = np.array(
     [0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
 )
 SCORE_SLACK = 0.25  # of log odds: held-out scores only approximate the model's own
-N_SCENARIO_MIXES = 11  # that are tried, from all values new to all returning
+N_SCENARIO_MIXES = 11  # that are tried, from all rows of one kind to all of another
 
 
 @dataclass(frozen=True)
@@ -102,6 +108,7 @@ def _number_drift(
     """Compare numbers with those of the `i`th measured column of training."""
     edges = training.edges[i]
     before = training.shares[i]
+    numbers = snapped(numbers, edges)
     bins = number_bins(numbers, edges)
     now = _shares(bins)
     test = new_rows.test(bins, training.n_sampled)
@@ -111,13 +118,17 @@ def _number_drift(
     expected_outside = min(1, 2 / max(test.n_before, 1))
     had_range = before[MISSING] < 1
 
+    index = psi(before, now)
     changes = _missing_changes(before, now, test)
     if _has_shifted(before, now, test):
         changes.append(number_shift(numbers[~np.isnan(numbers)], edges, before, span))
+    elif of_remainder := _remainder_drift(numbers, training, i, new_rows, span):
+        index = max(index, of_remainder.psi)
+        changes += of_remainder.changes
     elif had_range and test.rose_far(expected_outside, outside):
         changes.append(OutOfRange(outside))
     return Drift(
-        psi(before, now),
+        index,
         changes,
         missing=now[MISSING],
         missing_in_training=before[MISSING],
@@ -125,10 +136,30 @@ def _number_drift(
     )
 
 
+def _remainder_drift(
+    numbers: Floats, training: Distributions, i: int, new_rows: _NewRows, span: bool
+) -> Drift | None:
+    """If a column was mostly one number, return any change in its other numbers."""
+    remainder = training.remainder(i)
+    if remainder is None:
+        return None
+    edges, before = remainder
+    dominant = training.edges[i, MEDIAN]
+    others = snapped(np.where(numbers == dominant, np.nan, numbers), edges)
+    bins = number_bins(others, edges)
+    now = _shares(bins)
+    if not _has_shifted(before, now, new_rows.test(bins, training.n_sampled)):
+        return None
+    change = number_shift(others[~np.isnan(others)], edges, before, span)
+    index = psi(shares_of_present(before), shares_of_present(now))
+    return Drift(index, [InRemainder(dominant, change)])
+
+
 class _CategoryColumn(NamedTuple):
     """A column of categories in the new rows."""
 
     known: Categories
+    texts: Texts
     codes: Indices
     is_missing: Bits
     is_new: Bits  # whether training never had the value, not even once
@@ -150,7 +181,7 @@ def _read_categories(
         is_missing = codes == known.missing_code
     else:  # Training had no code for missing values, so only the text shows them.
         is_missing = np.asarray(texts.trimmed().distinct, object)[texts.codes] == ""
-    return _CategoryColumn(known, codes, is_missing, is_new, new_names)
+    return _CategoryColumn(known, texts, codes, is_missing, is_new, new_names)
 
 
 def _category_drift(
@@ -168,19 +199,49 @@ def _category_drift(
     expected_unseen = min(1, len(column.known.lone) / training.n_rows)
     test_of_unseen = new_rows.test(column.is_new.astype(np.intp), training.n_rows)
 
+    index = psi(before, now)
     changes = _missing_changes(before, now, test)
     if test_of_unseen.rose_far(expected_unseen, unseen):
         changes.append(NewCategories(unseen, column.new_names))
     elif _has_shifted(before, now, test):
         names = [column.known[code] for code in common if code >= 0]
         changes.append(category_shift(names, before, now))
+    elif of_rarer := _rarer_drift(column, bins == OTHER, training, i, new_rows):
+        index = max(index, of_rarer.psi)
+        changes += of_rarer.changes
     return Drift(
-        psi(before, now),
+        index,
         changes,
         missing=now[MISSING],
         missing_in_training=before[MISSING],
         unseen=unseen,
     )
+
+
+def _rarer_drift(
+    column: _CategoryColumn,
+    is_other: Bits,
+    training: Distributions,
+    i: int,
+    new_rows: _NewRows,
+) -> Drift | None:
+    """Return the change, if one of the values that share a bin has become common."""
+    most_before = training.most_of_any_other(i)
+    candidates = column.texts.codes[is_other & ~column.is_new]
+    if not len(candidates) or not most_before:
+        return None
+    commonest = int(np.bincount(candidates).argmax())
+    is_commonest = column.texts.codes == commonest
+    now = float(is_commonest.mean())
+
+    test = new_rows.test(is_commonest.astype(np.intp), training.n_sampled)
+    # It was picked from as many as 1 / `most_before` values of that share.
+    test = replace(test, level=test.level * most_before)
+    if not test.rose_far(most_before, now):
+        return None
+    name = column.texts.distinct[commonest].as_py()
+    index = psi([most_before, 1 - most_before], [now, 1 - now])
+    return Drift(index, [NowCommon(name, most_before, now)])
 
 
 def _shares(bins: Indices) -> Floats:
@@ -223,26 +284,25 @@ def score_drift(
     Here `before` and `now` are flag rates: the shares that reach some falling cuts.
     `n_columns` is the number of watched columns, which share the false alarms.
     """
-    if_new, if_returning = curves[0], curves[-1]
+    worst = curves[0]
     # The last knot is left out of the search, so that no position lies beyond it.
-    knots = np.unique(if_new.flag_rates[k, :-1].searchsorted(SCORE_BIN_FLAG_RATES))
-    cuts = if_new.cuts[k, knots]
+    knots = np.unique(worst.flag_rates[k, :-1].searchsorted(SCORE_BIN_FLAG_RATES))
+    cuts = worst.cuts[k, knots]
     log_odds = finite_logit(scores)
     now = _flag_rates(log_odds, cuts)
 
-    # Any mix of new and returning values is in order, so the nearest one is taken.
-    mixes = np.linspace(
-        if_new.flag_rates[k, knots],
-        if_returning.flag_rates_at(cuts, k),
-        N_SCENARIO_MIXES,
-    )
+    # Any mix of two kinds of new row is in order, so the nearest one is taken.
+    of_scenarios = [each.flag_rates_at(cuts, k) for each in curves]
+    of_scenarios[0] = worst.flag_rates[k, knots]  # These need no interpolation.
+    pairs = combinations_with_replacement(of_scenarios, 2)
+    mixes = np.concatenate([np.linspace(*pair, N_SCENARIO_MIXES) for pair in pairs])
     before = min(mixes, key=lambda mix: _psi_of_flag_rates(mix, now))
     index = _psi_of_flag_rates(before, now)
     if index < LARGE_PSI:
         return Drift(index, [])
 
     bins = (-cuts).searchsorted(-log_odds)  # negated, as the cuts fall
-    _, n_held_out = if_new.sizes[k]
+    _, n_held_out = worst.sizes[k]
     test = ShareTest.of_rows(bins, groups, n_held_out, _test_level(n_columns))
     # A change counts only if it would remain, were the cuts off by the slack.
     has_risen = test.rose(before, _flag_rates(log_odds, cuts + SCORE_SLACK))
@@ -250,7 +310,7 @@ def score_drift(
     if not (has_risen or has_fallen):
         return Drift(index, [])
     most = int(np.abs(now - before).argmax())
-    return Drift(index, [ShareAtCut(expit(cuts[most]), before[most], now[most])])
+    return Drift(index, [ShareAtCut(before[most], now[most])])
 
 
 def _flag_rates(scores: Floats, cuts: Floats) -> Floats:

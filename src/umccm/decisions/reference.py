@@ -109,16 +109,22 @@ def _with_columns(
     rng: Generator,
 ) -> Reference:
     """Add the summaries of the columns, from rows of which some may be drawn twice."""
-    some, places = np.unique(drawn, return_inverse=True)
-    sample = read(frames.rows_of(table, some)).take(places)
+    # Each row is read once, and then repeated as often as it was drawn.
+    distinct, repeats = np.unique(drawn, return_inverse=True)
+    sample = read(frames.rows_of(table, distinct)).take(repeats)
     n_sampled = effective_rows(np.ones(len(drawn)), drawn)
     distributions = Distributions.learn(schema, sample, n_sampled, table.shape[0])
     return Reference(curves, Background.learn(schema, sample, rng), distributions)
 
 
 def _draw_sample(schema: Schema, weights: Floats, rng: Generator) -> Indices:
-    """Draw one row from each of equally heavy runs: of a small table, every row."""
-    most = SAMPLE_CELLS // len(schema.used)
-    ends, size = np.cumsum(weights), min(SAMPLE_ROWS, most, len(weights))
-    places = (np.arange(size) + rng.random(size)) * ends[-1] / size
-    return np.asarray(ends[:-1].searchsorted(places, "right"))
+    """Draw rows by their weights, and evenly over the table: a stratified sample.
+
+    Of a small table without weights, that is every row once.
+    """
+    size = min(SAMPLE_ROWS, SAMPLE_CELLS // len(schema.used), len(weights))
+    running_weight = np.cumsum(weights)
+    # Cut the total weight into equal strata, and take a random point in each. The row
+    # that is drawn is the one in which the running weight passes that point.
+    points = (np.arange(size) + rng.random(size)) * running_weight[-1] / size
+    return np.asarray(running_weight[:-1].searchsorted(points, "right"))

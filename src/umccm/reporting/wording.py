@@ -44,8 +44,18 @@ def _predicate(change: changes.Change) -> str:
         case changes.OtherMix(name, before, now):
             subject = "rarer values make up" if name is None else f"{shown(name)} is"
             return f"has another mix: {subject} {_against_training(before, now)}"
-        case changes.ShareAtCut(cut, before, now):
-            return f"reach {cut:.2g} in {_against_training(before, now)}"
+        case changes.NowCommon(name, most_before, now):
+            return (
+                f"has another mix: {shown(name)} is {percent(now)} of rows, "
+                f"against at most {percent(most_before)} in training"
+            )
+        case changes.InRemainder(dominant, of_others):
+            return f"(where it is not {_number(dominant)}) {_predicate(of_others)}"
+        case changes.ShareAtCut(before, now):
+            return (
+                f"have {'risen' if now > before else 'fallen'}: {percent(now)} of the "
+                f"rows now score as high as the top {percent(before)} did in training"
+            )
         case _:
             assert_never(change)
 
