@@ -16,9 +16,10 @@ from benchmarks import (
     roles,
     speed,
     unseen,
+    words,
 )
 from benchmarks.data import Data
-from benchmarks.run import ACCURACY, DECISIONS, ROLES
+from benchmarks.run import ACCURACY, DECISIONS, ROLES, WORDS
 
 
 def main(part, environment, out, folder, jobs):
@@ -41,6 +42,7 @@ def main(part, environment, out, folder, jobs):
             "business": business,
             "agreement": export,
         }
+        homes |= dict.fromkeys(WORDS, words)
         home = homes.get(part, speed)
         results = getattr(home, part)(data, environment)
     done = []

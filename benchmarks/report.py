@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from benchmarks import decisions, export, roles
+from benchmarks import decisions, export, roles, words
 from benchmarks import prototypes as controls
 from benchmarks.accuracy import CALIBRATION
 from benchmarks.business import FILE, FRAME
 from benchmarks.data import SUITE
 from benchmarks.peers import ENSEMBLES, OURS, PROTOTYPES, TWIN, UNEVOLVED
-from benchmarks.run import DECISIONS, ROLES
+from benchmarks.run import DECISIONS, ROLES, WORDS
 from benchmarks.tables import markdown
 
 TITLES = {
@@ -336,6 +336,7 @@ def write(out):
     parts |= {name: getattr(decisions, f"report_{name}") for name in DECISIONS}
     parts["unseen"] = unseen
     parts |= {name: getattr(roles, f"report_{name}") for name in ROLES}
+    parts |= {name: getattr(words, f"report_{name}") for name in WORDS}
     parts["agreement"] = export.report_agreement
     for name, part in parts.items():
         if (results := _read(out, name)) is not None:

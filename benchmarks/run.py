@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parents[1]
 ACCURACY = ["suite", "multiclass", "large", "prototypes", "field", "noise", "samplers"]
 DECISIONS = ["reasons", "operating_points", "intervals", "drift"]
 ROLES = ["invariance", "new_units", "dates", "roles_time"]
+WORDS = ["words", "random_words", "words_time"]
 SPEED = [
     "business",
     "fit",
@@ -53,6 +54,7 @@ def main() -> None:
         "agreement",
         "unseen",
         *ROLES,
+        *WORDS,
         *SPEED,
         "report",
     ]

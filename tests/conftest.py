@@ -60,3 +60,22 @@ def mixed_frame(make_data):
         flag=X[:, 0] > 0, identifier=2**60 + np.arange(n), empty=np.nan, constant=1
     ).set_axis([f"row {i}" for i in rng.permutation(n)])
     return frame, pd.Series(np.where(y, "fraud", "ok"), frame.index, name="outcome")
+
+
+@pytest.fixture(scope="session")
+def make_notes():
+    """Return a maker of notes of 6 to 14 words, many with their class's clue."""
+    filler = """the a of to and was is on at by for with card bank shop said called
+    today later again money account client branch online paid asked about from his her
+    it not very after before when bill cash phone letter week""".split()  # noqa: SIM905
+
+    def make(labels, clues, seed=0, share=0.8):
+        rng, notes = np.random.default_rng(seed), []
+        for label in labels:
+            words = rng.choice(filler, rng.integers(6, 15)).tolist()
+            if label in clues and rng.random() < share:
+                words.insert(rng.integers(len(words)), clues[label])
+            notes.append(" ".join(words).capitalize() + ".")
+        return notes
+
+    return make

@@ -1,5 +1,6 @@
 """The classifier."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
@@ -18,6 +19,7 @@ from umccm.core.threads import one_thread
 from umccm.decisions.explanations import check_width, explain
 from umccm.decisions.rate_curves import cautious_table
 from umccm.decisions.reference import learn_reference
+from umccm.decisions.top_words import leak_questions, top_words
 from umccm.encoding.training import encode_for_training
 from umccm.parsing import frames
 from umccm.parsing.schema import Schema
@@ -53,7 +55,8 @@ class UMCCMClassifier(BaseClassifier):
         two. Changing it needs no refit.
     column_kinds : dict, optional
         Overrules what a column is found to be: ``{column: kind}``, by name or position,
-        with the kinds "number", "date", "time", "category", "group" and "ignored".
+        with the kinds "number", "date", "time", "category", "group" and "ignored",
+        and "words" for free text.
         A "returning" column is a category whose values will come back, whereas those of
         a "group" will be new. New rows will lie within the range of a "date", and be
         later than the "time".
@@ -112,6 +115,8 @@ class UMCCMClassifier(BaseClassifier):
     (3, 2)
     """
 
+    _without_steps: tuple[type, ...] = ()  # that the prototypes could not follow
+
     def __init__(
         self,
         estimator: Any = None,
@@ -161,7 +166,9 @@ class UMCCMClassifier(BaseClassifier):
         classes = rows.classes
         self._check_decision(classes)
         used = frames.rows_of(table, counted)
-        encoding, data = encode_for_training(used, rows, self.column_kinds, self.n_jobs)
+        encoding, data = encode_for_training(
+            used, rows, self.column_kinds, self.n_jobs, self._without_steps
+        )
         scenarios = data.validation.scenarios
         rows, rng = data.rows, generator(self.random_state)
         with one_thread():
@@ -192,6 +199,14 @@ class UMCCMClassifier(BaseClassifier):
         self.oob_decision_function_ = np.full((n_rows, len(classes)), np.nan)
         self.oob_decision_function_[counted] = worst.probabilities
         self.oob_score_ = float(self.estimates_["g_mean"].min())
+        for question in leak_questions(
+            encoding,
+            self.feature_importances_,
+            self._position(None),
+            len(classes),
+            self.column_kinds,
+        ):
+            warnings.warn(question, stacklevel=2)
         return self
 
     def _checked_members(self) -> int | None:
@@ -251,6 +266,36 @@ class UMCCMClassifier(BaseClassifier):
         background, k = self._reference("reasons").background, self._position(label)
         assert background is not None
         return explain(self.encoding_, self.committee_, background, k, X, self._aligned)
+
+    def top_words(self, n: int = 10, label: Any = None) -> pd.DataFrame:
+        """Return the words of free text that speak most for a class, and against it.
+
+        Parameters
+        ----------
+        n : int, default=10
+            The most words on each side, for each column.
+        label : optional
+            The class. By default `label_`.
+
+        Returns
+        -------
+        DataFrame
+            The `column`, the `word` or pair of words, and its `weight`, which falls
+            within a column. It has no rows for a column whose words say nothing.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> X = pd.DataFrame({"note": [f"card {'stolen' if i % 4 else 'found'} {i}"
+        ...                            for i in range(80)]})
+        >>> y = ["lost" if i % 4 else "back" for i in range(80)]
+        >>> model = UMCCMClassifier(column_kinds={"note": "words"}).fit(X, y)
+        >>> model.top_words(1, label="lost")["word"].tolist()
+        ['stolen', 'card found']
+        """
+        check_is_fitted(self)
+        n, k = checked_count("n", n, 1), self._position(label)
+        return top_words(self.encoding_, k, len(self.classes_), n)
 
     def operating_points(self, label: Any = None) -> pd.DataFrame:
         """Return the cuts to choose from, and what each gave on held-out rows.

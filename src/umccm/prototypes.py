@@ -1,5 +1,6 @@
 """The classifier whose whole model is one table."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
@@ -17,6 +18,7 @@ from umccm.core.rows import read_rows
 from umccm.core.threads import one_thread
 from umccm.decisions.operating_points import Request
 from umccm.decisions.reference import reference_of_rule
+from umccm.encoding.words import Words
 from umccm.nearest.table import prototype_table, scale_table
 from umccm.parsing import frames
 from umccm.parsing.schema import Schema
@@ -167,6 +169,8 @@ class UMCCMPrototypeClassifier(BaseClassifier):
         settings = fitting.prototype_settings(self, rows.n_classes)
 
         guide = self._guide(rng).fit(table, y, sample_weight, groups)
+        for note in training.free_text_notes(guide.schema_):
+            warnings.warn(note, stacklevel=2)
         used = frames.rows_of(table, counted)  # without the rows of weight zero
         with one_thread():
             offered = training.prepare(used, rows, guide, n_prototypes, n_columns, rng)
@@ -200,6 +204,7 @@ class UMCCMPrototypeClassifier(BaseClassifier):
         ours = {"column_kinds": self.column_kinds, "n_jobs": self.n_jobs}
         shared = {name: value for name, value in ours.items() if value is not None}
         guide = seeded_clone(given, seeds_from(rng))
+        guide._without_steps = (Words,)
         return guide.set_params(costs="balanced", operating_point=None, **shared)
 
     def _pick(

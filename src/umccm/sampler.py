@@ -161,7 +161,8 @@ class UMCCMSampler(RowSampler):
         Give the rare class subpopulations too, which may drop a fifth of it.
     column_kinds : dict, optional
         Overrules what a column is found to be: ``{column: kind}``, by name or position,
-        with the kinds "number", "date", "time", "category", "group" and "ignored".
+        with the kinds "number", "date", "time", "category", "group" and "ignored",
+        and "words" for free text.
         A pattern such as "%d%m%y", in place of a kind, says how dates are spelt.
     n_jobs : int, optional
         joblib workers for the evaluations. It never changes the result.

@@ -34,7 +34,7 @@ def fitted():
 
 def test_the_table_calls_for_most_kinds_of_step(fitted):
     found = {step.tag for step in fitted[0].encoding_.steps}
-    assert {kind.tag for kind in STEPS} - found == {"constant", "trend"}
+    assert {kind.tag for kind in STEPS} - found == {"constant", "trend", "words"}
 
 
 def test_a_step_reads_only_its_inputs_and_names_each_output(fitted):

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 HELP = "train on a table and save the model"
 # How many are listed: important columns, names of one kind, and points of a scale.
 _MOST_IMPORTANT, _MOST_NAMES, _MOST_POINTS = 10, 40, 12
+_MOST_WORDS = 10  # for the class, and as many against it
 _FIGURE_WIDTH = 11  # Characters.
 _N_AVERAGES = 2  # The rows that follow the classes in `metrics.report`.
 _TABLE_SUFFIXES = ".csv .tsv .txt .xlsx .xlsm .xls .parquet .pq .arff .dat"
@@ -56,6 +57,8 @@ def run(args: argparse.Namespace) -> None:
     sections = [_understood(table, model, args.groups)]
     if args.prototypes is None:
         sections += [_scores(table, model), _importances(model)]
+        if len(words := model.top_words(_MOST_WORDS)):
+            sections.append(_words(model, words, args))
     else:
         sections += [_prototypes(model), _scales(model)]
     paragraphs = ["\n".join(map(for_terminal, lines)) for lines in sections]
@@ -72,6 +75,8 @@ def _fit(model: Any, table: "TrainingData", groups: str | None) -> None:
     is_a_column = bool(groups) and schema.grouped_by >= 0
     if is_a_column:
         declared[schema.names[schema.grouped_by]] = "group"
+    # The report asks about free text, so the model need not warn of it.
+    declared |= {schema.names[j]: "words" for j in schema.worded}
     model.set_params(column_kinds=declared or None)  # A clone must know them too.
     # With --keep, the column of --groups is a feature, so the groups are passed.
     passed = table.groups if groups and not is_a_column else None
@@ -87,7 +92,7 @@ def _understood(
     yield f"Target: {table.y.name} ({len(table.y):,} rows)"
     schema = model.schema_
     kind_of = dict(zip(schema.names, schema.kinds, strict=True))
-    for kind in ("number", "category", "date"):
+    for kind in ("number", "category", "date", "words"):
         if names := [name for name in kind_of if kind_of[name] == kind]:
             heading = f"{kind.capitalize()} columns ({len(names):,})"
             yield f"{heading}: {listed(names, _MOST_NAMES)}"
@@ -178,6 +183,23 @@ def _importances(model: "UMCCMClassifier") -> Iterator[str]:
     top = sorted(shares, key=itemgetter(1), reverse=True)[:_MOST_IMPORTANT]
     rows = ((name, _figure(share)) for name, share in top)
     return _aligned(("most important columns", "share"), *rows)
+
+
+def _words(
+    model: "UMCCMClassifier", words: Any, args: argparse.Namespace
+) -> Iterator[str]:
+    """Yield the words that speak most, and ask about a text that gives the skill."""
+    from umccm.decisions.top_words import leading_text, leak_question
+
+    for column, own in words.groupby("column", sort=False):
+        for side, sign in (("for", 1), ("against", -1)):
+            weights = sign * own["weight"]
+            strongest = own["word"][weights[weights > 0].nlargest(_MOST_WORDS).index]
+            yield f"Words in {column} {side} {model.label_}: {', '.join(strongest)}"
+    leading = leading_text(model.schema_, model.feature_importances_)
+    if leading is not None:
+        question = leak_question(model.schema_, leading, examples=[])
+        yield f"Check: {options.with_flags(question, args)}"
 
 
 def _prototypes(model: "UMCCMPrototypeClassifier") -> Iterator[str]:

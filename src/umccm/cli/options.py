@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import umccm
-from umccm.core.messages import Advised, about
+from umccm.core.messages import Advised, about, joined
 from umccm.core.output import for_terminal
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def with_flags(message: object, args: argparse.Namespace) -> str:
         message.args[0] if isinstance(message, Exception) and message.args else message
     )
     if isinstance(text, Advised):
-        return f"{text.cause}; {_KEYWORD.sub(as_flag, text.advice)}"
+        return joined(text.cause, _KEYWORD.sub(as_flag, text.advice))
     return str(message)
 
 
@@ -88,6 +88,7 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
     add("--ignore", help="leave this column out (repeatable)")
     add("--keep", help="use it although it looks like an identifier (repeatable)")
     add("--text", help="take its values as categories, exactly as spelt (repeatable)")
+    add("--words", help="learn from it as free text (repeatable)")
     add_file_options(parser)
 
 
@@ -156,6 +157,7 @@ def load_training_table(
         args.time,
         args.returning,
         args.date,
+        args.words,
     )
     table = read_training_table(Path(path), roles, file_options(args), tell_groups)
     notes = [about(path, note) for note in table.notes] if name_it else table.notes

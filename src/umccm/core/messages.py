@@ -14,9 +14,16 @@ def advised(cause: str, advice: str) -> Advised:
     In `advice`, write an option as ``keep=``, ``header=0`` or ``dates="day-first"``.
     Put the user's own text in `cause`, which is never respelt.
     """
-    message = Advised(f"{cause}; {advice}")
+    message = Advised(joined(cause, advice))
     message.cause, message.advice = cause, advice
     return message
+
+
+def joined(cause: str, advice: str) -> str:
+    """Return the two as one text. After a question, the advice is a new sentence."""
+    if cause.endswith("?"):
+        return f"{cause} {advice[:1].upper()}{advice[1:]}"
+    return f"{cause}; {advice}"
 
 
 def about(subject: object, message: str) -> str:

@@ -27,6 +27,7 @@ from umccm.parsing.merging import Merged, as_categories, merged_note
 from umccm.parsing.names import find, listed, several, shown
 from umccm.parsing.table import FileHints, parse_table
 from umccm.roles.assignment import LearntFrame, assign_roles
+from umccm.roles.free_text import is_prose
 from umccm.roles.names import names_a_code
 from umccm.roles.notes import groups_note, left_out_note
 from umccm.roles.splits import groups_of
@@ -43,12 +44,14 @@ class Roles(NamedTuple):
     time: str | None = None
     returning: Sequence[str] = ()
     dates: Sequence[str] = ()
+    words: Sequence[str] = ()
 
     @property
     def column_kinds(self) -> dict[str, DeclaredKind]:
         """What of it the estimators' parameter of that name can say."""
         kinds: dict[str, DeclaredKind] = dict.fromkeys(self.returning, "returning")
         kinds |= dict.fromkeys(self.dates, "date")
+        kinds |= dict.fromkeys(self.words, "words")
         return kinds | {self.time: "time"} if self.time else kinds
 
 
@@ -75,6 +78,7 @@ def read_table(
     ignore: str | Sequence[str] = (),
     keep: str | Sequence[str] = (),
     text: str | Sequence[str] = (),
+    words: str | Sequence[str] = (),
     missing: str | Sequence[str] = (),
     sheet: str | None = None,
     encoding: str = "utf-8",
@@ -101,6 +105,8 @@ def read_table(
         Columns to keep although they look like identifiers.
     text : str or list of str, optional
         Columns whose values are categories, exactly as spelt.
+    words : str or list of str, optional
+        Columns of free text, where that is not found.
     missing : str or list of str, optional
         Marks for a missing value besides the usual ones, such as ``"-999"``.
     sheet : str, optional
@@ -122,10 +128,10 @@ def read_table(
     Returns
     -------
     X : pandas.DataFrame
-        Numbers as floats, dates as datetimes, and the rest as categories. Its
-        ``attrs["umccm"]`` tell `fit` how values were spelt, and what `keep`, `text`
-        and `missing` asked for. pandas drops them in a join, a merge or a concat; put
-        them back with ``joined.attrs = X.attrs``.
+        Numbers as floats, dates as datetimes, free text as strings, and the rest as
+        categories. Its ``attrs["umccm"]`` tell `fit` how values were spelt, and what
+        `keep`, `text`, `words` and `missing` asked for. pandas drops them in a join, a
+        merge or a concat; put them back with ``joined.attrs = X.attrs``.
     y : pandas.Series
         The labels, as integers if all are whole numbers, or else as text.
 
@@ -146,7 +152,11 @@ def read_table(
     ([1200.5, 7.25], ['fraud', 'ok'])
     """
     roles = Roles(
-        target, ignore=several(ignore), keep=several(keep), text=several(text)
+        target,
+        ignore=several(ignore),
+        keep=several(keep),
+        text=several(text),
+        words=several(words),
     )
     options = Options(
         sheet, encoding, separator, header, decimal, dates, missing, date_patterns or {}
@@ -227,20 +237,31 @@ def _resolve(roles: Roles, source: Source) -> tuple[str, Roles]:
         raise ValueError(advised(cause, advice))
     returning = [find(name, names) for name in roles.returning]
     dates = [find(name, names) for name in roles.dates]
-    for name in {*returning, *dates} & {target, groups, time, *ignore} | {*dates} & {
-        *returning,
-        *text,
-    }:
-        raise ValueError(
-            f"{shown(name)} is given to two options that rule each other out"
-        )
-    return target, Roles(target, groups, ignore, keep, text, time, returning, dates)
+    words = [find(name, names) for name in roles.words]
+    found = Roles(target, groups, ignore, keep, text, time, returning, dates, words)
+    _check_kinds_agree(found)
+    return target, found
+
+
+def _check_kinds_agree(roles: Roles) -> None:
+    """Refuse a column that the user has given two kinds."""
+    taken = {roles.target, roles.groups, roles.time, *roles.ignore}
+    for names, rivals in (
+        (roles.returning, taken),
+        (roles.dates, {*taken, *roles.returning, *roles.text}),
+        (roles.words, {*taken, *roles.returning, *roles.text, *roles.dates}),
+    ):
+        if twice := [name for name in names if name in rivals]:
+            raise ValueError(
+                f"{shown(twice[0])} is given to two options that rule each other out"
+            )
 
 
 def _given_kinds(roles: Roles, source: Source) -> dict[str, str]:
     """Return the kinds that the file declares, or that the user gave in their place."""
     kinds = dict(source.declared.kinds)
     kinds |= dict.fromkeys([*source.date_patterns, *roles.dates], "date")
+    kinds |= dict.fromkeys(roles.words, "words")
     return kinds | dict.fromkeys([*roles.text, *roles.returning], "category")
 
 
@@ -271,7 +292,10 @@ def _features(
     columns = parser.read(rows.cells, rows.numbers, kinds)
     notes += parser.notes
     for name, values in columns.items():
-        if isinstance(values, Texts):
+        if isinstance(values, Texts) and _holds_words(name, values, roles):
+            written = values.without({"", *source.options.missing})
+            columns[name] = written.distinct.take(written.codes).to_pandas()
+        elif isinstance(values, Texts):
             exact = kinds[name] == "category"
             texts, merged = as_categories(values, source.options.missing, exact)
             _note_merged(notes, name, merged)
@@ -289,6 +313,13 @@ def _features(
     )
     hints.attach_to(X)
     return X
+
+
+def _holds_words(name: str, texts: Texts, roles: Roles) -> bool:
+    """Whether a column stays text as it was written, and becomes no categorical."""
+    if name in (*roles.text, *roles.returning):
+        return False
+    return name in roles.words or is_prose(texts)
 
 
 def _with_all_digits(numbers: Floats, cells: pa.ChunkedArray) -> Any:

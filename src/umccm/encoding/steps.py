@@ -9,6 +9,7 @@ from umccm.encoding.pairs import PairRates
 from umccm.encoding.sparse import Scaling
 from umccm.encoding.step import Step
 from umccm.encoding.trend import Trend
+from umccm.encoding.words import Words
 
 # The kinds of step, in the order in which they are learnt. Each sees those before it.
 STEPS: list[type[Step]] = [
@@ -19,6 +20,7 @@ STEPS: list[type[Step]] = [
     ClassRates,
     PairRates,
     Trend,
+    Words,
     Constant,
 ]
 STEPS_FOR_SPARSE_INPUT: list[type[Step]] = [Scaling]

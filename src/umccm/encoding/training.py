@@ -1,6 +1,7 @@
 """Learn a table's encoding, and encode it so that no label leaks."""
 
 import warnings
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,13 +48,16 @@ class EncodedTable:
 
 
 def encode_for_training(
-    table: Table, rows: Rows | None, column_kinds: Any, n_jobs: int | None = 1
+    table: Table,
+    rows: Rows | None,
+    column_kinds: Any,
+    n_jobs: int | None = 1,
+    without_steps: Collection[type] = (),
 ) -> tuple[Encoding, Any]:
     """Return the encoding, and an `EncodedTable`; or without `rows`, a plain matrix."""
     training = _read(table, rows, column_kinds)
-    learnt = _learn_steps(
-        training, STEPS_FOR_SPARSE_INPUT if sparse.issparse(table) else STEPS
-    )
+    kinds = STEPS_FOR_SPARSE_INPUT if sparse.issparse(table) else STEPS
+    learnt = _learn_steps(training, [k for k in kinds if k not in without_steps])
     plain = [each.step for each in learnt if each.out_of_fold is None]
     fitted = [each.step for each in learnt if each.out_of_fold is not None]
     encoding = Encoding(training.schema, plain + fitted)

@@ -27,7 +27,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     Given class labels, it turns a column of many categories into class rates. As with
     scikit-learn's ``TargetEncoder``, `fit_transform` cross-fits those, so train on
     that; it differs from `fit` followed by `transform`. Where some labels are missing,
-    it learns from the other rows.
+    it learns from the other rows. Free text becomes a score for the class, which is
+    cross-fitted too; or without class labels, its 16 leading SVD components.
 
     Parameters
     ----------

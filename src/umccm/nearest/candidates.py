@@ -44,7 +44,7 @@ MIN_TYPICAL_TERM = 0.02  # so that a column of one value, nearly, is not blown u
 def leading_columns(schema: Schema, importances: Floats, count: int) -> list[int]:
     """Return the most important columns that may be shown, and any time column."""
     order = np.argsort(-importances, kind="stable").tolist()
-    used = [j for j in order if schema.kinds[j] not in UNUSED]
+    used = [j for j in order if schema.kinds[j] not in (*UNUSED, "words")]
     # An identifier that gave the groups would name the people in the table.
     allowed = [j for j in used if j != schema.grouped_by]
     if not allowed:

@@ -14,6 +14,7 @@ from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
 
 NOT_CHOSEN = "not among the prototypes' columns"
+FREE_TEXT = "free text, which prototypes do not read"
 
 
 def narrowed(schema: Schema, columns: Collection[int]) -> Schema:
@@ -24,7 +25,7 @@ def narrowed(schema: Schema, columns: Collection[int]) -> Schema:
         if j not in columns and kind not in UNUSED:
             kinds[j] = "ignored"
             if reasons:  # The schema of an array has none.
-                reasons[j] = NOT_CHOSEN
+                reasons[j] = FREE_TEXT if kind == "words" else NOT_CHOSEN
     pairs = zip(schema.categorical.tolist(), schema.known, strict=True)
     # Renaming keeps the settings of just the columns that it is told of.
     same_titles = {schema.titles[j]: schema.titles[j] for j in columns}

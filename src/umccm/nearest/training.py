@@ -17,6 +17,7 @@ from umccm.nearest.predictor import Prototypes
 from umccm.nearest.reading import Reader, narrowed
 from umccm.nearest.scales import Scale, coordinates_of, weights_of
 from umccm.nearest.table import cells_of_rows
+from umccm.parsing.names import listed, shown
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
 
@@ -57,6 +58,21 @@ def n_generations(n_classes: int) -> int:
     """Return fewer among many classes: a generation's work grows as their square."""
     affordable_share = min(1, MAX_CLASSES_FOR_ALL_GENERATIONS / n_classes) ** 2
     return int(N_GENERATIONS * affordable_share)
+
+
+def free_text_notes(schema: Schema) -> list[str]:
+    """Say that free text is left out, and refuse a table that has nothing else."""
+    if not len(schema.worded):
+        return []
+    names = listed([shown(schema.titles[j]) for j in schema.worded])
+    if len(schema.worded) == len(schema.used):
+        raise ValueError(
+            f"X has only free text ({names}), which prototypes do not read; "
+            "use the classifier, or add other columns"
+        )
+    return [
+        f"left out {names}: prototypes do not read free text, as the classifier does"
+    ]
 
 
 def prepare(

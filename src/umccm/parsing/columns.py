@@ -7,11 +7,12 @@ from typing import Literal, Self, get_args
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from umccm.core.arrays import Floats, Indices
 from umccm.parsing import dates
 from umccm.parsing.cells import Texts, may_have_lost_digits
-from umccm.parsing.merging import variants_of
+from umccm.parsing.merging import Merged, as_categories, variants_of
 from umccm.parsing.settings import ReadSettings
 
 Kind = Literal["number", "date", "time", "category", "words", "group", "ignored"]
@@ -36,13 +37,29 @@ class ParsedColumn:
     numbers: Floats | None = None  # Dates are in seconds since 1970.
     is_date: bool = False
     date_spelling: str | None = None  # Of dates that came as numbers: "yyyymmdd", say.
-    words: Texts | None = None  # If it came as text: with its spellings merged.
+    written: Texts | None = None  # If it came as text, and is no categorical.
     file_cells: pa.ChunkedArray | None = None  # If it comes straight from a file.
 
     @cached_property
     def texts(self) -> Texts:
         """Its values as categories, whatever their type."""
-        return self.words or Texts.of_series(self.source).joined()
+        if self.written is None:
+            return Texts.of_series(self.source).joined()
+        return self._merged[0]
+
+    @property
+    def merged_spellings(self) -> Merged:
+        """Those that gave way to another in `texts`."""
+        return {} if self.written is None else self._merged[1]
+
+    @cached_property
+    def _merged(self) -> tuple[Texts, Merged]:
+        """This waits until it is needed: for free text it would be slow, and idle."""
+        assert self.written is not None
+        # Among codes of digits, 007 is not 7.
+        is_digits = pc.match_substring_regex(self.written.distinct, r"^[\d.]*$")
+        are_codes = self.declared != "group" and pc.all(is_digits).as_py()
+        return as_categories(self.written, missing=(), exact=are_codes)
 
     @cached_property
     def codes(self) -> Indices:
@@ -75,7 +92,7 @@ class ParsedColumn:
         """Return the texts that were written otherwise than their category is."""
         if self.file_cells is not None:
             written = Texts.as_written(self.file_cells)
-        elif self.words is not None:
+        elif self.written is not None:
             written = Texts.of_series(self.source)
         else:
             return []

@@ -111,7 +111,7 @@ class ValueParser:
         self, name: str, cells: pa.ChunkedArray, row_names: Any, kind: str | None
     ) -> Floats | Dates | Texts | Attempt:
         """Return a column's values, or an attempt whose convention may be open."""
-        if kind == "category":
+        if kind in ("category", "words"):
             return Texts.of(cells)
         cells = decoded(cells)
         if kind != "date":

@@ -6,16 +6,13 @@ from numbers import Integral
 from typing import Any
 
 import pandas as pd
-import pyarrow.compute as pc
 from scipy import sparse
 
 from umccm.core.arrays import Table
 from umccm.core.checks import checked_choice
-from umccm.core.messages import advised
 from umccm.parsing import dates, frames
 from umccm.parsing.cells import Texts, cells_of, floats_of, has_number_type
 from umccm.parsing.columns import DECLARED_KINDS, MEASURED, DeclaredKind, ParsedColumn
-from umccm.parsing.merging import as_categories, merged_note
 from umccm.parsing.names import find
 from umccm.parsing.parser import ValueParser
 from umccm.parsing.settings import ReadSettings
@@ -188,7 +185,7 @@ def _is_categorical(source: pd.Series) -> bool:
 def _fill_in_values(
     columns: list[ParsedColumn], parser: ValueParser, dated: set[str]
 ) -> None:
-    """Give each column its numbers or its words. A categorical needs neither.
+    """Give each column its numbers or its texts. A categorical needs neither.
 
     The columns named in `dated` have a pattern, and are dates whatever their type.
     """
@@ -197,8 +194,7 @@ def _fill_in_values(
         if column.name in dated:
             to_parse.append(column)
         elif column.declared == "group":
-            texts = Texts.of_series(column.source).trimmed()
-            column.words, _ = as_categories(texts, missing=())
+            column.written = Texts.of_series(column.source).trimmed()
         elif not _may_be_measured(column):
             continue
         elif has_number_type(column.source):
@@ -230,25 +226,18 @@ def _parse_together(
         if isinstance(values, Texts) and column.declared == "time":
             values = parser.read(cells, row_names, {column.name: "date"})[column.name]
         if isinstance(values, Texts):
-            column.words = _words(column, values, parser.notes)
+            column.written = _written(column, values)
         elif values.dtype.kind == "M":
             column.numbers, column.is_date = dates.seconds_of(values), True
         else:
             column.numbers = values
 
 
-def _words(column: ParsedColumn, texts: Texts, notes: list[str]) -> Texts:
-    """Return a column of text as categories, and note the spellings that merged."""
-    if pd.api.types.infer_dtype(column.source, skipna=True) != "string":
-        # Cells of other types get the names that they will have at scoring.
-        texts = Texts.of_series(column.source).trimmed()
-    # Among codes of digits, 007 is not 7.
-    are_codes = pc.all(pc.match_substring_regex(texts.distinct, r"^[\d.]*$")).as_py()
-    words, merged = as_categories(texts, missing=(), exact=are_codes)
-    if merged:
-        advice = 'as a "category" in column_kinds it keeps them apart'
-        notes.append(advised(merged_note(column.name, merged), advice))
-    return words
+def _written(column: ParsedColumn, texts: Texts) -> Texts:
+    """Return a parsed column's texts; cells of other types are named as at scoring."""
+    if pd.api.types.infer_dtype(column.source, skipna=True) == "string":
+        return texts
+    return Texts.of_series(column.source).trimmed()
 
 
 def _with_declared_dates(column: ParsedColumn) -> ParsedColumn:

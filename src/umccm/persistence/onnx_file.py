@@ -14,6 +14,7 @@ import numpy as np
 from umccm.core.arrays import Indices
 from umccm.core.graph import OPSETS, Graph, Node, Tensor
 from umccm.core.output import replacing
+from umccm.parsing.names import listed, shown
 from umccm.parsing.schema import Schema
 from umccm.persistence.onnx_inputs import Input, declare
 
@@ -31,6 +32,7 @@ IR_VERSION = 8  # The first that has these opsets; runtimes refuse one newer tha
 def trace(model: Any) -> tuple[list[Input], Tensor]:
     """Return the inputs of a new graph, and the probabilities that follow from them."""
     schema = model.schema_
+    _refuse_free_text(schema)
     used = np.sort(schema.used)
     if not hasattr(model, "committee_"):
         inputs, read = _inputs(schema, used)
@@ -40,6 +42,17 @@ def trace(model: Any) -> tuple[list[Input], Tensor]:
         used = committee.columns
     inputs, read = _inputs(schema, used)
     return inputs, committee.export(encoding.export(read, committee.columns))
+
+
+def _refuse_free_text(schema: Schema) -> None:
+    """ONNX's standard operators cannot split a text into words as training did."""
+    if not len(schema.worded):
+        return
+    names = listed([shown(schema.titles[j]) for j in schema.worded])
+    raise ValueError(
+        f"ONNX cannot read the words in {names}; to export, fit again without that "
+        'free text: call it "ignored" in column_kinds, or give it to --ignore'
+    )
 
 
 def _inputs(schema: Schema, used: Indices) -> tuple[list[Input], dict[int, Tensor]]:

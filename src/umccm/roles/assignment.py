@@ -16,6 +16,7 @@ from umccm.parsing.settings import ReadSettings
 from umccm.parsing.table import ParsedTable, parse_table
 from umccm.parsing.values import Values
 from umccm.roles.columns import Column
+from umccm.roles.free_text import shared_texts
 from umccm.roles.kinds import NO_VALUES, decide
 from umccm.roles.names import may_name_codes
 from umccm.roles.notes import guesses_notes
@@ -29,7 +30,7 @@ class Assignment(NamedTuple):
     schema: Schema
     values: Values
     groups: Indices | None  # a number for each row, if a column gives groups
-    links: list[Indices]  # the same, from each identifier that a few rows share
+    links: list[Indices]  # the same, from each identifier or text that a few rows share
     guessed: list[int]  # the columns whose kind the user has left to us
     notes: list[str]  # for the estimator to warn of
     dropped: dict[str, str]  # with `drop_ignored`: why each such column is gone
@@ -109,6 +110,7 @@ def assign_roles(
         for column in columns
         if column.kind == "group" and column is not grouping and not column.is_declared
     ]
+    links += [groups_of(shared_texts(values[j])) for j in schema.worded]
     guessed = [j for j, column in enumerate(columns) if column.may_drop and table.names]
     notes = table.notes + guesses_notes(columns, schema)
     return Assignment(schema, values, groups, links, guessed, notes, dropped)

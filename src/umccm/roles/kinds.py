@@ -5,6 +5,7 @@ import numpy as np
 from umccm.core.arrays import Indices
 from umccm.parsing.columns import UNUSED
 from umccm.roles.columns import Column
+from umccm.roles.free_text import settle_words
 from umccm.roles.identifiers import settle_identifier, settle_identifiers_of_copies
 from umccm.roles.restating import leave_out_restating
 from umccm.roles.sample import Sample, most_rows, random_rows
@@ -20,6 +21,9 @@ def decide(columns: list[Column], labels: Indices, has_groups: bool) -> Column |
     With `has_groups` the user gave groups apart from the table, and none are found.
     """
     declared_groups = [column for column in columns if column.declared == "group"]
+    for column in columns:
+        settle_words(column, labels)
+    columns = [column for column in columns if column.kind != "words"]
     for column in columns:
         _leave_out_if_useless(column, labels)
     time = settle_time(columns, labels)

@@ -2,6 +2,7 @@
 
 from umccm.core.messages import advised
 from umccm.parsing.columns import UNUSED
+from umccm.parsing.merging import merged_note
 from umccm.parsing.names import shown
 from umccm.parsing.schema import Schema
 from umccm.roles.columns import Column
@@ -12,6 +13,12 @@ def guesses_notes(columns: list[Column], schema: Schema) -> list[str]:
     """Tell of all that was decided without the user's word."""
     guessed = [column for column in columns if not column.is_declared]
     notes = [
+        _merged_note(column)
+        for column in columns
+        if column.kind != "words" and column.declared != "group"
+        if column.merged_spellings
+    ]
+    notes += [
         left_out_note(column.name, column.reason, schema.from_file)
         for column in guessed
         if column.reason and column.kind in (*UNUSED, "time")
@@ -59,6 +66,11 @@ def left_out_note(name: str, reason: str, from_file: bool) -> str:
         return cause if from_file else advised(cause, advice)
     cause = f"left out {shown(name)} as {reason}"
     return advised(cause, "keep= uses it anyway" if from_file else advice)
+
+
+def _merged_note(column: Column) -> str:
+    cause = merged_note(column.name, column.merged_spellings)
+    return advised(cause, 'as a "category" in column_kinds it keeps them apart')
 
 
 def _doubt_note(column: Column, from_file: bool) -> str:

@@ -1,0 +1,79 @@
+"""The words that speak most for and against a class, and whether to trust them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from umccm.core.arrays import Floats
+from umccm.core.messages import advised
+from umccm.encoding.table import Encoding
+from umccm.encoding.words import Words
+from umccm.parsing.names import shown
+from umccm.parsing.schema import Schema
+
+MOST_OF_THE_SKILL = 0.5  # as a share of the columns' importances
+N_QUOTED = 5  # words, in a note
+
+
+def top_words(encoding: Encoding, k: int, n_classes: int, n: int) -> pd.DataFrame:
+    """Return, for each column, up to `n` terms for class `k` and as many against it."""
+    found = []
+    for step in encoding.steps:
+        if isinstance(step, Words):
+            weights = _weights_for(step, k, n_classes)
+            falling = np.argsort(-weights, kind="stable")
+            speak_for = falling[weights[falling] > 0][:n]
+            speak_against = falling[weights[falling] < 0][-n:]
+            title = encoding.schema.titles[step.column]
+            found += [
+                (title, step.vocabulary.spelt(term), float(weights[term]))
+                for term in [*speak_for, *speak_against]
+            ]
+    table = pd.DataFrame(found, columns=["column", "word", "weight"])
+    return table.astype({"weight": float})
+
+
+def _weights_for(step: Words, k: int, n_classes: int) -> Floats:
+    if k in step.classes:
+        return np.asarray(step.weights[:, step.classes.tolist().index(k)])
+    # Of two classes, what speaks for one speaks against the other.
+    return np.asarray(-step.weights[:, 0]) if n_classes == 2 else np.empty(0)
+
+
+def leading_text(schema: Schema, importances: Floats) -> int | None:
+    """Return the most important column of words, if words give most of the skill."""
+    of_words = importances[schema.worded]
+    if of_words.sum() <= MOST_OF_THE_SKILL:
+        return None
+    return int(schema.worded[of_words.argmax()])
+
+
+def leak_question(schema: Schema, column: int, examples: Sequence[str]) -> str:
+    """Ask whether a text is written after the outcome. Only the user can know."""
+    such_as = f", such as {', '.join(map(shown, examples))}" if examples else ""
+    cause = (
+        f"most of the skill comes from the words in {shown(schema.titles[column])}"
+        f"{such_as}. Does that text exist before the outcome?"
+    )
+    if schema.from_file:
+        return advised(cause, "if not, leave it out with ignore=")
+    return advised(cause, 'in column_kinds, call it "words" if so, or else "ignored"')
+
+
+def leak_questions(
+    encoding: Encoding,
+    importances: Floats,
+    k: int,
+    n_classes: int,
+    column_kinds: Mapping[Any, str] | None,
+) -> list[str]:
+    """Return that question with the words for class `k`, if it is still to be asked."""
+    schema = encoding.schema
+    column = leading_text(schema, importances)
+    if column is None or {column, schema.titles[column]} & set(column_kinds or ()):
+        return []
+    words = top_words(encoding, k, n_classes, N_QUOTED)
+    is_wanted = (words["column"] == schema.titles[column]) & (words["weight"] > 0)
+    return [leak_question(schema, column, words["word"][is_wanted].tolist())]
