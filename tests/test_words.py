@@ -15,6 +15,7 @@ from sklearn.metrics import roc_auc_score
 import umccm
 from umccm import UMCCMClassifier, UMCCMPrototypeClassifier, UMCCMSampler, datasets
 from umccm.cli import main
+from umccm.encoding.words import Words
 
 pytestmark = pytest.mark.filterwarnings("ignore:most of the skill")
 
@@ -63,6 +64,20 @@ def test_words_are_found_learnt_and_shown(model, cases):
 def test_a_declared_column_is_not_asked_about(cases):
     with warnings.catch_warnings(action="error"):
         fit(*cases(0), column_kinds={"note": "words"})
+
+
+def test_operating_points_rest_on_scores_that_never_saw_the_row(cases, monkeypatch):
+    """The model's own weights would know each training row's label."""
+
+    def refuse(self, values):
+        raise AssertionError("training rows were scored by the final weights")
+
+    monkeypatch.setattr(Words, "transform", refuse)
+    model = fit(*cases(0), operating_point={"recall": 0.9})
+    monkeypatch.undo()
+    X, y = cases(1, 2000)
+    recall = np.mean(model.predict(X)[y == "fraud"] == "fraud")
+    assert recall == pytest.approx(0.9, abs=0.07)
 
 
 def test_a_row_scores_alike_in_any_batch_or_frame(model, cases):

@@ -169,7 +169,7 @@ class UMCCMClassifier(BaseClassifier):
         encoding, data = encode_for_training(
             used, rows, self.column_kinds, self.n_jobs, self._without_steps
         )
-        scenarios = data.validation.scenarios
+        scenarios, as_if_new = data.validation.scenarios, data.as_if_new
         rows, rng = data.rows, generator(self.random_state)
         with one_thread():
             fits = training.train_members(
@@ -186,7 +186,7 @@ class UMCCMClassifier(BaseClassifier):
                 fits, scenarios, rows, rng
             )
             reference = learn_reference(
-                used, rows, encoding, self.committee_, held_out, rng
+                used, rows, encoding, self.committee_, held_out, as_if_new, rng
             )
 
         validate_data(self, table, skip_check_array=True)

@@ -47,6 +47,7 @@ def test_prose_is_found_in_any_script(joint, words):
 
 def test_prose_is_found_in_capitals_and_among_stock_phrases(make_notes):
     notes = pd.Series(make_notes(LABELS, {}))
+    assert kind_of(notes.astype("category")) == "words"
     assert kind_of(notes.str.upper()) == "words"
     assert kind_of(notes.where(notes.index < 60, "No comment")) == "words"
     assert kind_of(notes.where(notes.index < 60)) == "words"

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from umccm.committee.out_of_fold import HeldOut
 from umccm.committee.predictor import Committee
-from umccm.core.arrays import Floats, Indices, Matrix, Table
+from umccm.core.arrays import Floats, Indices, Matrix, Points, Table
 from umccm.core.parts import Part, require
 from umccm.core.rows import Rows
 from umccm.decisions.distributions import Distributions
@@ -61,13 +61,14 @@ def learn_reference(
     encoding: Encoding,
     committee: Committee,
     held_out: list[HeldOut],
+    as_if_new: dict[int, Points],
     rng: Generator,
 ) -> Reference:
     """Summarise the training table and the committee's held-out probabilities."""
     schema = encoding.schema
     curves = []
     for each in held_out:
-        encode = partial(_encoded_as, each.scenario, encoding, table)
+        encode = partial(_encoded_as, each.scenario, encoding, table, as_if_new)
         curves.append(held_out_curves(each, rows, committee, encode, rng))
     if is_too_wide(schema):  # So wide a table may be sparse, and must stay so.
         return Reference(curves)
@@ -76,11 +77,16 @@ def learn_reference(
 
 
 def _encoded_as(
-    scenario: Scenario, encoding: Encoding, table: Table, rows: Indices
+    scenario: Scenario,
+    encoding: Encoding,
+    table: Table,
+    as_if_new: dict[int, Points],
+    rows: Indices,
 ) -> Matrix:
     """Encode some training rows as if they were new rows of this kind."""
     values = encoding.read(frames.rows_of(table, rows))
-    return encoding.encode(values, scenario)
+    given = {number: outputs[rows] for number, outputs in as_if_new.items()}
+    return encoding.encode(values, scenario, given)
 
 
 def reference_of_rule(

@@ -37,6 +37,9 @@ class Learnt(NamedTuple):
 
     step: "Step"
     out_of_fold: OutOfFold | None = None
+    # The training rows' outputs as if they were new, if `transform` would recall their
+    # labels too well for the operating points to be found from it.
+    as_if_new: Points | None = None
 
 
 class Step(Part, ABC):

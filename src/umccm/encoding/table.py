@@ -48,12 +48,21 @@ class Encoding(Part):
         refuse_infinity(self.schema, values)
         return values
 
-    def encode(self, values: Values, scenario: Scenario | None = None) -> Matrix:
+    def encode(
+        self,
+        values: Values,
+        scenario: Scenario | None = None,
+        given: Mapping[int, Matrix] | None = None,
+    ) -> Matrix:
         """Encode what the schema has read of a table.
 
-        With a `scenario`, training's own rows are made to look like new ones.
+        With a `scenario`, training's own rows are made to look like new ones. Some
+        steps' outputs may be `given`, by their place among the steps.
         """
-        outputs = [step.transform(values) for step in self.steps]
+        outputs = [
+            given[number] if given and number in given else step.transform(values)
+            for number, step in enumerate(self.steps)
+        ]
         if scenario is not None:
             for step, own in zip(self.steps, outputs, strict=True):
                 if step.is_blank_in(scenario, self.schema):

@@ -10,7 +10,7 @@ from joblib import Parallel, delayed
 from numpy.random import Generator
 from scipy import sparse
 
-from umccm.core.arrays import Matrix, Table
+from umccm.core.arrays import Matrix, Points, Table
 from umccm.core.matrices import batches
 from umccm.core.rows import Rows
 from umccm.encoding.step import Learnt, OutOfFold, Step, TrainingTable
@@ -29,6 +29,7 @@ class EncodedTable:
     X: Matrix  # the outputs of the steps that saw no labels
     out_of_fold: list[OutOfFold]  # those of the others
     validation: Validation
+    as_if_new: dict[int, Points]  # see `Learnt`; by the step's place in the encoding
 
     @property
     def rows(self) -> Rows:
@@ -59,13 +60,18 @@ def encode_for_training(
     kinds = STEPS_FOR_SPARSE_INPUT if sparse.issparse(table) else STEPS
     learnt = _learn_steps(training, [k for k in kinds if k not in without_steps])
     plain = [each.step for each in learnt if each.out_of_fold is None]
-    fitted = [each.step for each in learnt if each.out_of_fold is not None]
-    encoding = Encoding(training.schema, plain + fitted)
+    fitted = [each for each in learnt if each.out_of_fold is not None]
+    encoding = Encoding(training.schema, plain + [each.step for each in fitted])
     X = _encoded_in_batches(plain, training.values, n_jobs)
     if training.validation is None:
         return encoding, X
     out_of_fold = [each.out_of_fold for each in learnt if each.out_of_fold is not None]
-    return encoding, EncodedTable(X, out_of_fold, training.validation)
+    as_if_new = {
+        number: each.as_if_new
+        for number, each in enumerate(fitted, len(plain))
+        if each.as_if_new is not None
+    }
+    return encoding, EncodedTable(X, out_of_fold, training.validation, as_if_new)
 
 
 def _read(table: Table, rows: Rows | None, column_kinds: Any) -> TrainingTable:

@@ -65,7 +65,9 @@ class Words(Step):
                 return whole.scores
             return regression.cross_fitted(hold_out.is_held_out, rng).scores
 
-        return Learnt(step(whole.weights, regression.classes), out_of_fold)
+        return Learnt(
+            step(whole.weights, regression.classes), out_of_fold, whole.scores
+        )
 
     @property
     def inputs(self) -> list[int]:

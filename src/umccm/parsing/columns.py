@@ -31,6 +31,8 @@ class ParsedColumn:
     name: str
     source: pd.Series  # As it was given.
     declared: Kind | None = None  # The kind that the user gave it.
+    # It is declared a category by its type alone, which may only be there to save room.
+    is_only_categorical: bool = False
     is_kept: bool = False  # The user wants it as a feature, whatever it looks like.
     is_returning: bool = False  # The user says that its categories will come back.
     has_heading: bool = True  # Or else a file's reader made its name up.

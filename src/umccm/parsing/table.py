@@ -159,18 +159,16 @@ def _unparsed_columns(
     for j, source in enumerate(frames.columns_of(frame)):
         name = titles[j]
         kind = declared.get(j) or said_of_file.get(name)
-        if (
-            not kind
-            and j not in dated
-            and _is_categorical(source)
-            and name not in undeclared
-        ):
+        is_open = not kind and j not in dated and name not in undeclared
+        by_type = is_open and _is_categorical(source)
+        if by_type:
             kind = "category"
         column = ParsedColumn(
             name,
             source,
             declared="category" if kind == "returning" else kind,
             is_returning=kind == "returning",
+            is_only_categorical=by_type and ATTRS not in frame.attrs,
             is_kept=name in kept,
             has_heading=name not in unheaded,
         )

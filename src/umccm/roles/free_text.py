@@ -119,13 +119,15 @@ def is_prose(texts: Texts) -> bool:
 
 def settle_words(column: Column, labels: Indices) -> None:
     """If a column that the user has left to us holds free text, give it that kind."""
-    if column.is_declared or column.kind != "category":
+    is_open = not column.is_declared or column.is_only_categorical
+    if not is_open or column.kind != "category":
         return
     texts = column.written or column.texts
     form = Form.of(texts)
     if form is None:
         return
-    if form.is_prose or (form.may_be_words and _words_tell(texts, labels)):
+    asks_labels = not (form.is_prose or column.is_declared) and form.may_be_words
+    if form.is_prose or (asks_labels and _words_tell(texts, labels)):
         column.kind = "words"
 
 
