@@ -4,6 +4,7 @@ nav:
   - Getting started: index.md
   - For practitioners: practice.md
   - From a score to a decision: decisions.md
+  - Free text: text.md
   - ONNX: onnx.md
   - A model of a few rows: prototypes.md
   - For researchers: research.md

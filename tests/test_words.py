@@ -17,7 +17,7 @@ from umccm import UMCCMClassifier, UMCCMPrototypeClassifier, UMCCMSampler, datas
 from umccm.cli import main
 from umccm.encoding.words import Words
 
-pytestmark = pytest.mark.filterwarnings("ignore:most of the skill")
+pytestmark = pytest.mark.filterwarnings("ignore:the skill comes mainly")
 
 
 def fit(X, y, sample_weight=None, groups=None, **parameters):
@@ -64,6 +64,14 @@ def test_words_are_found_learnt_and_shown(model, cases):
 def test_a_declared_column_is_not_asked_about(cases):
     with warnings.catch_warnings(action="error"):
         fit(*cases(0), column_kinds={"note": "words"})
+
+
+def test_words_that_add_little_are_not_asked_about(cases, make_notes):
+    X, y = cases(0)
+    X["amount"] += 2 * (y == "fraud")
+    X["note"] = make_notes(y, {"fraud": "stolen"}, share=0.3)
+    with warnings.catch_warnings(action="error"):
+        assert fit(X, y).top_words(1)["word"][0] == "stolen"
 
 
 def test_operating_points_rest_on_scores_that_never_saw_the_row(cases, monkeypatch):

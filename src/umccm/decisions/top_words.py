@@ -13,7 +13,9 @@ from umccm.encoding.words import Words
 from umccm.parsing.names import shown
 from umccm.parsing.schema import Schema
 
-MOST_OF_THE_SKILL = 0.5  # as a share of the columns' importances
+# Words lead if they outweigh any other column, and have this share of the importances.
+# It is under a half, as columns that tell the same story share the credit for it.
+LEADING_SHARE = 1 / 3
 N_QUOTED = 5  # words, in a note
 
 
@@ -43,9 +45,10 @@ def _weights_for(step: Words, k: int, n_classes: int) -> Floats:
 
 
 def leading_text(schema: Schema, importances: Floats) -> int | None:
-    """Return the most important column of words, if words give most of the skill."""
+    """Return the most important column of words, if words lead the model."""
     of_words = importances[schema.worded]
-    if of_words.sum() <= MOST_OF_THE_SKILL:
+    of_best_other = np.delete(importances, schema.worded).max(initial=0)
+    if of_words.sum() <= max(LEADING_SHARE, of_best_other):
         return None
     return int(schema.worded[of_words.argmax()])
 
@@ -54,7 +57,7 @@ def leak_question(schema: Schema, column: int, examples: Sequence[str]) -> str:
     """Ask whether a text is written after the outcome. Only the user can know."""
     such_as = f", such as {', '.join(map(shown, examples))}" if examples else ""
     cause = (
-        f"most of the skill comes from the words in {shown(schema.titles[column])}"
+        f"the skill comes mainly from the words in {shown(schema.titles[column])}"
         f"{such_as}. Does that text exist before the outcome?"
     )
     if schema.from_file:
