@@ -81,6 +81,9 @@ def test_titles_are_words_only_if_they_bear_on_the_class(make_notes):
 
     assert kind_of(titles({1: "stolen"})) == "words"
     assert kind_of(titles({})) == "ignored"
+    rng = np.random.default_rng(0)
+    short = [" ".join(rng.choice(LAST, size)) for size in rng.geometric(1 / 4, N)]
+    assert kind_of(np.where(LABELS, "Lost ", "") + np.array(short, object)) == "words"
 
 
 def test_names_are_not_learnt_from_even_if_they_bear_on_the_class():

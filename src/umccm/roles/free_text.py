@@ -36,6 +36,8 @@ MOST_IN_ADDRESSES = 15
 LETTERS_PER_WORD = 2.5  # where there are no spaces: Chinese has fewer, and Thai more
 
 CAPITALISED_SHARE = 0.6  # of the words in names. German prose stays under a half.
+# The spread of the texts' lengths ÷ their mean. Titles have more, and names have less.
+SPREAD_OF_TITLES = 0.55
 LEAST_RECURRING = 0.1  # of the words; the parts of codes hardly ever come back
 
 TESTED_TEXTS = 2000  # of the rare classes, and as many of the commonest
@@ -107,8 +109,14 @@ class Form:
     @property
     def may_be_words(self) -> bool:
         """Whether the labels are worth asking. Names are never learnt from unasked."""
-        are_names = self.length < MOST_IN_NAMES and self.is_capitalised
-        return not are_names and self.has_words
+        return self.has_words and not self._are_names
+
+    @property
+    def _are_names(self) -> bool:
+        if self.length >= MOST_IN_NAMES or not self.is_capitalised:
+            return False
+        lengths = [len(words) for words in self._words]
+        return bool(np.std(lengths) < SPREAD_OF_TITLES * np.mean(lengths))
 
 
 def is_prose(texts: Texts) -> bool:
