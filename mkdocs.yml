@@ -3,6 +3,7 @@ theme: readthedocs
 nav:
   - Getting started: index.md
   - For practitioners: practice.md
+  - What each column is for: roles.md
   - From a score to a decision: decisions.md
   - Free text: text.md
   - ONNX: onnx.md
@@ -15,6 +16,7 @@ nav:
   - The command line: cli.md
   - Table files: files.md
   - The model file: model-file.md
+  - Glossary: glossary.md
   - API reference: api.md
   - Contributing: contributing.md
 validation:

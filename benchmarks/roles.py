@@ -268,24 +268,30 @@ def dates(jobs=1, out=OUT):
 
 
 def _seconds(X, y):
-    """Return the CPU time of a fit, and of the part of it that assigns the roles."""
-    # This alone is not public. The other parts run on releases that lack it.
+    """Return the CPU time of a fit, and of its parts that decide the roles."""
+    # These alone are not public. The other parts run on releases that lack them.
+    from umccm.encoding import training
     from umccm.roles import assignment
 
-    assign_roles, spent = assignment.assign_roles, []
+    spent = []
 
-    def timed(*arguments, **keywords):
-        start = time.process_time()
-        learnt = assign_roles(*arguments, **keywords)
-        spent.append(time.process_time() - start)
-        return learnt
+    def timing(module, name):
+        function = getattr(module, name)
 
-    with mock.patch.object(assignment, "assign_roles", timed):
+        def timed(*arguments, **keywords):
+            start = time.process_time()
+            result = function(*arguments, **keywords)
+            spent.append(time.process_time() - start)
+            return result
+
+        return mock.patch.object(module, name, timed)
+
+    with timing(assignment, "assign_roles"), timing(training, "plan_validation"):
         start = time.process_time()
         _fit(X, y)
         seconds = time.process_time() - start
-    if not spent:
-        raise RuntimeError("the fit did not call assignment.assign_roles")
+    if len(spent) != 2:
+        raise RuntimeError("the fit did not call assign_roles and plan_validation once")
     return {
         "rows": len(X),
         "columns": X.shape[1],

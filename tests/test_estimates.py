@@ -144,3 +144,12 @@ def test_the_command_prints_each_estimate_with_its_option(
     assert "for rows within the range of day (if so, give --date day)" in out
     assert "worst case" not in printed(diagnoses[0], "--date", "day")
     assert load_model(tmp_path / "m").oob_score_ > 0.75
+
+
+def test_a_precision_that_only_known_units_reach_names_the_way_to_it(schools):
+    train, _, _ = schools
+    asked = {"operating_point": {"precision": 0.8}}
+    with pytest.raises(ValueError, match=r"new values of 'x1'.*returning"):
+        fit(*train, **asked).predict(train[0])
+    model = fit(*train, column_kinds={"x1": "returning"}, **asked)
+    assert model.predict(train[0]).any()

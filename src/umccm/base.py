@@ -15,12 +15,15 @@ from umccm.core.arrays import Floats, Table
 from umccm.core.checks import checked_choice
 from umccm.core.graph import Tensor, where
 from umccm.core.labels import rarest
+from umccm.core.messages import advised
 from umccm.decisions.costs import cost_of_each
 from umccm.decisions.operating_points import Request, read_request, weighted_at_cut
 from umccm.decisions.rate_curves import Curves, cautious_cut
 from umccm.decisions.reference import Reference
+from umccm.parsing.names import shown
 from umccm.parsing.schema import Schema
 from umccm.persistence import model_file
+from umccm.roles.notes import unit_advice
 
 _Value = TypeVar("_Value")
 
@@ -134,7 +137,17 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         if request.measure == "cut":
             return request.value
         k = self._position(request.label)
-        return cautious_cut(self._curves(k), request, k)
+        curves = self._curves(k)
+        try:
+            return cautious_cut(curves, request, k)
+        except ValueError as error:
+            unit = self.schema_.grouped_by
+            if len(curves) == 1 or unit < 0 or self.schema_.kinds[unit] == "group":
+                raise
+            # The user may well know that the worst case does not apply.
+            name = shown(self.schema_.titles[unit])
+            cause = f"{error}. That allows for new values of {name}"
+            raise ValueError(advised(cause, unit_advice(self.schema_))) from None
 
     def _curves(self, k: int) -> list[Curves]:
         """Return each scenario's curves; refuse if they have no rows of class `k`."""

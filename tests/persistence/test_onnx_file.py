@@ -134,8 +134,8 @@ def test_dates_yield_their_calendar_parts_on_the_clock_of_training(agrees, zone)
     X, y = dated(zone=zone)
     model = quick().fit(X, y)
     assert {"hour", "weekday", "month", "span"} <= date_parts(model)
-    # New York's clocks changed at these two instants.
-    changes = pd.to_datetime(["2031-03-09 07:00", "2031-11-02 06:00"], utc=bool(zone))
+    # New York's clocks change at these two instants. pytz's rules end in 2037.
+    changes = pd.to_datetime(["2031-03-09 07:00", "2041-11-03 06:00"], utc=bool(zone))
     around = pd.Series(changes.append(changes - pd.Timedelta(seconds=1)))
     around = around.dt.tz_convert(zone) if zone else around
     agrees(model, pd.concat([X, X.head(4).assign(paid=around)]))

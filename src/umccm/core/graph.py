@@ -100,6 +100,9 @@ class Tensor:
         # As NumPy has it; the floor of the quotient differs at the steps.
         return ((self - self % divisor) / divisor).apply("Round")
 
+    def __abs__(self) -> "Tensor":
+        return self.apply("Abs")
+
     def __lt__(self, other: Any) -> "Tensor":
         return self.apply("Less", other, dtype=bool)
 

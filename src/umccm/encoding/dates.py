@@ -30,6 +30,7 @@ from umccm.roles.effects import recurs
 from umccm.roles.patterns import follows, reach
 
 WEEK = 7 * DAY
+_MID_JANUARY = 14 * DAY  # of 1970
 _WEEKDAY_OF_1970 = 3  # It began on a Thursday, and Monday is 0.
 # The Gregorian calendar, in days.
 _FROM_MARCH_OF_0_TO_1970 = 719_468
@@ -60,12 +61,19 @@ def _month(seconds: Any) -> Any:
     return (months_since_march + 2) % 12 + 1
 
 
+def _season(seconds: Any) -> Any:
+    """Return the days to the nearest 15 January. Unlike months, they have no break."""
+    since_midsummer = (seconds - _MID_JANUARY + YEAR / 2) % YEAR
+    return abs(since_midsummer - YEAR / 2) / DAY
+
+
 CALENDAR_PARTS: dict[str, Callable[[Any], Any]] = {  # of arrays, and of ONNX tensors
     "hour": _hour,
     "weekday": _weekday,
     "month": _month,
+    "season": _season,
 }
-_CYCLES = {"hour": DAY, "weekday": WEEK, "month": YEAR}
+_CYCLES = {"hour": DAY, "weekday": WEEK, "month": YEAR, "season": YEAR}
 
 
 @dataclass(frozen=True)

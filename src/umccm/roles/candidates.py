@@ -122,6 +122,13 @@ class Candidate:
         return None
 
     @property
+    def may_number_by_class(self) -> bool:
+        """Whether it may be a measurement, or number units in the order of class."""
+        if not self.has_order or names.names_a_measurement(self.column.heading):
+            return False
+        return self._numbers_small_groups and self.likeness >= TRAIT_LIKENESS
+
+    @property
     def _may_be_a_factor(self) -> bool:
         """Whether its equally many rows may be an experiment's, or a percentile's."""
         if self.sizes.mean() > FEW_ROWS_EACH:

@@ -22,7 +22,7 @@ MOST_CHANCE = 1e-4  # that rates differ so much by chance
 # shows even a slight trend, which is not worth a second estimate.
 LEAST_VARIATION = 0.25
 # The correlation of the periods' rates in two turns of a cycle. Chance gives so much
-# once in fifty times.
+# once in fifty times. Towards two full turns, which need none, less and less will do.
 LEAST_AGREEMENT = 0.6
 
 
@@ -84,10 +84,12 @@ def recurs(seconds: Floats, cycle: float, is_rare: Bits | None) -> bool:
     in_both = sizes.all(axis=0)
     if in_both.sum() < N_PERIODS / 2:
         return False
-    first, second = rare[:, in_both] / sizes[:, in_both]
+    # Square roots give a high rate as much noise as a low one, and no more weight.
+    first, second = np.sqrt(rare[:, in_both] / sizes[:, in_both])
     if not (np.ptp(first) and np.ptp(second)):
         return False
-    return bool(np.corrcoef(first, second)[0, 1] >= LEAST_AGREEMENT)
+    least = np.interp(n_turns, [1.5, 2], [LEAST_AGREEMENT, 0])
+    return bool(np.corrcoef(first, second)[0, 1] >= least)
 
 
 def _excess_rare_rows(

@@ -31,12 +31,13 @@ def leak_notes(schema: Schema, values: Values, rows: Rows) -> list[str]:
     ]
     if not found:
         return []
-    cause = (
-        f"{listed(found, 3)} alone all but gives the label away: is it known before "
-        "the outcome?"
-    )
+    cause = f"{listed(found, 3)} alone all but gives the label away"
     way_out = "ignore=" if schema.from_file else '"ignored" in column_kinds'
-    return [advised(cause, f"if not, leave it out with {way_out}")]
+    return [
+        advised(
+            cause, f"unless it is known before the outcome, leave it out with {way_out}"
+        )
+    ]
 
 
 def _worst_recalls(cells: Floats, labels: Indices) -> Floats:

@@ -35,6 +35,10 @@ def settle_unit(
         # The size of such a number means nothing, and may give the class away.
         if candidate is unit or candidate.design or candidate.is_named:
             candidate.column.kind = "category"
+        elif candidate.may_number_by_class:
+            candidate.column.doubt = (
+                "it may only number units, and it foretells the class"
+            )
     if unit is None:
         return None
     column = unit.column
