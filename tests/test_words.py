@@ -117,6 +117,18 @@ def test_reasons_credit_the_column_and_add_up(model, cases):
     assert (reasons["note"][X["note"].str.contains("stolen", na=False)] > 1).all()
 
 
+def test_drift_in_the_words_is_named(model, cases):
+    X, y = cases(1)
+
+    def finding(notes):
+        drift = umccm.evaluate(model, X.assign(note=notes), y).drift
+        return drift.loc["note", "finding"]
+
+    assert finding(X["note"]) == ""
+    assert finding(None) == "has gone empty"
+    assert finding(X["note"].str[::-1]).startswith("has other words")
+
+
 def test_a_saved_model_is_the_same_and_holds_no_text(model, cases, tmp_path):
     X, _ = cases(0)
     model.save(tmp_path / "m")

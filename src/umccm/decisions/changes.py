@@ -79,6 +79,14 @@ class OtherMix:
 
 
 @dataclass(frozen=True)
+class OtherWords:
+    """Training's common words make up another share of the average text."""
+
+    before: float
+    now: float
+
+
+@dataclass(frozen=True)
 class NowCommon:
     """A category that was one of the rarer ones has a large share."""
 
@@ -111,6 +119,7 @@ Change: TypeAlias = (
     | OutOfRange
     | NewCategories
     | OtherMix
+    | OtherWords
     | NowCommon
     | InRemainder
     | ShareAtCut

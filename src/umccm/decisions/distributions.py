@@ -5,12 +5,17 @@ Every column has the same number of bins, and its last is for missing values.
 - A number's bin 0 has training's least value and all below it. Bins 1 to 9 end at the
   deciles, and bin 10 has all above the ninth.
 - A category's bins 0 to 9 have its commonest values, and bin 10 all the others.
+- A free text's bin is the share of its words that were not common in training, in
+  tenths. Another language, or another kind of message, has more of those.
 
 Where most rows have one number, often 0, the deciles tell nothing of the other numbers.
 Those are the column's *remainder*, and have bins of their own.
 """
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -20,6 +25,7 @@ from umccm.core.parts import Part, require, require_array, require_positions
 from umccm.encoding.dates import DatePart
 from umccm.parsing.categories import UNKNOWN
 from umccm.parsing.dates import DAY
+from umccm.parsing.free_text import words_of
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
 
@@ -32,6 +38,8 @@ N_BINS = 12
 # A category needs both to get a bin, as the share of a rarer one is mostly noise.
 MIN_COMMON_SHARE = 0.02
 MIN_COMMON_ROWS = 10
+
+WATCHED_CHARACTERS = 300  # of a text; its beginning shows how it is worded
 
 MEDIAN = N_EDGES // 2  # its position among the edges
 MIN_DOMINANT_SHARE = 0.5  # A number that more rows have than this is the median.
@@ -132,6 +140,50 @@ class Remainders(Part):
 
 
 @dataclass(frozen=True)
+class Wording(Part):
+    """The bins of a column of free text."""
+
+    tag = "wording"
+    column: int
+    common: list[str]  # the words that many of the texts have
+    shares: Floats  # (N_BINS,)
+
+    @classmethod
+    def learn(cls, column: int, texts: Iterable[str]) -> Self:
+        """Find the common words of a sample, and bin its texts."""
+        split = _watched_words(texts)
+        n_texts = Counter(chain.from_iterable(map(set, split)))
+        least = max(MIN_COMMON_ROWS, MIN_COMMON_SHARE * sum(map(bool, split)))
+        common = sorted(word for word, n in n_texts.items() if n >= least)
+        counts = np.bincount(_text_bins(split, common), minlength=N_BINS)
+        return cls(column, common, counts / len(split))
+
+    def bins(self, texts: Iterable[str]) -> Indices:
+        """Return each text's bin."""
+        return _text_bins(_watched_words(texts), self.common)
+
+    def check(self, schema: Schema) -> None:
+        require(type(self.column) is int and self.column in schema.worded, "wording")
+        require(all(type(word) is str for word in self.common), "wording")
+        require_array(self.shares, float, N_BINS)
+        require(((self.shares >= 0) & (self.shares <= 1)).all(), "wording")
+
+
+def _watched_words(texts: Iterable[str]) -> list[list[str]]:
+    return [words_of(text[:WATCHED_CHARACTERS]) if text else [] for text in texts]
+
+
+def _text_bins(texts: list[list[str]], common: list[str]) -> Indices:
+    """A text without words counts as missing."""
+    is_common = set(common).__contains__
+    bins = np.full(len(texts), MISSING)
+    for row, words in enumerate(texts):
+        if words:
+            bins[row] = round(OTHER * (1 - sum(map(is_common, words)) / len(words)))
+    return bins
+
+
+@dataclass(frozen=True)
 class Distributions(Part):
     """The share of a sample of the training rows in each bin of each watched column."""
 
@@ -144,6 +196,7 @@ class Distributions(Part):
     n_sampled: float  # effective rows
     n_rows: int  # in training
     remainders: Remainders | None = None  # A file of format 2 has none.
+    wordings: list[Wording] = field(default_factory=list)  # of the free texts
 
     @classmethod
     def learn(
@@ -159,8 +212,17 @@ class Distributions(Part):
         common, of_categories = _count_categories(schema, sample, categorical)
         shares = np.concatenate([of_numbers, of_categories]) / len(sample)
         remainders = Remainders.learn(numbers, edges[:, MEDIAN])
+        wordings = [Wording.learn(j, sample[j]) for j in schema.worded.tolist()]
         return cls(
-            measured, edges, categorical, common, shares, n_sampled, n_rows, remainders
+            measured,
+            edges,
+            categorical,
+            common,
+            shares,
+            n_sampled,
+            n_rows,
+            remainders,
+            wordings,
         )
 
     def remainder(self, i: int) -> tuple[Floats, Floats] | None:
@@ -196,6 +258,8 @@ class Distributions(Part):
         require(0 < self.n_rows < _MAX_STORED_ROWS, "distributions")
         if self.remainders is not None:
             Remainders.check(self.remainders, n_measured)
+        for wording in self.wordings:
+            Wording.check(wording, schema)
 
 
 def _count_categories(

@@ -18,6 +18,7 @@ from umccm.decisions.changes import (
     MissingShare,
     NewCategories,
     NowCommon,
+    OtherWords,
     OutOfRange,
     ShareAtCut,
     category_shift,
@@ -84,7 +85,8 @@ def column_drift(
 ) -> dict[int, Drift]:
     """Return the drift of each watched column, by its position in the table."""
     values = schema.read(table)
-    new_rows = _NewRows(groups, _test_level(len(training.shares)))
+    n_watched = len(training.shares) + len(training.wordings)
+    new_rows = _NewRows(groups, _test_level(n_watched))
     found = {}
     watched = watched_numbers(schema, values, training.measured)
     for i, column in enumerate(training.measured.tolist()):
@@ -94,6 +96,10 @@ def column_drift(
         cells = frames.column_of(table, column)
         read = _read_categories(schema, column, cells, values[column])
         found[column] = _category_drift(read, training, i, new_rows)
+    for wording in training.wordings:
+        bins = wording.bins(values[wording.column])
+        test = new_rows.test(bins, training.n_sampled)
+        found[wording.column] = _text_drift(wording.shares, _shares(bins), test)
     return dict(sorted(found.items()))
 
 
@@ -242,6 +248,21 @@ def _rarer_drift(
     name = column.texts.distinct[commonest].as_py()
     index = psi([most_before, 1 - most_before], [now, 1 - now])
     return Drift(index, [NowCommon(name, most_before, now)])
+
+
+def _text_drift(before: Floats, now: Floats, test: ShareTest) -> Drift:
+    """Compare the bins of a column of free text."""
+    changes = _missing_changes(before, now, test)
+    if _has_shifted(before, now, test):
+        common_in_bin = np.linspace(1, 0, MISSING)
+        old, new = (shares_of_present(each) @ common_in_bin for each in (before, now))
+        changes.append(OtherWords(float(old), float(new)))
+    return Drift(
+        psi(before, now),
+        changes,
+        missing=now[MISSING],
+        missing_in_training=before[MISSING],
+    )
 
 
 def _shares(bins: Indices) -> Floats:

@@ -44,6 +44,11 @@ def _predicate(change: changes.Change) -> str:
         case changes.OtherMix(name, before, now):
             subject = "rarer values make up" if name is None else f"{shown(name)} is"
             return f"has another mix: {subject} {_against_training(before, now)}"
+        case changes.OtherWords(before, now):
+            return (
+                f"has other words: those that were common make up {percent(now)} of a "
+                f"text, against {percent(before)} in training"
+            )
         case changes.NowCommon(name, most_before, now):
             return (
                 f"has another mix: {shown(name)} is {percent(now)} of rows, "
