@@ -34,6 +34,7 @@ _PLAIN_PARAMETERS = (
     *("n_estimators", "n_prototypes", "n_columns", "max_iter", "max_evaluations"),
     *("n_subpopulations", "subpopulation_size", "population_size", "max_time"),
 )
+# Text, and NumPy's booleans, integers and floats.
 _LABEL_TYPES = {"str", "object"} | {np.dtype(code).name for code in "?bhiqBHIQefd"}
 # What zipfile, json and the parts' checks raise on bytes that are not a model.
 _DAMAGE = (
@@ -80,8 +81,9 @@ def _plain_parameters(model: Any) -> dict[str, Any]:
 
 def _column_kinds(model: Any) -> list[list[Any]] | None:
     """Return the kinds that the user declared as pairs: JSON's keys are only text."""
-    of_guide = getattr(model.estimator, "column_kinds", None)
-    declared = of_guide if model.column_kinds is None else model.column_kinds
+    declared = model.column_kinds
+    if declared is None:  # Prototypes take them from the classifier that guides them.
+        declared = getattr(model.estimator, "column_kinds", None)
     if declared is None:
         return None
     return [
@@ -107,10 +109,10 @@ def _operating_point(model: Any) -> dict[str, Any] | None:
         return None
     _ = model.cut_  # One that is out of reach is refused now, not when scoring.
     labels = model.classes_.tolist()
-    named = (
-        {} if request.label is None else {"label": labels[labels.index(request.label)]}
-    )
-    return {request.measure: request.value, **named}
+    point: dict[str, Any] = {request.measure: request.value}
+    if request.label is not None:  # The user's own may be of a NumPy type.
+        point["label"] = labels[labels.index(request.label)]
+    return point
 
 
 def load(path: str | os.PathLike[str], of_committee: Any, of_prototypes: Any) -> Any:
@@ -156,10 +158,10 @@ def _restore_committee(
     Committee.check(committee, encoding.width)
     _restore_shared(model, facts, encoding.schema, committee.balanced_costs, reference)
     model.encoding_, model.committee_ = encoding, committee
-    model.feature_importances_ = shares = np.array(facts["feature_importances"], float)
-    require(
-        shares.shape == (model.n_features_in_,) and shares.min() >= 0, "importances"
-    )
+    shares = np.array(facts["feature_importances"], float)
+    require(shares.shape == (model.n_features_in_,), "importances")
+    require(shares.min() >= 0, "importances")
+    model.feature_importances_ = shares
     model.estimates_ = estimates_table(facts["estimates"])
     model.oob_score_ = float(model.estimates_["g_mean"].min())
     return model
@@ -192,6 +194,7 @@ def _restore_shared(
     require(sorted(set(facts["classes"])) == classes.tolist(), "labels")
     if not isinstance(costs, str):
         costs = dict(zip(classes.tolist(), costs, strict=True))
+    # These two raise an error if the saved costs or operating point make no sense.
     cost_of_each(costs, classes, balanced_costs)
     read_request(facts["operating_point"], costs, classes)
     model.operating_point, model.reference_ = facts["operating_point"], reference

@@ -56,12 +56,14 @@ def _refuse_free_text(schema: Schema) -> None:
 
 
 def _inputs(schema: Schema, used: Indices) -> tuple[list[Input], dict[int, Tensor]]:
+    """Return the inputs for the `used` columns, and each column as it is read."""
     titles = {j: schema.titles[j] for j in used.tolist()}
     graph = Graph({*OUTPUTS, *titles.values()})
-    names = {
-        j: graph.new_name(t) if t in ("", *OUTPUTS) else t for j, t in titles.items()
-    }
-    inputs = {j: declare(graph, schema, j, name) for j, name in names.items()}
+    inputs = {}
+    for j, title in titles.items():
+        # An input has its column's name, unless that is empty or an output's.
+        name = graph.new_name(title) if title in ("", *OUTPUTS) else title
+        inputs[j] = declare(graph, schema, j, name)
     return list(inputs.values()), {j: each.read for j, each in inputs.items()}
 
 
@@ -78,16 +80,7 @@ def write(
             f"labels such as {classes[0]!r} cannot be exported; fit on text or integers"
         )
     labels = np.array(classes, object if isinstance(classes[0], str) else None)
-    results, graph = (decided.rows_of(labels), probabilities), probabilities.graph
-    named = list(zip(OUTPUTS, results, ([], [len(classes)]), strict=True))
-    ends = [Node("Identity", [each.name], name, "", {}) for name, each, _ in named]
-    body = helper.make_graph(
-        [_node(node) for node in graph.nodes + ends],
-        "umccm",
-        [_port(each.given.name, each.given, [1], each.meaning) for each in inputs],
-        [_port(*each) for each in named],
-        [numpy_helper.from_array(a, name) for name, a in graph.constants.items()],
-    )
+    body = _graph(inputs, decided.rows_of(labels), probabilities, len(classes))
     proto = helper.make_model(
         body,
         ir_version=IR_VERSION,
@@ -100,16 +93,42 @@ def write(
         scratch.write_bytes(proto.SerializeToString())
 
 
+def _graph(
+    inputs: list[Input], label: Tensor, probabilities: Tensor, n_classes: int
+) -> Any:
+    """Translate our traced graph into onnx's."""
+    graph = probabilities.graph
+    # The results have made-up names so far; these nodes give them their public ones.
+    renamings = [
+        Node("Identity", [result.name], name, domain="", attributes={})
+        for name, result in zip(OUTPUTS, (label, probabilities), strict=True)
+    ]
+    return helper.make_graph(
+        nodes=[_node(node) for node in graph.nodes + renamings],
+        name="umccm",
+        inputs=[_port(i.given.name, i.given, [1], i.meaning) for i in inputs],
+        outputs=[
+            _port("label", label, []),
+            _port("probabilities", probabilities, [n_classes]),
+        ],
+        initializer=[
+            numpy_helper.from_array(array, name)
+            for name, array in graph.constants.items()
+        ],
+    )
+
+
 def _node(node: Node) -> Any:
-    attributes: dict[str, Any] = {
-        key: helper.np_dtype_to_tensor_dtype(v) if isinstance(v, np.dtype) else v
-        for key, v in node.attributes.items()
-    }
+    attributes = dict(node.attributes)
+    for key, value in attributes.items():
+        if isinstance(value, np.dtype):  # ONNX names a type by a number.
+            attributes[key] = helper.np_dtype_to_tensor_dtype(value)
     return helper.make_node(
         node.operator, node.inputs, [node.output], domain=node.domain, **attributes
     )
 
 
 def _port(name: str, tensor: Tensor, shape: list[int], meaning: str = "") -> Any:
+    """Declare an input or an output, of any number of rows of this `shape`."""
     kind = helper.np_dtype_to_tensor_dtype(tensor.dtype)
     return helper.make_tensor_value_info(name, kind, ["rows", *shape], meaning)

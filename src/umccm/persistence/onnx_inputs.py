@@ -9,10 +9,12 @@ from umccm.core.graph import Graph, Tensor, steps_reached, where
 from umccm.parsing import dates
 from umccm.parsing.names import shown
 from umccm.parsing.schema import Schema
+from umccm.parsing.settings import ReadSettings
 from umccm.parsing.spellings.clocks import TIME_OF_DAY
 from umccm.parsing.spellings.missing import marked_numbers
 
-FIRST_DAY, LAST_DAY = -25_567, 47_482  # of 1900 and 2100; a zone's rules in between
+# The graph knows a zone's clock changes from 1900 to 2100. Days count from 1970.
+FIRST_DAY, LAST_DAY = -25_567, 47_482
 # onnxruntime turns any object in an input of strings into its text.
 _STRINGIFIED_MISSING = ["None", "nan", "<NA>", "NaT"]
 
@@ -31,23 +33,34 @@ def declare(graph: Graph, schema: Schema, j: int, name: str) -> Input:
         given = Tensor(graph, name, np.dtype(object))
         meaning = "A category, spelt as in training; empty if missing."
         return Input(given, _codes(given, schema, j), meaning)
-    given = read = Tensor(graph, name, np.dtype(float))
-    if not schema.is_date[j]:
-        for mark in marked_numbers(*schema.settings.missing):
-            read = where(given.equals(mark), np.nan, read)
-        is_hour = schema.settings.units.get(schema.titles[j]) == TIME_OF_DAY
-        meaning = "The hour of the day, with its fraction" if is_hour else "A number"
-        return Input(given, read, f"{meaning}; NaN if missing.")
-    title = schema.titles[j]
-    if not (zone := schema.settings.zones.get(title)):
+    given = Tensor(graph, name, np.dtype(float))
+    reader = _date if schema.is_date[j] else _number
+    read, meaning = reader(given, schema.titles[j], schema.settings)
+    return Input(given, read, f"{meaning}; NaN if missing.")
+
+
+def _number(given: Tensor, title: str, settings: ReadSettings) -> tuple[Tensor, str]:
+    """Return the number, with marks such as -999 as NaN, and what the input means."""
+    read = given
+    for mark in marked_numbers(*settings.missing):
+        read = where(given.equals(mark), np.nan, read)
+    is_hour = settings.units.get(title) == TIME_OF_DAY
+    return read, "The hour of the day, with its fraction" if is_hour else "A number"
+
+
+def _date(given: Tensor, title: str, settings: ReadSettings) -> tuple[Tensor, str]:
+    """Return the seconds on training's wall clock, and what the input means."""
+    zone = settings.zones.get(title)
+    if not zone:
         meaning = "Seconds from 1970-01-01 00:00 to the time as written, with no zone"
-        return Input(given, read, f"{meaning}; NaN if missing.")
+        return given, meaning
     changes, offsets = _clock_changes(title, zone)
-    read += steps_reached(given, changes[None]).rows_of(offsets)
-    return Input(given, read, "Unix time in seconds; NaN if missing.")
+    offset = steps_reached(given, changes[None]).rows_of(offsets)
+    return given + offset, "Unix time in seconds"
 
 
 def _codes(texts: Tensor, schema: Schema, j: int) -> Tensor:
+    """Look each text's code up. Of two meanings of one text, the later line's wins."""
     known = schema.known[schema.categorical.searchsorted(j)]
     variants, missing = schema.settings.variants, schema.settings.missing
     codes = dict.fromkeys(["", *missing], known.missing_code)
@@ -79,7 +92,7 @@ def _clock_changes(title: str, zone: str) -> tuple[Floats, Floats]:
 
     days = np.arange(FIRST_DAY, LAST_DAY, dtype=float) * dates.DAY
     daily = offsets(days)
-    eves = np.flatnonzero(np.diff(daily))
+    eves = np.flatnonzero(np.diff(daily))  # the last midnights before a change
     before = days[eves]  # A binary search moves each to the last second of its offset.
     for level in reversed(range(dates.DAY.bit_length())):
         later = before + 2**level

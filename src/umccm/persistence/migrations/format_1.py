@@ -41,9 +41,10 @@ _READING_RULES = {"conventions": list, "missing": list, "units": dict}
 
 def as_format_2(document: dict[str, Any]) -> dict[str, Any]:
     """Tag the parts, place the arrays, and take the reading rules out of the notes."""
-    offset = 0
+    offset = 0  # in the arrays' bytes
 
     def migrated(record: Any) -> Any:
+        """Rewrite a part and those within it. An array was only its shape."""
         nonlocal offset
         if isinstance(record, list) and record and isinstance(record[0], dict):
             return [migrated(each) for each in record]
@@ -54,27 +55,43 @@ def as_format_2(document: dict[str, Any]) -> dict[str, Any]:
         for name, dtype in arrays.items():
             new[name] = {"dtype": dtype, "shape": record[name], "offset": offset}
             offset += math.prod(map(int, record[name])) * np.dtype(dtype).itemsize
-        return new | {k: migrated(each) for k, each in record.items() if k not in new}
+        for name, value in record.items():
+            if name not in new:
+                new[name] = migrated(value)
+        return new
 
-    encoding, committee = map(migrated, [document["encoding"], document["committee"]])
-    for member in committee["members"]:
-        for each in member["learners"]:
-            if each["part"] == "discriminant":  # It had one Gaussian a class.
-                each["owners"] = list(range(len(document["facts"]["classes"])))
-        member["learners"] = [
-            {"part": "boosting", "trees": each} if each["part"] == "trees" else each
-            for each in member["learners"]
-        ]
+    # In this order, as each array's offset follows from those before it.
+    encoding = migrated(document["encoding"])
+    committee = migrated(document["committee"])
     facts = document["facts"] | {"operating_point": None}
+    for member in committee["members"]:
+        member["learners"] = [
+            _learner(each, len(facts["classes"])) for each in member["learners"]
+        ]
     encoding["schema"] = _schema(encoding, facts)
-    if "has_gaps" in encoding:
-        encoding = {k.replace("gaps", "missing"): v for k, v in encoding.items()}
-        # Every category had an indicator, and a column without any had an idle one.
-        sizes = [max(1, len(known)) for known in encoding["schema"].known]
-        encoding["indicated"] = [list(range(size)) for size in sizes]
-        encoding["dates"] = SimpleNamespace(replaced=[], columns=[], parts=[])
-        encoding["rates"] = []
-    return {"facts": facts, "parts": [encoding, committee, None]}
+    if encoding["part"] == "encoding":  # The other kind, for sparse input, is complete.
+        _complete_encoding(encoding)
+    reference = None
+    return {"facts": facts, "parts": [encoding, committee, reference]}
+
+
+def _learner(learner: dict[str, Any], n_classes: int) -> dict[str, Any]:
+    if learner["part"] == "trees":  # Bare trees were boosting.
+        return {"part": "boosting", "trees": learner}
+    if learner["part"] == "discriminant":  # It had one Gaussian a class.
+        return learner | {"owners": list(range(n_classes))}
+    return learner
+
+
+def _complete_encoding(encoding: dict[str, Any]) -> None:
+    """Give it format 2's names, and say that it has neither dates' parts nor rates."""
+    for name in [name for name in encoding if "gaps" in name]:
+        encoding[name.replace("gaps", "missing")] = encoding.pop(name)
+    # Every category had an indicator, and a column without any had an idle one.
+    sizes = [max(1, len(known)) for known in encoding["schema"].known]
+    encoding["indicated"] = [list(range(size)) for size in sizes]
+    encoding["dates"] = SimpleNamespace(replaced=[], columns=[], parts=[])
+    encoding["rates"] = []
 
 
 def _schema(encoding: dict[str, Any], facts: dict[str, Any]) -> Schema:
