@@ -16,10 +16,11 @@ from benchmarks import (
     roles,
     speed,
     unseen,
+    verdict,
     words,
 )
 from benchmarks.data import Data
-from benchmarks.run import ACCURACY, DECISIONS, ROLES, WORDS
+from benchmarks.run import ACCURACY, DECISIONS, ROLES, VERDICT, WORDS
 
 
 def main(part, environment, out, folder, jobs):
@@ -43,6 +44,7 @@ def main(part, environment, out, folder, jobs):
             "agreement": export,
         }
         homes |= dict.fromkeys(WORDS, words)
+        homes |= dict.fromkeys(VERDICT, verdict)
         home = homes.get(part, speed)
         results = getattr(home, part)(data, environment)
     done = []

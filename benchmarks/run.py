@@ -17,6 +17,7 @@ ACCURACY = ["suite", "multiclass", "large", "prototypes", "field", "noise", "sam
 DECISIONS = ["reasons", "operating_points", "intervals", "drift"]
 ROLES = ["invariance", "new_units", "dates", "roles_time"]
 WORDS = ["words", "random_words", "words_time"]
+VERDICT = ["false_alarms", "broken_promises"]
 SPEED = [
     "business",
     "fit",
@@ -51,6 +52,7 @@ def main() -> None:
     everything = [
         *ACCURACY,
         *DECISIONS,
+        *VERDICT,
         "agreement",
         "unseen",
         *ROLES,
@@ -61,7 +63,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", help=f"any of: {' '.join(everything)}")
     parser.add_argument(
-        "--data", type=Path, help="folder with flags.arff, cover.npz and campaign.npz"
+        "--data", type=Path, help="folder with the files that docs/benchmarks.md lists"
     )
     parser.add_argument("--out", type=Path, default=ROOT / "benchmarks" / "results")
     parser.add_argument("--jobs", type=int, default=1, help="for accuracy and roles")

@@ -22,6 +22,7 @@ from umccm.decisions.rate_curves import Curves, cautious_cut
 from umccm.decisions.reference import Reference
 from umccm.parsing.names import shown
 from umccm.parsing.schema import Schema
+from umccm.parsing.values import Values
 from umccm.persistence import model_file
 from umccm.roles.notes import unit_advice
 
@@ -64,6 +65,14 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
     @abstractmethod
     def predict_proba(self, X: Table) -> Floats:
         """Return the probability of each class in `classes_`, for each row of `X`."""
+
+    @abstractmethod
+    def _read(self, table: Table) -> Values:
+        """The first half of `predict_proba`: read a table from `Schema.aligned`."""
+
+    @abstractmethod
+    def _probabilities_of(self, values: Values) -> Floats:
+        """The second half: score what has been read."""
 
     @property
     @abstractmethod

@@ -23,6 +23,7 @@ from umccm.decisions.top_words import leak_questions, top_words
 from umccm.encoding.training import encode_for_training
 from umccm.parsing import frames
 from umccm.parsing.schema import Schema
+from umccm.parsing.values import Values
 
 
 class UMCCMClassifier(BaseClassifier):
@@ -233,9 +234,15 @@ class UMCCMClassifier(BaseClassifier):
         table = self._aligned(X)
         probabilities = np.empty((table.shape[0], len(self.classes_)))
         for rows in batches(len(probabilities), min(table.shape[1], 256)):
-            encoded = self.encoding_(frames.rows_of(table, rows))
-            probabilities[rows] = self.committee_(encoded)
+            values = self._read(frames.rows_of(table, rows))
+            probabilities[rows] = self._probabilities_of(values)
         return probabilities
+
+    def _read(self, table: Table) -> Values:
+        return self.encoding_.read(table)
+
+    def _probabilities_of(self, values: Values) -> Floats:
+        return self.committee_(self.encoding_.encode(values))
 
     def explain(self, X: Table, label: Any = None) -> pd.DataFrame:
         """Return each column's Shapley contribution to each row's log odds.

@@ -17,11 +17,14 @@ from umccm.core.estimators import generator, seeded_clone, seeds_from
 from umccm.core.rows import read_rows
 from umccm.core.threads import one_thread
 from umccm.decisions.operating_points import Request
+from umccm.decisions.promise import ScoredRows
 from umccm.decisions.reference import reference_of_rule
+from umccm.decisions.uncertainty import class_sizes
 from umccm.encoding.words import Words
 from umccm.nearest.table import prototype_table, scale_table
 from umccm.parsing import frames
 from umccm.parsing.schema import Schema
+from umccm.parsing.values import Values
 
 if TYPE_CHECKING:
     from umccm.evolution.operators import Operators
@@ -177,9 +180,12 @@ class UMCCMPrototypeClassifier(BaseClassifier):
             positions = counted[offered.pooled]
             result = self._pick(offered.objective, settings, rng, positions)
             scales = result.picked[-1]  # The last stratum holds them.
-            model = training.finish(offered, result.kept, scales, guide.costs_)
+            model, shares = training.finish(
+                offered, result.kept, scales, guide.costs_, rng
+            )
+            promised = ScoredRows.of_rule(model.rates, shares, class_sizes(rows)[:, 0])
             reference = reference_of_rule(
-                used, rows, model.schema, model.reader, model.rates_of, rng
+                used, rows, model.schema, model.reader, model.rates_of, promised, rng
             )
 
         validate_data(self, table, skip_check_array=True)
@@ -243,6 +249,12 @@ class UMCCMPrototypeClassifier(BaseClassifier):
         """Return the class rates of each row's nearest prototype."""
         table = self._aligned(X)
         return self.predictor_.rates_of(table)
+
+    def _read(self, table: Table) -> Values:
+        return self.predictor_.reader(table)
+
+    def _probabilities_of(self, values: Values) -> Floats:
+        return self.predictor_.rates.take(self.predictor_.nearest_to(values), axis=0)
 
     def predict(self, X: Table) -> Any:
         """Return the decision of each row's nearest prototype."""

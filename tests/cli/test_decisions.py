@@ -1,6 +1,7 @@
 """Operating points, reasons and evaluations, from the command line."""
 
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -118,7 +119,7 @@ def test_evaluate_finds_the_labels_and_writes_a_page(run, folder):
     rows = scored(run, "predict m new.csv")
     auc = roc_auc_score(rows["outcome"] == "fraud", rows["probability_fraud"])
     code, out, _ = run("evaluate m new.csv --out report.html")
-    assert code == 0 and out.startswith("No change")
+    assert code == 0 and out.startswith("The model still does")
     assert f"{auc:.3f} (" in out
     assert f"{auc:.3f} (" in (folder / "report.html").read_text("utf-8")
 
@@ -130,6 +131,23 @@ def test_evaluate_finds_the_labels_and_writes_a_page(run, folder):
     assert "ROC AUC" in run("evaluate m cents.csv --target truth --groups amount")[1]
 
 
+def test_check_gives_an_alarm_its_own_exit_code(run, folder):
+    rows = cases(600, 1)
+    rows.to_csv("sound.csv", index=False)
+    rows.assign(outcome=rows["outcome"].to_numpy()[::-1]).to_csv("bad.csv", index=False)
+    assert run("evaluate m sound.csv --check")[0] == run("evaluate m bad.csv")[0] == 0
+    assert run("evaluate m bad.csv --check --out report.json")[0] == 3
+    assert json.loads((folder / "report.json").read_text())["verdict"] == "worse"
+
+
+def test_by_takes_a_column_that_the_model_lacks(run, folder):
+    cases(600, 1).assign(desk=["10", "9", ""] * 200).to_csv("desks.csv", index=False)
+    out = run("evaluate m desks.csv --by Desk")[1]
+    last_lines = [line.split() for line in out.splitlines()[-3:]]
+    assert [words[0] for words in last_lines] == ["9", "10", "(missing)"]
+    assert [words[-2] for words in last_lines] == ["200"] * 3
+
+
 @pytest.mark.parametrize(
     ("line", "code", "words"),
     [
@@ -138,8 +156,10 @@ def test_evaluate_finds_the_labels_and_writes_a_page(run, folder):
         ("predict m new.csv --top 0", 2, "above zero"),
         ("predict m new.csv --flag-rate 1e-9", 1, "ask for one from"),
         ("predict m new.csv --label ok", 1, "--label needs"),
+        ("predict m new.csv --explain-all", 1, "needs --reasons"),
+        ("evaluate m new.csv --by regoin", 1, "did you mean 'region'"),
         ("evaluate m new.csv --target region", 1, "the model has no class"),
-        ("evaluate m new.csv --out past.csv", 1, "name an .html file"),
+        ("evaluate m new.csv --out past.csv", 1, "name an .html or a .json file"),
     ],
 )
 def test_a_slip_gets_one_line(run, line, code, words):

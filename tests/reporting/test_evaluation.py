@@ -266,10 +266,10 @@ def test_users_text_stays_text_on_the_page(make_data, tmp_path):
     )
     y = np.where(y, "<img src=x> {0}", "ok")
     model = UMCCMClassifier(n_estimators=2, random_state=0).fit(X, y)
-    result = evaluate(model, X + 50, y, out=tmp_path / "page.html")
+    result = evaluate(model, X + 50, y, by=y, out=tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text("utf-8")
     assert [path.name for path in tmp_path.iterdir()] == ["page.html"]
-    assert "<script" not in page and page.count("<img") == 1
+    assert "<script" not in page + result._repr_html_() and page.count("<img") == 2
     assert "&lt;script&gt;" in page and "{{ 7 }}" in page
     assert "\x1b" not in page + repr(result)
 

@@ -1,7 +1,8 @@
 """The ``umccm`` command.
 
-Each command is a module with ``HELP``, ``add_arguments(parser)`` and ``run(args)``.
-They import the library inside ``run``, so that ``--help`` does not wait for it.
+Each command is a module with ``HELP``, ``add_arguments(parser)`` and ``run(args)``,
+which may return an exit code. They import the library inside ``run``, so that
+``--help`` does not wait for it.
 """
 
 import argparse
@@ -71,7 +72,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda warning, *_: tell_notes([warning], args)
-            args.run(args)
+            code = args.run(args)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _INTERRUPTED
@@ -82,7 +83,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (ValueError, OSError, MemoryError, ModuleNotFoundError) as error:
         tell(f"umccm {args.command}: {_explain(error, args)}")
         return _FAILED
-    return 0
+    return code or 0
 
 
 def start() -> NoReturn:

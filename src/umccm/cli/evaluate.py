@@ -8,11 +8,13 @@ import umccm
 from umccm.cli import options
 
 if TYPE_CHECKING:
+    import pandas as pd
     import pyarrow as pa
 
     from umccm.base import BaseClassifier
 
-HELP = "check a saved model on later data: its scores, and what has drifted"
+HELP = "check on later data that a saved model still does what training promised"
+_ALARM = 3  # the exit code, under --check
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,36 +23,57 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("data", metavar="DATA", type=Path, help="a table, with or without labels")
     add("--target", metavar="COL", help="the column of labels (default: as in fit)")
     add("--groups", metavar="COL", help="rows that share this value stay together")
-    add("--out", metavar="FILE", type=Path, help="where to write the report, as .html")
+    add("--by", metavar="COL", help="give the rates for each value of this column")
+    add("--out", metavar="FILE", type=Path, help="write the report, as .html or .json")
+    add("--check", action="store_true", help=f"exit with code {_ALARM} on an alarm")
     options.add_decision_options(parser, "the model's")
     options.add_file_options(parser)
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> int:
     import pandas as pd
     import pyarrow as pa
 
     from umccm.datasets.scoring import ScoringFile
     from umccm.datasets.training import groups_in
     from umccm.parsing.names import find
-    from umccm.reporting.evaluation_page import score_tables
+    from umccm.reporting.evaluation_tables import score_tables, subgroup_table
     from umccm.reporting.tables import to_text
 
     if args.out:
         options.check_output(args.out, args.model, args.data)
-        if args.out.suffix.lower() not in (".html", ".htm"):
-            raise ValueError(f"cannot write {args.out}; name an .html file")
+        if args.out.suffix.lower() not in (".html", ".htm", ".json"):
+            raise ValueError(f"cannot write {args.out}; name an .html or a .json file")
     model = options.load_model(args)
     file = ScoringFile(args.data, options.file_options(args), model.schema_)
     batches, frames = zip(*file.batches(), strict=True)
     cells, X = pa.concat_tables(batches), pd.concat(frames, ignore_index=True)
     y, label_notes = _labels(model, cells, args)
     groups = groups_in(cells[find(args.groups, file.names)]) if args.groups else None
-    result = umccm.evaluate(model, X, y, groups=groups, out=args.out)
-    print(result, *map(to_text, score_tables(result).values()), sep="\n\n")
+    by = _subgroups(cells, find(args.by, file.names), args) if args.by else None
+    result = umccm.evaluate(model, X, y, by=by, groups=groups, out=args.out)
+    tables = score_tables(result) | subgroup_table(result)
+    print(result, *map(to_text, tables.values()), sep="\n\n")
     options.tell_notes(file.notes + label_notes, args)
     if args.out:
         options.tell(f"wrote {args.out}")
+    return _ALARM if args.check and result.alarm else 0
+
+
+def _subgroups(cells: "pa.Table", name: str, args: argparse.Namespace) -> "pd.Series":
+    """Return a column as categories, which are in order of size if all are numbers."""
+    import pandas as pd
+
+    from umccm.parsing.categories import categorical
+    from umccm.parsing.cells import Texts
+    from umccm.parsing.merging import as_categories
+
+    texts, _ = as_categories(Texts.of(cells[name]), args.missing)
+    values = categorical(texts)
+    numbers = pd.to_numeric(values.categories, errors="coerce")
+    if not numbers.hasnans:
+        values = values.reorder_categories(values.categories[numbers.argsort()])
+    return pd.Series(values, name=name)
 
 
 def _labels(

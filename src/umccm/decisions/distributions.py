@@ -19,6 +19,7 @@ from itertools import chain
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from umccm.core.arrays import Bits, Floats, Indices
 from umccm.core.parts import Part, require, require_array, require_positions
@@ -68,7 +69,8 @@ def is_span(schema: Schema, column: int) -> bool:
 
 def watched_numbers(schema: Schema, values: Values, columns: Indices) -> Floats:
     """Return these measured columns as they are watched, (columns, rows)."""
-    numbers = values.select(columns).T.astype(float)
+    cells = values.select(columns)
+    numbers = (cells.toarray() if sparse.issparse(cells) else cells).T.astype(float)
     for position, column in enumerate(columns.tolist()):
         if is_span(schema, column):
             numbers[position] = DatePart.span(schema, column)(values) / DAY

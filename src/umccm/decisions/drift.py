@@ -44,6 +44,7 @@ from umccm.parsing import frames
 from umccm.parsing.categories import UNKNOWN, Categories
 from umccm.parsing.cells import Texts
 from umccm.parsing.schema import Schema
+from umccm.parsing.values import Values
 
 FALSE_ALARM_RATE = 0.04  # at most, that a report on unchanged data raises any alarm
 # Of its missing values, its bins, values that training never had, and its rarer values.
@@ -81,10 +82,16 @@ class _NewRows(NamedTuple):
 
 
 def column_drift(
-    schema: Schema, training: Distributions, table: Table, groups: Indices
+    schema: Schema,
+    training: Distributions,
+    table: Table,
+    values: Values,
+    groups: Indices,
 ) -> dict[int, Drift]:
-    """Return the drift of each watched column, by its position in the table."""
-    values = schema.read(table)
+    """Return the drift of each watched column, by its position in the table.
+
+    `values` is what has been read of `table`.
+    """
     n_watched = len(training.shares) + len(training.wordings)
     new_rows = _NewRows(groups, _test_level(n_watched))
     found = {}

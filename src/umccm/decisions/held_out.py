@@ -25,6 +25,7 @@ from umccm.committee.predictor import Committee, Member
 from umccm.core.arrays import Bits, Floats, Indices, Matrix
 from umccm.core.labels import rarest
 from umccm.core.rows import Rows
+from umccm.decisions.promise import ScoredRows
 from umccm.decisions.rate_curves import Curves
 from umccm.decisions.uncertainty import class_sizes
 
@@ -33,6 +34,10 @@ from umccm.decisions.uncertainty import class_sizes
 MAX_SAMPLED_CELLS = 400_000  # rows × classes
 MAX_RESCORED_ROWS = 4000
 MIN_ROWS_PER_CLASS = 20  # however many classes share those limits
+
+# Of several classes, the model keeps so many of the estimates. It keeps none if that
+# leaves a class fewer than `MIN_ROWS_PER_CLASS`.
+MAX_KEPT_CELLS = 50_000  # rows × classes
 
 # Cuts mostly fall among the top rows. The rescored rows are about evenly spaced within
 # this share of a class, and ever further apart below it.
@@ -57,26 +62,41 @@ def held_out_curves(
     committee: Committee,
     encode: Callable[[Indices], Matrix],
     rng: Generator,
-) -> Curves:
+) -> tuple[Curves, ScoredRows | None]:
     """Return, for one scenario, the rates that the committee's cuts will give.
 
+    Of several classes, also return some rows' estimated probabilities.
     `encode` takes positions of training rows, and encodes them as such new rows.
     """
     frequencies = committee.stack.frequencies
     drawn, sample = _draw_held_out(held_out, rows, frequencies, rng)
     if np.count_nonzero(sample.counts) < 2:
-        return Curves.of_no_rows(frequencies)
+        return Curves.of_no_rows(frequencies), None
     sizes = class_sizes(sample)
 
     of_commonest = held_out.probabilities[drawn, frequencies.argmax()]
-    kept, thinned = _thinned(sample, of_commonest)
+    kept, thinned = _thinned(sample, of_commonest, MAX_RESCORED_ROWS)
     positions = drawn[kept]
     rescored = _score_by_fold(committee, held_out.folds, positions, encode)
     is_tied = _is_tied(rescored.of_committee[:, rarest(frequencies)], thinned)
 
     scores = _estimated_scores(held_out.probabilities[positions], thinned, rescored)
     scores[:, is_tied] = rescored.of_committee[is_tied].T
-    return Curves.learn(scores, thinned, frequencies, sizes, is_tied)
+    curves = Curves.learn(scores, thinned, frequencies, sizes, is_tied)
+    return curves, _rows_to_keep(scores.T, thinned, frequencies, sizes[:, 0])
+
+
+def _rows_to_keep(
+    scores: Floats, rows: Rows, frequencies: Floats, sizes: Floats
+) -> ScoredRows | None:
+    """Thin the estimates (rows, classes) again, for the model to keep."""
+    most = MAX_KEPT_CELLS // rows.n_classes
+    if rows.n_classes == 2 or most < MIN_ROWS_PER_CLASS * rows.n_classes:
+        return None
+    kept, thinned = _thinned(rows, scores[:, frequencies.argmax()], most)
+    # A class's figures rest on no more rows than are kept of it.
+    sizes = np.minimum(sizes, class_sizes(thinned)[:, 0])
+    return ScoredRows.of_labelled(scores[kept], thinned, sizes)
 
 
 def _draw_held_out(
@@ -93,14 +113,14 @@ def _draw_held_out(
     return drawn, replace(sample, weights=weights)
 
 
-def _thinned(rows: Rows, of_commonest: Floats) -> tuple[Indices, Rows]:
-    """Keep fewer rows; return their positions, and those rows with new weights.
+def _thinned(rows: Rows, of_commonest: Floats, most: int) -> tuple[Indices, Rows]:
+    """Keep up to `most` rows; return their positions, and them with new weights.
 
     Each class is ranked by the commonest class's probability, so that the rows which
     get flagged are on top. It is cut into runs, which grow longer away from the top.
     A run's middle row is kept, and gets the weight of the whole run.
     """
-    per_class = max(MIN_ROWS_PER_CLASS, MAX_RESCORED_ROWS // rows.n_classes)
+    per_class = max(MIN_ROWS_PER_CLASS, most // rows.n_classes)
     middles, weights = [], []
     for own in rows.by_class:
         if len(own) == 0:

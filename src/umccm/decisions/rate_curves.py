@@ -132,6 +132,10 @@ class Curves(Part):
         is_on_tie = above - below < TIE_WIDTH
         return np.asarray(np.where(is_on_tie, below if flags_them else above, cuts))
 
+    def recalls_at(self, cuts: Floats, k: int) -> Floats:
+        """Return the share of class `k` that reaches each cut, given in log odds."""
+        return self._interpolated(self.recalls, cuts, k)
+
     def flag_rates_at(self, cuts: Floats, k: int) -> Floats:
         """Return the share of rows that reach each cut, given in log odds."""
         return self._interpolated(self.flag_rates, cuts, k)
@@ -144,7 +148,7 @@ class Curves(Part):
         """Return the rates of class `k` at some cuts, given in log odds."""
         return cuts_table(
             expit(cuts),
-            recall=self._interpolated(self.recalls, cuts, k),
+            recall=self.recalls_at(cuts, k),
             flag_rate=self.flag_rates_at(cuts, k),
             frequency=self.frequencies[k],
             sizes=self.sizes[k],

@@ -1,7 +1,7 @@
-"""What a model remembers of its training table, for reasons, cuts and drift."""
+"""What a model remembers of its training table, for reasons, cuts and evaluation."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -15,6 +15,7 @@ from umccm.core.rows import Rows
 from umccm.decisions.distributions import Distributions
 from umccm.decisions.explanations import Background, is_too_wide
 from umccm.decisions.held_out import held_out_curves
+from umccm.decisions.promise import Promise, ScoredRows
 from umccm.decisions.rate_curves import Curves
 from umccm.decisions.uncertainty import class_sizes, effective_rows
 from umccm.encoding.table import Encoding
@@ -31,13 +32,15 @@ MOST_SCENARIOS = 3  # similar rows, new units and later rows
 
 @dataclass(frozen=True)
 class Reference(Part):
-    """Summaries of the training table. One of too many columns has only curves."""
+    """Summaries of the training table. One of too many columns has none of those."""
 
     tag = "reference"
     curves: list[Curves]  # for each row of `estimates_`, the worst first
+    promises: list[Promise]  # one for each of those
     background: Background | None = None
     distributions: Distributions | None = None
     target: str = ""  # the name of the labels, if they had one
+    period: list[float] = field(default_factory=list)  # the first time, and the last
 
     def has_curves(self, k: int) -> bool:
         """Whether any rows of class `k` were scored."""
@@ -45,8 +48,12 @@ class Reference(Part):
 
     def check(self, schema: Schema, n_classes: int) -> None:
         require(1 <= len(self.curves) <= MOST_SCENARIOS, "reference")
-        for curves in self.curves:
+        for curves, promise in zip(self.curves, self.promises, strict=True):
             Curves.check(curves, n_classes)
+            Promise.check(promise, n_classes)
+        if self.period != []:
+            require([type(end) for end in self.period] == [float, float], "period")
+            require("time" in schema.kinds, "period")
         require(isinstance(self.target, str), "reference")
         if self.background is None or self.distributions is None:
             require(is_too_wide(schema), "reference")
@@ -66,14 +73,17 @@ def learn_reference(
 ) -> Reference:
     """Summarise the training table and the committee's held-out probabilities."""
     schema = encoding.schema
-    curves = []
+    reference = Reference(curves=[], promises=[])
     for each in held_out:
-        encode = partial(_encoded_as, each.scenario, encoding, table, as_if_new)
-        curves.append(held_out_curves(each, rows, committee, encode, rng))
+        scenario = each.scenario
+        encode = partial(_encoded_as, scenario, encoding, table, as_if_new)
+        curves, scored = held_out_curves(each, rows, committee, encode, rng)
+        reference.curves.append(curves)
+        reference.promises.append(Promise(scenario.is_new, scenario.is_later, scored))
     if is_too_wide(schema):  # So wide a table may be sparse, and must stay so.
-        return Reference(curves)
+        return reference
     drawn = _draw_sample(schema, rows.weights, rng)
-    return _with_columns(curves, schema, schema.read, table, drawn, rng)
+    return _with_columns(reference, schema, schema.read, table, drawn, rng)
 
 
 def _encoded_as(
@@ -95,19 +105,25 @@ def reference_of_rule(
     schema: Schema,
     read: Callable[[Table], Values],
     predict_proba: Callable[[Table], Floats],
+    promised: ScoredRows,
     rng: Generator,
 ) -> Reference:
-    """Summarise for a model so small that it scores its own rows as it does others."""
+    """Summarise for a model so small that it scores its own rows as it does others.
+
+    That holds for its flag rates. It was picked to suit these rows' labels, though, so
+    what it has `promised` of each class comes from elsewhere.
+    """
     drawn = _draw_sample(schema, rows.weights, rng)
-    some, counts = np.unique(drawn, return_counts=True)
-    scores = predict_proba(frames.rows_of(table, some))
-    seen = replace(rows[some], weights=counts.astype(float))
-    curves = Curves.learn(scores.T, seen, rows.frequencies, class_sizes(seen))
-    return _with_columns([curves], schema, read, table, drawn, rng)
+    distinct, counts = np.unique(drawn, return_counts=True)
+    scores = predict_proba(frames.rows_of(table, distinct))
+    sample = replace(rows[distinct], weights=counts.astype(float))
+    curves = Curves.learn(scores.T, sample, rows.frequencies, class_sizes(sample))
+    reference = Reference([curves], [Promise(scored=promised)])
+    return _with_columns(reference, schema, read, table, drawn, rng)
 
 
 def _with_columns(
-    curves: list[Curves],
+    reference: Reference,
     schema: Schema,
     read: Callable[[Table], Values],
     table: Table,
@@ -120,7 +136,21 @@ def _with_columns(
     sample = read(frames.rows_of(table, distinct)).take(repeats)
     n_sampled = effective_rows(np.ones(len(drawn)), drawn)
     distributions = Distributions.learn(schema, sample, n_sampled, table.shape[0])
-    return Reference(curves, Background.learn(schema, sample, rng), distributions)
+    return replace(
+        reference,
+        background=Background.learn(schema, sample, rng),
+        distributions=distributions,
+        period=_period(schema, sample),
+    )
+
+
+def _period(schema: Schema, sample: Values) -> list[float]:
+    """Return the sample's first time and its last; nothing if it has no time."""
+    if "time" not in schema.kinds:
+        return []
+    time = sample[schema.kinds.index("time")]
+    known = time[~np.isnan(time)]
+    return [float(known.min()), float(known.max())] if len(known) else []
 
 
 def _draw_sample(schema: Schema, weights: Floats, rng: Generator) -> Indices:

@@ -14,7 +14,7 @@ from umccm.encoding.step import Step
 from umccm.encoding.trend import Trend
 from umccm.evolution.subsets.scout import CandidatePool
 from umccm.nearest.distance import mean_terms
-from umccm.nearest.scales import APART, MISSING, Scale
+from umccm.nearest.scales import APART, MANY_CATEGORIES, MISSING, Scale
 from umccm.parsing.categories import UNKNOWN
 from umccm.parsing.columns import UNUSED
 from umccm.parsing.schema import Schema
@@ -28,8 +28,7 @@ RANK_SHARE = 0.5  # how far a coordinate goes by the number's rank, and not by i
 MAX_MAGNITUDE = 1e150  # Differences and slopes of such numbers are still finite.
 
 # The scale of a category.
-MANY_CATEGORIES = 10  # A column with more is ranked, among several classes too.
-MIN_LISTED_ROWS = 5  # for a category of such a column to get a coordinate
+MIN_LISTED_ROWS = 5  # for one of `MANY_CATEGORIES` to get a coordinate
 CATEGORY_PRIOR_ROWS = 20  # of average rates, added to each category so as to smooth it
 N_COORDINATE_DECIMALS = 2
 MIN_SCORE_SPREAD = 1e-9  # Categories that differ by less differ by rounding alone.
@@ -81,7 +80,7 @@ def learn_scales(
         if reading == "category":
             marks = APART * np.arange(n_categories, dtype=np.float64)
         elif reading == "ranked category":
-            marks = _category_coordinates(feature, n_categories, rows)
+            marks = category_coordinates(feature, n_categories, rows)
         else:
             marks = _number_marks(feature[pooled], weights)
         scale = replace(unmarked, marks=marks)
@@ -166,7 +165,7 @@ def _rounded(marks: Floats) -> Floats:
     return np.unique([round(mark, n_decimals) for mark, n_decimals in pairs])
 
 
-def _category_coordinates(codes: Indices, n_categories: int, rows: Rows) -> Floats:
+def category_coordinates(codes: Indices, n_categories: int, rows: Rows) -> Floats:
     """Order categories from 0 to 1 by their class rates; one with few rows is unlisted.
 
     A few prototypes could not name many categories, but can stand for the like ones.

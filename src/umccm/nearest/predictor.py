@@ -15,6 +15,7 @@ from umccm.nearest.reading import Reader
 from umccm.nearest.scales import Scale, coordinates_of, weights_of
 from umccm.parsing import frames
 from umccm.parsing.schema import Schema
+from umccm.parsing.values import Values
 
 _BATCH_ROWS = 2**17  # Few columns are read, so many rows fit in memory at once.
 
@@ -46,10 +47,13 @@ class Prototypes(Part):
         """Return the nearest prototype of each row of a table from `Schema.aligned`."""
         found = np.empty(table.shape[0], np.intp)
         for rows in blocks(len(found), _BATCH_ROWS):
-            values = self.reader(frames.rows_of(table, rows))
-            coordinates = coordinates_of(self.scales, self.schema, values)
-            found[rows] = nearest(coordinates, self.places, self.weights)
+            found[rows] = self.nearest_to(self.reader(frames.rows_of(table, rows)))
         return found
+
+    def nearest_to(self, values: Values) -> Indices:
+        """Return the nearest prototype of each row that `reader` has read."""
+        coordinates = coordinates_of(self.scales, self.schema, values)
+        return nearest(coordinates, self.places, self.weights)
 
     def rates_of(self, table: Table) -> Floats:
         """Return the class rates of each row of such a table."""

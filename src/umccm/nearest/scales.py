@@ -24,6 +24,7 @@ from umccm.parsing.values import Values
 
 MISSING = -2.0  # the coordinate of a missing value, and of an unlisted category
 APART = 2.0  # between the coordinates of categories that are only the same or different
+MANY_CATEGORIES = 10  # A column with more is ranked, among several classes too.
 
 # The last three are in days. A trend is missing beyond its marks: a later row is then
 # equally far from all prototypes, and is not taken for the last day seen.
@@ -42,6 +43,11 @@ class Scale(Part):
     # Of categories, the coordinate of each code.
     marks: Floats
     weight: float = 1.0
+
+    @property
+    def learns_labels(self) -> bool:
+        """Whether it ranks so many categories that single rows' labels move them."""
+        return self.reading == "ranked category" and len(self.marks) > MANY_CATEGORIES
 
     def columns(self, schema: Schema) -> list[int]:
         """Return the user's columns that it needs."""

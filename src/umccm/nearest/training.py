@@ -12,6 +12,7 @@ from umccm.core.sampling import sampling_keys
 from umccm.evolution.subsets.scout import CandidatePool, scout
 from umccm.nearest import candidates, probes
 from umccm.nearest.distance import nearest
+from umccm.nearest.held_out import out_of_fold_coordinates
 from umccm.nearest.objective import PrototypeObjective
 from umccm.nearest.predictor import Prototypes
 from umccm.nearest.reading import Reader, narrowed
@@ -181,9 +182,16 @@ def _make_probes(
 
 
 def finish(
-    offered: Candidates, kept: Indices, picked: Indices, balanced_costs: Floats
-) -> Prototypes:
-    """Make the model of the pool's rows `kept`, on the scales that are `picked`."""
+    offered: Candidates,
+    kept: Indices,
+    picked: Indices,
+    balanced_costs: Floats,
+    rng: Generator,
+) -> tuple[Prototypes, Floats]:
+    """Make the model of the pool's rows `kept`, on the scales that are `picked`.
+
+    Also return how each class's new rows should spread over the prototypes.
+    """
     objective = offered.objective
     rows = offered.rows
     picked = np.sort(picked)
@@ -193,17 +201,19 @@ def finish(
     needed = {j for scale in scales for j in scale.columns(offered.schema)}
     reader = Reader(narrowed(offered.schema, needed))
 
-    coordinates = coordinates_of(scales, reader.schema, reader(offered.table))
+    values = reader(offered.table)
+    coordinates = coordinates_of(scales, reader.schema, values)
     positions = _without_copies(offered.pooled[kept], rows.labels, coordinates, weights)
     prototypes = np.ascontiguousarray(coordinates[:, positions])
     nearest_to_rows = nearest(coordinates, prototypes, weights)
-    nearest_to_probes = nearest(objective.probes.T[picked], prototypes, weights)
+    held_out = out_of_fold_coordinates(scales, values, coordinates, rows, rng)
+    nearest_to_held_out = nearest(held_out, prototypes, weights)
 
     # (prototypes, classes): the share of each class that is nearest to each prototype
-    of_rows, of_probes = np.zeros((2, len(positions), rows.n_classes))
-    np.add.at(of_rows, (nearest_to_rows, rows.labels), rows.balanced_weights())
+    of_probes = np.zeros((len(positions), rows.n_classes))
+    nearest_to_probes = nearest(objective.probes.T[picked], prototypes, weights)
     np.add.at(of_probes, nearest_to_probes, objective.shares)
-    return Prototypes(
+    model = Prototypes(
         schema=reader.schema,
         scales=scales,
         places=prototypes,
@@ -211,9 +221,10 @@ def finish(
         rows=positions,
         labels=rows.labels[positions],
         counts=np.bincount(nearest_to_rows, minlength=len(positions)),
-        rates=_smoothed_rates(of_rows, of_probes, rows),
+        rates=_class_rates(_smoothed_shares(nearest_to_rows, of_probes, rows), rows),
         balanced_costs=balanced_costs,
     )
+    return model, _smoothed_shares(nearest_to_held_out, of_probes, rows)
 
 
 def _without_copies(
@@ -232,14 +243,19 @@ def _without_copies(
     return positions.compress(is_kept)
 
 
-def _smoothed_rates(of_rows: Floats, of_probes: Floats, rows: Rows) -> Floats:
-    """Return the class rates, given each prototype's shares of the rows and the probes.
+def _smoothed_shares(nearest_to_rows: Indices, of_probes: Floats, rows: Rows) -> Floats:
+    """Return the share of each class at each prototype, from the rows and the probes.
 
     The rows alone would overstate a small class, to whose very rows the search could
     fit the prototypes. So the smaller a class is, the more its probes count.
     """
+    of_rows = np.zeros(of_probes.shape)
+    np.add.at(of_rows, (nearest_to_rows, rows.labels), rows.balanced_weights())
     counts = of_rows * rows.counts + RATE_PRIOR_ROWS * of_probes + MIN_CLASS_ROWS
-    # The added rows must not change how much each class weighs in all.
-    class_weights = np.bincount(rows.labels, rows.weights)
-    weights = counts / counts.sum(axis=0) * class_weights
+    return np.asarray(counts / counts.sum(axis=0))
+
+
+def _class_rates(shares: Floats, rows: Rows) -> Floats:
+    """Return each prototype's class rates, given each class's shares at them."""
+    weights = shares * np.bincount(rows.labels, rows.weights)
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))

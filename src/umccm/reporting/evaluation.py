@@ -1,8 +1,8 @@
-"""Check a fitted model on later data: its scores, and what has drifted."""
+"""Check a model on later data: does it keep its promise, and what has drifted?"""
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,30 +11,40 @@ from sklearn.utils.validation import check_is_fitted
 from umccm.base import BaseClassifier
 from umccm.core.arrays import Floats, Indices, Table
 from umccm.core.labels import read_groups
-from umccm.core.matrices import batches
 from umccm.decisions.cut_table import counted_cuts_table
-from umccm.decisions.drift import Drift, column_drift, score_drift
+from umccm.decisions.reference import Reference
 from umccm.parsing import frames
 from umccm.parsing.cells import Texts, name_of
 from umccm.parsing.names import listed, matches, shown
 from umccm.parsing.schema import Schema
+from umccm.reporting import subgroups, verdict_wording
+from umccm.reporting.drift_table import FORMAT_1, measure_drift
+from umccm.reporting.expectation import (
+    expected_scores,
+    expected_without_summary,
+    promise_of_each,
+)
 from umccm.reporting.importances import roc_auc_lost
 from umccm.reporting.intervals import Outcomes, score_table
-from umccm.reporting.results import SCORES, Evaluation
-from umccm.reporting.wording import finding
+from umccm.reporting.reading import ReadTable
+from umccm.reporting.results import Evaluation
+from umccm.reporting.subgroups import NO_LABEL
+from umccm.reporting.verdict import judge
 from umccm.roles.splits import groups_of, time_blocks
 
-# Drift shows in a sample as well as in all of a huge table.
-MAX_DRIFT_ROWS = 100_000
-MAX_DRIFT_CELLS = 10_000_000
 MIN_TIME_BLOCKS = 4  # Resampling fewer would tell little.
 SEED = 0  # The same rows always give the same report.
 
-_DRIFT_FIGURES = ["psi", "missing", "missing_in_training", "unseen", "out_of_range"]
-_FORMAT_1 = (
-    "this model, like any from a file of format 1, lacks the summary of the training "
-    "table that drift is measured from; fit it again with this release"
-)
+
+class _Rows(NamedTuple):
+    """What is known of each row that is evaluated. Classes go by their numbers."""
+
+    labels: Indices  # `NO_LABEL` where there is none
+    decided: Indices
+    scores: Floats  # the probability of class `k`
+    groups: Indices
+    time: Floats | None
+    k: int  # the class that is flagged
 
 
 def evaluate(
@@ -42,10 +52,11 @@ def evaluate(
     X: Table,
     y: Any = None,
     *,
+    by: Any = None,
     groups: Any = None,
     out: str | os.PathLike[str] | None = None,
 ) -> Evaluation:
-    """Check a fitted model on rows that it has not seen.
+    """Check on rows that it has not seen whether a model does what training promised.
 
     Parameters
     ----------
@@ -56,11 +67,14 @@ def evaluate(
     y : array-like, optional
         Their labels. Without them, only drift is checked. A row whose label is missing
         counts for drift alone.
+    by : str, int or array-like, optional
+        A column of `X`, by name or position, or a value for each row. The result's
+        `by_group` then has the rates for each value. The model need not use it.
     groups : array-like, optional
         Rows of one group are resampled together. By default, the groups are those of
         the column that gave them in training, if `X` has it.
     out : path-like, optional
-        Where to write the report, as one HTML page.
+        Where to write the report, as one HTML page; or as JSON, if it ends in ".json".
 
     Returns
     -------
@@ -72,46 +86,68 @@ def evaluate(
     >>> X, y = datasets.load_vehicle()
     >>> model = UMCCMClassifier(random_state=0).fit(X[:600], y[:600])
     >>> result = evaluate(model, X[600:], y[600:])
-    >>> bool(result.scores.loc["roc_auc", "low"] > 0.95), result.findings
-    (True, [])
+    >>> result.verdict, result.alarm
+    ('kept', False)
+    >>> evaluate(model, X[600:], y[600:][::-1]).verdict
+    'worse'
     """
     if not isinstance(model, BaseClassifier):
         raise ValueError(f"model must be one of umccm's classifiers; got {model!r}")
     check_is_fitted(model)
     if y is None and model.reference_ is None:
-        raise ValueError(f"there are no labels to score, and {_FORMAT_1}")
+        raise ValueError(f"there are no labels to score, and {FORMAT_1}")
     table = model.schema_.aligned(X, type(model).__name__)
-    groups = _groups(model.schema_, table, groups)
-    classes = model.classes_.tolist()
-    k = classes.index(model.label_)
-    probabilities = model.predict_proba(table)
-    scores = probabilities[:, k]
-    decided = model.classes_.searchsorted(model.decide(probabilities))
+    by_values = None if by is None else subgroups.values_of(by, X, table.shape[0])
+    read = ReadTable(model, table)
+    rows = _score_rows(read, y, groups)
 
-    drift, notes = _drift(model, table, k, scores, groups)
+    drift, notes = measure_drift(read, rows.k, rows.scores, rows.groups)
     result = Evaluation(
-        label=classes[k],
+        label=model.classes_.tolist()[rows.k],
         cut=model.cut_,
-        n_rows=len(decided),
-        flag_rate=float(np.mean(decided == k)),
+        n_rows=len(rows.decided),
+        flag_rate=float(np.mean(rows.decided == rows.k)),
         drift=drift,
         notes=notes,
     )
     if y is not None:
-        labels, labelled = _labels(y, classes, len(decided))
-        outcomes = Outcomes(labels, decided[labelled], scores[labelled], k, classes)
-        labelled_table = frames.rows_of(table, labelled)
-        _add_scores(result, outcomes, model, labelled_table, groups[labelled])
+        _add_scores(result, read, rows)
+    _add_verdict(result, read, rows)
+    _add_subgroups(result, model.schema_, rows, by_values)
     if out is not None:
-        # Only the page needs matplotlib and jinja2, which are slow to import.
-        from umccm.reporting.evaluation_page import write_evaluation
-
-        write_evaluation(result, Path(out))
+        _write(result, Path(out))
     return result
 
 
-def _labels(y: Any, classes: list[Any], n_rows: int) -> tuple[Indices, Indices]:
-    """Return the class numbers of the rows that have a label, and those rows."""
+def _score_rows(read: ReadTable, y: Any, groups: Any) -> _Rows:
+    """Check the labels and the groups, and have the model decide."""
+    model, schema = read.model, read.model.schema_
+    classes = model.classes_.tolist()
+    k = classes.index(model.label_)
+    labels = _labels(y, classes, read.table.shape[0])
+    groups = _groups(schema, read.table, groups)
+    probabilities = read.probabilities()
+    decided = model.classes_.searchsorted(model.decide(probabilities))
+    time = read.column(schema.kinds.index("time")) if "time" in schema.kinds else None
+    return _Rows(labels, decided, probabilities[:, k], groups, time, k)
+
+
+def _write(result: Evaluation, path: Path) -> None:
+    # Only the page needs matplotlib and jinja2, which are slow to import.
+    if path.suffix.lower() == ".json":
+        from umccm.reporting.evaluation_json import write_json
+
+        write_json(result, path)
+    else:
+        from umccm.reporting.evaluation_page import write_evaluation
+
+        write_evaluation(result, path)
+
+
+def _labels(y: Any, classes: list[Any], n_rows: int) -> Indices:
+    """Return each row's class number, or `NO_LABEL`."""
+    if y is None:
+        return np.full(n_rows, NO_LABEL)
     given = np.asarray(y, object)
     if given.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
@@ -123,8 +159,7 @@ def _labels(y: Any, classes: list[Any], n_rows: int) -> tuple[Indices, Indices]:
             "no row has a label; leave the labels out to check drift alone"
         )
     class_of_code = np.array([_class_number(label, classes) for label in distinct])
-    labelled = np.flatnonzero(codes >= 0)
-    return class_of_code[codes[labelled]], labelled
+    return np.where(codes >= 0, class_of_code[codes], NO_LABEL)
 
 
 def _class_number(label: Any, classes: list[Any]) -> int:
@@ -162,65 +197,24 @@ def _renumbered(units: Indices) -> Indices:
     return np.asarray(pd.factorize(units)[0])
 
 
-def _drift(
-    model: BaseClassifier, table: Table, k: int, scores: Floats, groups: Indices
-) -> tuple[pd.DataFrame, list[str]]:
-    """Return the table of drift, and notes on what it leaves out."""
-    schema = model.schema_
-    reference = model.reference_
-    if reference is None:
-        return _drift_table([]), [f"Drift is not measured: {_FORMAT_1}."]
-
-    found, notes = [], []
-    if reference.distributions is None:
-        notes.append("The model has too many columns to watch: only its scores are.")
-    else:
-        sampled = _drift_sample(*table.shape)
-        by_column = column_drift(
-            schema,
-            reference.distributions,
-            frames.rows_of(table, sampled),
-            _renumbered(groups[sampled]),
-        )
-        found = [(schema.titles[j], drift) for j, drift in by_column.items()]
-    if reference.has_curves(k):
-        drift = score_drift(reference.curves, k, scores, groups, n_columns=len(found))
-        found.append((SCORES, drift))
-    return _drift_table(found), notes
-
-
-def _drift_sample(n_rows: int, n_columns: int) -> Indices:
-    """Return the rising positions of the rows to check; of most tables, all."""
-    size = min(n_rows, MAX_DRIFT_ROWS, MAX_DRIFT_CELLS // n_columns)
-    return np.sort(np.random.default_rng(SEED).choice(n_rows, size, replace=False))
-
-
-def _drift_table(found: list[tuple[str, Drift]]) -> pd.DataFrame:
-    """Lay out the drift of each named column, as `Evaluation.drift`."""
-    rows = []
-    for name, drift in found:
-        figures = [getattr(drift, figure) for figure in _DRIFT_FIGURES]
-        rows.append([name, *figures, bool(drift.changes), finding(drift.changes)])
-    table = pd.DataFrame(rows, columns=["column", *_DRIFT_FIGURES, "alarm", "finding"])
-    return table.set_index("column").astype({"alarm": bool})  # even without any row
-
-
-def _add_scores(
-    result: Evaluation,
-    outcomes: Outcomes,
-    model: BaseClassifier,
-    table: Table,
-    groups: Indices,
-) -> None:
-    """Fill in all that takes labels, from the rows that have them."""
+def _add_scores(result: Evaluation, read: ReadTable, rows: _Rows) -> None:
+    """Fill in the scores, from the rows that have labels."""
     rng = np.random.default_rng(SEED)
-    groups = _renumbered(groups)
-    groupings = _groupings(model.schema_, table, groups)
+    labelled = np.flatnonzero(rows.labels != NO_LABEL)
+    outcomes = Outcomes(
+        labels=rows.labels[labelled],
+        decided=rows.decided[labelled],
+        scores=rows.scores[labelled],
+        k=rows.k,
+        classes=read.model.classes_.tolist(),
+    )
+    groups = _renumbered(rows.groups[labelled])
+    groupings = _groupings(groups, None if rows.time is None else rows.time[labelled])
     result.outcomes = outcomes
     result.resampled = list(groupings)
     result.scores = score_table(outcomes, list(groupings.values()), rng)
 
-    n_unlabelled = result.n_rows - len(groups)
+    n_unlabelled = result.n_rows - len(labelled)
     if n_unlabelled:
         result.notes.append(
             f"Rows without a label count for drift only: {n_unlabelled:,}."
@@ -228,31 +222,75 @@ def _add_scores(
     is_positive = outcomes.is_positive
     if is_positive.any() and not is_positive.all():
         result.cuts = counted_cuts_table(outcomes.scores, is_positive, groups)
-        result.importances = roc_auc_lost(model, table, outcomes, rng)
+        result.importances = roc_auc_lost(read, labelled, outcomes, rng)
     else:
         result.notes.append(
             f"Most scores need rows of {shown(str(result.label))} and of another class."
         )
 
 
-def _groupings(schema: Schema, table: Table, groups: Indices) -> dict[str, Indices]:
+def _groupings(groups: Indices, time: Floats | None) -> dict[str, Indices]:
     """Return each way to resample the rows, by what the report calls it."""
     n_groups = groups.max() + 1
     name = "rows" if n_groups == len(groups) else f"{n_groups:,} groups"
     groupings = {name: groups}
-    if "time" in schema.kinds:
-        blocks = _renumbered(time_blocks(_times(schema, table)))
+    if time is not None:
+        blocks = _renumbered(time_blocks(time))
         n_blocks = blocks.max() + 1
         if n_blocks >= MIN_TIME_BLOCKS:
             groupings[f"{n_blocks} blocks of time"] = blocks
     return groupings
 
 
-def _times(schema: Schema, table: Table) -> Floats:
-    """Read the rows' time, in batches."""
-    column = schema.kinds.index("time")
-    times = []
-    for rows in batches(*table.shape):
-        values = schema.read(frames.rows_of(table, rows))
-        times.append(values[column].astype(float))  # A copy lets the other columns go.
-    return np.concatenate(times)
+def _add_verdict(result: Evaluation, read: ReadTable, rows: _Rows) -> None:
+    """Fill in what training promised for such rows, and whether it is kept."""
+    model, reference = read.model, read.model.reference_
+    if reference is None:
+        result.expected = expected_without_summary(model)
+    elif reference.has_curves(rows.k):
+        counts = _counts(promise_of_each(read, rows.k), rows.labels, reference)
+        rng = np.random.default_rng(SEED)
+        result.expected = expected_scores(model, rows.k, counts, rng)
+        shares = counts / counts.sum()
+        result.basis = [
+            verdict_wording.basis(
+                model.schema_, reference.promises, shares.sum(axis=1)
+            ),
+            *verdict_wording.change_of_share(
+                str(result.label),
+                before=reference.curves[0].frequencies[rows.k],
+                now=shares[:, rows.k].sum(),
+            ),
+        ]
+    if result.expected is None or result.expected["value"].isna().all():
+        result.expected, result.basis = None, []
+    elif result.scores is not None and result.outcomes is not None:
+        result.judged = judge(result.scores, result.expected, result.outcomes)
+
+
+def _counts(promises: Indices, labels: Indices, reference: Reference) -> Floats:
+    """Count the labelled rows of each promise and class, as (promises, classes).
+
+    Without any labels, the classes are taken to have their shares of training.
+    """
+    frequencies = reference.curves[0].frequencies
+    n_promises = len(reference.promises)
+    is_labelled = labels != NO_LABEL
+    if not is_labelled.any():
+        return np.outer(np.bincount(promises, minlength=n_promises), frequencies)
+    counts = np.zeros((n_promises, len(frequencies)))
+    np.add.at(counts, (promises[is_labelled], labels[is_labelled]), 1)
+    return counts
+
+
+def _add_subgroups(
+    result: Evaluation, schema: Schema, rows: _Rows, by_values: pd.Series | None
+) -> None:
+    """Fill in the rates for each value of `by`, and for each period of time."""
+    outcomes = (rows.decided == rows.k, rows.labels, rows.k, rows.groups)
+    if by_values is not None:
+        result.by_group = subgroups.by_value(by_values, *outcomes)
+    if rows.time is not None:
+        result.over_time = table = subgroups.by_period(rows.time, *outcomes)
+        if table is not None and schema.time_is_date:
+            table.index = pd.to_datetime(table.index.astype(int), unit="s")

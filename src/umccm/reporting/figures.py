@@ -56,6 +56,7 @@ def figure_style() -> AbstractContextManager[None]:
         "text.parse_math": False,
         "text.usetex": False,
         "font.size": 9,
+        "date.converter": "concise",
         "pdf.fonttype": 42,  # Journals refuse Type 3 fonts.
         "axes.spines.top": False,
         "axes.spines.right": False,

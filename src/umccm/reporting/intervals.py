@@ -17,9 +17,9 @@ from umccm.metrics import g_mean_of_recalls, ranking_areas
 
 N_RESAMPLES = 1000
 MAX_UNITS = 1000  # More are pooled at random, which leaves the variance as it is.
-MAX_LEVEL_EDGES = (
-    500  # Scores are binned into levels, so that no resample needs a sort.
-)
+N_REDRAWS = 400  # of the weights of held-out rows, for the expected scores' intervals
+# Scores are binned into levels, so that no resample needs a sort.
+MAX_LEVEL_EDGES = 500
 TAIL_SHARE = 0.025  # on each side of an interval of 95%
 
 # The scores, in order: these overall ones, and then each of these rates for each class.
@@ -45,6 +45,14 @@ class Outcomes(NamedTuple):
         return np.asarray(self.labels == self.k)
 
 
+class Stratum(NamedTuple):
+    """Consecutive rows of one class, which stand in for other rows."""
+
+    shares: Floats  # of each row; they add up to 1
+    n_rows: float  # that they stand in for
+    size: float  # the effective rows on which the shares rest
+
+
 class _Tallies(NamedTuple):
     """Counts from which every score follows, and which add up over rows.
 
@@ -57,6 +65,16 @@ class _Tallies(NamedTuple):
     positives: Any  # for each level of the scores, from the top, the rows of class k
     negatives: Any  # the same, of the other classes
     squared_errors: Any  # of the scores; one column
+
+
+def score_names(classes: list[Any]) -> list[str]:
+    """Name the scores, in order."""
+    return OVERALL + rate_names(classes)
+
+
+def rate_names(classes: list[Any]) -> list[str]:
+    """Name the scores that each of these classes has."""
+    return [f"{rate}_{label}" for rate in CLASS_RATES for label in classes]
 
 
 def score_table(
@@ -83,17 +101,48 @@ def score_table(
             value = exact(outcomes.is_positive, outcomes.scores)
             shift[position] = value - values[position]
 
-    spanned = np.vstack([*ends, values]) + shift  # An interval holds its value too.
-    table = {
-        "value": values + shift,
-        "low": np.fmin.reduce(spanned).clip(0),  # `fmin` passes over NaN.
-        "high": np.fmax.reduce(spanned).clip(None, 1),
-    }
-    names = [f"{rate}_{label}" for rate in CLASS_RATES for label in outcomes.classes]
-    frame = pd.DataFrame(table, pd.Index(OVERALL + names, name="score"))
+    frame = _laid_out(values + shift, np.vstack(ends) + shift, outcomes.classes)
     if any(units.max() == 0 for units in groupings):  # One unit shows no variation.
         frame[["low", "high"]] = np.nan
     return frame
+
+
+def stratified_score_table(
+    outcomes: Outcomes, strata: list[Stratum], rng: Generator
+) -> pd.DataFrame:
+    """Return the scores of weighted rows, which are the `strata` end to end.
+
+    The intervals show how well the shares are known. They come from the Bayesian
+    bootstrap, which draws each stratum's shares from a Dirichlet distribution.
+    """
+    by_row = _tally(outcomes)
+
+    def added_up(weights: list[Floats]) -> _Tallies:
+        joined = np.atleast_2d(np.concatenate(weights, axis=-1))
+        return _Tallies(*(joined @ each for each in by_row))
+
+    values = _scores(added_up([each.shares * each.n_rows for each in strata]))[0]
+    redrawn = [
+        rng.dirichlet(each.shares * each.size, N_REDRAWS) * each.n_rows
+        for each in strata
+    ]
+    ends = pd.DataFrame(_scores(added_up(redrawn))).quantile(
+        [TAIL_SHARE, 1 - TAIL_SHARE]
+    )
+    effective = added_up([each.shares * each.size for each in strata])
+    of_wilson = _wilson_ends(values, effective.rows[0], effective.decided[0])
+    return _laid_out(values, np.vstack([ends, of_wilson]), outcomes.classes)
+
+
+def _laid_out(values: Floats, ends: Floats, classes: list[Any]) -> pd.DataFrame:
+    """Return each score, with an interval that spans it and all its `ends`."""
+    spanned = np.vstack([ends, values])
+    table = {
+        "value": values,
+        "low": np.fmin.reduce(spanned).clip(0),  # `fmin` passes over NaN.
+        "high": np.fmax.reduce(spanned).clip(None, 1),
+    }
+    return pd.DataFrame(table, pd.Index(score_names(classes), name="score"))
 
 
 def _wilson_ends(values: Floats, n_rows: Floats, n_decided: Floats) -> Floats:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from importlib.resources import files
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Template
 from matplotlib.figure import Figure
@@ -25,7 +26,17 @@ class Section:
     tables: Mapping[str, FormattedTable] = field(default_factory=dict)
     # Each figure, or None if there was nothing to draw, with its caption.
     figures: Mapping[str, tuple[Figure | None, str]] = field(default_factory=dict)
-    style: str = ""  # "folded" or "warning"
+    style: str = ""  # "folded", or a class in the template's style sheet
+
+
+@dataclass(frozen=True)
+class Banner:
+    """A headline that is a verdict, with the figures behind it and what to do."""
+
+    verdict: str
+    figures: str
+    advice: str
+    tone: str  # "good", "doubtful", "bad" or "plain"
 
 
 def publish(headline: str, sections: list[Section], folder: Path) -> None:
@@ -42,7 +53,7 @@ def publish(headline: str, sections: list[Section], folder: Path) -> None:
     _write(folder / "report.html", _render(headline, sections, images))
 
 
-def write_page(headline: str, sections: list[Section], path: Path) -> None:
+def write_page(banner: Banner, sections: list[Section], path: Path) -> None:
     """Write the page alone."""
     images = {}
     for section in sections:
@@ -51,15 +62,24 @@ def write_page(headline: str, sections: list[Section], path: Path) -> None:
                 png = BytesIO()
                 figure.savefig(png, format="png", dpi=_DPI)
                 images[name] = b64encode(png.getvalue()).decode()
-    _write(path, _render(headline, sections, images))
+    _write(path, _render(banner.verdict, sections, images, banner=banner))
 
 
-def _render(headline: str, sections: list[Section], images: dict[str, str]) -> str:
+def fragment(banner: Banner, sections: list[Section]) -> str:
+    """Return sections without figures as a part of another page, in its style."""
+    return _render(banner.verdict, sections, {}, banner=banner, is_fragment=True)
+
+
+def _render(
+    headline: str, sections: list[Section], images: dict[str, str], **options: Any
+) -> str:
     """Fill in the template; `images` has each figure's PNG in base 64."""
     source = (files("umccm.reporting") / "page.html.jinja").read_text("utf-8")
     # Users' text stays text: markup is escaped, and control characters are spelt out.
     page = Template(source, autoescape=True, finalize=for_terminal, trim_blocks=True)
-    return str(page.render(headline=headline, sections=sections, images=images))
+    return str(
+        page.render(headline=headline, sections=sections, images=images, **options)
+    )
 
 
 def _save(figure: Figure | None, png: Path) -> str:

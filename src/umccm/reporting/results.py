@@ -1,36 +1,43 @@
-"""What an evaluation found, as tables and in words."""
-
-from dataclasses import dataclass, field
-from typing import Any
-
-import numpy as np
-import pandas as pd
+"""The result of an evaluation, and how it shows itself."""
 
 from umccm.core.output import for_terminal
-from umccm.parsing.names import shown
-from umccm.reporting.intervals import Outcomes
-from umccm.reporting.wording import percent
-
-SCORES = "(scores)"  # the name of the last row in the table of drift
+from umccm.reporting import verdict_wording
+from umccm.reporting.measurements import Measurements
 
 
-@dataclass(repr=False, eq=False)
-class Evaluation:
-    """The result of :func:`umccm.evaluate`. Printing it gives the findings in words.
+class Evaluation(Measurements):
+    """The result of :func:`umccm.evaluate`. Printing it gives the verdict in words.
 
     Attributes
     ----------
+    alarm : bool
+        Whether the model does clearly worse than expected, or anything has drifted.
+    verdict : {"kept", "worse", "unclear", "unchecked"}
+        What has become of training's promise. It is "unclear" if the rows are too few
+        to tell, and "unchecked" without labels, or without a promise.
+    worse : list of str
+        The `scores` that are clearly worse than expected.
     scores : DataFrame or None
         The `value`, `low` and `high` of ``g_mean``; of ``roc_auc``,
         ``average_precision`` and ``brier`` for `label` against the rest; and of each
         class's ``recall_<class>``, ``fp_rate_<class>`` and ``precision_<class>``.
         Intervals are for 95%. None without labels.
+    expected : DataFrame or None
+        What training leads one to expect of such rows, laid out as `scores`: for their
+        known or new values, their time and their classes' shares, and at the model's
+        present costs or operating point. NaN where the model does not know.
+    by_group : DataFrame or None
+        For each value of `by`: its `rows`, how many are `labelled`, its `positives`,
+        and the `recall`, `precision` and `flag_rate` of `label`. Each rate has a 95%
+        interval, as in `recall_low` and `recall_high`.
+    over_time : DataFrame or None
+        The same for up to 12 periods, by their median times, if the rows have a time.
     drift : DataFrame
         A row for each watched column, then ``"(scores)"``: the population stability
         index `psi`; the shares `missing`, `missing_in_training`, `unseen` and
         `out_of_range`; whether there is an `alarm`; and its `finding`.
     findings : list of str
-        A sentence for each alarm, the largest change first.
+        A sentence for each alarm in `drift`, the largest change first.
     cuts : DataFrame or None
         As the model's ``operating_points()``, but counted on these rows.
     importances : Series or None
@@ -43,76 +50,28 @@ class Evaluation:
         What was not checked, and why.
     """
 
-    label: Any
-    cut: float
-    n_rows: int
-    flag_rate: float
-    drift: pd.DataFrame
-    notes: list[str]
-    scores: pd.DataFrame | None = None
-    cuts: pd.DataFrame | None = None
-    importances: pd.Series | None = None
-    outcomes: Outcomes | None = None
-    resampled: list[str] = field(default_factory=list)  # the units of the intervals
-
-    @property
-    def findings(self) -> list[str]:
-        alarms = self.drift[self.drift["alarm"]].sort_values("psi", ascending=False)
-        # The scores come last, as the columns are the causes.
-        of_columns, of_scores = [], []
-        for name, finding in alarms["finding"].items():
-            stop = "" if finding.endswith("?") else "."
-            if name == SCORES:
-                of_scores.append(f"The scores {finding}{stop}")
-            else:
-                of_columns.append(f"Column {shown(name)} {finding}{stop}")
-        return of_columns + of_scores
-
     @property
     def headline(self) -> str:
-        """Whether the data has changed, in a line."""
-        if self.drift.empty:
-            return f"The model on {self.n_rows:,} rows"
-        alarms = self.drift.index[self.drift["alarm"]]
-        if alarms.empty:
-            return f"No change since training was found in {self.n_rows:,} rows"
-        n_columns = int((alarms != SCORES).sum())
-        if n_columns == 0:
-            return "The scores have changed since training"
-        if n_columns == 1:
-            return "One column has changed since training"
-        return f"{n_columns:,} columns have changed since training"
+        """The verdict, with the figures beside their promises, in a line."""
+        return ". ".join(verdict_wording.headline_parts(self))
 
     @property
-    def performance(self) -> list[str]:
-        """How many rows are flagged and, with labels, how many of them rightly."""
-        label = shown(str(self.label))
-        cut = "" if np.isnan(self.cut) else f", from a probability of {self.cut:.3g}"
-        lines = [
-            f"The model flags {percent(self.flag_rate)} of the {self.n_rows:,} rows as "
-            f"{label}{cut}."
-        ]
-        if self.scores is None or self.outcomes is None:
-            return [*lines, "There are no labels, so it is not known how many rightly."]
-        n_own = int(self.outcomes.is_positive.sum())
-        recall = _in_percent(*self.scores.loc[f"recall_{self.label}"])
-        precision = _in_percent(*self.scores.loc[f"precision_{self.label}"])
-        if recall:
-            lines.append(
-                f"It finds {recall} of the rows ({n_own:,} in all) that are {label}."
-            )
-        if precision:
-            lines.append(f"Of the rows that it flags, {precision} are {label}.")
-        return lines
+    def advice(self) -> str:
+        """What to do next."""
+        return verdict_wording.advice(self)
 
     def __repr__(self) -> str:
-        lines = [f"{self.headline}.", *self.findings, *self.performance, *self.notes]
-        return "\n".join(map(for_terminal, lines))
+        lines = [f"{self.headline}."]
+        if self.scores is not None:  # Without labels, the headline is about drift.
+            lines.append(f"{self.drift_headline}.")
+        lines += [*self.findings, f"What to do: {self.advice}", "", *self.performance]
+        if self.scores is not None:
+            lines += self.basis
+        return "\n".join(map(for_terminal, lines + self.notes))
 
+    def _repr_html_(self) -> str:
+        from umccm.reporting.evaluation_page import (
+            for_notebook,
+        )  # It is slow to import.
 
-def _in_percent(value: float, low: float, high: float) -> str:
-    """Write a rate, with its interval if it has one; "" if the rate is unknown."""
-    if np.isnan(value):
-        return ""
-    interval = "" if np.isnan(low) else f" ({percent(low)} to {percent(high)})"
-    return percent(value) + interval
+        return for_notebook(self)

@@ -1,5 +1,6 @@
 """Shares, numbers and the changes that drift has found, in words."""
 
+from math import isnan
 from typing import assert_never
 
 from umccm.decisions import changes
@@ -10,8 +11,18 @@ N_NAMED_CATEGORIES = 3
 
 def percent(share: float) -> str:
     """Write a share as a percentage, with a decimal where it is small or nearly all."""
+    if 0 < share < 0.001:  # One decimal would show it as nothing, or nearly.
+        return f"{share:.2%}" if share >= 0.0001 else "under 0.01%"
     needs_decimal = 0 < share < 0.1 or 0.99 < share < 1
     return f"{share:.1%}" if needs_decimal else f"{share:.0%}"
+
+
+def in_percent(value: float, low: float, high: float) -> str:
+    """Write a rate, with its interval if it has one; "" if the rate is unknown."""
+    if isnan(value):
+        return ""
+    interval = "" if isnan(low) else f" ({percent(low)} to {percent(high)})"
+    return percent(value) + interval
 
 
 def finding(found: list[changes.Change]) -> str:

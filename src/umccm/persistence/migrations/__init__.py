@@ -17,4 +17,5 @@ def todays_parts(
     if version > 2:
         return document["facts"], archive.build(document["parts"], data, by_tag)
     parts = archive.build(document["parts"], data, {**by_tag, **format_2.BUILDERS})
-    return format_2.todays_facts(document["facts"], parts[0].schema), parts
+    facts = format_2.todays_facts(document["facts"], parts[0].schema)
+    return facts, format_2.with_promises(parts)

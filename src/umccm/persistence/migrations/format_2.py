@@ -5,12 +5,16 @@ indicators, and the class rates. Its columns counted among the measured or the
 categorical ones. The steps made here give the same encoded columns in the same order.
 """
 
+from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from umccm.core.arrays import Bits, Floats
+from umccm.decisions.promise import Promise, ScoredRows
+from umccm.decisions.reference import Reference
 from umccm.encoding.class_rates import ClassRates
 from umccm.encoding.codes import CategoryCodes
 from umccm.encoding.constant import Constant
@@ -22,6 +26,7 @@ from umccm.encoding.pairs import PairRates
 from umccm.encoding.sparse import Scaling
 from umccm.encoding.step import SeparableStep, Step
 from umccm.encoding.table import Encoding
+from umccm.nearest.predictor import Prototypes
 from umccm.parsing.schema import Schema
 
 _PARAMETERS = ("n_estimators", "n_prototypes", "n_columns")
@@ -47,6 +52,29 @@ def _scenario(schema: Schema) -> str:
     if schema.grouped_by >= 0:
         return f"new {schema.titles[schema.grouped_by]}"
     return "later" if "time" in schema.kinds else "similar"
+
+
+def with_promises(parts: list[Any]) -> list[Any]:
+    """Say in the last part, the reference, which rows its curves were for."""
+    model, reference = parts[0], parts[-1]
+    if reference is None:
+        return parts
+    if isinstance(model, Prototypes):
+        promises = [_promise_of_table(model, reference.curves[0].sizes[:, 0])]
+    else:
+        is_later = "time" in model.schema.kinds
+        first = Promise(is_new=model.schema.grouped_by >= 0, is_later=is_later)
+        # A second set of curves was for the values of a group column that return.
+        promises = [first, Promise(is_later=is_later)][: len(reference.curves)]
+    return [*parts[:-1], replace(reference, promises=promises)]
+
+
+def _promise_of_table(model: Prototypes, sizes: Floats) -> Promise:
+    """Take the prototypes' class rates at their word, unless a scale flatters them."""
+    if any(scale.learns_labels for scale in model.scales):
+        sizes = np.zeros_like(sizes)  # No row was held out, so nothing is promised.
+    weights = model.rates * model.counts[:, None]
+    return Promise(scored=ScoredRows.of_rule(model.rates, weights, sizes))
 
 
 def _of_sparse_input(peaks: Floats, schema: Schema, height: float) -> Encoding:
@@ -119,4 +147,5 @@ BUILDERS: dict[str, Any] = {
     "scaling": _of_sparse_input,
     "date-features": SimpleNamespace,
     "class-rates": SimpleNamespace,
+    "reference": partial(Reference, promises=[]),
 }

@@ -1,0 +1,57 @@
+"""What training leads one to expect of one kind of new row, under any decision.
+
+With two classes the rate curves say it all, since every decision is a cut. With more,
+a decision takes all of a row's probabilities, so some held-out rows' are kept.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from umccm.core.arrays import Floats, Points
+from umccm.core.parts import Part, require, require_array
+from umccm.core.rows import Rows
+
+
+@dataclass(frozen=True)
+class ScoredRows(Part):
+    """Some probabilities that the model gives, and how often to each class's rows."""
+
+    tag = "scored-rows"
+    probabilities: Points  # (rows, classes)
+    weights: Points  # (rows, classes): how much of each class has these probabilities
+    sizes: Floats  # the effective rows of each class, on which the weights rest
+
+    @classmethod
+    def of_labelled(cls, probabilities: Floats, rows: Rows, sizes: Floats) -> Self:
+        """Keep held-out rows, each of which has its weight in its own class."""
+        weights = np.zeros(probabilities.shape, np.float32)
+        weights[np.arange(len(rows)), rows.labels] = rows.balanced_weights()
+        return cls(probabilities.astype(np.float32), weights, sizes)
+
+    @classmethod
+    def of_rule(cls, rates: Floats, weights: Floats, sizes: Floats) -> Self:
+        """Keep the few class rates that a rule gives, and each class's weights."""
+        return cls(rates.astype(np.float32), weights.astype(np.float32), sizes)
+
+    def check(self, n_classes: int) -> None:
+        for array in (self.probabilities, self.weights):
+            require_array(array, np.float32, len(self.weights), n_classes)
+        require_array(self.sizes, float, n_classes)
+        require(min(self.weights.min(), self.sizes.min()) >= 0, "scored rows")
+
+
+@dataclass(frozen=True)
+class Promise(Part):
+    """The kind of new row that a set of curves is for, and what the curves lack."""
+
+    tag = "promise"
+    is_new: bool = False  # Training had no row of its group.
+    is_later: bool = False  # Its time is beyond training's.
+    scored: ScoredRows | None = None
+
+    def check(self, n_classes: int) -> None:
+        require({type(self.is_new), type(self.is_later)} == {bool}, "promise")
+        if self.scored is not None:
+            ScoredRows.check(self.scored, n_classes)

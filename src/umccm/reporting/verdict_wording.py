@@ -1,0 +1,161 @@
+"""An evaluation's verdict, and what to do about it, in words for anyone."""
+
+import numpy as np
+
+from umccm.core.arrays import Floats
+from umccm.decisions.promise import Promise
+from umccm.parsing.names import shown
+from umccm.parsing.schema import Schema
+from umccm.reporting.measurements import Measurements
+from umccm.reporting.verdict import AREA_SLACK
+from umccm.reporting.wording import percent
+
+MAX_FIGURES = 3  # in the headline
+WEAK_ROC_AUC = 0.6  # A promise below this is hardly worth keeping.
+LARGE_CHANGE_OF_SHARE = 1.25  # a factor, by which the class has become rarer, or less
+
+_OPENINGS = {
+    "kept": "The model still does what training promised",
+    "worse": "The model does clearly worse than training promised",
+    "unclear": "These rows cannot tell whether the model does what training promised",
+}
+
+
+def headline_parts(result: Measurements) -> tuple[str, str]:
+    """Return the two sentences of the first line: the verdict, and its figures."""
+    if result.scores is None:
+        unknown = "Without labels, what training promised cannot be checked"
+        return result.drift_headline, unknown
+    if result.verdict == "unchecked":
+        unknown = "Training made no promise that these rows can be checked against"
+        return unknown, _figures(result)
+    return _OPENINGS[result.verdict], _figures(result)
+
+
+def _figures(result: Measurements) -> str:
+    """Set the flagged class's rates beside their promises, and what else is telling."""
+    assert result.scores is not None
+    values = result.scores["value"]
+    recall, precision = f"recall_{result.label}", f"precision_{result.label}"
+    has_class = not np.isnan(values[recall])
+    names = [recall, precision] if has_class else []
+    if not has_class or np.isnan(result.promised(recall)):  # as in an older file
+        names += [n for n in ("roc_auc", "g_mean") if not np.isnan(result.promised(n))]
+    names += _faults_elsewhere(result)
+    names = [name for name in dict.fromkeys(names) if not np.isnan(values[name])]
+    if not names:
+        return f"No row is {shown(str(result.label))}"
+
+    phrases = []
+    for name in names[:MAX_FIGURES]:
+        promised = result.promised(name)
+        beside = "" if np.isnan(promised) else f" (promised: {percent(promised)})"
+        phrases.append(_phrase(name, percent(values[name]), result) + beside)
+    text = ", and ".join(phrases)
+    return text[0].upper() + text[1:]
+
+
+def _faults_elsewhere(result: Measurements) -> list[str]:
+    """Return the scores at fault that the flagged class's rates do not show."""
+    at_fault = result.judged.worse or result.judged.doubtful
+    own = {f"recall_{result.label}", f"fp_rate_{result.label}"}
+    others = [name for name in at_fault if name not in own]
+    recalls = [name for name in others if name.startswith("recall_")]
+    # ROC AUC and G-means are harder to read, so they serve only where no rate does.
+    return recalls if recalls or own.intersection(at_fault) else others
+
+
+def _phrase(name: str, figure: str, result: Measurements) -> str:
+    """Say what a score means, with its figure."""
+    label = shown(str(result.label))
+    if name == "roc_auc":
+        return f"it ranks {label} above another row {figure} of the time"
+    if name == "g_mean":
+        return f"it finds {figure} of a typical class, by G-means"
+    if name.startswith("precision_"):
+        return f"{figure} of its flags are right"
+    assert result.outcomes is not None
+    label_of = {f"recall_{each}": each for each in result.outcomes.classes}
+    return f"it finds {figure} of the {shown(str(label_of[name]))} rows"
+
+
+def advice(result: Measurements) -> str:
+    """Say what to do next."""
+    has_drift = bool(result.findings)
+    find_out = (
+        "find out why the data has changed. If it is a fault, mend it; if the change "
+        "is real, train the model again on recent rows."
+    )
+    match result.verdict:
+        case "worse":
+            return _advice_if_worse(result, find_out)
+        case "kept" if has_drift:
+            return f"You can keep using the model, but {find_out}"
+        case "kept" if result.promised("roc_auc") < WEAK_ROC_AUC:
+            return "The promise was little better than chance: look for better columns."
+        case "kept":
+            return "Keep using the model, and check again when more labels come in."
+        case _ if has_drift:
+            return f"First {find_out}"
+        case "unclear":
+            return (
+                f"Check again with more labelled rows of {shown(str(result.label))}, "
+                "from more groups or days if the rows have any."
+            )
+        case _ if result.scores is None:
+            return "Check again with the labels, once they are known."
+        case _:
+            return "Judge the scores by your own needs, or train the model again."
+
+
+def _advice_if_worse(result: Measurements, find_out: str) -> str:
+    assert result.scores is not None
+    if result.n_changed_columns:
+        return f"Do not rely on the model for now. First {find_out}"
+    ranking_lost = result.promised("roc_auc") - result.scores["value"]["roc_auc"]
+    if ranking_lost <= AREA_SLACK and not np.isnan(result.cut):
+        return (
+            "The model still puts the rows in as good an order, but flags too many or "
+            "too few. Choose another threshold (cut), or train it again on recent rows."
+        )
+    return (
+        "Do not rely on the model for now. Check that these rows' labels are right and "
+        "complete; if they are, train it again on recent rows."
+    )
+
+
+def basis(schema: Schema, promises: list[Promise], shares: Floats) -> str:
+    """Say which kinds of row the promise is for, given each one's share of the rows."""
+    has_both = len({each.is_new for each in promises}) > 1
+    kinds = [
+        (share, _kind_of_row(promise, schema, has_both))
+        for promise, share in zip(promises, shares, strict=True)
+        if share
+    ]
+    if len(kinds) == 1:
+        return f"The promise is training's estimate for {kinds[0][1]}."
+    mix = " and ".join(f"{kind} ({percent(share)})" for share, kind in kinds)
+    return f"The promise is training's estimate for this mix of {mix}."
+
+
+def _kind_of_row(promise: Promise, schema: Schema, has_both: bool) -> str:
+    """`has_both` is whether there are promises for new values and for known ones."""
+    rows = "later rows" if promise.is_later else "rows"
+    unit = (
+        shown(schema.titles[schema.grouped_by]) if schema.grouped_by >= 0 else "group"
+    )
+    if promise.is_new:
+        return f"{rows} of a new {unit}"
+    if has_both:
+        return f"{rows} of a known {unit}"
+    return rows if promise.is_later else "similar rows"
+
+
+def change_of_share(label: str, before: float, now: float) -> list[str]:
+    """Return a sentence if the class has become much rarer or commoner."""
+    if before / LARGE_CHANGE_OF_SHARE < now < before * LARGE_CHANGE_OF_SHARE:
+        return []
+    return [
+        f"{percent(now)} of the rows are {shown(label)}, against {percent(before)} in "
+        "training. That moves the share of right flags, and the promise allows for it."
+    ]
