@@ -168,11 +168,13 @@ def words_time(data, environment):
     X, y = generated(100_000)
     model = UMCCMClassifier(random_state=0)
     plain = make_pipeline(TfidfVectorizer(), LogisticRegression())
-    yield {
-        "job": "Fit 100,000 generated texts of 50 words, in seconds",
-        "ours": cpu_seconds(model.fit, X, y),
-        "peer": cpu_seconds(plain.fit, X["text"], y),
-    }
+    times = [
+        (cpu_seconds(model.fit, X, y), cpu_seconds(plain.fit, X["text"], y))
+        for _ in range(3)
+    ]
+    ours, peer = np.min(times, axis=0)
+    job = "Fit 100,000 generated texts of 50 words, in seconds"
+    yield {"job": job, "ours": ours, "peer": peer}
     row = X.head(1)
     yield {
         "job": "Score one of them, in milliseconds",

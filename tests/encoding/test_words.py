@@ -13,10 +13,11 @@ from sklearn.metrics import roc_auc_score
 
 from umccm.core.rows import read_rows
 from umccm.encoding import TableEncoder, vocabulary, word_regression
-from umccm.encoding.tf_idf import tf_idf
+from umccm.encoding.tf_idf import inverse_frequencies, tf_idf
 from umccm.encoding.training import encode_for_training
 from umccm.encoding.vocabulary import Vocabulary
-from umccm.encoding.word_regression import WordRegression, inverse_frequencies
+from umccm.encoding.word_regression import WordRegression
+from umccm.parsing.free_text import words_of
 from umccm.roles.holding_out import TRAINED, HoldOut
 
 N = 600
@@ -36,7 +37,7 @@ def regression(notes):
 
 
 def test_tf_idf_is_scikit_learns(notes, monkeypatch):
-    monkeypatch.setattr(vocabulary, "BATCH_WORDS", 500)
+    monkeypatch.setattr(vocabulary, "BATCH_CHARACTERS", 3000)
     theirs = TfidfVectorizer(
         token_pattern=r"\w+", ngram_range=(1, 2), min_df=2, sublinear_tf=True
     ).fit(notes)
@@ -49,6 +50,14 @@ def test_tf_idf_is_scikit_learns(notes, monkeypatch):
     for texts, own in [(notes, counts), (new, of_new)]:
         expected = theirs.transform(texts).toarray()
         assert_allclose(tf_idf(own, idf).toarray()[:, order], expected, atol=1e-6)
+
+
+def test_batches_are_split_as_single_texts_are():
+    texts = ["", "?!", " Card\u2003\x1c lost. ", "卡被盗 😡", "\ud800", "a", "..."]
+    known, counts = Vocabulary.learn(texts * 2)
+    for text, row in zip(texts, counts.toarray(), strict=False):
+        found = [word for word, n in zip(known.words, row, strict=False) if n]
+        assert found == sorted(words_of(text))
 
 
 def test_the_vocabulary_keeps_to_its_limits_whatever_the_order(notes, monkeypatch):

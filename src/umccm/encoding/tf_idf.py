@@ -8,6 +8,13 @@ from umccm.core.arrays import Points
 from umccm.core.matrices import blocks
 
 
+def inverse_frequencies(counts: Any) -> Points:
+    """Return each term's inverse document frequency, smoothed as scikit-learn does."""
+    n_texts = np.zeros(counts.shape[1], np.intp)
+    np.add.at(n_texts, counts.indices, 1)  # `bincount` would copy them all.
+    return np.asarray(1 + np.log((1 + counts.shape[0]) / (1 + n_texts)), np.float32)
+
+
 def tf_idf(counts: Any, idf: Points) -> Any:
     """Turn a CSR matrix of counts into rows of TF-IDF of length 1, in place.
 

@@ -5,26 +5,28 @@ numbers of its words, and never spelt out, which is several times as quick.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, count, repeat
+from itertools import count
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from umccm.core.arrays import Indices
 from umccm.core.parts import Part, require, require_positions
-from umccm.parsing.free_text import is_unspaced, words_of
+from umccm.parsing.free_text import is_unspaced, spaced
 
 # Past these limits, the terms that are in the most texts are kept.
 MAX_WORDS = 50_000
 MAX_PAIRS = 50_000
 LEAST_TEXTS = 2  # A term of one text teaches nothing, and may be somebody's name.
 SAMPLED_WORDS = 1_500_000  # Pairs are chosen from texts with so many words in all.
-BATCH_WORDS = 10_000  # So many of Python's strings stay in the processor's cache.
+BATCH_CHARACTERS = 1_000_000  # are split at a time, which bounds the working memory
 UNKNOWN = -1  # the number of a word that is not in the vocabulary
 
 
@@ -59,10 +61,7 @@ class Vocabulary(Part):
     def learn(cls, texts: Iterable[str]) -> tuple[Self, Any]:
         """Choose the terms, without labels. Also return their counts in each text."""
         number_of: dict[str, int] = defaultdict(count().__next__)
-        batches = [
-            NumberedTexts(np.fromiter(map(number_of.__getitem__, words), np.int32), n)
-            for words, n in _split_in_batches(texts)
-        ]
+        batches = list(_numbered(texts, number_of.__getitem__))
         words = _commonest_words(batches, list(number_of))
         new_numbers = np.full(len(number_of), UNKNOWN, np.int32)
         new_numbers[[number_of[word] for word in words]] = np.arange(len(words))
@@ -77,9 +76,8 @@ class Vocabulary(Part):
 
     def counts_in_batches(self, texts: Iterable[str]) -> Iterator[Any]:
         """Yield sparse matrices of (texts, terms), for a run of the texts each."""
-        for words, lengths in _split_in_batches(texts):
-            numbers = map(self._number_of.get, words, repeat(UNKNOWN))
-            yield self._counted(NumberedTexts(np.fromiter(numbers, np.int32), lengths))
+        for batch in _numbered(texts, lambda word: self._number_of.get(word, UNKNOWN)):
+            yield self._counted(batch)
 
     def _counted(self, batch: NumberedTexts) -> Any:
         pair_rows, codes = batch.pairs(len(self.words))
@@ -115,21 +113,35 @@ class Vocabulary(Part):
         require((np.diff(self.pairs) > 0).all(), "order of pairs")
 
 
-def _split_in_batches(texts: Iterable[str]) -> Iterator[tuple[Iterable[str], Indices]]:
-    """Yield the words of some texts at a time, and how many each text has."""
-    batch: list[list[str]] = []
-    n_words = 0
+def _numbered(
+    texts: Iterable[str], number_of: Callable[[str], int]
+) -> Iterator[NumberedTexts]:
+    """Yield the words of `words_of` as numbers, for some texts at a time.
+
+    Arrow does the splitting, so that Python sees only each batch's distinct words.
+    """
+    for batch in _batches(texts):
+        # Arrow splits "" into one empty word, which stands for a missing text. A text
+        # that is there, and has no words, must get none: it becomes a null.
+        lines = [(spaced(text) or None) if text else "" for text in batch]
+        split = pc.ascii_split_whitespace(pa.array(lines, pa.string()))
+        words = split.values.dictionary_encode()
+        distinct = words.dictionary.to_numpy(zero_copy_only=False)
+        numbers = np.fromiter(map(number_of, distinct), np.int32)
+        lengths = np.diff(split.offsets.to_numpy())
+        yield NumberedTexts(numbers[words.indices.to_numpy()], lengths)
+
+
+def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    n_characters = 0
     for text in texts:
-        if n_words >= BATCH_WORDS:
-            yield _end_to_end(batch)
-            batch, n_words = [], 0
-        batch.append(words_of(text))
-        n_words += len(batch[-1])
-    yield _end_to_end(batch)
-
-
-def _end_to_end(texts: list[list[str]]) -> tuple[Iterable[str], Indices]:
-    return chain.from_iterable(texts), np.fromiter(map(len, texts), np.intp)
+        if n_characters >= BATCH_CHARACTERS:
+            yield batch
+            batch, n_characters = [], 0
+        batch.append(text)
+        n_characters += len(text)
+    yield batch
 
 
 def _counts(rows: Indices, terms: Indices, shape: tuple[int, int]) -> Any:

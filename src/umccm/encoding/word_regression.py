@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtr
-from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.extmath import randomized_svd
 
@@ -155,11 +154,6 @@ def _regression(X: Any, is_own: Bits, row_weights: Points, ratios: Floats) -> Fl
     model = LogisticRegression(C=C, solver="newton-cg", tol=tolerance)
     model.fit(X, is_own, row_weights)
     return np.asarray(model.coef_[0] * scales * factor)
-
-
-def inverse_frequencies(counts: Any) -> Points:
-    """Return each term's IDF."""
-    return np.asarray(TfidfTransformer().fit(counts).idf_, np.float32)
 
 
 def topics(X: Any) -> Points:

@@ -11,7 +11,7 @@ from umccm.core.graph import Tensor
 from umccm.core.labels import MAX_CLASSES
 from umccm.core.parts import require, require_array, require_positions
 from umccm.encoding.step import Learnt, Step, TrainingTable, require_columns
-from umccm.encoding.tf_idf import mean_row, scores_of, tf_idf
+from umccm.encoding.tf_idf import inverse_frequencies, mean_row, scores_of, tf_idf
 from umccm.encoding.vocabulary import Vocabulary
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
@@ -45,7 +45,7 @@ class Words(Step):
         vocabulary, counts = Vocabulary.learn(table.values[column])
         if not len(vocabulary):
             return None
-        idf = word_regression.inverse_frequencies(counts)
+        idf = inverse_frequencies(counts)
         X = tf_idf(counts, idf)
 
         def step(weights: Points, classes: Indices) -> "Words":

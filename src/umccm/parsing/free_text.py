@@ -27,7 +27,12 @@ def free_texts(cells: Iterable[Any], missing: Collection[str]) -> list[str]:
     marks = _MARKS.union(mark.strip().lower() for mark in missing)
     listed = cells.tolist() if isinstance(cells, pd.Series) else cells
     texts = (cell if type(cell) is str else _spelt(cell) for cell in listed)
-    return ["" if text.strip().lower() in marks else text for text in texts]
+    longest = max(map(len, marks))
+
+    def is_mark(text: str) -> bool:
+        return len(text) <= longest and text.lower() in marks
+
+    return ["" if is_mark(text.strip()) else text for text in texts]
 
 
 def _spelt(cell: Any) -> str:
@@ -65,11 +70,14 @@ def words_of(text: str) -> list[str]:
     >>> words_of("Card STOLEN, 2 days ago"), words_of("卡被盗")
     (['card', 'stolen', '2', 'days', 'ago'], ['卡', '被', '盗'])
     """
-    if not text:
-        return [MISSING_WORD]
+    return spaced(text).split() if text else [MISSING_WORD]
+
+
+def spaced(text: str) -> str:
+    """Return a text's words with nothing but spaces between them."""
     # Unicode has several ways to write an accent, and letters of two widths.
     normal = unicodedata.normalize("NFKC", text[:MAX_CHARACTERS])
-    return normal.translate(_REPLACEMENTS).split()
+    return normal.translate(_REPLACEMENTS).strip()
 
 
 def is_unspaced(word: str) -> bool:
