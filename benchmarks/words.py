@@ -7,6 +7,7 @@ import string
 import time
 import warnings
 from functools import partial
+from itertools import chain
 from unittest import mock
 
 import numpy as np
@@ -165,38 +166,63 @@ def report_random_words(results):
 
 def words_time(data, environment):
     _warm()
+    for job, ours, peer in chain(_many_texts(), _one_row_of_birds(), _without_text()):
+        yield {"job": job, "ours": ours, "peer": peer}
+
+
+def _best_of_three(ours, peer):
+    return np.min([(ours(), peer()) for _ in range(3)], axis=0)
+
+
+def _milliseconds(model, row):
+    return 1000 * least_seconds(partial(model.predict_proba, row))
+
+
+def _many_texts():
     X, y = generated(100_000)
     model = UMCCMClassifier(random_state=0)
     plain = make_pipeline(TfidfVectorizer(), LogisticRegression())
-    times = [
-        (cpu_seconds(model.fit, X, y), cpu_seconds(plain.fit, X["text"], y))
-        for _ in range(3)
-    ]
-    ours, peer = np.min(times, axis=0)
-    job = "Fit 100,000 generated texts of 50 words, in seconds"
-    yield {"job": job, "ours": ours, "peer": peer}
-    row = X.head(1)
-    yield {
-        "job": "Score one of them, in milliseconds",
-        "ours": 1000 * least_seconds(lambda: model.predict_proba(row)),
-        "peer": 1000 * least_seconds(lambda: plain.predict_proba(row["text"])),
-    }
+    times = _best_of_three(
+        partial(cpu_seconds, model.fit, X, y),
+        partial(cpu_seconds, plain.fit, X["text"], y),
+    )
+    yield "Fit 100,000 generated texts of 50 words, in s", *times
+    times = _milliseconds(model, X[:1]), _milliseconds(plain, X["text"][:1])
+    yield "Score one of them, in ms", *times
+
+
+def _one_row_of_birds():
+    table, _ = birds()
+    with_words = UMCCMClassifier(random_state=0)
+    without = UMCCMClassifier(random_state=0, column_kinds={"remarks": "ignored"})
+    for model in (with_words, without):
+        cpu_seconds(model.fit, table.X, table.y)
+    raw = table.X.dropna().head(1)
+    parsed = raw.assign(date=pd.to_datetime(raw["date"]))
+    for form, row in {"a datetime": parsed, "text": raw}.items():
+        times = _milliseconds(with_words, row), _milliseconds(without, row)
+        yield f"Score one row of birds, its date as {form}, in ms", *times
+
+
+def _without_text():
+    def without_search(fit):
+        with mock.patch.object(kinds, "settle_words"):
+            return fit()
+
     for load in (business.churn, business.flights):
         table = load(0)
-        searching = partial(cpu_seconds, model.fit, table.X, table.y)
-
-        def without_search(fit=searching):
-            with mock.patch.object(kinds, "settle_words"):
-                return fit()
-
-        ours, peer = np.min([(searching(), without_search()) for _ in range(3)], axis=0)
-        yield {"job": f"Fit {load.__name__}, in seconds", "ours": ours, "peer": peer}
+        fit = partial(
+            cpu_seconds, UMCCMClassifier(random_state=0).fit, table.X, table.y
+        )
+        times = _best_of_three(fit, partial(without_search, fit))
+        yield f"Fit {load.__name__}, in s", *times
 
 
 def report_words_time(results):
     yield (
         "The peer is `TfidfVectorizer` with one logistic regression, at defaults. "
-        "On the tables without text, it is our own fit without the search for text."
+        "For birds it is our model without the remarks; for churn and flights, which "
+        "have no text, our fit without the search for it."
     )
     ratios = results.assign(ratio=results["ours"] / results["peer"])
     yield _markdown(ratios.set_index("job"))
