@@ -34,24 +34,26 @@ _SEARCH_PARAMETERS = (
 
 
 def picker(sampler: Any, rows: Rows) -> Picker:
-    """Check the `sampler` parameter, and return what picks each member's rows."""
+    """Validate the `sampler` parameter, and return what picks each member's rows."""
     sampler = UMCCMSampler() if sampler is None else sampler
     if not hasattr(sampler, "fit_resample") or isinstance(sampler, type):
         raise ValueError(
             "sampler must be an object with fit_resample, such as UMCCMSampler(); "
             f"got {sampler!r}"
         )
+    # With settings, the picker runs our search directly. With None, it treats the
+    # sampler as a black box and calls its `fit_resample`.
     settings = Settings.of(sampler) if _runs_our_search(sampler) else None
     return Picker(sampler, settings, rows)
 
 
 def _runs_our_search(sampler: Any) -> bool:
     """Whether it is our sampler, and no subclass that picks rows in its own way."""
-    kind = type(sampler)
+    sampler_type = type(sampler)
     return (
-        issubclass(kind, UMCCMSampler)
-        and kind.fit is UMCCMSampler.fit
-        and kind.fit_resample is UMCCMSampler.fit_resample
+        issubclass(sampler_type, UMCCMSampler)
+        and sampler_type.fit is UMCCMSampler.fit
+        and sampler_type.fit_resample is UMCCMSampler.fit_resample
     )
 
 
@@ -76,9 +78,11 @@ def prototype_settings(model: Any, n_classes: int) -> Settings:
     parameters = {name: getattr(model, name) for name in _SEARCH_PARAMETERS}
     if model.max_iter == "auto" and model.max_evaluations is None:
         parameters["max_iter"] = n_generations(n_classes)
+    # This sampler is never fitted. It supplies the defaults of the other parameters.
     settings = Settings.of(UMCCMSampler(**parameters))
-    # The numbers of prototypes and columns hold under any operators.
+    # The user asked for exact numbers of prototypes and columns, so crossover and
+    # mutation must preserve them, even with `operators="paper"`.
     operators = replace(settings.operators, keep_size=True)
-    # Gains come seldom and late, so a generation without one is no reason to stop.
+    # Turn early stopping off: improvements are rare, and often come late.
     limits = replace(settings.limits, tol=-np.inf)
     return replace(settings, operators=operators, limits=limits)

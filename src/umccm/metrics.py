@@ -1,4 +1,4 @@
-"""Scores that a rare class cannot hide from: G-means, its rates, and a report."""
+"""Metrics for imbalanced classes: G-means, its rates, and a report by class."""
 
 from collections.abc import Hashable
 from typing import Any, NamedTuple
@@ -156,23 +156,23 @@ g_mean_scorer = make_scorer(g_mean)
 
 
 class _AveragePrecisionScorer(BaseEstimator):
-    """Unlike what `make_scorer` makes, it knows which class each column scores."""
+    """A scorer that, unlike `make_scorer`'s, picks the rare class's column itself."""
 
     def score(self, model: Any, X: Table, y: Any, sample_weight: Any = None) -> float:
         classes, true = read_labels(y, None)
         weights = read_weights(sample_weight, len(true))
         if len(classes) < 2:
             return np.nan
-        learnt = list(model.classes_)
+        model_classes = list(model.classes_)
         class_scores = _class_scores(model, X)
-        is_binary = len({*learnt, *classes}) == 2
-        scored = (
+        is_binary = len({*model_classes, *classes}) == 2
+        scored_classes = (
             [rarest(np.bincount(true))] if is_binary else np.unique(true[weights > 0])
         )
         areas = []
-        for k in scored:
-            if classes[k] in learnt:
-                column = class_scores[:, learnt.index(classes[k])]
+        for k in scored_classes:
+            if classes[k] in model_classes:
+                column = class_scores[:, model_classes.index(classes[k])]
             else:  # A class that training lacked is ranked no better than by chance.
                 column = np.zeros(len(true))
             area = average_precision_score(true == k, column, sample_weight=weights)
@@ -192,7 +192,7 @@ def _class_scores(model: Any, X: Table) -> Any:
     margins = np.asarray(model.decision_function(X))
     if margins.ndim == 1:  # With two classes, it is the second one's.
         return np.column_stack([-margins, margins])
-    # Three classes have three pairs, so the shape alone would not give this away.
+    # Three classes have three pairs, so the shape alone would not reveal "ovo".
     settings = [
         value for value in model.get_params().values() if isinstance(value, str)
     ]
@@ -277,13 +277,15 @@ def report_from_counts(
     macro  0.7639  0.7644       0.7708
     micro  0.7692  0.7692       0.7692
     """
-    given = [np.atleast_1d(np.asarray(each, dtype=float)) for each in (tp, fp, fn, tn)]
-    names = list(range(len(given[0])) if labels is None else np.asarray(labels, object))
-    if not names or any(each.shape != (len(names),) for each in given):
+    counts = [np.atleast_1d(np.asarray(each, dtype=float)) for each in (tp, fp, fn, tn)]
+    names = list(
+        range(len(counts[0])) if labels is None else np.asarray(labels, object)
+    )
+    if not names or any(each.shape != (len(names),) for each in counts):
         raise ValueError("tp, fp, fn, tn and labels each need one entry for each class")
-    if not (np.isfinite(given) & np.greater_equal(given, 0)).all():
+    if not (np.isfinite(counts) & np.greater_equal(counts, 0)).all():
         raise ValueError("tp, fp, fn and tn are counts: finite, and not negative")
-    by_class = _Counts(*given)
+    by_class = _Counts(*counts)
     pooled = _Counts(*(each.sum(keepdims=True) for each in by_class))
     micro = class_rates(*pooled)
     table = {
@@ -305,7 +307,7 @@ def g_mean_of_recalls(recalls: Floats) -> Any:
 
 
 def class_rates(tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> dict[str, Floats]:
-    """Each class's scores against the rest; a ratio with nothing to count is zero."""
+    """Return each class's one-vs-rest metrics; 0 ÷ 0 gives zero."""
     recall, specificity = _ratio(tp, tp + fn), _ratio(tn, tn + fp)
     return {
         "precision": _ratio(tp, tp + fp),
@@ -318,9 +320,10 @@ def class_rates(tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> dict[str, Flo
 
 
 def ranking_areas(positives: Floats, negatives: Floats) -> tuple[Any, Any]:
-    """ROC AUC and average precision, from the rows at each score, the highest first.
+    """Return ROC AUC and average precision, from the class counts at each score.
 
-    The last axis holds the scores. Both are NaN without rows of both kinds. They equal
+    The last axis has an entry for each distinct score, in descending order. Both
+    results are NaN unless there are positive and negative rows. They equal
     scikit-learn's, whose checks of the input take as long as a small fit.
     """
     # The rows that are flagged if the threshold is lowered to each score.
@@ -339,15 +342,15 @@ def ranking_areas_of_rows(
     is_positive: Bits, scores: Floats, weights: Floats | float = 1.0
 ) -> tuple[float, float]:
     """ROC AUC and average precision, from each row's class and score."""
-    _, level = np.unique(-scores, return_inverse=True)  # 0 for the highest score
-    positives = np.bincount(level, weights=is_positive * weights).astype(float)
-    negatives = np.bincount(level, weights=~is_positive * weights).astype(float)
+    _, score_rank = np.unique(-scores, return_inverse=True)  # 0 for the highest score
+    positives = np.bincount(score_rank, weights=is_positive * weights).astype(float)
+    negatives = np.bincount(score_rank, weights=~is_positive * weights).astype(float)
     return ranking_areas(positives, negatives)
 
 
-def _ratio(part: Floats, whole: Floats) -> Floats:
-    """Divide, and give zero where there is nothing to count."""
-    return part / np.where(whole > 0, whole, 1)
+def _ratio(numerator: Floats, denominator: Floats) -> Floats:
+    """Divide a count by a total; 0 ÷ 0 gives zero."""
+    return numerator / np.where(denominator > 0, denominator, 1)
 
 
 def _count(

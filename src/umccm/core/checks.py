@@ -1,4 +1,4 @@
-"""Check parameters. An error names the keyword, and says what it takes."""
+"""Validate parameters. An error names the parameter and the values that it accepts."""
 
 from collections.abc import Collection
 from numbers import Integral, Real
@@ -33,7 +33,7 @@ def checked_choice(name: str, value: Any, choices: Collection[Any]) -> Any:
 
 
 def check_running(n_jobs: Any, verbose: Any) -> None:
-    """Check the two parameters that change how a fit runs, and not its result."""
+    """Validate `n_jobs` and `verbose`, which never affect a fit's result."""
     is_worker_count = isinstance(n_jobs, Integral) and n_jobs != 0
     if n_jobs is not None and not is_worker_count:
         raise ValueError(

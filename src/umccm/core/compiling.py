@@ -1,4 +1,4 @@
-"""How loops over arrays are compiled."""
+"""Decorators that compile loops over arrays (*kernels*) with numba."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,7 +20,7 @@ def kernel(function: _Function, fastmath: Any = False) -> _Function:
 
 
 def fused_kernel(function: _Function) -> _Function:
-    """Compile a kernel that may multiply and add in one step."""
+    """Compile a kernel that may use fused multiply-add instructions."""
     return kernel(function, {"contract"})
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from umccm.core.arrays import Block, Points
 from umccm.core.compiling import fused_kernel
 
-# Distances are taken in so many of the most important columns, which bounds their cost.
+# Distances use at most this many columns, the most important, to bound their cost.
 MAX_DISTANCE_COLUMNS = 100
 
 
@@ -13,7 +13,7 @@ MAX_DISTANCE_COLUMNS = 100
 def squared_distances(points: Points, others: Block) -> Points:
     """Return the squared distances (points, others); `others` is given transposed.
 
-    Unlike the usual matrix product, this is exactly zero for copies, and one row's
+    Unlike the usual matrix product, this is exactly zero for equal rows, and one row's
     result does not depend on the others or on the number of BLAS threads.
     """
     n_columns, n_others = others.shape

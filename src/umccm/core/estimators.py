@@ -1,4 +1,4 @@
-"""Seeds, and the copies through which other people's estimators are fitted."""
+"""Random seeds, and clones of the user's estimators that are ready for inner fits."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -15,7 +15,7 @@ from umccm.core.checks import checked_count
 SEED_LIMIT = 2**31  # Every library takes a seed that fits a signed 32-bit integer.
 WIDE_SEED_LIMIT = 2**63  # for NumPy's own generators
 MAX_RANDOM_STATE = 2**32 - 1  # the largest that scikit-learn takes
-N_ENTROPY_WORDS = 4  # So many 32-bit seeds fill the pool that starts a generator.
+N_ENTROPY_WORDS = 4  # This many 32-bit seeds fill NumPy's entropy pool.
 
 # Parameters that name classes by their labels.
 _KEYED_BY_LABEL = ("class_weight", "class_weights", "costs", "sampling_strategy")
@@ -28,7 +28,7 @@ unchecked = partial(config_context, assume_finite=True, skip_parameter_validatio
 
 
 def generator(random_state: Any) -> Generator:
-    """Return a generator of our own; None leaves NumPy's global state alone."""
+    """Return an independent generator; None does not use NumPy's global state."""
     if random_state is None:
         return np.random.default_rng()
     if isinstance(random_state, Generator):
@@ -58,28 +58,28 @@ def is_learner(estimator: Any) -> bool:
 
 
 def is_imblearn(sampler: Any) -> bool:
-    """Tell imbalanced-learn's samplers, some of which need labels from 0 to k − 1."""
+    """Whether a sampler is imbalanced-learn's, and so may need labels 0 to k − 1."""
     ancestors = type(sampler).__mro__
     return any(each.__module__.startswith("imblearn.") for each in ancestors)
 
 
 def seeded_clone(estimator: Any, seeds: Iterator[int], keep_given: bool = False) -> Any:
-    """Return a copy in which each `random_state`, outermost first, has the next seed.
+    """Return a clone in which each `random_state`, outermost first, has the next seed.
 
-    With `keep_given`, only those that are None get one. The copy's decision function
-    gives one score a class, never one for each pair of them as an SVC's may.
+    With `keep_given`, only those that are None get one. `decision_function_shape` is
+    set to "ovr", so that an SVC gives one score per class, not per pair of classes.
     """
-    copy = clone(estimator, safe=False)
-    if hasattr(copy, "get_params"):
-        copy.set_params(**_seeded_parameters(copy.get_params(), seeds, keep_given))
-        return copy
+    cloned = clone(estimator, safe=False)
+    if hasattr(cloned, "get_params"):
+        cloned.set_params(**_seeded_parameters(cloned.get_params(), seeds, keep_given))
+        return cloned
 
     # An object without scikit-learn's interface may still have these attributes.
-    names = {"random_state", "decision_function_shape"}.intersection(dir(copy))
-    given = {name: getattr(copy, name) for name in names}
+    names = {"random_state", "decision_function_shape"}.intersection(dir(cloned))
+    given = {name: getattr(cloned, name) for name in names}
     for name, value in _seeded_parameters(given, seeds, keep_given).items():
-        setattr(copy, name, value)
-    return copy
+        setattr(cloned, name, value)
+    return cloned
 
 
 def _seeded_parameters(
@@ -89,7 +89,7 @@ def _seeded_parameters(
     changes: dict[str, Any] = {}
     outermost_first = sorted(given, key=lambda key: (key.count("__"), key))
     for key in outermost_first:
-        name = _own_name(key)
+        name = _leaf_name(key)
         if name == "random_state" and (given[key] is None or not keep_given):
             changes[key] = next(seeds)
         elif name == "decision_function_shape":
@@ -97,29 +97,29 @@ def _seeded_parameters(
     return changes
 
 
-def _own_name(key: str) -> str:
+def _leaf_name(key: str) -> str:
     """Return a nested parameter's name without its path: "C" for "svc__C"."""
     return key.rpartition("__")[2]
 
 
 def for_class_numbers(estimator: Any, classes: Any) -> Any:
-    """Return a copy whose parameters name classes by their positions in `classes`.
+    """Return a clone whose parameters name classes by their positions in `classes`.
 
     Inner estimators are fitted on those numbers, whereas the user wrote labels.
     """
-    copy = clone(estimator)
+    cloned = clone(estimator)
     changes = {}
-    for key, value in copy.get_params().items():
+    for key, value in cloned.get_params().items():
         translated = _with_class_numbers(key, value, classes)
         if translated is not value:
             changes[key] = translated
-    copy.set_params(**changes)
-    return copy
+    cloned.set_params(**changes)
+    return cloned
 
 
 def _with_class_numbers(key: str, value: Any, classes: Any) -> Any:
-    """Return a parameter's value with numbers for its labels; without any, itself."""
-    name = _own_name(key)
+    """Replace the labels in a parameter's value; return it unchanged if it has none."""
+    name = _leaf_name(key)
     if name in _HOLDING_A_LABEL and value is not None:
         return _class_number(key, value, classes)
     if name in _KEYED_BY_LABEL and isinstance(value, Mapping):

@@ -11,10 +11,7 @@ import numpy as np
 
 from umccm.core.arrays import Floats
 
-OPSETS = {
-    "": 18,
-    "ai.onnx.ml": 3,
-}  # the version of each domain of operators
+OPSETS = {"": 18, "ai.onnx.ml": 3}  # the opset version of each ONNX domain
 _ML_OPERATORS = ("LabelEncoder", "TreeEnsembleRegressor")
 
 
@@ -32,16 +29,16 @@ class Node(NamedTuple):
 class Graph:
     """The operators so far, in order, and their constants."""
 
-    names: set[str]  # that are taken
+    names: set[str]  # the tensor names in use
     nodes: list[Node] = field(default_factory=list)
     constants: dict[str, Any] = field(default_factory=dict)
 
-    def new_name(self, wish: str) -> str:
-        """Take a name, with underscores after it until it is free."""
-        while wish in self.names or not wish:
-            wish += "_"
-        self.names.add(wish)
-        return wish
+    def new_name(self, name: str) -> str:
+        """Reserve a unique name, by appending underscores until it is unused."""
+        while name in self.names or not name:
+            name += "_"
+        self.names.add(name)
+        return name
 
     def constant(self, values: Any, dtype: Any = None) -> "Tensor":
         """Store an array in the graph, and return it as a tensor."""
@@ -97,7 +94,7 @@ class Tensor:
         return where(rest < 0, rest + divisor, rest)
 
     def __floordiv__(self, divisor: float) -> "Tensor":
-        # As NumPy has it; the floor of the quotient differs at the steps.
+        # This matches NumPy. floor(x / divisor) can differ near a multiple of it.
         return ((self - self % divisor) / divisor).apply("Round")
 
     def __abs__(self) -> "Tensor":
@@ -142,7 +139,7 @@ class Tensor:
         return self.apply("Reshape", self._integers([0, *shape]))  # 0 keeps the rows.
 
     def reduce(self, how: str, axis: int = 1) -> "Tensor":
-        """Return the "Sum", "Min" or "Max" along an axis, which stays, of length 1."""
+        """Return the "Sum", "Min" or "Max" along an axis, as with `keepdims=True`."""
         return self.apply(f"Reduce{how}", self._integers([axis]))
 
     def sum_in_order(self) -> "Tensor":
@@ -156,7 +153,7 @@ class Tensor:
         return self.apply("ArgMax", dtype=np.int64, axis=1, keepdims=0)
 
     def rows_of(self, table: Any) -> "Tensor":
-        """Return `table[self]`; -1 is its last row."""
+        """Use this tensor as indices: return `table[self]`. -1 is the last row."""
         return self.graph.constant(table).apply("Gather", self)
 
     def _integers(self, numbers: Any) -> "Tensor":
@@ -182,9 +179,10 @@ def total(tensors: list[Tensor]) -> Tensor:
 
 
 def steps_reached(x: Tensor, steps: Floats) -> Tensor:
-    """Count the rising steps, (columns, steps), that are at most each column's value.
+    """Apply `searchsorted(side="right")` to each column of `x`; NaN gives 0.
 
-    A binary search needs no tensor of rows × columns × steps. NaN reaches none.
+    `steps` is (columns, steps), ascending in each column. This is a binary search, as
+    comparing all at once would need a tensor of rows × columns × steps.
     """
     n_columns, n_steps = steps.shape
     depth = max(1, n_steps.bit_length())
@@ -204,13 +202,13 @@ def steps_reached(x: Tensor, steps: Floats) -> Tensor:
 
 
 def interpolated(x: Tensor, knots: Floats, levels: Floats) -> Tensor:
-    """Follow each column's curve, which is straight between knots and flat beyond.
+    """Interpolate each column of `x` linearly, as `np.interp` does.
 
     `knots` and the curve's `levels` at them are (columns, knots).
     """
     n_columns, n_knots = knots.shape
     x = x.clip(knots[:, 0], knots[:, -1])
-    # The straight pieces are numbered through all the columns.
+    # The linear pieces of all the columns are numbered consecutively.
     first_pieces = np.arange(n_columns) * (n_knots - 1)
     piece: Tensor = steps_reached(x, knots[:, 1:-1]) + first_pieces
 

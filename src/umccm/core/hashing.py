@@ -16,7 +16,7 @@ from umccm.core.matrices import blocks
 
 Hashes: TypeAlias = NDArray[np.uint64]
 
-# So many cells of 8 bytes, and the arrays made from them, stay in the cache.
+# Rows are hashed in chunks of this many cells, which fit in the processor's cache.
 CELLS_AT_A_TIME = 2**15
 FLOAT32_FRACTION_BITS = np.uint64(23)
 
@@ -56,21 +56,21 @@ def _sparse_sums(matrix: Any, factors: Hashes) -> Hashes:
     """As `_dense_sums`, from the stored cells of a CSR matrix."""
     sums = np.empty(matrix.shape[0], np.uint64)
     for rows in blocks(matrix.shape[0]):
-        part = matrix[rows]
-        part.sum_duplicates()  # A cell may be stored as several terms.
-        cells = _cell_bits(part.data), part.indices, part.indptr
-        sums[rows] = sparse.csr_array(cells, part.shape) @ factors
+        chunk = matrix[rows]
+        chunk.sum_duplicates()  # A cell may be stored as several terms.
+        cells = _cell_bits(chunk.data), chunk.indices, chunk.indptr
+        sums[rows] = sparse.csr_array(cells, chunk.shape) @ factors
     return sums
 
 
 def _cell_bits(values: NDArray[Any]) -> Hashes:
-    """Return a whole number for each value: one of its own, and zero for zero."""
+    """Map each distinct value to a distinct integer, and zero to zero."""
     if values.dtype.kind != "f":
         return values.astype(np.uint64)
     values = values + 0  # This makes a copy, in which -0.0 has become 0.0.
     values[np.isnan(values)] = np.nan  # NaN has many bit patterns.
-    # Round numbers differ in their high bits only, which a product would push out of
-    # the word. So those bits are mixed into the low ones.
+    # Round numbers differ in their high bits only, which are lost when a product
+    # overflows 64 bits. So those bits are mixed into the low ones.
     if values.dtype == np.float32:
         bits: Hashes = values.view(np.uint32).astype(np.uint64)
         bits ^= bits >> FLOAT32_FRACTION_BITS
@@ -78,7 +78,7 @@ def _cell_bits(values: NDArray[Any]) -> Hashes:
     return _scrambled(values.astype(np.float64, copy=False).view(np.uint64))
 
 
-def _scrambled(words: Hashes) -> Hashes:
-    """Let each bit of a word affect all its bits. Zero stays zero."""
-    scrambled: Hashes = pd.util.hash_array(words.ravel()).reshape(words.shape)
+def _scrambled(integers: Hashes) -> Hashes:
+    """Mix each integer's bits, so that every bit affects all. Zero stays zero."""
+    scrambled: Hashes = pd.util.hash_array(integers.ravel()).reshape(integers.shape)
     return scrambled

@@ -7,7 +7,8 @@ import pandas as pd
 
 from umccm.core.arrays import Floats, Indices
 
-MAX_CLASSES = 1000  # A target with more values is likelier a quantity or an identifier.
+# A target with more distinct values is refused, as a likely quantity or ID.
+MAX_CLASSES = 1000
 
 
 def read_labels(y: Any, n_rows: int | None, name: str = "y") -> tuple[Any, Indices]:
@@ -20,25 +21,25 @@ def read_labels(y: Any, n_rows: int | None, name: str = "y") -> tuple[Any, Indic
             f"{name} has shape {y.shape}, a multi-label or multi-output target; "
             "give one class label for each row"
         )
-    codes, found = _factorize(name, y, n_rows)
-    kind = pd.api.types.infer_dtype(found)
+    codes, distinct = _factorize(name, y, n_rows)
+    kind = pd.api.types.infer_dtype(distinct)
     if kind in ("mixed", "mixed-integer"):
-        types = sorted({type(label).__name__ for label in found})
+        types = sorted({type(label).__name__ for label in distinct})
         raise ValueError(
             f"Unknown label type: {name} holds {types}; use text or integers"
         )
     if y.dtype != object:  # The classes keep the labels' type, which pandas may change.
-        found = np.array(found.tolist(), y.dtype)
+        distinct = np.array(distinct.tolist(), y.dtype)
     elif kind != "string":  # Numbers or booleans that were held as objects get theirs.
-        found = np.array(found.tolist())
-    if found.dtype.kind == "f" and not _are_whole(found):
+        distinct = np.array(distinct.tolist())
+    if distinct.dtype.kind == "f" and not _are_whole(distinct):
         raise ValueError(
             f"Unknown label type: {name} is continuous, as a regression target or a "
             "probability is; give class labels"
         )
-    order = found.argsort()
+    order = distinct.argsort()
     rank_of_code = order.argsort()
-    return found[order], rank_of_code[codes]
+    return distinct[order], rank_of_code[codes]
 
 
 def _are_whole(numbers: Floats) -> bool:
@@ -59,21 +60,25 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats:
 
 
 def read_groups(
-    groups: Any, n_rows: int, counted: Indices | slice, sort: bool = False
+    groups: Any, n_rows: int, weighted_rows: Indices | slice, sort: bool = False
 ) -> Indices:
-    """Number the groups of the rows that count, as they appear or in sorted order."""
+    """Return a group number for each of `weighted_rows`, the rows of weight above 0.
+
+    Groups are numbered in order of appearance, or with `sort` in sorted order.
+    """
     groups = _as_array(groups)
     _check_length("groups", groups, n_rows)
-    codes, found = _factorize("groups", groups[counted], None)
+    codes, distinct = _factorize("groups", groups[weighted_rows], None)
     if not sort:
         return codes
-    rank_of_code, _ = pd.factorize(found, sort=True)
+    rank_of_code, _ = pd.factorize(distinct, sort=True)
     return np.asarray(rank_of_code[codes])
 
 
 def rarest(counts: Any) -> int:
     """Return the position of the class with the fewest rows; among equals, the last."""
-    # So of two even classes it is the second, which is the positive one by convention.
+    # So of two balanced classes it is the second, which is the positive one by
+    # convention.
     return len(counts) - 1 - int(np.argmin(counts[::-1]))
 
 
@@ -105,10 +110,10 @@ def _factorize(name: str, values: Any, n_rows: int | None) -> tuple[Indices, Any
     Returns each value's code, and the distinct values. A missing value is refused.
     """
     _check_length(name, values, n_rows)
-    codes, found = pd.factorize(values)
+    codes, distinct = pd.factorize(values)
     if codes.min() < 0:
         raise ValueError(
             f"{name} has {(codes < 0).sum()} missing (NaN) values, the first at "
             f"position {codes.argmin()}; drop those rows or fill them in"
         )
-    return codes, found
+    return codes, distinct

@@ -1,4 +1,4 @@
-"""Work through an encoded matrix in parts, whether it is dense or sparse."""
+"""Slice an encoded matrix into batches and blocks, whether it is dense or sparse."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,9 +8,10 @@ import numpy as np
 from umccm.core.arrays import Block, Indices, Matrix, Points
 from umccm.core.compiling import kernel
 
-BATCH_CELLS = 2**20  # An array of so many cells takes a few megabytes.
-CACHED_ROWS = 2048  # The arrays of so many rows stay in the processor's cache.
-CACHE_LINE = 16  # The number of float32 values in one line of that cache.
+BATCH_CELLS = 2**20  # A batch has at most this many cells: a few megabytes.
+# By default, rows are processed this many at a time, to stay in the processor's cache.
+CACHED_ROWS = 2048
+CACHE_LINE = 16  # One cache line holds this many float32 values.
 
 
 def blocks(n_rows: int, size: int = CACHED_ROWS) -> Iterator[slice]:
@@ -26,7 +27,7 @@ def batches(n_rows: int, width: int) -> Iterator[slice]:
 
 
 def block(X: Matrix, rows: Indices, columns: Indices) -> Block:
-    """Return part of an encoded matrix, dense and transposed: (columns, rows)."""
+    """Return a submatrix, dense and transposed: (columns, rows)."""
     if isinstance(X, np.ndarray):
         return _gather(X, rows, columns)
     return np.ascontiguousarray(X[rows][:, columns].toarray(order="F").T)
@@ -49,13 +50,13 @@ def _gather(X: Points, rows: Indices, columns: Indices) -> Block:
 
 
 def dense(X: Matrix, rows: Indices, columns: Indices) -> Points:
-    """Return part of an encoded matrix, dense. `columns` must be in rising order."""
+    """Return a submatrix as a dense array. `columns` must be in ascending order."""
     if isinstance(X, np.ndarray) and len(columns) == X.shape[1]:
         return X.take(rows, axis=0)
     return np.ascontiguousarray(block(X, rows, columns).T)
 
 
 def leading(scores: Any, count: int) -> Indices:
-    """Return the positions of the `count` highest scores, the positions rising."""
+    """Return the positions of the `count` highest scores, in ascending position."""
     highest_first = np.argsort(-scores, kind="stable")
     return np.sort(highest_first[:count])

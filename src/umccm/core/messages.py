@@ -1,18 +1,22 @@
-"""Messages whose advice names keywords, which the command line respells as flags."""
+"""Messages in two pieces: the cause, and *advice* on how to put it right.
+
+They are kept apart so that the command line can rewrite Python keywords in the advice
+as its own flags: ``keep=`` becomes ``--keep``.
+"""
 
 
 class Advised(str):
-    """A message that remembers which part of it is advice."""
+    """A message that also keeps its cause and its advice as separate strings."""
 
     cause: str
     advice: str
 
 
 def advised(cause: str, advice: str) -> Advised:
-    """Join what is wrong and the way out, for an error or a warning.
+    """Join what is wrong and how to put it right, for an error or a warning.
 
     In `advice`, write an option as ``keep=``, ``header=0`` or ``dates="day-first"``.
-    Put the user's own text in `cause`, which is never respelt.
+    Put the user's own text in `cause`, which is never rewritten.
     """
     message = Advised(joined(cause, advice))
     message.cause, message.advice = cause, advice

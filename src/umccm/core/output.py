@@ -1,4 +1,4 @@
-"""Write without harm: files appear whole or not at all, and text stays text."""
+"""Safe output: atomic file writes, and escaping for terminals and spreadsheets."""
 
 import os
 import re
@@ -24,24 +24,26 @@ _KILLED_BY_SIGNAL = 128  # A shell's exit code is this plus the signal's number.
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` once the block ends well."""
+    """Yield a temporary path that atomically replaces `path` if the block succeeds."""
     if Path(path).exists() and not Path(path).is_file():
         yield Path(path)  # A device or a pipe is written to, never replaced.
         return
-    target = Path(path).resolve()  # So that a link stays a link.
-    if not target.parent.is_dir():
+    destination = Path(path).resolve()  # Write through a symlink, and keep the link.
+    if not destination.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
-    # In the same folder, since only there does a rename happen in one step.
-    scratch = target.with_name(f".partial-{secrets.token_hex(6)}{target.suffix}")
+    # In the same folder, since a rename is atomic only within one file system.
+    scratch = destination.with_name(
+        f".partial-{secrets.token_hex(6)}{destination.suffix}"
+    )
     with _cleaning_up_on_sigterm():
         try:
             scratch.touch(exist_ok=False)
-            if target.exists():
-                shutil.copymode(target, scratch)
+            if destination.exists():
+                shutil.copymode(destination, scratch)
             yield scratch
             with scratch.open("rb+") as written:
                 os.fsync(written.fileno())  # Or a power cut may leave an empty file.
-            scratch.replace(target)
+            scratch.replace(destination)
         finally:
             scratch.unlink(missing_ok=True)
 
@@ -73,7 +75,7 @@ def _cleaning_up_on_sigterm() -> Iterator[None]:
 
 
 def for_terminal(text: object) -> str:
-    r"""Spell out the characters that a terminal would obey, line ends included.
+    r"""Escape the control characters that a terminal would obey, and line ends.
 
     >>> print(for_terminal("a\x1b[2J"))
     a\x1b[2J

@@ -19,7 +19,7 @@ class Part:
 
 
 def parts_by_tag(types: Iterable[Any]) -> dict[str, Any]:
-    """Return the parts among some types, and all that their fields are declared as."""
+    """Map tags to the `Part` classes among `types` or nested in their fields."""
     found: dict[str, Any] = {}
     for each in types:
         if is_dataclass(each) and hasattr(each, "tag"):
@@ -30,9 +30,9 @@ def parts_by_tag(types: Iterable[Any]) -> dict[str, Any]:
     return found
 
 
-def require(holds: Any, what: str) -> None:
-    """Refuse a model file unless a condition on it holds."""
-    if not holds:
+def require(condition: Any, what: str) -> None:
+    """Refuse a model file unless `condition` holds; `what` names the invalid data."""
+    if not condition:
         raise ValueError(f"bad {what}")
 
 

@@ -12,11 +12,13 @@ from umccm.core.arrays import Bits, Floats, Indices
 from umccm.core.labels import MAX_CLASSES, read_groups, read_labels, read_weights
 from umccm.core.matrices import BATCH_CELLS
 
-# However many classes share a draw, each may give so many rows.
+# When a budget of rows is divided among many classes, the limit per class is never
+# below these: the first in `draw_in_all`, and the second in `draw_scored`.
 MIN_DRAWN_PER_CLASS = 16
 MIN_SCORED_PER_CLASS = 2
 
-# Beside the heaviest, far lighter rows would vanish in rounding, and classes with them.
+# Weights are raised to at least this share of the largest. Smaller ones would be lost
+# in rounding, and a whole class could be lost with them.
 MIN_RELATIVE_WEIGHT = 1e-9
 
 
@@ -37,12 +39,12 @@ class Rows:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, some: Indices | Bits) -> "Rows":
+    def __getitem__(self, selection: Indices | Bits) -> "Rows":
         """Return some of the rows. All classes stay, even those left without a row."""
         return Rows(
-            labels=self.labels[some],
-            weights=self.weights[some],
-            groups=self.groups[some],
+            labels=self.labels[selection],
+            weights=self.weights[selection],
+            groups=self.groups[selection],
             classes=self.classes,
             is_grouped=self.is_grouped,
         )
@@ -66,7 +68,7 @@ class Rows:
         return np.asarray(totals / totals.sum())
 
     def renumbered(self) -> "Rows":
-        """Return the rows, without the classes that have none."""
+        """Drop the classes that have no rows, and renumber the labels without gaps."""
         is_present = self.counts > 0
         new_numbers = np.cumsum(is_present) - 1
         return replace(
@@ -82,23 +84,25 @@ class Rows:
         totals = np.bincount(self.labels, self.weights)
         return self.weights / totals[self.labels]
 
-    def draw(self, most: int | Indices, rng: Generator) -> Indices:
-        """Return the positions of at most `most` random rows a class, by class."""
-        limits = np.broadcast_to(most, self.n_classes)
+    def draw(self, max_per_class: int | Indices, rng: Generator) -> Indices:
+        """Sample up to `max_per_class` rows of each class; return their positions."""
+        limits = np.broadcast_to(max_per_class, self.n_classes)
         drawn = [
-            rng.choice(own, limit, replace=False) if len(own) > limit else own
-            for own, limit in zip(self.by_class, limits, strict=True)
+            rng.choice(class_rows, limit, replace=False)
+            if len(class_rows) > limit
+            else class_rows
+            for class_rows, limit in zip(self.by_class, limits, strict=True)
         ]
         return np.concatenate(drawn)
 
-    def draw_in_all(self, most: int, rng: Generator) -> Indices:
-        """Draw up to about `most` rows in all, with the same limit for each class."""
-        return self.draw(max(MIN_DRAWN_PER_CLASS, most // self.n_classes), rng)
+    def draw_in_all(self, max_rows: int, rng: Generator) -> Indices:
+        """Sample up to about `max_rows` rows, with the same limit for each class."""
+        return self.draw(max(MIN_DRAWN_PER_CLASS, max_rows // self.n_classes), rng)
 
-    def draw_scored(self, most: int, rng: Generator) -> Indices:
-        """Draw as `draw_in_all` does, but so few that (rows, classes) fits a batch."""
-        most = min(most, BATCH_CELLS // self.n_classes)
-        return self.draw(max(MIN_SCORED_PER_CLASS, most // self.n_classes), rng)
+    def draw_scored(self, max_rows: int, rng: Generator) -> Indices:
+        """Like `draw_in_all`, but few enough that (rows, classes) fits in a batch."""
+        max_rows = min(max_rows, BATCH_CELLS // self.n_classes)
+        return self.draw(max(MIN_SCORED_PER_CLASS, max_rows // self.n_classes), rng)
 
 
 def read_rows(
@@ -115,19 +119,19 @@ def read_rows(
         column_or_1d(y, warn=True)  # scikit-learn's users expect its warning.
 
     weights = read_weights(sample_weight, n_rows)
-    counted = np.flatnonzero(weights)
-    drops_rows = len(counted) < n_rows
+    kept_rows = np.flatnonzero(weights)
+    drops_rows = len(kept_rows) < n_rows
     if drops_rows:
-        remaining, labels = np.unique(labels[counted], return_inverse=True)
+        remaining, labels = np.unique(labels[kept_rows], return_inverse=True)
         classes = classes[remaining]
-        weights = weights[counted]
+        weights = weights[kept_rows]
     _check_number_of_classes(classes, drops_rows)
     weights = np.maximum(weights / weights.max(), MIN_RELATIVE_WEIGHT)
 
     if groups is None:
-        return Rows(labels, weights, np.arange(len(labels)), classes), counted
-    groups = read_groups(groups, n_rows, counted)
-    return Rows(labels, weights, groups, classes, is_grouped=True), counted
+        return Rows(labels, weights, np.arange(len(labels)), classes), kept_rows
+    groups = read_groups(groups, n_rows, kept_rows)
+    return Rows(labels, weights, groups, classes, is_grouped=True), kept_rows
 
 
 def _check_number_of_classes(classes: Any, drops_rows: bool) -> None:

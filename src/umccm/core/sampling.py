@@ -41,17 +41,21 @@ def cross_fitting_folds(rows: Rows, n_folds: int, rng: Generator) -> Indices:
     """
     stratum_of_group = _rarest_class_ranks(rows)
     n_groups = len(stratum_of_group)
-    groups_by_class = [rows.groups[own] for own in rows.by_class if len(own)]
+    groups_by_class = [
+        rows.groups[indices] for indices in rows.by_class if len(indices)
+    ]
     fold_of_group = np.empty(n_groups, np.intp)
     for _ in range(N_DEALS):
-        # Deal the groups out like cards, one shuffled stratum after another.
+        # Assign groups to folds round-robin, one shuffled class after another.
         shuffled = rng.permutation(n_groups)
         order = shuffled[stratum_of_group[shuffled].argsort(kind="stable")]
         fold_of_group[order] = np.arange(n_groups) % n_folds
 
         # Where groups mix classes, a class's groups may share one fold by bad luck.
-        # Another deal can mend that, unless the class has just one group.
-        unsplit = [own for own in groups_by_class if _all_equal(fold_of_group[own])]
+        # Another shuffle can mend that, unless the class has just one group.
+        unsplit = [
+            indices for indices in groups_by_class if _all_equal(fold_of_group[indices])
+        ]
         if all(_all_equal(groups) for groups in unsplit):
             break
     for groups in unsplit:

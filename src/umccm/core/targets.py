@@ -13,7 +13,7 @@ LEAST_RATIO = 1e-9  # A ratio must be above zero, since the rare rows are divide
 
 
 def targets_of(strategy: Any, rows: Rows) -> tuple[Indices, Bits]:
-    """Return each class's target, and which classes the strategy is about."""
+    """Return the rows to keep of each class, and a mask of the resampled classes."""
     if callable(strategy):
         y = rows.classes[rows.labels]
         strategy = strategy(y)
@@ -25,7 +25,7 @@ def targets_of(strategy: Any, rows: Rows) -> tuple[Indices, Bits]:
 
 
 def _by_label(sizes: Mapping[Any, Any], rows: Rows) -> tuple[Indices, Bits]:
-    """The classes that are listed get their sizes; the others are kept whole."""
+    """Give the listed classes their sizes, and keep all rows of the others."""
     labels = rows.classes.tolist()
     targets = rows.counts.copy()
     for label, size in sizes.items():
@@ -37,25 +37,27 @@ def _by_label(sizes: Mapping[Any, Any], rows: Rows) -> tuple[Indices, Bits]:
 
 
 def _by_name(name: str, counts: Indices) -> tuple[Indices, Bits]:
-    """The classes that imbalanced-learn means by a name get the rarest's size."""
-    each = np.arange(len(counts))
-    is_rarest = each == counts.argmin()
-    is_commonest = each == counts.argmax()
-    named = {
+    """Reduce the classes that imbalanced-learn's name selects to the rarest's size."""
+    class_numbers = np.arange(len(counts))
+    is_rarest = class_numbers == counts.argmin()
+    is_commonest = class_numbers == counts.argmax()
+    masks_by_name = {
         "auto": ~is_rarest,
         "all": np.ones(len(counts), bool),
         "not minority": ~is_rarest,
         "majority": is_commonest,
         "not majority": ~is_commonest,
     }
-    is_meant = named[checked_choice("sampling_strategy", name, named)]
-    return np.where(is_meant, counts.min(), counts), is_meant
+    is_resampled = masks_by_name[
+        checked_choice("sampling_strategy", name, masks_by_name)
+    ]
+    return np.where(is_resampled, counts.min(), counts), is_resampled
 
 
 def _by_ratio(ratio: Any, counts: Indices) -> tuple[Indices, Bits]:
-    """No class keeps more than the rarest's rows ÷ `ratio`."""
+    """Limit each class to the size of the rarest ÷ `ratio`."""
     name = "sampling_strategy, as rare rows ÷ common rows,"
     ratio = checked_number(name, ratio, low=LEAST_RATIO, high=1)
-    most_rows = int(counts.min() / ratio)
-    is_meant = np.arange(len(counts)) != counts.argmin()
-    return np.minimum(counts, most_rows), is_meant
+    max_rows = int(counts.min() / ratio)
+    is_resampled = np.arange(len(counts)) != counts.argmin()
+    return np.minimum(counts, max_rows), is_resampled

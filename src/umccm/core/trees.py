@@ -13,11 +13,13 @@ from umccm.core.estimators import WIDE_SEED_LIMIT, unchecked
 from umccm.core.graph import Tensor
 from umccm.core.parts import Part, require, require_array
 
-MAX_COLUMNS_PER_SPLIT = 48  # that an extra-tree tries, so that wide tables stay quick
-NO_CHILD = -1  # what `joined` takes as a leaf's children, as scikit-learn has it
+# An extra-tree tries at most this many columns at a split, so wide tables stay fast.
+MAX_COLUMNS_PER_SPLIT = 48
+# In `joined`'s input, as in scikit-learn, a leaf has this as its children.
+NO_CHILD = -1
 
-# From so many rows on, it is quicker to test every split on all of them at once, in
-# SIMD, than to follow each row's own path.
+# With at least this many rows, it is quicker to test every split on all of them at
+# once, in SIMD, than to follow each row's own path.
 MIN_SIMD_ROWS = 16
 
 Nodes = NDArray[np.uint32]  # unsigned, so that compiled indexing has no sign to check
@@ -29,13 +31,14 @@ class Trees(Part):
 
     A row goes to a node's second child if its feature is above the threshold. Children
     come after their parent, and a leaf is its own child. Tree t has the nodes from
-    `roots[t]` to the next root; its leaf's `values` start at class `outputs[t]`.
+    `roots[t]` to the next root; its leaves' `values` are added to the scores of
+    consecutive classes, of which the first is `outputs[t]`.
     """
 
     tag = "trees"
-    roots: Nodes
-    outputs: Nodes
-    features: Nodes
+    roots: Nodes  # each tree's first node
+    outputs: Nodes  # the first class that each tree scores
+    features: Nodes  # the column that each node tests
     thresholds: Points
     children: Nodes  # (nodes, 2)
     values: Points  # (nodes, 1), or (nodes, classes)
@@ -81,11 +84,15 @@ class Trees(Part):
             "target_weights": self.values[leaves, offsets],
         }
         lists = {name: array.tolist() for name, array in arrays.items()}
-        singles = X.astype(np.float32)
-        sums = singles.apply("TreeEnsembleRegressor", n_targets=n_classes, **lists)
+        X_float32 = X.astype(np.float32)
+        sums = X_float32.apply("TreeEnsembleRegressor", n_targets=n_classes, **lists)
         return sums.astype(float)
 
     def check(self, n_columns: int, n_classes: int) -> None:
+        """Validate arrays from a model file, which `_sum_leaves` indexes unchecked.
+
+        A damaged file could otherwise make it read out of bounds or loop for ever.
+        """
         n_trees = len(self.roots)
         n_nodes, n_values = self.values.shape
         require_array(self.roots, np.uint32, n_trees)
@@ -96,27 +103,29 @@ class Trees(Part):
         require_array(self.values, np.float32, n_nodes, n_values)
 
         # Every walk ends if each node is a leaf, or leads only to later nodes.
-        itself = np.arange(n_nodes)[:, None]
-        is_leaf = (self.children == itself).all(axis=1)
-        leads_on = (self.children > itself).all(axis=1)
-        require((is_leaf | leads_on).all(), "tree")
-        require((self.roots[1:] > self.roots[:-1]).all(), "roots")
-        require(max(self.roots.max(), self.children.max()) < n_nodes, "position")
-        require(self.features.max() < n_columns, "position")
-        require(int(self.outputs.max()) + n_values <= n_classes, "position")
+        node_numbers = np.arange(n_nodes)[:, None]
+        is_leaf = (self.children == node_numbers).all(axis=1)
+        has_later_children = (self.children > node_numbers).all(axis=1)
+        require((is_leaf | has_later_children).all(), "order of a tree's nodes")
+        require((self.roots[1:] > self.roots[:-1]).all(), "order of the trees' roots")
+        require(max(self.roots.max(), self.children.max()) < n_nodes, "node position")
+        require(self.features.max() < n_columns, "column position")
+        require(int(self.outputs.max()) + n_values <= n_classes, "class position")
 
-    def credit(self, X: Block, wanted: Floats) -> Floats:
-        """Return how far each column's splits move the rows' scores the right way.
+    def credit(self, X: Block, directions: Floats) -> Floats:
+        """Return each column's signed contribution to the rows' scores, (columns,).
 
-        `wanted` is (rows, classes): above zero where a score should rise, and below
-        where it should fall. Each step from a node to its child earns the change in the
-        values × that. On rows that extra-trees never saw, useless columns earn about
-        nothing, whereas their impurity importance is large.
+        `directions` is (rows, classes): positive where a score should rise, and
+        negative where it should fall. Each step from a node to its child adds the
+        change in `values` × `directions` to the column that the node tests. On held-out
+        rows a useless column gets about zero, whereas its impurity importance would be
+        large.
         """
         n_columns, n_rows = X.shape
         n_values = self.values.shape[1]
-        wanted = wanted[:, -n_values:]  # Of two classes, trees hold only the second.
-        credits = np.zeros(n_columns)
+        # Of two classes, trees hold only the second.
+        directions = directions[:, -n_values:]
+        contributions = np.zeros(n_columns)
         # Every row walks down every tree, all of them one level at a time.
         rows, nodes = np.broadcast_arrays(np.arange(n_rows)[:, None], self.roots)
         while (is_split := self.children[nodes, 0] != nodes).any():
@@ -126,10 +135,10 @@ class Trees(Part):
             is_above = X[features, rows] > self.thresholds[nodes]
             children = self.children[nodes, is_above.astype(int)]
             changes = self.values[children] - self.values[nodes]
-            gains = (changes * wanted[rows]).sum(axis=1)
-            credits += np.bincount(features, gains, minlength=n_columns)
+            gains = (changes * directions[rows]).sum(axis=1)
+            contributions += np.bincount(features, gains, minlength=n_columns)
             nodes = children
-        return credits
+        return contributions
 
 
 @kernel
@@ -190,9 +199,9 @@ def joined(
     tree's root, and are `NO_CHILD` at a leaf.
     """
     roots = np.cumsum(sizes) - sizes
-    itself = np.arange(len(children))[:, None]
+    node_numbers = np.arange(len(children))[:, None]
     root_of_node = roots.repeat(sizes)[:, None]
-    children = np.where(children == NO_CHILD, itself, children + root_of_node)
+    children = np.where(children == NO_CHILD, node_numbers, children + root_of_node)
     return Trees(
         roots=roots.astype(np.uint32),
         outputs=np.asarray(outputs, np.uint32),
@@ -205,7 +214,7 @@ def joined(
 
 
 def _rounded_down(thresholds: Floats) -> Points:
-    """Round down to float32: such a threshold parts float32 values just as before."""
+    """Round down to float32: such a threshold splits float32 values just as before."""
     nearest = thresholds.astype(np.float32)
     next_lower = np.nextafter(nearest, np.float32(-np.inf))
     return np.where(nearest > thresholds, next_lower, nearest)
@@ -222,37 +231,37 @@ def extra_trees(
 ) -> tuple[Trees, Floats]:
     """Fit extra-trees; return them and their columns' impurity importances.
 
-    A split tries the share `max_features` of the columns, and a leaf has `least_rows`
-    rows or more. The trees' sums are the class shares; with two classes, only the
-    second is filled.
+    A split tries the share `max_features` of the columns, and a leaf has at least
+    `least_rows` rows. The trees' sums are the class shares; with two classes,
+    only the second is filled.
     """
-    from sklearn.tree import ExtraTreeRegressor  # Predictions do without it.
+    from sklearn.tree import ExtraTreeRegressor  # Predicting never imports it.
 
     n_classes = labels.max() + 1
     first_output = 1 if n_classes == 2 else 0
     # On indicators, squared error is the Gini impurity, and costs less for each call.
     indicators = (labels[:, None] == np.arange(first_output, n_classes)).astype(float)
-    # Each fit draws on from this one state, so the same grower gives different trees.
+    # Each fit advances this shared state, so refitting gives a different tree.
     state = np.random.RandomState(np.random.PCG64(rng.integers(WIDE_SEED_LIMIT)))
     n_tried = int(np.clip(max_features * X.shape[1], 1, MAX_COLUMNS_PER_SPLIT))
-    grower = ExtraTreeRegressor(
+    estimator = ExtraTreeRegressor(
         max_features=n_tried, min_samples_leaf=least_rows, random_state=state
     )
     with unchecked():
-        grown = [
-            grower.fit(X, indicators, weights, check_input=False).tree_
+        fitted_trees = [
+            estimator.fit(X, indicators, weights, check_input=False).tree_
             for _ in range(n_trees)
         ]
 
-    children = [(tree.children_left, tree.children_right) for tree in grown]
+    children = [(tree.children_left, tree.children_right) for tree in fitted_trees]
     trees = joined(
-        sizes=np.array([tree.node_count for tree in grown]),
+        sizes=np.array([tree.node_count for tree in fitted_trees]),
         outputs=[first_output] * n_trees,
-        features=np.concatenate([tree.feature for tree in grown]),
-        thresholds=np.concatenate([tree.threshold for tree in grown]),
+        features=np.concatenate([tree.feature for tree in fitted_trees]),
+        thresholds=np.concatenate([tree.threshold for tree in fitted_trees]),
         children=np.hstack(children).T,
-        values=np.concatenate([tree.value[:, :, 0] for tree in grown]) / n_trees,
+        values=np.concatenate([tree.value[:, :, 0] for tree in fitted_trees]) / n_trees,
     )
-    importances = [tree.compute_feature_importances() for tree in grown]
+    importances = [tree.compute_feature_importances() for tree in fitted_trees]
     # Where splits gain nothing, rounding may leave an importance NaN or below zero.
     return trees, np.nan_to_num(importances).clip(0).mean(axis=0)
