@@ -26,7 +26,7 @@ def test_an_error_calls_a_row_by_the_number_given():
 @pytest.mark.parametrize("texts", [["01234", "99501"], ["250.1", "250.10"]])
 def test_a_files_digits_are_codes_only_under_a_name_that_says_so(texts):
     table = pa.table({"ZipCode": texts, "diag_1": texts, "x": texts})
-    parser = ValueParser(may_be_codes=names_a_code)
+    parser = ValueParser(may_be_ids=names_a_code)
     found = parser.read(table, [1, 2], dict.fromkeys(table.column_names))
     assert found["ZipCode"].distinct.to_pylist() == texts
     assert found["diag_1"].distinct.to_pylist() == texts

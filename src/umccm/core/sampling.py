@@ -41,9 +41,7 @@ def cross_fitting_folds(rows: Rows, n_folds: int, rng: Generator) -> Indices:
     """
     stratum_of_group = _rarest_class_ranks(rows)
     n_groups = len(stratum_of_group)
-    groups_by_class = [
-        rows.groups[indices] for indices in rows.by_class if len(indices)
-    ]
+    groups_by_class = [rows.groups[each] for each in rows.by_class if len(each)]
     fold_of_group = np.empty(n_groups, np.intp)
     for _ in range(N_DEALS):
         # Assign groups to folds round-robin, one shuffled class after another.
@@ -53,9 +51,7 @@ def cross_fitting_folds(rows: Rows, n_folds: int, rng: Generator) -> Indices:
 
         # Where groups mix classes, a class's groups may share one fold by bad luck.
         # Another shuffle can mend that, unless the class has just one group.
-        unsplit = [
-            indices for indices in groups_by_class if _all_equal(fold_of_group[indices])
-        ]
+        unsplit = [each for each in groups_by_class if _all_equal(fold_of_group[each])]
         if all(_all_equal(groups) for groups in unsplit):
             break
     for groups in unsplit:

@@ -108,9 +108,11 @@ class Trees(Part):
         has_later_children = (self.children > node_numbers).all(axis=1)
         require((is_leaf | has_later_children).all(), "order of a tree's nodes")
         require((self.roots[1:] > self.roots[:-1]).all(), "order of the trees' roots")
-        require(max(self.roots.max(), self.children.max()) < n_nodes, "node position")
-        require(self.features.max() < n_columns, "column position")
-        require(int(self.outputs.max()) + n_values <= n_classes, "class position")
+        require(
+            max(self.roots.max(), self.children.max()) < n_nodes, "position of a node"
+        )
+        require(self.features.max() < n_columns, "position of a column")
+        require(int(self.outputs.max()) + n_values <= n_classes, "position of a class")
 
     def credit(self, X: Block, directions: Floats) -> Floats:
         """Return each column's signed contribution to the rows' scores, (columns,).

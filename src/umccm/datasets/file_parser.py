@@ -29,5 +29,5 @@ def parser_for(
         chosen={
             name: way for name, way in patterns.items() if kinds.get(name) == "date"
         },
-        may_be_codes=names_a_code,
+        may_be_ids=names_a_code,
     )

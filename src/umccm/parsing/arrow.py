@@ -24,7 +24,7 @@ def is_arrow(X: Table) -> bool:
 
 
 def frame_of(X: Table) -> pd.DataFrame:
-    """Return an Arrow or Polars table as a pandas frame, with every digit of an id."""
+    """Return an Arrow or Polars table as a pandas frame, with integer IDs exact."""
     if is_polars(X):
         # Arrow has no type for Polars' longest integers.
         X = X.cast({n: str for n, t in X.schema.items() if str(t).endswith("Int128")})
@@ -45,17 +45,17 @@ def table_without_views(table: Any) -> Any:
 
 
 def frame_without_views(frame: pd.DataFrame) -> pd.DataFrame:
-    """The same for a pandas frame."""
-    viewed = [j for j, dtype in enumerate(frame.dtypes) if _has_view(dtype)]
-    if viewed:
+    """Return a pandas frame with no Arrow view type in any column."""
+    view_columns = [j for j, dtype in enumerate(frame.dtypes) if _has_view(dtype)]
+    if view_columns:
         frame = frame.copy(deep=False)
-    for j in viewed:
+    for j in view_columns:
         frame.isetitem(j, column_without_views(frame.iloc[:, j]).array)
     return frame
 
 
 def column_without_views(column: pd.Series) -> pd.Series:
-    """The same for one column of a pandas frame."""
+    """Return a pandas column with any Arrow view type replaced."""
     if not _has_view(column.dtype):
         return column
     plain = _cast(column, _plain_type(column.dtype.pyarrow_dtype))
@@ -85,15 +85,15 @@ def _plain_field(field: pa.Field) -> pa.Field:
     return field.with_type(_plain_type(field.type))
 
 
-def _plain_type(stored: pa.DataType) -> pa.DataType:
+def _plain_type(arrow_type: pa.DataType) -> pa.DataType:
     """Return a type with each view in it replaced, however deep it lies."""
-    if pa.types.is_dictionary(stored):
-        values = _plain_type(stored.value_type)
-        return pa.dictionary(stored.index_type, values, stored.ordered)
-    if pa.types.is_struct(stored):
-        return pa.struct(map(_plain_field, stored))
-    if pa.types.is_list(stored):
-        return pa.list_(_plain_field(stored.value_field))
-    if pa.types.is_large_list(stored):
-        return pa.large_list(_plain_field(stored.value_field))
-    return _WITHOUT_VIEW.get(str(stored), stored)
+    if pa.types.is_dictionary(arrow_type):
+        values = _plain_type(arrow_type.value_type)
+        return pa.dictionary(arrow_type.index_type, values, arrow_type.ordered)
+    if pa.types.is_struct(arrow_type):
+        return pa.struct(map(_plain_field, arrow_type))
+    if pa.types.is_list(arrow_type):
+        return pa.list_(_plain_field(arrow_type.value_field))
+    if pa.types.is_large_list(arrow_type):
+        return pa.large_list(_plain_field(arrow_type.value_field))
+    return _WITHOUT_VIEW.get(str(arrow_type), arrow_type)

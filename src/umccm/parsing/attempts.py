@@ -1,6 +1,6 @@
-"""One attempt to read a column of text as numbers or as dates, and how well it went.
+"""One attempt to parse a column of text as numbers or as dates, and its result.
 
-Nothing here remembers anything, or decides what to do about a doubt.
+Nothing here keeps state or resolves an ambiguity. `parser` and `single_values` do.
 """
 
 from collections.abc import Collection
@@ -15,14 +15,14 @@ from umccm.core.arrays import Bits, Floats
 from umccm.parsing import dates
 from umccm.parsing.cells import Texts, texts_and_numbers
 from umccm.parsing.names import shown
-from umccm.parsing.spellings import Readings
+from umccm.parsing.spellings import ByConvention
 from umccm.parsing.spellings.clocks import TIME_OF_DAY
 from umccm.parsing.spellings.dates import DatesRead
 from umccm.parsing.spellings.missing import MAYBE_MISSING, MISSING
 from umccm.parsing.spellings.numbers import read_durations, read_numbers
 
 ValueKind = Literal["number", "date"]
-# The way out of a doubt about a frame's text.
+# The advice in an error about a frame's text that is unparsable or ambiguous.
 CONVERT = {
     "number": "convert the column with pandas.to_numeric",
     "date": "convert the column with pandas.to_datetime",
@@ -36,28 +36,29 @@ class TextColumn:
     name: str
     row_names: Any  # What an error calls each row.
     texts: Texts
-    filled: pa.Array  # The texts, with nulls for the marks of a missing value.
+    non_missing: pa.Array  # The distinct texts, with nulls for missing-value markers.
     stored: Floats  # The number that a workbook or a frame holds in its place, or NaN.
 
     @classmethod
     def of(
         cls, name: str, cells: pa.ChunkedArray, row_names: Any, missing: Collection[str]
     ) -> "TextColumn":
-        """Find a column's distinct texts. `missing` has the user's own marks."""
+        """Find a column's distinct texts. `missing` has the user's own markers."""
         texts, stored = texts_and_numbers(cells)
-        filled = texts.without({*MISSING, *MAYBE_MISSING, *missing}).distinct
+        non_missing = texts.without({*MISSING, *MAYBE_MISSING, *missing}).distinct
         if stored is None:
-            stored = np.full(len(filled), np.nan)
-        return cls(name, row_names, texts, filled, stored)
+            stored = np.full(len(non_missing), np.nan)
+        return cls(name, row_names, texts, non_missing, stored)
 
     @property
     def unstored(self) -> pa.Array:
-        """The texts to read as numbers: what is stored as one is never parsed again."""
-        return pc.if_else(np.isnan(self.stored), self.filled, None)
+        """The texts to parse as numbers; null where the cell already holds a number."""
+        return pc.if_else(np.isnan(self.stored), self.non_missing, None)
 
-    def as_numbers(self, readings: Readings, unit: str = "") -> "Attempt":
-        """Judge some readings of `unstored`."""
-        return self._attempt("number", _filled_in(readings, self.stored), unit=unit)
+    def as_numbers(self, by_convention: ByConvention, unit: str = "") -> "Attempt":
+        """Make an attempt from the numbers that were parsed from `unstored`."""
+        numbers = _filled_in(by_convention, self.stored)
+        return self._attempt("number", numbers, unit=unit)
 
     def as_durations(self) -> "Attempt | None":
         """Read it as seconds, if it has texts such as 0 days 00:05:28."""
@@ -66,46 +67,53 @@ class TextColumn:
             return None
         return self.as_numbers({"point": seconds, "comma": seconds})
 
-    def as_dates(self, read: DatesRead) -> "Attempt":
-        """Judge some readings of `filled`."""
-        return self._attempt("date", read.readings, offsets=read.offsets)
+    def as_dates(self, parsed: DatesRead) -> "Attempt":
+        """Make an attempt from the dates that were parsed from `non_missing`."""
+        return self._attempt("date", parsed.by_convention, offsets=parsed.offsets)
 
-    def with_number_dates(self, read: DatesRead, trained: str | None) -> DatesRead:
+    def with_number_dates(
+        self, parsed: DatesRead, training_format: str | None
+    ) -> DatesRead:
         """Add the dates that are written as numbers, such as 45322 or 20240131.
 
-        `trained` is the column's entry in a fitted model's `ReadSettings.spellings`.
+        `training_format` is the column's entry in a fitted model's
+        `ReadSettings.spellings`.
         """
-        if any(not np.isnat(moments).any() for moments in read.readings.values()):
-            return read
-        with_point = read_numbers(self.filled, only="point")["point"]
-        with_comma = read_numbers(self.filled, only="comma")["comma"]
+        if any(not np.isnat(each).any() for each in parsed.by_convention.values()):
+            return parsed
+        with_point = read_numbers(self.non_missing, only="point")["point"]
+        with_comma = read_numbers(self.non_missing, only="comma")["comma"]
         numbers = np.where(np.isnan(with_point), with_comma, with_point)
-        moments, offsets = dates.from_numbers(numbers, dates.number_spelling(trained))
-        offsets = np.where(np.isnat(moments), read.offsets, offsets)
-        return DatesRead(_filled_in(read.readings, moments), offsets)
+        date_format = dates.numeric_format(training_format)
+        moments, offsets = dates.from_numbers(numbers, date_format)
+        offsets = np.where(np.isnat(moments), parsed.offsets, offsets)
+        return DatesRead(_filled_in(parsed.by_convention, moments), offsets)
 
     def _attempt(
         self,
         kind: ValueKind,
-        readings: Readings,
+        by_convention: ByConvention,
         unit: str = "",
         offsets: Floats | None = None,
     ) -> "Attempt":
-        """Keep the conventions under which the fewest texts are left unread."""
-        is_filled = np.asarray(self.filled.is_valid())
-        unread = {way: np.isnan(values) & is_filled for way, values in readings.items()}
-        fewest = min(unread.values(), key=np.sum)
-        best = {
-            way: values
-            for way, values in readings.items()
-            if unread[way].sum() == fewest.sum()
+        """Keep the conventions under which the fewest texts fail to parse."""
+        is_present = np.asarray(self.non_missing.is_valid())
+        unparsed = {
+            convention: np.isnan(values) & is_present
+            for convention, values in by_convention.items()
         }
-        return Attempt(self, kind, best, fewest, unit, offsets)
+        fewest_unparsed = min(unparsed.values(), key=np.sum)
+        best_values = {
+            convention: values
+            for convention, values in by_convention.items()
+            if unparsed[convention].sum() == fewest_unparsed.sum()
+        }
+        return Attempt(self, kind, best_values, fewest_unparsed, unit, offsets)
 
-    def point_at(self, is_meant: Bits) -> str:
-        """Name the first row that has one of some distinct texts, and that text."""
-        row = is_meant[self.texts.codes].argmax()
-        text = self.filled[self.texts.codes[row]].as_py()
+    def point_at(self, is_selected: Bits) -> str:
+        """Describe, for a message, the first row that has one of the selected texts."""
+        row = is_selected[self.texts.codes].argmax()
+        text = self.non_missing[self.texts.codes[row]].as_py()
         return f"row {self.row_names[row]}, column {shown(self.name)}: {shown(text)}"
 
 
@@ -115,39 +123,39 @@ class Attempt:
 
     column: TextColumn
     kind: ValueKind
-    readings: Readings  # One, or two that fit equally well.
-    is_unread: Bits  # Neither missing nor a value.
-    unit: str  # Of numbers.
+    by_convention: ByConvention  # One convention, or two that fit equally well.
+    is_unparsed: Bits  # The texts that are not missing, and failed to parse.
+    unit: str  # The numbers' unit of measurement, such as "kg"; or empty.
     offsets: Floats | None  # Of dates: the seconds by which each is ahead of UTC.
 
     @property
     def first_convention(self) -> str:
         """The convention to go by, if no text is ambiguous."""
-        return next(iter(self.readings))
+        return next(iter(self.by_convention))
 
     @property
     def is_ambiguous(self) -> Bits:
-        """Mark the texts that have two values, as 1.234 and 01/02/2024 may."""
-        if len(self.readings) == 1:
-            return np.zeros(len(self.is_unread), bool)
-        one, other = self.readings.values()
+        """A mask of the texts with two possible values, such as 1.234 or 01/02/2024."""
+        if len(self.by_convention) == 1:
+            return np.zeros(len(self.is_unparsed), bool)
+        one, other = self.by_convention.values()
         return np.asarray((one != other) & ~np.isnan(one) & ~np.isnan(other))
 
     def what_is_ambiguous(self) -> str:
         """Say which text has two values, for a message."""
         return f"{self.column.point_at(self.is_ambiguous)} can be read in two ways"
 
-    def what_is_unread(self) -> str:
-        """Say which text is no value, for a message."""
-        wanted = "finite number" if self.kind == "number" else "date"
+    def what_is_unparsed(self) -> str:
+        """Say which text failed to parse, for a message."""
+        expected = "finite number" if self.kind == "number" else "date"
         if self.unit == TIME_OF_DAY:
-            wanted = TIME_OF_DAY
-        return f"{self.column.point_at(self.is_unread)} is not a {wanted}"
+            expected = TIME_OF_DAY
+        return f"{self.column.point_at(self.is_unparsed)} is not a {expected}"
 
 
-def _filled_in(readings: Readings, others: Any) -> Readings:
-    """Put other values where the readings have none."""
+def _filled_in(by_convention: ByConvention, fallback: Any) -> ByConvention:
+    """Replace NaN and NaT by `fallback`, under each convention."""
     return {
-        way: np.where(np.isnan(values), others, values)
-        for way, values in readings.items()
+        convention: np.where(np.isnan(values), fallback, values)
+        for convention, values in by_convention.items()
     }

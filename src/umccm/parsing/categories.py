@@ -1,4 +1,4 @@
-"""The categories that a model knows of one column, and how a text is found there."""
+"""The categories that a model knows for one column, and the lookup of their codes."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -21,17 +21,19 @@ from umccm.parsing.names import shown
 from umccm.parsing.spellings.missing import MAYBE_MISSING, MISSING
 
 UNKNOWN = -1  # The code of a value that training saw once, or never.
-_MOST_IN_DICT = 20_000  # More categories are only ever looked up in arrays.
-_MOST_SHOWN = 3  # Categories in a message.
+# With more categories than this, `code_by_value` is left empty, to save time and
+# memory.
+_MOST_IN_DICT = 20_000
+_MOST_SHOWN = 3  # A message lists at most this many categories.
 _WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,14}")  # Short enough for a float to hold.
-# A number with a plus, leading zeros or trailing ones, which its value does not keep.
+# A number with a plus sign, or leading or trailing zeros, all of which a float loses.
 _PADDED_NUMBER = r"^(\+|-?0\d)[\d.]*$|^-?\d+\.(\d*0)?$"
 _NUMBER = re.compile(r"[-+]?\d{1,30}(\.\d*)?")
 _BOOLEAN_TWINS = {"true": "1", "false": "0", "1": "true", "0": "false"}
 _FRACTION = r"^-?\d+(\.\d+|(\.\d+)?e-\d+)$"
 _DURATION = r"^-?\d+ days \+?\d\d:\d\d:\d\d(\.\d+)?$"  # As `name_of` writes one.
-# In a column from `Categories.as_resolved`: the name of its index of categories, and
-# the category of all unknown values, which Unicode keeps out of real text.
+# `Categories.as_resolved` names its index of categories `_RESOLVED`, to recognise it
+# later. All unknown values become `_UNKNOWN_TEXT`, a Unicode noncharacter.
 _RESOLVED, _UNKNOWN_TEXT = "the model's categories", "\uffff"
 
 Hashes = NDArray[np.int64]
@@ -48,8 +50,10 @@ class Categories(Part, Sequence[str]):
     tag = "categories"
     text: NDArray[np.uint8]  # all of them, end to end, in UTF-8
     bounds: NDArray[np.int64]  # where each starts, and where the last ends
-    lone: Hashes  # of the values seen just once, rising: unknown, but not new
-    missing_share: float = 0.0  # of training's rows
+    # The sorted hashes of the values that training saw just once. Such a value has no
+    # code, but is not reported as new.
+    lone: Hashes
+    missing_share: float = 0.0  # the share of training rows with a missing value
 
     @classmethod
     def of(cls, names: Any, seen_once: Any = ()) -> "Categories":
@@ -63,7 +67,7 @@ class Categories(Part, Sequence[str]):
 
     @property
     def names(self) -> pa.Array:
-        """All of them, without a copy."""
+        """The categories as an Arrow array, without a copy."""
         no_nulls = None
         buffers = [no_nulls, pa.py_buffer(self.bounds), pa.py_buffer(self.text)]
         return pa.Array.from_buffers(pa.large_string(), len(self), buffers)
@@ -86,21 +90,25 @@ class Categories(Part, Sequence[str]):
 
     @cached_property
     def code_by_value(self) -> dict[Any, int]:
-        """Codes by text and by whole number, for a few rows; `find` knows more."""
+        """A cache for the fast path: codes by exact text, and by whole number.
+
+        It is incomplete, and empty above `_MOST_IN_DICT` categories. So a miss proves
+        nothing: fall back on `find`, which also matches other spellings.
+        """
         if len(self) > _MOST_IN_DICT:
             return {}
         codes: dict[Any, int] = {}
         for code, name in enumerate(self):
             codes[name] = code
-            # Beside the category 007, the number 7 is in doubt: see `of_numbers`.
-            if _WHOLE_NUMBER.fullmatch(name) and name not in self._padded:
+            # Beside the category 007, the number 7 is ambiguous: see `of_numbers`.
+            if _WHOLE_NUMBER.fullmatch(name) and name not in self._padded_codes:
                 codes[int(name)] = code
         return codes
 
     def find(self, texts: pa.Array, missing: Collection[str]) -> tuple[Indices, Bits]:
         """Return each text's code, and whether it is a value that training never saw.
 
-        `missing` has the user's own marks for a missing value.
+        `missing` has the user's own missing-value markers.
         """
         codes = self._by_name.find(texts)
         is_new = codes == UNKNOWN
@@ -108,21 +116,21 @@ class Categories(Part, Sequence[str]):
             is_new &= ~self.were_seen_once(texts)
         if not is_new.any():
             return codes, is_new
-        others = np.flatnonzero(is_new)
-        respelt = Texts(texts.take(others), others).trimmed()
-        found = self._find_respelt(respelt.distinct)
-        unmarked = respelt.without({*MISSING, *MAYBE_MISSING, *missing}).distinct
-        is_missing = (found == UNKNOWN) & np.asarray(unmarked.is_null())
-        codes[others] = np.where(is_missing, self.missing_code, found)
-        is_new[others] = (found == UNKNOWN) & ~is_missing
+        unmatched = np.flatnonzero(is_new)
+        trimmed = Texts(texts.take(unmatched), unmatched).trimmed()
+        respelt_codes = self._find_respelt(trimmed.distinct)
+        non_missing = trimmed.without({*MISSING, *MAYBE_MISSING, *missing}).distinct
+        is_missing = (respelt_codes == UNKNOWN) & np.asarray(non_missing.is_null())
+        codes[unmatched] = np.where(is_missing, self.missing_code, respelt_codes)
+        is_new[unmatched] = (respelt_codes == UNKNOWN) & ~is_missing
         return codes, is_new
 
     def were_seen_once(self, texts: pa.Array) -> Bits:
-        """Mark the texts that training had in a single row."""
+        """Return a mask of the texts that training had in a single row."""
         return _positions_in(self.lone, _hashes(texts)) >= 0
 
     def _find_respelt(self, trimmed: pa.Array) -> Indices:
-        """Find texts that are spelt otherwise than in training, where it is certain."""
+        """Match texts despite differences of case, spacing or type, if unambiguous."""
         # First by name, as "a " is "a" even if training had "a" and "A".
         codes = self._by_name.find(trimmed)
         keys = keys_of(trimmed)
@@ -140,7 +148,7 @@ class Categories(Part, Sequence[str]):
 
     @cached_property
     def _by_alias(self) -> "_Index":
-        """Finds a category by the name that its value has under another type."""
+        """The index of names that values get under another dtype, as 1 for True."""
         pattern = f"(?i)^({'|'.join(_BOOLEAN_TWINS)})$|{_FRACTION}|{_DURATION}"
         aliases, codes = [], []
         for code, name in self._matching(pattern):
@@ -163,18 +171,18 @@ class Categories(Part, Sequence[str]):
         return {text: code for text, code in pairs if code != UNKNOWN}
 
     def of_numbers(self, column: str, texts: pa.Array, codes: Indices) -> Indices:
-        """Mend the codes from `find` for values that came as numbers.
+        """Correct the codes from `find` for values that came as numbers.
 
-        The number 1234 may be what a reader made of 01234, so it is that category. If
-        training had both 01234 and 1234, it is an error.
+        A CSV reader may have turned 01234 into the number 1234, which is therefore
+        given that category. If training had both 01234 and 1234, it is an error.
         """
-        if not self._padded:
+        if not self._padded_codes:
             return codes
         by_name = self._by_name.find(texts).tolist()
         for i, text in enumerate(texts.to_pylist()):
-            if text not in self._padded:
+            if text not in self._padded_codes:
                 continue
-            candidates = sorted({*self._padded[text], by_name[i]} - {UNKNOWN})
+            candidates = sorted({*self._padded_codes[text], by_name[i]} - {UNKNOWN})
             if len(candidates) > 1:
                 either = " or ".join(shown(self[k]) for k in candidates[:_MOST_SHOWN])
                 raise ValueError(
@@ -185,8 +193,11 @@ class Categories(Part, Sequence[str]):
         return codes
 
     @cached_property
-    def _padded(self) -> dict[str, list[int]]:
-        """The codes of texts such as 01234 and 250.10, by the name of their number."""
+    def _padded_codes(self) -> dict[str, list[int]]:
+        """The codes of zero-padded categories, by their unpadded text.
+
+        With the category "01234", `_padded_codes["1234"]` holds its code.
+        """
         codes: dict[str, list[int]] = {}
         for code, name in self._matching(_PADDED_NUMBER):
             if _NUMBER.fullmatch(name):
@@ -195,7 +206,7 @@ class Categories(Part, Sequence[str]):
         return codes
 
     def as_resolved(self, codes: Indices) -> pd.Categorical:
-        """Return codes from `find` as a column in which they need no finding again."""
+        """Wrap codes from `find` in a categorical that needs no second lookup."""
         shifted = codes - UNKNOWN  # pandas takes a negative code for a missing value.
         return pd.Categorical.from_codes(shifted, dtype=self._resolved_type)
 
@@ -251,15 +262,15 @@ def _aliases_of(name: str) -> set[str]:
         if "days" in name.lower():  # A file has a duration as its seconds.
             return {name_of(pd.Timedelta(name).total_seconds())}
         # The float32 that prints as 0.1 is 0.10000000149011612 as a float64.
-        single = np.float32(name)
-        both = {name_of(single), name_of(float(single))}
-        if name in both:
-            return both - {name}
+        as_float32 = np.float32(name)
+        float_names = {name_of(as_float32), name_of(float(as_float32))}
+        if name in float_names:
+            return float_names - {name}
     return set()
 
 
 class _Index:
-    """Finds the codes of texts, by their hashes. One that is there twice has none."""
+    """A lookup from texts to codes, by hash. A duplicated text gives `UNKNOWN`."""
 
     def __init__(self, texts: pa.Array, codes: Indices) -> None:
         self._hashes, first, counts = np.unique(
@@ -271,8 +282,8 @@ class _Index:
         codes = np.full(len(texts), UNKNOWN, np.intp)
         if len(self._hashes):
             positions = _positions_in(self._hashes, _hashes(texts))
-            is_there = positions >= 0
-            codes[is_there] = self._codes[positions[is_there]]
+            is_found = positions >= 0
+            codes[is_found] = self._codes[positions[is_found]]
         return codes
 
 
@@ -283,9 +294,9 @@ def _hashes(texts: pa.Array) -> Hashes:
     return np.asarray(pd.util.hash_array(objects, categorize=False)).view(np.int64)
 
 
-def _positions_in(rising: Hashes, wanted: Hashes) -> Indices:
-    """Return where each wanted hash is among sorted ones, or -1."""
-    if not len(rising):
-        return np.full(len(wanted), -1, np.intp)
-    positions = rising.searchsorted(wanted).clip(max=len(rising) - 1)
-    return np.where(rising[positions] == wanted, positions, -1)
+def _positions_in(sorted_hashes: Hashes, queries: Hashes) -> Indices:
+    """Return the position of each query among the sorted hashes, or -1."""
+    if not len(sorted_hashes):
+        return np.full(len(queries), -1, np.intp)
+    positions = sorted_hashes.searchsorted(queries).clip(max=len(sorted_hashes) - 1)
+    return np.where(sorted_hashes[positions] == queries, positions, -1)

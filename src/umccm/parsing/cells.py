@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from umccm.core.arrays import Floats
 from umccm.parsing.spellings import BLANKS
 
-EXACT_BELOW = 2**53  # From here on, a float cannot hold every whole number.
+EXACT_BELOW = 2**53  # A float64 holds every whole number below this exactly.
 _DATES_OR_DURATIONS = "Mm"  # NumPy's kinds of type
 # What `pandas.api.types.infer_dtype` calls a column of numbers.
 _NUMBERS = {"boolean", "decimal", "floating", "integer", "mixed-integer-float"}
@@ -43,7 +43,7 @@ class Texts(NamedTuple):
 
     @classmethod
     def of_series(cls, column: pd.Series, name: str | None = None) -> "Texts":
-        """Find those of a frame's column, untrimmed: each value has its `name_of`.
+        """Find the distinct texts of a frame's column, untrimmed, by `name_of`.
 
         A missing value is "". `name` is for an error, if the column has none.
         """
@@ -70,20 +70,20 @@ class Texts(NamedTuple):
             distinct = pc.replace_substring_regex(distinct, '^ "(.*)"$', r"\1")
         return Texts(pc.utf8_trim(distinct, BLANKS), self.codes)
 
-    def without(self, marks: Collection[str]) -> "Texts":
-        """Turn the texts that are among `marks`, in any letter case, into nulls."""
-        lower = pa.array([mark.strip().lower() for mark in marks], pa.string())
-        marked = pc.is_in(pc.utf8_lower(self.distinct), lower)
-        return Texts(pc.if_else(marked, None, self.distinct), self.codes)
+    def without(self, markers: Collection[str]) -> "Texts":
+        """Turn the texts that are among `markers`, in any letter case, into nulls."""
+        lower = pa.array([marker.strip().lower() for marker in markers], pa.string())
+        is_marker = pc.is_in(pc.utf8_lower(self.distinct), lower)
+        return Texts(pc.if_else(is_marker, None, self.distinct), self.codes)
 
     def joined(self) -> "Texts":
-        """Give equal texts one code, and call a null ""."""
+        """Merge duplicate texts into one code, and replace null by ""."""
         coded = pc.fill_null(self.distinct, "").dictionary_encode()
         return Texts(coded.dictionary, coded.indices.to_numpy()[self.codes])
 
 
 def name_of(value: Any) -> str:
-    """Name a category, so that 7, 7.0 and "7" are one."""
+    """Return a value's text as a category, which is the same for 7, 7.0 and "7"."""
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
     if isinstance(value, timedelta | np.timedelta64):  # Each prints in its own way.
@@ -92,7 +92,7 @@ def name_of(value: Any) -> str:
 
 
 def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Spell out a column of any type, with an empty text for a missing value."""
+    """Convert a column of any type to text; a missing value becomes ""."""
     if pa.types.is_timestamp(column.type):
         # Arrow would write six or nine zeros after whole seconds.
         in_seconds = column.cast(pa.timestamp("s", column.type.tz), safe=False)
@@ -104,19 +104,21 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     try:
         text = column.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # Mixed, nested or binary.
-        text = pa.chunked_array([list(map(_spelt, column.to_pylist()))], pa.string())
+        text = pa.chunked_array(
+            [list(map(_cell_as_text, column.to_pylist()))], pa.string()
+        )
     return pc.fill_null(text, "")
 
 
-def _spelt(cell: Any) -> str:
-    """Spell out one cell, as `as_text` does a column."""
+def _cell_as_text(cell: Any) -> str:
+    """Convert one cell to text, as `as_text` does a column."""
     if isinstance(cell, timedelta):
         return name_of(cell.total_seconds())
     return "" if cell is None else str(cell)
 
 
 def stored_numbers(cells: pa.ChunkedArray) -> Floats | None:
-    """Return the numbers of a column that stores such; durations are in seconds."""
+    """Return a numeric or duration column as floats (seconds); otherwise None."""
     stored, types = cells.type, pa.types
     if types.is_duration(stored):
         return np.asarray(np.asarray(cells) / np.timedelta64(1, "s"), float)
@@ -139,7 +141,7 @@ def texts_and_numbers(cells: pa.ChunkedArray) -> tuple[Texts, Floats | None]:
     for cell in cells.to_pylist():
         codes.append(code_of.setdefault((type(cell), cell), len(code_of)))
     distinct = [cell for _, cell in code_of]
-    texts = Texts(pa.array([_spelt(cell) for cell in distinct]), np.array(codes))
+    texts = Texts(pa.array([_cell_as_text(cell) for cell in distinct]), np.array(codes))
     return texts.trimmed(), np.array([_number_in(cell) for cell in distinct], float)
 
 
@@ -151,13 +153,13 @@ def _number_in(cell: Any) -> float:
 
 def holds_durations(cells: pa.ChunkedArray) -> bool:
     """Tell whether any cell stores a duration."""
-    mixed = pa.types.is_union(cells.type)
-    types = [field.type for field in cells.type] if mixed else [cells.type]
+    is_mixed = pa.types.is_union(cells.type)
+    types = [field.type for field in cells.type] if is_mixed else [cells.type]
     return any(map(pa.types.is_duration, types))
 
 
 def from_values(values: Sequence[Any]) -> pa.Array:
-    """Give plain values their type, or a union of types, so that none is changed."""
+    """Make an Arrow array of Python values; a union if their types are mixed."""
     types = set(map(type, values)) - {type(None)}
     if types == {date, datetime}:  # A day alone is its midnight.
         values = [datetime.combine(v, time()) if type(v) is date else v for v in values]
@@ -165,33 +167,33 @@ def from_values(values: Sequence[Any]) -> pa.Array:
     if len(types) < 2 or types == {int, float}:
         return pa.array(values)
     # A sparse union has a full column for each type, and says which one each row uses.
-    members = list(dict.fromkeys(map(type, values)))
-    used = pa.array([members.index(type(value)) for value in values], pa.int8())
+    value_types = list(dict.fromkeys(map(type, values)))
+    type_ids = pa.array([value_types.index(type(value)) for value in values], pa.int8())
     columns = [
-        pa.array([value if type(value) is member else None for value in values])
-        for member in members
+        pa.array([value if type(value) is value_type else None for value in values])
+        for value_type in value_types
     ]
-    return pa.UnionArray.from_sparse(used, columns)
+    return pa.UnionArray.from_sparse(type_ids, columns)
 
 
 def cells_of(column: pd.Series) -> pa.ChunkedArray:
     """Return a frame's column as Arrow cells, such as a file's reader gives."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(object)
-    found = pd.api.types.infer_dtype(column, skipna=True)
-    if found == "complex":
+    inferred_type = pd.api.types.infer_dtype(column, skipna=True)
+    if inferred_type == "complex":
         raise ValueError(
             f"Complex data not supported: split column {column.name!r} into two"
         )
-    if found in _NUMBERS:
+    if inferred_type in _NUMBERS:
         cells = pa.array(floats_of(column), from_pandas=True)
     elif isinstance(column.dtype, pd.PeriodDtype):
         cells = pa.array(column.dt.to_timestamp())
-    elif found == "string" or column.dtype.kind in _DATES_OR_DURATIONS:
+    elif inferred_type == "string" or column.dtype.kind in _DATES_OR_DURATIONS:
         cells = pa.array(column, from_pandas=True)
     else:
-        filled = column.astype(object).where(column.notna(), None)
-        cells = from_values([_plain(cell) for cell in filled])
+        objects = column.astype(object).where(column.notna(), None)
+        cells = from_values([_plain(cell) for cell in objects])
     return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
 
 
@@ -207,7 +209,7 @@ def has_number_type(values: Any) -> bool:
 
 
 def may_have_lost_digits(numbers: Floats) -> bool:
-    """Tell whether any is so large that two whole numbers could have become one."""
+    """Whether any is so large that distinct integers could round to one float."""
     return bool(np.fmax.reduce(abs(numbers), axis=None) >= EXACT_BELOW)
 
 

@@ -20,7 +20,7 @@ DeclaredKind = Kind | Literal["returning"]  # a category whose values will come 
 DECLARED_KINDS = (*get_args(Kind), "returning")
 MEASURED = ("number", "date", "time")  # The kinds whose values are numbers.
 UNUSED = ("group", "ignored")  # The kinds that are not learnt from.
-# The first rows mostly settle a question about a column, and spare a pass over all.
+# Checks try this many rows first, which usually saves a pass over the whole column.
 FIRST_ROWS = 64
 
 
@@ -31,15 +31,16 @@ class ParsedColumn:
     name: str
     source: pd.Series  # As it was given.
     declared: Kind | None = None  # The kind that the user gave it.
-    # It is declared a category by its type alone, which may only be there to save room.
+    # It is declared a category only by its pandas dtype, which may just be there to
+    # save memory.
     is_only_categorical: bool = False
     is_kept: bool = False  # The user wants it as a feature, whatever it looks like.
     is_returning: bool = False  # The user says that its categories will come back.
-    has_heading: bool = True  # Or else a file's reader made its name up.
+    has_heading: bool = True  # False if the file's reader generated its name.
     numbers: Floats | None = None  # Dates are in seconds since 1970.
     is_date: bool = False
-    date_spelling: str | None = None  # Of dates that came as numbers: "yyyymmdd", say.
-    written: Texts | None = None  # If it came as text, and is no categorical.
+    date_format: str | None = None  # For dates that came as numbers; see `as_dates`.
+    written: Texts | None = None  # Its raw texts, unless it is numeric or categorical.
     file_cells: pa.ChunkedArray | None = None  # If it comes straight from a file.
 
     @cached_property
@@ -51,17 +52,17 @@ class ParsedColumn:
 
     @property
     def merged_spellings(self) -> Merged:
-        """Those that gave way to another in `texts`."""
+        """For each spelling that `texts` has replaced, its replacement."""
         return {} if self.written is None else self._merged[1]
 
     @cached_property
     def _merged(self) -> tuple[Texts, Merged]:
-        """This waits until it is needed: for free text it would be slow, and idle."""
+        """Merge spelling variants lazily: for free text it is slow, and not needed."""
         assert self.written is not None
-        # Among codes of digits, 007 is not 7.
+        # In a column of numeric IDs, 007 and 7 are different values.
         is_digits = pc.match_substring_regex(self.written.distinct, r"^[\d.]*$")
-        are_codes = self.declared != "group" and pc.all(is_digits).as_py()
-        return as_categories(self.written, missing=(), exact=are_codes)
+        are_ids = self.declared != "group" and pc.all(is_digits).as_py()
+        return as_categories(self.written, missing=(), exact=are_ids)
 
     @cached_property
     def codes(self) -> Indices:
@@ -83,15 +84,15 @@ class ParsedColumn:
 
     @property
     def settings(self) -> ReadSettings:
-        """What later rows need to know, if its dates came as numbers."""
-        if self.date_spelling is None:
+        """The settings for reading new rows, if its dates came as numbers."""
+        if self.date_format is None:
             return ReadSettings()
         # A count since 1970 is in UTC, whereas 20240131 is a day of the local calendar.
-        zones = {} if self.date_spelling == "yyyymmdd" else {self.name: "UTC"}
-        return ReadSettings(spellings={self.name: self.date_spelling}, zones=zones)
+        zones = {} if self.date_format == "yyyymmdd" else {self.name: "UTC"}
+        return ReadSettings(spellings={self.name: self.date_format}, zones=zones)
 
     def variants(self) -> list[str]:
-        """Return the texts that were written otherwise than their category is."""
+        """Return the raw texts that differ from their category's spelling."""
         if self.file_cells is not None:
             written = Texts.as_written(self.file_cells)
         elif self.written is not None:
@@ -100,25 +101,27 @@ class ParsedColumn:
             return []
         return variants_of(written, self.texts.distinct)
 
-    def as_dates(self, spelling: str | None) -> Self:
+    def as_dates(self, date_format: str | None) -> Self:
         """Return the column with numbers such as 1706659200 or 20240131 as dates.
 
-        Without a `spelling`, each number's size says how it stands for a date.
+        `date_format` is "yyyymmdd", or a unit of Unix time: "seconds", "milliseconds",
+        "microseconds" or "nanoseconds". With None, each number's magnitude decides.
         """
         assert self.numbers is not None
-        moments, _ = dates.from_numbers(self.numbers, spelling)
+        moments, _ = dates.from_numbers(self.numbers, date_format)
         seconds = dates.seconds_of(moments)
-        unread = self.numbers[np.isnan(seconds) & ~np.isnan(self.numbers)]
-        if len(unread):
+        invalid = self.numbers[np.isnan(seconds) & ~np.isnan(self.numbers)]
+        # Only a declared date can fail, as a guessed format fits every number.
+        if len(invalid):
             raise ValueError(
-                f"column {self.name!r} is a date in column_kinds, but {unread[0]:g} is "
-                "not one; convert the column with pandas.to_datetime"
+                f"column {self.name!r} is a date in column_kinds, but {invalid[0]:g} "
+                "is not one; convert the column with pandas.to_datetime"
             )
-        return replace(self, numbers=seconds, is_date=True, date_spelling=spelling)
+        return replace(self, numbers=seconds, is_date=True, date_format=date_format)
 
 
 def is_whole(numbers: Floats) -> bool:
-    """Whether all the numbers that are there are whole and finite."""
+    """Whether all the numbers but NaN are whole and finite."""
     return _is_whole(numbers[:FIRST_ROWS]) and _is_whole(numbers)
 
 

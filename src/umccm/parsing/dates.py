@@ -1,4 +1,7 @@
-"""Dates: their zones, and the numbers that stand for them."""
+"""Time zones, and dates that are stored as numbers.
+
+A *numeric format* is "yyyymmdd", or a unit of Unix time from `TICKS`.
+"""
 
 import re
 from zoneinfo import ZoneInfo
@@ -22,15 +25,13 @@ TICKS = {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 
 _LIKELY_SECONDS = (3e8, 4.2e9)  # Unix time from 1979 to 2103.
 _POSSIBLE_SECONDS = (-1e11, 1e11)  # 3,000 years either way, where the unit is known.
 _LIKELY_YYYYMMDD = (1900_01_01, 2100_12_31)
-_POSSIBLE_YYYYMMDD = (
-    1800_01_01,
-    2200_12_31,
-)  # In a column that is known to hold dates.
+_POSSIBLE_YYYYMMDD = (1800_01_01, 2200_12_31)  # In a column known to hold dates.
 _LIKELY_SERIALS = (3000, 80_000)  # A spreadsheet's days from 1908 on; never a year.
 _SERIAL_OF_1970 = 25_569
 
 _NAMES_A_BIRTH = re.compile(r"birth|\b(born|dob|geboren)\b|geburt|naissance|nacimiento")
-_YEARS_AHEAD = 10  # A card may expire that late.
+# A two-digit year may lie up to this many years after the fit, as a card's expiry does.
+_YEARS_AHEAD = 10
 
 
 def seconds_of(dates: Dates) -> Floats:
@@ -49,7 +50,7 @@ def names_a_birth(name: str) -> bool:
 
 
 def this_year() -> int:
-    """Return the year by the machine's clock, which only training may go by."""
+    """Return the current year. Only training uses it, so scores never depend on it."""
     return int(pd.Timestamp.now().year)
 
 
@@ -79,42 +80,44 @@ def wall_clock(instants: Dates, zone: str) -> Dates:
 
 
 def on_clock(name: str, dates: Dates, offsets: Floats, zone: str) -> Dates:
-    """Move dates that carry an offset from UTC to the clock that training went by.
+    """Convert dates that carry a UTC offset to the training table's local time.
 
     `zone` is a zone's name, or the offsets that training's text had, or empty.
     """
-    zoned = ~np.isnan(offsets) & ~np.isnat(dates)
-    if not zone or not zoned.any():
+    has_offset = ~np.isnan(offsets) & ~np.isnat(dates)
+    if not zone or not has_offset.any():
         return dates
     instants = dates - as_span(offsets)
-    known = offsets_in(zone)
-    if len(known) == 0:  # The zone has a name, and so rules for summer time.
-        return np.where(zoned, wall_clock(instants, zone), dates)
-    if len(known) == 1:
-        # An hour's difference is taken for the same place in another season. But
-        # UTC is where programs put any time, and says nothing of the place.
-        same_place = (abs(offsets - known[0]) == HOUR) & (offsets != 0)
-        return np.where(zoned & ~same_place, instants + as_span(known), dates)
+    training_offsets = offsets_in(zone)
+    if len(training_offsets) == 0:  # The zone has a name, and so rules for summer time.
+        return np.where(has_offset, wall_clock(instants, zone), dates)
+    if len(training_offsets) == 1:
+        # An hour's difference is taken for the same place in another season. But not so
+        # for UTC, to which programs convert times from anywhere.
+        same_place = (abs(offsets - training_offsets[0]) == HOUR) & (offsets != 0)
+        return np.where(
+            has_offset & ~same_place, instants + as_span(training_offsets), dates
+        )
     # Training had a place's summer and winter time, but not the days when they change.
-    is_one_place = np.ptp(known) <= HOUR
-    if is_one_place and not np.isin(offsets[zoned], known).all():
-        hours = " and ".join(f"{offset / HOUR:+g}" for offset in known)
+    is_one_place = np.ptp(training_offsets) <= HOUR
+    if is_one_place and not np.isin(offsets[has_offset], training_offsets).all():
+        hours = " and ".join(f"{offset / HOUR:+g}" for offset in training_offsets)
         raise ValueError(
             f"column {shown(name)} was {hours} hours from UTC in training, and is in "
             "another zone here; convert it to the zone of training"
         )
-    return dates  # Rows from many places each go by their own clock.
+    return dates  # Rows from many places each keep their local time.
 
 
-def from_numbers(values: Floats, spelling: str | None) -> tuple[Dates, Floats]:
-    """Read numbers as dates: by `spelling`, or by their size.
+def from_numbers(values: Floats, date_format: str | None) -> tuple[Dates, Floats]:
+    """Read numbers as dates: by `date_format`, or by their magnitude.
 
     The offsets that are returned too are 0 for Unix time, which is in UTC, and NaN
     for a spreadsheet's serial number or for 20240131, which have no zone.
     """
-    seconds = _from_unix_time(values, spelling)
+    seconds = _from_unix_time(values, date_format)
     offsets = np.where(np.isnan(seconds), np.nan, 0)
-    if spelling not in TICKS:
+    if date_format not in TICKS:
         is_serial = _within(values, _LIKELY_SERIALS)
         seconds[is_serial] = np.rint((values[is_serial] - _SERIAL_OF_1970) * DAY)
         is_yyyymmdd = _within(values, _POSSIBLE_YYYYMMDD) & (values == np.rint(values))
@@ -122,12 +125,12 @@ def from_numbers(values: Floats, spelling: str | None) -> tuple[Dates, Floats]:
     return np.datetime64(0, "us") + as_span(seconds), offsets
 
 
-def _from_unix_time(values: Floats, spelling: str | None) -> Floats:
-    """Return seconds, or NaN. With no spelling, each number's size gives its unit."""
+def _from_unix_time(values: Floats, date_format: str | None) -> Floats:
+    """Return seconds, or NaN. Without a format, the magnitude gives the unit."""
     seconds = np.full(len(values), np.nan)
-    bounds = _LIKELY_SECONDS if spelling is None else _POSSIBLE_SECONDS
+    bounds = _LIKELY_SECONDS if date_format is None else _POSSIBLE_SECONDS
     for unit, ticks in TICKS.items():
-        if spelling in (unit, None):
+        if date_format in (unit, None):
             fits = _within(values / ticks, bounds)
             seconds[fits] = values[fits] / ticks
     return seconds
@@ -140,13 +143,13 @@ def _from_yyyymmdd(values: Floats) -> Floats:
     return seconds_of(days.to_numpy(DATE_TYPE).take(codes))
 
 
-def number_spelling(spelling: str | None) -> str | None:
-    """Return a column's spelling if it says how numbers stand for dates."""
-    return spelling if spelling in (*TICKS, "yyyymmdd") else None
+def numeric_format(date_format: str | None) -> str | None:
+    """Return a column's date format if it is a numeric format; otherwise None."""
+    return date_format if date_format in (*TICKS, "yyyymmdd") else None
 
 
-def spelling_by_size(values: Floats) -> str | None:
-    """Say how all these numbers could stand for dates, if they could."""
+def format_by_magnitude(values: Floats) -> str | None:
+    """Return the numeric format under which all values are plausible dates, or None."""
     extremes = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
     for unit, ticks in TICKS.items():
         if _within(extremes / ticks, _LIKELY_SECONDS).all():

@@ -1,7 +1,8 @@
-"""The quick way to read one row, or a few: cell by cell, in plain Python.
+"""The fast path for reading one row, or a few: cell by cell, in plain Python.
 
-pandas takes longer to hand over one column than this takes to read a row. Only plain
-cells are read here. A column with any other goes to its reader, as in a large table.
+pandas takes longer to extract one column than this takes to read a row. It handles only
+*plain* cells, which need no parsing. A column with any other cell falls back on the
+slow path: its reader in `scoring`.
 """
 
 from collections.abc import Sequence
@@ -16,7 +17,7 @@ from umccm.parsing import arrow, frames
 from umccm.parsing.cells import EXACT_BELOW
 from umccm.parsing.dates import DATE_TYPE
 from umccm.parsing.scoring import CategoryReader, NumberReader
-from umccm.parsing.spellings.missing import without_marks
+from umccm.parsing.spellings.missing import markers_to_nan
 
 # Exact types, as a subclass may mean something else: NumPy's duration is an integer.
 _PLAIN_NUMBERS = {
@@ -53,31 +54,33 @@ def numbers_in(
     table: Table, cells: Cells, readers: Sequence[NumberReader], missing: list[str]
 ) -> Floats:
     """Return the readers' columns of a table, whose `cells` these are."""
-    plain = [[_number(row[r.position], r.is_date) for r in readers] for row in cells]
-    numbers = without_marks(np.array(plain, float), missing)
-    for k in _columns_with_none(plain):
+    rows = [[_number(row[r.position], r.is_date) for r in readers] for row in cells]
+    numbers = markers_to_nan(np.array(rows, float), missing)
+    for k in _columns_with_none(rows):
         numbers[:, k] = readers[k].read(frames.column_of(table, readers[k].position))
     return numbers
 
 
 def codes_in(table: Table, cells: Cells, readers: Sequence[CategoryReader]) -> Indices:
     """Return the readers' columns of categories, as `numbers_in` does numbers."""
-    plain = [[_code(row[r.position], r.code_by_cell) for r in readers] for row in cells]
-    for k in _columns_with_none(plain):
+    rows = [[_code(row[r.position], r.code_by_cell) for r in readers] for row in cells]
+    for k in _columns_with_none(rows):
         codes = readers[k].read(frames.column_of(table, readers[k].position))
-        for row, code in zip(plain, codes, strict=True):
+        for row, code in zip(rows, codes, strict=True):
             row[k] = code
-    return np.array(plain, np.intp)
+    return np.array(rows, np.intp)
 
 
 def _columns_with_none(rows: Cells) -> set[int]:
     """Return the columns in which some cell was not plain."""
-    odd_rows = [row for row in rows if None in row]
-    return {k for row in odd_rows for k, value in enumerate(row) if value is None}
+    incomplete_rows = [row for row in rows if None in row]
+    return {
+        k for row in incomplete_rows for k, value in enumerate(row) if value is None
+    }
 
 
 def _number(cell: Any, is_date: bool) -> float | None:
-    """Return the number in a plain cell, or None if it takes more to read."""
+    """Return the number in a plain cell, or None if it needs the slow path."""
     if not is_date:
         if cell is None:
             return np.nan
@@ -89,7 +92,7 @@ def _number(cell: Any, is_date: bool) -> float | None:
 
 
 def _code(cell: Any, code_by_cell: dict[Any, int]) -> int | None:
-    """Return the code of a plain cell, or None if it takes more to find."""
+    """Return the code of a plain cell, or None if it needs the slow path."""
     if cell is not None and type(cell) not in _PLAIN_CATEGORIES:
         return None
     is_nan = cell != cell

@@ -1,4 +1,4 @@
-"""Take whatever a user calls a table, and hand over its rows and columns."""
+"""Convert the supported kinds of input to a table, and select rows and columns."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -14,8 +14,9 @@ from umccm.parsing import arrow
 from umccm.parsing.cells import has_number_type, may_have_lost_digits
 from umccm.parsing.names import listed, matches, shown
 
-FEW_ROWS = 8  # So few are read sooner than pandas hands their columns over.
-# The name of the columns' index in a frame that we made of an array. It has no names.
+FEW_ROWS = 8  # Up to this many rows take the fast path in `few_rows`.
+# A frame made from an array has this as `columns.name`, to show that it has no real
+# column names.
 _BY_POSITION = "position in an array"
 _PLAIN_NUMBERS = ("floating", "integer", "mixed-integer-float")  # to `infer_dtype`
 
@@ -44,12 +45,14 @@ def as_table(X: Table) -> Table:
 
 
 def _exact_frame(data: Any) -> pd.DataFrame:
-    """Make a frame of Python's values, in which long ids beside None stay exact."""
+    """Make a frame of Python's values, in which long IDs beside None stay exact."""
     frame = pd.DataFrame(data)
     floats = frame.select_dtypes("float64")
     if floats.size and may_have_lost_digits(floats.to_numpy()):
-        rounded = [n for n in floats if may_have_lost_digits(floats[n].to_numpy())]
-        frame[rounded] = pd.DataFrame(data, dtype=object)[rounded]
+        rounded_columns = [
+            n for n in floats if may_have_lost_digits(floats[n].to_numpy())
+        ]
+        frame[rounded_columns] = pd.DataFrame(data, dtype=object)[rounded_columns]
     return frame
 
 
@@ -109,7 +112,7 @@ def check_column_names(table: Table) -> None:
 
 
 def rows_of(table: Table, rows: slice | Indices) -> Table:
-    """Return some rows of a table from `as_table`. They must be strictly rising."""
+    """Return the strictly ascending `rows` of a table from `as_table`."""
     n_rows = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
     if n_rows == table.shape[0]:
         return table
@@ -187,7 +190,7 @@ def _from_records(records: Records, names: list[str], optional: Collection[str])
 
 
 def are_positions(names: Sequence[str]) -> bool:
-    """Tell the names that pandas gives to the columns of an array."""
+    """Whether the names are pandas' default ones: "0", "1", "2" and so on."""
     return all(name == str(j) for j, name in enumerate(names))
 
 
@@ -199,9 +202,11 @@ def locate(
     `subject` is what an error calls the table.
     """
     found = matches(names, given)
-    if absent := [shown(n) for n in names if n not in found and n not in optional]:
+    if absent_names := [
+        shown(n) for n in names if n not in found and n not in optional
+    ]:
         raise ValueError(
-            f"{subject} lacks the model's column {listed(absent)}; "
+            f"{subject} lacks the model's column {listed(absent_names)}; "
             f"it has {listed(given)}"
         )
     positions = {name: j for j, name in enumerate(given)}

@@ -18,8 +18,9 @@ from umccm.parsing.spellings.missing import MAYBE_MISSING, MISSING
 from umccm.parsing.spellings.numbers import read_numbers
 
 _OTHER_TARGET = "name the column of labels with target="
-_FEW_CLASSES = 20  # So many are allowed however few the rows are.
-_MOST_SPELLINGS = 10  # Of one class, on average.
+_FEW_CLASSES = 20  # Up to this many classes are allowed, however few the rows are.
+# Before spellings are merged, a target may have this many for each allowed class.
+_MOST_SPELLINGS = 10
 _INTEGER = re.compile(r"(0|-?[1-9]\d{0,17})(\.0+)?")  # Unpadded, and within 64 bits.
 
 
@@ -28,7 +29,7 @@ def parse_labels(
 ) -> tuple[pd.Categorical, Merged]:
     """Return each row's label, if it has one, and the spellings that were merged.
 
-    `missing` has the user's own marks. With `exact`, labels count as they are spelt.
+    `missing` has the user's own markers. With `exact`, no spellings are merged.
     """
     texts = without_missing(Texts.of(cells[target]), missing, exact)
     # Merging is slow, so a column that is plainly no target is refused before it.
@@ -61,7 +62,7 @@ def as_series(labels: pd.Categorical, target: str) -> pd.Series:
 
 
 def _most_classes(n_rows: int) -> float:
-    """With under two rows a class, a column is a quantity or an identifier."""
+    """Return the limit on classes. Under two rows each suggests a quantity or ID."""
     return min(MAX_CLASSES, max(_FEW_CLASSES, n_rows / 2))
 
 
@@ -75,19 +76,24 @@ def _too_many_classes(target: str, n_classes: int, n_rows: int) -> ValueError:
 
 
 def _words_for_no_label(cells: pa.Table, target: str, texts: Texts) -> set[str]:
-    """Return the labels such as NA and None that are no classes. Mostly they are."""
+    """Return the labels, such as NA or None, that mean "missing" and not a class.
+
+    They are classes unless the other labels are numbers, or yes and no. If the same
+    word is a missing value in a numeric column, the user is asked.
+    """
     labels = set(texts.distinct.drop_null().to_pylist())
-    doubtful = {label for label in labels if label.lower() in MAYBE_MISSING}
-    others = {key(label) for label in labels - doubtful}
-    if not doubtful or len(others) < 2:  # Without them there would be just one class.
+    possible_markers = {label for label in labels if label.lower() in MAYBE_MISSING}
+    others = {key(label) for label in labels - possible_markers}
+    # Without them there would be just one class.
+    if not possible_markers or len(others) < 2:
         return set()
     are_numbers = all(re.fullmatch(r"-?\d+", label) for label in others)
     if are_numbers or others <= YES_AND_NO:
-        return doubtful
+        return possible_markers
     for name in cells.column_names:
         if name == target:
             continue
-        if word := _marks_missing_numbers(Texts.of(cells[name]), doubtful):
+        if word := _marker_among_numbers(Texts.of(cells[name]), possible_markers):
             cause = f"{shown(word)} is a label in {shown(target)} but a missing value"
             advice = (
                 f'give missing="{word}" if those rows have no label, or give the '
@@ -97,12 +103,14 @@ def _words_for_no_label(cells: pa.Table, target: str, texts: Texts) -> set[str]:
     return set()
 
 
-def _marks_missing_numbers(column: Texts, words: set[str]) -> str | None:
+def _marker_among_numbers(column: Texts, words: set[str]) -> str | None:
     """Return one of the words, if it stands in a column that otherwise has numbers."""
-    used = [word for word in sorted(words) if column.distinct.index(word).as_py() >= 0]
-    if not used:
+    present_words = [
+        word for word in sorted(words) if column.distinct.index(word).as_py() >= 0
+    ]
+    if not present_words:
         return None
     sample = column.without(MISSING | MAYBE_MISSING).distinct[:SAMPLE].drop_null()
     by_convention = read_numbers(sample).values()
     are_numbers = any(pd.notna(numbers).all() for numbers in by_convention)
-    return used[0] if are_numbers else None
+    return present_words[0] if are_numbers else None

@@ -7,12 +7,13 @@ from collections.abc import Collection, Sequence
 
 # Spreadsheets drop the zeros of 007, and programs write 7 as 7.0.
 _PADDED_NUMBER = re.compile(r"0*(\d+?)(?:[.,]0+)?")
-_LONGEST_NUMBER = 39  # Characters. The pattern above is slow on long runs of zeros.
-_LONGEST_SHOWN = 60  # Characters of the user's text in a message.
+# Longer texts are not matched to that pattern, which is slow on many zeros.
+_LONGEST_NUMBER = 39
+_LONGEST_SHOWN = 60  # A message quotes at most this many characters of the user's text.
 
 
 def key(text: str) -> str:
-    """Reduce a text to what stays the same however it is typed.
+    """Normalise a text for matching: ignore case, spacing and padding zeros.
 
     >>> key(" South  East.") == key("south_east"), key("007") == key("7.0")
     (True, True)
@@ -31,8 +32,8 @@ def words(name: str) -> list[str]:
     (['customer', 'id'], ['row', '#'])
     """
     composed = unicodedata.normalize("NFC", name)  # An accent stays in its word.
-    parted_at_capitals = re.sub("(?<=[a-z])(?=[A-Z])", " ", composed)
-    return re.findall(r"[^\W_]+|#", parted_at_capitals.casefold())
+    split_at_capitals = re.sub("(?<=[a-z])(?=[A-Z])", " ", composed)
+    return re.findall(r"[^\W_]+|#", split_at_capitals.casefold())
 
 
 def matches(wanted: Collection[str], names: Sequence[str]) -> dict[str, str]:
@@ -41,15 +42,15 @@ def matches(wanted: Collection[str], names: Sequence[str]) -> dict[str, str]:
     Equal names pair first, and then ever looser matches among those that are left.
     """
     pairs = {name: name for name in set(wanted) & set(names)}
-    for reduce in (key, _key_without_gaps):
+    for normalise in (key, _key_without_gaps):
         if pairs.keys() >= set(wanted):
             break
         unpaired: dict[str, list[str]] = {}
         for name in set(names) - set(pairs.values()):
-            unpaired.setdefault(reduce(name), []).append(name)
+            unpaired.setdefault(normalise(name), []).append(name)
         for name in wanted:
-            if name not in pairs and len(unpaired.get(reduce(name), ())) == 1:
-                (pairs[name],) = unpaired.pop(reduce(name))
+            if name not in pairs and len(unpaired.get(normalise(name), ())) == 1:
+                (pairs[name],) = unpaired.pop(normalise(name))
     return pairs
 
 
@@ -72,7 +73,7 @@ def spaced(name: str) -> str:
 
 
 def several(names: str | Sequence[str]) -> list[str]:
-    """Take one name or mark as a list of one."""
+    """Wrap a single string in a list; return any other sequence as a list of text."""
     return [names] if isinstance(names, str) else list(map(str, names))
 
 

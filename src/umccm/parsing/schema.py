@@ -29,12 +29,12 @@ class Schema(Part):
     kinds: list[Kind]
     names: list[str] = field(default_factory=list)  # none, for an array
     known: list[Categories] = field(default_factory=list)  # of the category columns
-    reasons: list[str] = field(default_factory=list)  # for a frame; mostly ""
+    reasons: list[str] = field(default_factory=list)  # why it has its kind, or ""
     settings: ReadSettings = field(default_factory=ReadSettings)
     time_is_date: bool = True  # or else a plain number, with no calendar
     from_file: bool = False  # whether the table came from `read_table`
     grouped_by: int = -1  # the position of the column that gave the groups
-    returning: list[int] = field(default_factory=list)  # categories that will come back
+    returning: list[int] = field(default_factory=list)  # columns declared "returning"
 
     @cached_property
     def measured(self) -> Indices:
@@ -75,7 +75,7 @@ class Schema(Part):
 
     @cached_property
     def optional(self) -> set[str]:
-        """The titles of the columns that scoring does without."""
+        """The titles of the columns that scoring does not need."""
         columns = zip(self.titles, self.kinds, strict=True)
         return {title for title, kind in columns if kind in UNUSED}
 
@@ -97,7 +97,7 @@ class Schema(Part):
         """A reader for each category column."""
         readers = []
         for j, known in zip(self.categorical.tolist(), self.known, strict=True):
-            # Only an identifier is a category and has a reason too.
+            # The only category columns that have a reason are IDs.
             has_reason = bool(self.reasons and self.reasons[j])
             reader = CategoryReader(
                 position=j,
@@ -122,10 +122,11 @@ class Schema(Part):
             returning=[kept.index(j) for j in self.returning],
         )
 
-    def aligned(self, X: Table, owner: str = "the model") -> Table:
+    def aligned(self, X: Table, estimator_name: str = "the model") -> Table:
         """Return what is to be scored as a table with training's columns, in order.
 
-        `owner` is for the error, which has the words that scikit-learn's checks expect.
+        `estimator_name` is for the error, which has the words that scikit-learn's
+        checks expect.
         """
         if self.names:
             table = frames.by_name(X, self.names, self.optional)
@@ -133,18 +134,18 @@ class Schema(Part):
             table = frames.as_table(X)
         if table.shape[1] != len(self.kinds):
             raise ValueError(
-                f"X has {table.shape[1]} features, but {owner} is expecting "
+                f"X has {table.shape[1]} features, but {estimator_name} is expecting "
                 f"{len(self.kinds)} features as input."
             )
         return table
 
     def values(self, numbers: Any, codes: Indices, texts: Any = None) -> Values:
         """Wrap the cells of the `measured`, `categorical` and `worded` columns."""
-        of_numbers = ColumnBlock(self.measured, numbers)
-        of_codes = ColumnBlock(self.categorical, codes)
+        number_block = ColumnBlock(self.measured, numbers)
+        code_block = ColumnBlock(self.categorical, codes)
         if not len(self.worded):
-            return Values((of_numbers, of_codes))
-        return Values((of_numbers, of_codes, ColumnBlock(self.worded, texts)))
+            return Values((number_block, code_block))
+        return Values((number_block, code_block, ColumnBlock(self.worded, texts)))
 
     def texts_in(self, columns: Sequence[Iterable[Any]]) -> Any:
         """Read the `worded` ones among a table's columns, as (rows, columns)."""
@@ -163,21 +164,21 @@ class Schema(Part):
         return self._read_by_column(table)
 
     def _read_by_column(self, table: Table) -> Values:
-        """The general route, for any table."""
+        """The general path, for any table."""
         codes = np.empty((len(table), len(self.categorical)), np.intp, order="F")
         numbers = self.own_numbers(table)
         if numbers is not None:
             return self.values(numbers, codes)
         columns = frames.columns_of(table)
         numbers = np.empty((len(table), len(self.measured)), order="F")
-        for k, of_numbers in enumerate(self._number_readers):
-            numbers[:, k] = of_numbers.read(columns[of_numbers.position])
-        for k, of_codes in enumerate(self.category_readers):
-            codes[:, k] = of_codes.read(columns[of_codes.position])
+        for k, number_reader in enumerate(self._number_readers):
+            numbers[:, k] = number_reader.read(columns[number_reader.position])
+        for k, category_reader in enumerate(self.category_readers):
+            codes[:, k] = category_reader.read(columns[category_reader.position])
         return self.values(numbers, codes, self.texts_in(columns))
 
     def _read_by_cell(self, table: Table) -> Values:
-        """The quick route for one row or a few, which gives the same values."""
+        """The fast path for one row or a few, which gives the same values."""
         cells, missing = few_rows.cells_of(table), self.settings.missing
         numbers = few_rows.numbers_in(table, cells, self._number_readers, missing)
         codes = few_rows.codes_in(table, cells, self.category_readers)

@@ -24,12 +24,16 @@ from umccm.parsing.names import shown
 from umccm.parsing.settings import ReadSettings
 from umccm.parsing.single_values import parse_dates, parse_numbers
 from umccm.parsing.spellings.dates import is_all_digits
-from umccm.parsing.spellings.missing import without_marks
+from umccm.parsing.spellings.missing import markers_to_nan
 
-# Categories in a file, of which `pandas.read_csv` makes missing values.
+# These can be categories in a file, but `pandas.read_csv` turns them into NaN.
 _LOST_BY_PANDAS = ("NA", "None")
-LARGE_BATCH = 100  # Rows. Fewer may well all come from one new shop.
-_NO_CHANCE = 1e-6  # What is less likely than this has a cause.
+# A batch is checked for having no known category only from this many rows. A smaller
+# one may well come from a single new shop.
+LARGE_BATCH = 100
+# A column that is missing in every row gets a warning if, at training's rate of missing
+# values, that has at most this probability.
+_SIGNIFICANCE = 1e-6
 _NUMBER = r"^\s*[-+]?\d[\d.,]*\s*$"
 
 
@@ -46,14 +50,14 @@ class NumberReader:
         """Return the column's numbers; NaN where one is missing."""
         if not has_number_type(column):
             return self._parse(column)
-        numbers = without_marks(floats_of(column), self.settings.missing)
+        numbers = markers_to_nan(floats_of(column), self.settings.missing)
         if not self.is_date:
             return numbers
-        trained = self.settings.spellings.get(self.name)
-        if is_all_digits(trained):
+        training_format = self.settings.spellings.get(self.name)
+        if is_all_digits(training_format):
             return self._parse(column)
-        spelling = dates.number_spelling(trained)
-        moments, offsets = dates.from_numbers(numbers, spelling)
+        date_format = dates.numeric_format(training_format)
+        moments, offsets = dates.from_numbers(numbers, date_format)
         if (np.isnat(moments) != np.isnan(numbers)).any():
             return self._parse(column)  # Its error names the number that is no date.
         zone = self.settings.zones.get(self.name, "")
@@ -73,7 +77,7 @@ class CategoryReader:
     position: int
     name: str
     known: Categories
-    missing: list[str]  # The user's own marks for a missing value.
+    missing: list[str]  # The user's own missing-value markers.
     from_file: bool  # Whether the training table came from `read_table`.
     is_identifier: bool  # Such as a patient's number, whose later values are new.
 
@@ -86,13 +90,13 @@ class CategoryReader:
         codes, is_new = self.known.find(texts.distinct, self.missing)
         if holds_numbers(column):
             codes = self.known.of_numbers(self.name, texts.distinct, codes)
-        doubt = self.check_batch(texts, codes, is_new)
+        warning = self.check_batch(texts, codes, is_new)
         codes = codes.take(texts.codes)
         # A categorical comes from `read_for_model`, say, and has lost nothing.
         if self._lost_words and column.dtype != "category" and column.hasnans:
             return np.where(column.isna(), self._code_of_lost_word(), codes)
-        if doubt:
-            warnings.warn(doubt, stacklevel=2)
+        if warning:
+            warnings.warn(warning, stacklevel=2)
         return codes
 
     def check_batch(self, texts: Texts, codes: Indices, is_new: Bits) -> str | None:
@@ -108,26 +112,29 @@ class CategoryReader:
         if is_known.any():
             return None
         if is_new.any():
-            return self._doubt_about_new(texts.distinct.filter(is_new))
+            return self._warning_about_new(texts.distinct.filter(is_new))
         if self.known.were_seen_once(texts.distinct.filter(codes == UNKNOWN)).any():
             return None
-        if self.known.missing_share**n_rows > _NO_CHANCE:
+        if self.known.missing_share**n_rows > _SIGNIFICANCE:
             return None
         return (
             f"column {shown(self.name)} is missing in every row, unlike in training; "
             "the scores do without it"
         )
 
-    def _doubt_about_new(self, new: pa.Array) -> str:
+    def _warning_about_new(self, new: pa.Array) -> str:
         """Return the warning for a batch of new values, or refuse a new type."""
-        trained, now = _numbers_or_words(self._known_names), _numbers_or_words(new)
+        type_then, type_now = (
+            _numbers_or_words(self._known_names),
+            _numbers_or_words(new),
+        )
         examples = (
             f"such as {shown(self._known_names[0].as_py())} in training, and "
             f"{shown(new[0].as_py())} here"
         )
-        if {trained, now} == {"numbers", "words"}:
+        if {type_then, type_now} == {"numbers", "words"}:
             raise ValueError(
-                f"column {shown(self.name)} held {trained} and now holds {now}, "
+                f"column {shown(self.name)} held {type_then} and now holds {type_now}, "
                 f"{examples}; give its categories as they were in training"
             )
         return (
@@ -142,12 +149,12 @@ class CategoryReader:
 
     @cached_property
     def _expects_new_values(self) -> bool:
-        """Whether it is an identifier, or training saw most of its values just once."""
+        """Whether it is an identifier, or training saw most of its values only once."""
         return self.is_identifier or len(self.known.lone) >= len(self._known_names)
 
     @cached_property
     def code_by_cell(self) -> dict[Any, int]:
-        """The codes of the cells that need no reading. None is a missing value."""
+        """The fast path's lookup from cells to codes. The key None means missing."""
         if self._lost_words:
             return self.known.code_by_value
         return self.known.code_by_value | {None: self.known.missing_code}

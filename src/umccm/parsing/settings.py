@@ -1,4 +1,4 @@
-"""What later rows need to know of how the training table was written."""
+"""How the training table was written, so that new rows are read in the same way."""
 
 from dataclasses import dataclass, field, replace
 from datetime import MAXYEAR
@@ -7,18 +7,20 @@ from typing import Any
 from umccm.core.parts import Part, require
 from umccm.parsing.names import shown
 
-_YEAR_OF_OLDER_FILES = 2027  # Of release 0.2, whose model files do not record theirs.
+# The default for the model files of release 0.2, which do not record their year.
+_YEAR_OF_OLDER_FILES = 2027
 
 
 @dataclass(frozen=True)
 class ReadSettings(Part):
-    """How the training table's values were spelt. Columns go by their names."""
+    """The formats of the training table's values. The dicts' keys are column names."""
 
     tag = "read-settings"
     conventions: list[str] = field(default_factory=list)  # such as "comma", "day-first"
-    missing: list[str] = field(default_factory=list)  # the user's own marks
-    units: dict[str, str] = field(default_factory=dict)
-    # A column's own convention, or how its numbers stand for dates.
+    missing: list[str] = field(default_factory=list)  # the user's own markers
+    units: dict[str, str] = field(default_factory=dict)  # of measurement, such as "kg"
+    # Each column's own format: a convention, a `strptime` pattern, or a numeric date
+    # format such as "yyyymmdd". `conventions` has those that all columns agreed on.
     spellings: dict[str, str] = field(default_factory=dict)
     zones: dict[str, str] = field(default_factory=dict)  # see `dates.on_clock`
     durations: list[str] = field(default_factory=list)  # the columns that held them
@@ -42,7 +44,7 @@ class ReadSettings(Part):
         )
 
     def __or__(self, other: "ReadSettings") -> "ReadSettings":
-        """Add another's settings. Where both speak of a column, the other's count."""
+        """Merge two settings. Where both have an entry for a column, `other` wins."""
         return replace(
             self,
             conventions=_union(self.conventions, other.conventions),

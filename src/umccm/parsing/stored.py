@@ -1,4 +1,4 @@
-"""Columns that a file or a frame stores as dates or as codes, and not as text."""
+"""Arrow columns that are stored as dates or dictionary-encoded, and not as text."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from umccm.parsing.dates import DATE_TYPE, Dates, wall_clock
 
 
 class StoredDates(NamedTuple):
-    """Dates as their own clock shows them."""
+    """Dates in their local time, and their time zone."""
 
     local: Dates
     offsets: Floats  # The seconds by which each is ahead of UTC; NaN without a zone.
@@ -18,13 +18,13 @@ class StoredDates(NamedTuple):
 
 
 def decoded(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Return a column that is stored as codes into a dictionary as its values."""
+    """Undo a column's dictionary encoding, if it has one."""
     is_coded = pa.types.is_dictionary(cells.type)
     return cells.cast(cells.type.value_type) if is_coded else cells
 
 
 def stored_dates(cells: pa.ChunkedArray) -> StoredDates | None:
-    """Return the dates of a column that stores such."""
+    """Return the dates of a date or timestamp column; otherwise None."""
     if not (pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)):
         return None
     moments = np.asarray(cells.cast(pa.timestamp("us"), safe=False), DATE_TYPE)

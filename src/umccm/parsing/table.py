@@ -34,17 +34,19 @@ class FileHints:
 
     def attach_to(self, frame: pd.DataFrame) -> None:
         """Put them in a frame's attrs, as plain data, which pandas can save."""
-        own = {name: value for name, value in vars(self).items() if name != "settings"}
-        frame.attrs[ATTRS] = vars(self.settings) | own
+        others = {
+            name: value for name, value in vars(self).items() if name != "settings"
+        }
+        frame.attrs[ATTRS] = vars(self.settings) | others
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> "FileHints":
         """Return those that were attached to a frame; by default, empty ones."""
-        attached = frame.attrs.get(ATTRS, {})
+        attrs = frame.attrs.get(ATTRS, {})
 
         def fields_of(owner: Any) -> dict[str, Any]:
             names = [each.name for each in fields(owner)]
-            return {name: attached[name] for name in names if name in attached}
+            return {name: attrs[name] for name in names if name in attrs}
 
         return cls(ReadSettings(**fields_of(ReadSettings)), **fields_of(cls))
 
@@ -55,7 +57,7 @@ class ParsedTable:
 
     source: Table  # As it was given.
     names: list[str] = field(default_factory=list)  # An array has none.
-    # None at all for an array or a sparse matrix of numbers, which needs no parsing.
+    # Empty for an array or a sparse matrix of numbers, which needs no parsing.
     columns: list[ParsedColumn] = field(default_factory=list)
     settings: ReadSettings = field(default_factory=ReadSettings)  # Of its text.
     from_file: bool = False  # Whether it came from `read_table`.
@@ -63,16 +65,16 @@ class ParsedTable:
 
 
 def parse_table(
-    table: Table, column_kinds: Any, may_be_codes: Callable[[str], bool]
+    table: Table, column_kinds: Any, may_be_ids: Callable[[str], bool]
 ) -> ParsedTable:
     """Parse a table from `frames.as_table`. `column_kinds` is the user's parameter.
 
-    Text such as 007 may be a code or a padded number, and its spelling does not say
-    which. It stays text in the columns whose name `may_be_codes` accepts.
+    Text such as 007 may be an ID or a padded number, and the values do not say which.
+    It stays text in the columns whose name `may_be_ids` accepts.
     """
     frames.check_column_names(table)
-    names, width = frames.names_of(table), table.shape[1]
-    declared, patterns = _declared_kinds(column_kinds, names, width)
+    names, n_columns = frames.names_of(table), table.shape[1]
+    declared, patterns = _declared_kinds(column_kinds, names, n_columns)
     if not isinstance(table, pd.DataFrame):
         if not patterns and set(declared.values()) <= {"number"}:
             return ParsedTable(table)
@@ -82,17 +84,15 @@ def parse_table(
                 "give X as a data frame"
             )
         declared = {
-            j: declared.get(j, "number") for j in range(width) if j not in patterns
+            j: declared.get(j, "number") for j in range(n_columns) if j not in patterns
         }
         table = pd.DataFrame(table, copy=False)
 
     hints = FileHints.of(table)
-    titles = names or [str(j) for j in range(width)]
+    titles = names or [str(j) for j in range(n_columns)]
     columns = _unparsed_columns(table, titles, declared, set(patterns), hints)
     by_title = {titles[j]: pattern for j, pattern in patterns.items()}
-    parser = ValueParser(
-        chosen=dict(by_title), may_be_codes=may_be_codes, is_frame=True
-    )
+    parser = ValueParser(chosen=dict(by_title), may_be_ids=may_be_ids, is_frame=True)
     _fill_in_values(columns, parser, set(by_title))
     columns = [_with_declared_dates(column) for column in columns]
     settings = hints.settings | parser.settings
@@ -101,9 +101,12 @@ def parse_table(
 
 
 def _declared_kinds(
-    column_kinds: Any, names: list[str], width: int
+    column_kinds: Any, names: list[str], n_columns: int
 ) -> tuple[dict[int, DeclaredKind], dict[int, str]]:
-    """Check `column_kinds`. Return its kinds and its date patterns, by position."""
+    """Check `column_kinds`. Return its kinds and its date patterns, by position.
+
+    `n_columns` is given apart from `names`, which is empty for an array.
+    """
     if column_kinds is None:
         return {}, {}
     if not isinstance(column_kinds, Mapping):
@@ -114,12 +117,12 @@ def _declared_kinds(
     kinds: dict[int, DeclaredKind] = {}
     patterns: dict[int, str] = {}
     for column, kind in column_kinds.items():
-        if is_pattern(kind):  # It says how dates are spelt, and not what they are for.
+        if is_pattern(kind):  # A pattern gives the dates' format, and not their kind.
             check_pattern(kind)
-            patterns[_position_of(column, names, width)] = kind
+            patterns[_position_of(column, names, n_columns)] = kind
             continue
         checked_choice(f"column_kinds[{column!r}]", kind, DECLARED_KINDS)
-        kinds[_position_of(column, names, width)] = kind
+        kinds[_position_of(column, names, n_columns)] = kind
     if list(kinds.values()).count("time") > 1:
         raise ValueError(
             'column_kinds has more than one "time"; call the others "date"'
@@ -127,12 +130,12 @@ def _declared_kinds(
     return kinds, patterns
 
 
-def _position_of(column: Any, names: list[str], width: int) -> int:
+def _position_of(column: Any, names: list[str], n_columns: int) -> int:
     """Find a key of `column_kinds`. A number is a position, unless it is a name."""
     if isinstance(column, Integral) and str(column) not in names:
-        if int(column) not in range(width):
+        if int(column) not in range(n_columns):
             raise ValueError(
-                f"column_kinds has position {column}, and X has {width} columns"
+                f"column_kinds has position {column}, and X has {n_columns} columns"
             )
         return int(column)
     if not names:
@@ -146,29 +149,29 @@ def _unparsed_columns(
     frame: pd.DataFrame,
     titles: list[str],
     declared: dict[int, DeclaredKind],
-    dated: set[int],
+    with_pattern: set[int],
     hints: FileHints,
 ) -> list[ParsedColumn]:
     """Return the columns with what the user said of each, in `fit` or of its file."""
-    said_of_file = hints.column_kinds
-    if "time" in declared.values():  # There is one time, and `fit` has the last word.
-        said_of_file = {n: kind for n, kind in said_of_file.items() if kind != "time"}
+    file_kinds = hints.column_kinds
+    if "time" in declared.values():  # `fit`'s time column overrides the file's.
+        file_kinds = {n: kind for n, kind in file_kinds.items() if kind != "time"}
     kept, unheaded = set(hints.keep), set(hints.unheaded)
     undeclared = set(hints.undeclared)
     columns = []
     for j, source in enumerate(frames.columns_of(frame)):
         name = titles[j]
-        kind = declared.get(j) or said_of_file.get(name)
-        is_open = not kind and j not in dated and name not in undeclared
-        by_type = is_open and _is_categorical(source)
-        if by_type:
+        kind = declared.get(j) or file_kinds.get(name)
+        is_undeclared = not kind and j not in with_pattern and name not in undeclared
+        is_category_by_dtype = is_undeclared and _is_categorical(source)
+        if is_category_by_dtype:
             kind = "category"
         column = ParsedColumn(
             name,
             source,
             declared="category" if kind == "returning" else kind,
             is_returning=kind == "returning",
-            is_only_categorical=by_type and ATTRS not in frame.attrs,
+            is_only_categorical=is_category_by_dtype and ATTRS not in frame.attrs,
             is_kept=name in kept,
             has_heading=name not in unheaded,
         )
@@ -181,15 +184,16 @@ def _is_categorical(source: pd.Series) -> bool:
 
 
 def _fill_in_values(
-    columns: list[ParsedColumn], parser: ValueParser, dated: set[str]
+    columns: list[ParsedColumn], parser: ValueParser, with_pattern: set[str]
 ) -> None:
     """Give each column its numbers or its texts. A categorical needs neither.
 
-    The columns named in `dated` have a pattern, and are dates whatever their type.
+    The columns named in `with_pattern` have a pattern, and are dates whatever their
+    type.
     """
     to_parse = []
     for column in columns:
-        if column.name in dated:
+        if column.name in with_pattern:
             to_parse.append(column)
         elif column.declared == "group":
             column.written = Texts.of_series(column.source).trimmed()
@@ -200,7 +204,7 @@ def _fill_in_values(
         else:
             to_parse.append(column)
     if to_parse:
-        _parse_together(to_parse, parser, dated)
+        _parse_together(to_parse, parser, with_pattern)
 
 
 def _may_be_measured(column: ParsedColumn) -> bool:
@@ -210,14 +214,14 @@ def _may_be_measured(column: ParsedColumn) -> bool:
 
 
 def _parse_together(
-    columns: list[ParsedColumn], parser: ValueParser, dated: set[str]
+    columns: list[ParsedColumn], parser: ValueParser, with_pattern: set[str]
 ) -> None:
-    """Parse columns in one go, as each may settle how the others are spelt."""
+    """Parse columns in one go, as each may show the others' convention."""
     cells = {column.name: cells_of(column.source) for column in columns}
     row_names = columns[0].source.index
     # The time may be a number or a date, so its text is left to show which.
     kinds = {c.name: None if c.declared == "time" else c.declared for c in columns}
-    kinds |= dict.fromkeys(dated, "date")
+    kinds |= dict.fromkeys(with_pattern, "date")
     parsed = parser.read(cells, row_names, kinds)
     for column in columns:
         values = parsed[column.name]
@@ -243,7 +247,7 @@ def _with_declared_dates(column: ParsedColumn) -> ParsedColumn:
     is_dated = column.declared in ("date", "time")
     if not is_dated or column.is_date or column.numbers is None:
         return column
-    spelling = dates.spelling_by_size(column.numbers)
-    if column.declared == "time" and spelling is None:
+    date_format = dates.format_by_magnitude(column.numbers)
+    if column.declared == "time" and date_format is None:
         return column  # A count of steps, say.
-    return column.as_dates(spelling)
+    return column.as_dates(date_format)

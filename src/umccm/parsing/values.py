@@ -13,7 +13,7 @@ from umccm.core.arrays import Indices
 class ColumnBlock(NamedTuple):
     """Columns of one type, side by side."""
 
-    columns: Indices  # their positions in the user's table, rising
+    columns: Indices  # their positions in the user's table, ascending
     cells: Any  # (rows, columns)
 
 
@@ -26,7 +26,7 @@ class Values:
     empty if it is missing.
 
     Columns of one type share a block, so that the user's own array of numbers can be
-    used without a copy. Never write into what is handed out.
+    used without a copy. Never modify the returned arrays.
     """
 
     blocks: tuple[ColumnBlock, ...]
@@ -45,7 +45,7 @@ class Values:
         return block.cells[:, position]
 
     def select(self, columns: Sequence[int] | Indices) -> Any:
-        """Return some columns of one type, as (rows, columns). They must be rising."""
+        """Return some columns of one type, in ascending order, as (rows, columns)."""
         if not len(columns):
             return np.empty((len(self), 0))
         for block in self.blocks:

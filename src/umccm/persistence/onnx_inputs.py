@@ -11,7 +11,7 @@ from umccm.parsing.names import shown
 from umccm.parsing.schema import Schema
 from umccm.parsing.settings import ReadSettings
 from umccm.parsing.spellings.clocks import TIME_OF_DAY
-from umccm.parsing.spellings.missing import marked_numbers
+from umccm.parsing.spellings.missing import numeric_markers
 
 # The graph knows a zone's clock changes from 1900 to 2100. Days count from 1970.
 FIRST_DAY, LAST_DAY = -25_567, 47_482
@@ -42,7 +42,7 @@ def declare(graph: Graph, schema: Schema, j: int, name: str) -> Input:
 def _number(given: Tensor, title: str, settings: ReadSettings) -> tuple[Tensor, str]:
     """Return the number, with marks such as -999 as NaN, and what the input means."""
     read = given
-    for mark in marked_numbers(*settings.missing):
+    for mark in numeric_markers(*settings.missing):
         read = where(given.equals(mark), np.nan, read)
     is_hour = settings.units.get(title) == TIME_OF_DAY
     return read, "The hour of the day, with its fraction" if is_hour else "A number"

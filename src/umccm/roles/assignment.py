@@ -161,7 +161,7 @@ def _settings(
     """Add how numbers stood for dates, and the other spellings of known categories."""
     settings = table.settings
     for column in columns:
-        if column.date_spelling:
+        if column.date_format:
             settings |= column.settings
     variants = {}
     of_categories = [column for column in columns if column.kind == "category"]

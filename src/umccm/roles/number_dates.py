@@ -7,7 +7,7 @@ import pandas as pd
 
 from umccm.core.arrays import Floats, Indices
 from umccm.parsing.columns import FIRST_ROWS
-from umccm.parsing.dates import HOUR, TICKS, YEAR, spelling_by_size
+from umccm.parsing.dates import HOUR, TICKS, YEAR, format_by_magnitude
 from umccm.roles import names, patterns
 from umccm.roles.columns import Column
 from umccm.roles.patterns import FEW_VALUES, MANY_VALUES
@@ -32,7 +32,7 @@ def with_found_dates(column: Column, labels: Indices) -> Column:
     if (first < _LEAST_DATE).any():
         column.doubt = _short_dates_doubt(column)
         return column
-    spelling = spelling_by_size(column.numbers)
+    spelling = format_by_magnitude(column.numbers)
     if spelling is None:
         return column
     is_filled = ~np.isnan(column.numbers)

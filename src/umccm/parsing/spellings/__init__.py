@@ -1,6 +1,6 @@
 """The ways people write numbers, dates, times of day and missing values.
 
-A text such as 1.234 or 01/02/2024 can be read under two conventions. The readers here
+A text such as 1.234 or 01/02/2024 can be read under two conventions. The parsers here
 return one array for each, with NaN or NaT where a text makes no sense under it.
 
 Regular expressions that are kept as plain text are for Arrow, which runs them on a
@@ -14,10 +14,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-Readings = dict[str, NDArray[Any]]  # A column's values, under each convention's name.
+# A column's values, under each convention's name.
+ByConvention = dict[str, NDArray[Any]]
 
-SAMPLE = 200  # So many texts are tried before time is spent on a whole column.
-_FEW_TEXTS = 8  # Python matches so few sooner than Arrow compiles a long regex.
+SAMPLE = 200  # This many texts are tried first, before the whole column is parsed.
+# Up to this many texts are matched in Python, as Arrow is slow to compile a regex.
+_FEW_TEXTS = 8
 # What is trimmed from a value: spaces, also unbreakable and invisible ones.
 BLANKS = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"
 
@@ -38,7 +40,7 @@ def named_groups(texts: pa.Array, regex: str) -> dict[str, pa.Array]:
 
 
 def _named_groups_of_few(texts: pa.Array, regex: str) -> dict[str, pa.Array]:
-    """The quick way for one row: Python keeps a compiled regex, and Arrow does not."""
+    """The fast path for a few rows: Python caches compiled regexes; Arrow does not."""
     compiled = re.compile(regex, re.ASCII)  # As in Arrow, a digit is 0 to 9.
     groups: dict[str, list[str | None]] = {name: [] for name in compiled.groupindex}
     for text in texts.to_pylist():

@@ -10,7 +10,8 @@ from umccm.core.arrays import Floats
 from umccm.parsing.dates import HOUR, MINUTE
 from umccm.parsing.spellings import named_groups
 
-# The unit of a column that holds times of day. Its numbers are hours since midnight.
+# The unit of measurement of a column of times of day. Its numbers are hours since
+# midnight.
 TIME_OF_DAY = "time of day"
 
 FRACTION = r"(?:[.,]\d+)?"  # Of a second.
@@ -63,7 +64,7 @@ def are_ratios_or_durations(texts: pa.Array) -> bool:
 
 
 def read_hours(texts: pa.Array) -> Floats:
-    """Return each time of day as the hour on its own clock, or else NaN.
+    """Return each time of day as hours since local midnight, or else NaN.
 
     A bare number from 0 to 24 is an hour already.
 
@@ -81,22 +82,22 @@ def seconds_since_midnight(clocks: pa.Array) -> Floats:
     parts = named_groups(clocks, _PARTS)
     hours, minutes = _floats(parts["hours"]), _floats(parts["minutes"])
     seconds = np.nan_to_num(_floats(parts["seconds"]))
-    half = np.asarray(pc.utf8_upper(parts["half"]))
-    is_am, is_pm = half == "A", half == "P"
-    has_half = is_am | is_pm
+    am_or_pm = np.asarray(pc.utf8_upper(parts["half"]))
+    is_am, is_pm = am_or_pm == "A", am_or_pm == "P"
+    is_12_hour = is_am | is_pm
 
     ends_the_day = (hours == 24) & (minutes == 0) & (seconds == 0)
-    hour_exists = np.where(has_half, hours <= 12, (hours <= 23) | ends_the_day)
+    hour_exists = np.where(is_12_hour, hours <= 12, (hours <= 23) | ends_the_day)
     exists = hour_exists & (minutes < 60) & (seconds < 61)  # A leap second is 60.
 
-    hours = np.where(has_half, hours % 12 + 12 * is_pm, hours)  # 12 AM is midnight.
+    hours = np.where(is_12_hour, hours % 12 + 12 * is_pm, hours)  # 12 AM is midnight.
     return np.where(exists, HOUR * hours + MINUTE * minutes + seconds, np.nan)
 
 
 def _floats(texts: pa.Array) -> Floats:
     """Convert digits with either decimal mark; an empty text becomes NaN."""
-    filled = pc.if_else(pc.equal(texts, ""), None, texts)
-    return np.asarray(pc.replace_substring(filled, ",", ".").cast(pa.float64()))
+    non_empty = pc.if_else(pc.equal(texts, ""), None, texts)
+    return np.asarray(pc.replace_substring(non_empty, ",", ".").cast(pa.float64()))
 
 
 def read_offsets(zones: pa.Array) -> Floats:

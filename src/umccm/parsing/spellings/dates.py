@@ -1,4 +1,4 @@
-"""Read dates from text, in the usual spellings or by a pattern that the user gives.
+"""Read dates from text, in the usual formats or by a pattern that the user gives.
 
 A text is first split into its day, its time of day and its zone. A million moments
 fall on few days, so `strptime` has only those to read.
@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from umccm.core.arrays import Floats
 from umccm.parsing.dates import DATE_TYPE, Dates, as_span
-from umccm.parsing.spellings import SAMPLE, Readings, named_groups
+from umccm.parsing.spellings import SAMPLE, ByConvention, named_groups
 from umccm.parsing.spellings.clocks import (
     AM_OR_PM,
     CLOCK,
@@ -91,7 +91,7 @@ _WITH_NAME = {
 _FIGURES_OR_START_OF_WORD = re.compile(r"\d+|(?<![a-z])[a-z]{3}")
 _ZONE_OF_ISO = re.compile(rf"(?:Z|{OFFSET})$")
 
-# Codes that are made of a year and a serial number, as months are.
+# IDs that consist of a year and a serial number, and so look like months.
 _YEAR_AND_SERIAL = r"^(\d{4}[-/]\w+|\w+/\d{4})$"
 _LIKELY_MONTH = r"^((19|20)\d\d[-/](0[1-9]|1[0-2])|(0[1-9]|1[0-2])/(19|20)\d\d)$"
 _DIGITS_OF_DIRECTIVE = {
@@ -102,20 +102,20 @@ _WHOLE_FLOAT = r"^(\d{1,14}\.0|\d(\.\d+)?e\+1[0-3])$"  # Such as 2.02201042208e+
 
 
 class DatesRead(NamedTuple):
-    """Dates as their own clocks show them, and how far those are ahead of UTC."""
+    """Dates in their local time, and their offsets from UTC."""
 
-    readings: Readings
+    by_convention: ByConvention
     offsets: Floats  # In seconds; NaN for a text that names no zone.
 
 
-def is_pattern(spelling: str | None) -> bool:
+def is_pattern(date_format: str | None) -> bool:
     """Tell a pattern for `strptime` from the name of a convention."""
-    return isinstance(spelling, str) and "%" in spelling
+    return isinstance(date_format, str) and "%" in date_format
 
 
-def is_all_digits(spelling: str | None) -> bool:
+def is_all_digits(date_format: str | None) -> bool:
     """Tell a pattern such as %y%m%d, whose dates a table may hold as numbers."""
-    return is_pattern(spelling) and not _DIGIT_DIRECTIVE.sub("", str(spelling))
+    return is_pattern(date_format) and not _DIGIT_DIRECTIVE.sub("", str(date_format))
 
 
 def check_pattern(pattern: str) -> None:
@@ -130,20 +130,21 @@ def check_pattern(pattern: str) -> None:
     )
 
 
-def are_codes_like_months(texts: pa.Array) -> bool:
+def are_ids_like_months(texts: pa.Array) -> bool:
     """Tell whether a column with texts such as 2022-01 holds no months after all.
 
-    >>> are_codes_like_months(pa.array(["2022-01", "2022-17"]))
+    >>> are_ids_like_months(pa.array(["2022-01", "2022-17"]))
     True
     """
     texts = texts.drop_null()
-    alike = texts.filter(pc.match_substring_regex(texts, _YEAR_AND_SERIAL))
-    if len(alike) <= len(texts) / 2:  # A few among full dates are months, or slips.
+    month_like = texts.filter(pc.match_substring_regex(texts, _YEAR_AND_SERIAL))
+    # A few among full dates are months, or typos.
+    if len(month_like) <= len(texts) / 2:
         return False
-    if not pc.all(pc.match_substring_regex(alike, _LIKELY_MONTH)).as_py():
+    if not pc.all(pc.match_substring_regex(month_like, _LIKELY_MONTH)).as_py():
         return True
     # Seasons can all pass for months, from 2000-01 to 2011-12.
-    return all(map(_spans_two_years, alike.to_pylist()))
+    return all(map(_spans_two_years, month_like.to_pylist()))
 
 
 def _spans_two_years(text: str) -> bool:
@@ -158,7 +159,8 @@ def read_dates(texts: pa.Array, latest: int, only: str | None = None) -> DatesRe
     `only` may also be a pattern for `strptime`. A year of two digits is the last such
     year up to `latest`.
 
-    >>> str(read_dates(pa.array(["1/2/55 3:00 PM"]), 2030).readings["day-first"][0])
+    >>> parsed = read_dates(pa.array(["1/2/55 3:00 PM"]), 2030)
+    >>> str(parsed.by_convention["day-first"][0])
     '1955-02-01T15:00:00.000000'
     """
     if only and is_pattern(only):
@@ -172,15 +174,15 @@ def read_dates(texts: pa.Array, latest: int, only: str | None = None) -> DatesRe
     seconds = seconds_since_midnight(clocks.dictionary)
     seconds[np.asarray(pc.equal(clocks.dictionary, ""))] = 0  # A day alone.
     times = as_span(seconds)[clocks.indices]
-    readings = {}
+    by_convention = {}
     for order in orders:
         distinct = [_day(text, order, latest) for text in days.dictionary.to_pylist()]
-        readings[order] = np.array(distinct, DATE_TYPE)[days.indices] + times
-    return DatesRead(readings, read_offsets(zones))
+        by_convention[order] = np.array(distinct, DATE_TYPE)[days.indices] + times
+    return DatesRead(by_convention, read_offsets(zones))
 
 
 def _read_iso(texts: pa.Array) -> tuple[Dates, Floats]:
-    """Read ISO 8601 the quick way. All texts must have an offset, or none."""
+    """The fast path for ISO 8601. All texts must have an offset, or none."""
     with suppress(pa.ArrowInvalid):
         return _cast(texts, zone=None), np.full(len(texts), np.nan)
     instants = _cast(texts, zone="UTC")
@@ -245,23 +247,25 @@ def _full_year(year: int, latest: int) -> int:
 
 
 def _read_by_pattern(texts: pa.Array, pattern: str, latest: int) -> DatesRead:
-    """Read by the pattern, or else in a spelling that leaves no doubt of the order."""
+    """Read by the pattern, or else in any format whose order is unambiguous."""
     digits = _with_all_digits(texts, pattern) if is_all_digits(pattern) else texts
     bare_texts, bare_pattern, offsets = _take_out_zone(digits, pattern)
     dates = _strptime(bare_texts, bare_pattern)
     if "%y" in pattern:
         dates = _in_their_century(dates, latest)
-    unread = np.isnat(dates)
-    # Under this order, 01/02/2024 has no reading.
-    usual = read_dates(pc.if_else(unread, texts, None), latest, only="year-first")
-    dates = np.where(unread, usual.readings["year-first"], dates)
-    return DatesRead({pattern: dates}, np.where(unread, usual.offsets, offsets))
+    is_unparsed = np.isnat(dates)
+    # "year-first" is not in `_ORDERS`, so the ambiguous 01/02/2024 stays unparsed.
+    fallback = read_dates(
+        pc.if_else(is_unparsed, texts, None), latest, only="year-first"
+    )
+    dates = np.where(is_unparsed, fallback.by_convention["year-first"], dates)
+    return DatesRead({pattern: dates}, np.where(is_unparsed, fallback.offsets, offsets))
 
 
 def _take_out_zone(texts: pa.Array, pattern: str) -> tuple[pa.Array, str, Floats]:
     """Return the texts and the pattern without the zone, and each text's offset.
 
-    pandas would move dates of several zones to UTC, and forget their own clocks.
+    pandas would move dates of several zones to UTC, and lose their local times.
     """
     directive = re.search("%[zZ]", pattern)
     if not directive:
@@ -278,7 +282,7 @@ def _take_out_zone(texts: pa.Array, pattern: str) -> tuple[pa.Array, str, Floats
 
 
 def _with_all_digits(texts: pa.Array, pattern: str) -> pa.Array:
-    """Spell out dates that have been numbers: 050705 may have become 50705.0."""
+    """Restore the digits of dates held as numbers: 50705.0 becomes 050705."""
     floats = pc.if_else(pc.match_substring_regex(texts, _WHOLE_FLOAT), texts, None)
     whole = floats.cast(pa.float64()).cast(pa.int64()).cast(texts.type)
     directives = _DIGIT_DIRECTIVE.findall(pattern)

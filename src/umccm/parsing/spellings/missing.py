@@ -1,4 +1,4 @@
-"""The marks that stand for a missing value."""
+"""The markers that stand for a missing value."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -18,15 +18,15 @@ MISSING = frozenset({
 MAYBE_MISSING = frozenset({"na", "none", "nil", "missing", ".", "-", "--", "–", "—"})
 
 
-def without_marks(values: Floats, marks: Sequence[str]) -> Floats:
+def markers_to_nan(values: Floats, markers: Sequence[str]) -> Floats:
     """Turn the numbers that mark a missing value into NaN; -999 is also -999.0."""
-    if not marks:
+    if not markers:
         return values
-    return np.where(np.isin(values, marked_numbers(*marks)), np.nan, values)
+    return np.where(np.isin(values, numeric_markers(*markers)), np.nan, values)
 
 
-@lru_cache  # Scoring one row at a time asks for the same marks again and again.
-def marked_numbers(*marks: str) -> Floats:
-    """Return the numbers among the marks for a missing value."""
-    numbers = read_numbers(pa.array(marks, pa.string()), only="point")["point"]
+@lru_cache  # Scoring one row at a time asks for the same markers repeatedly.
+def numeric_markers(*markers: str) -> Floats:
+    """Return the missing-value markers that are numbers, such as -999."""
+    numbers = read_numbers(pa.array(markers, pa.string()), only="point")["point"]
     return numbers[~np.isnan(numbers)]

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from umccm.core.arrays import Floats
-from umccm.parsing.spellings import SAMPLE, Readings, spread_sample
+from umccm.parsing.spellings import SAMPLE, ByConvention, spread_sample
 from umccm.parsing.spellings.clocks import TIME_OF_DAY, is_clock, read_hours
 
 
@@ -18,8 +18,8 @@ class _Convention(NamedTuple):
     """How numbers are written where the decimal mark is a point, or a comma."""
 
     decimal: str
-    thousands: str  # A space or an apostrophe may part thousands too.
-    grouped: str  # A regex for a whole number whose thousands are parted.
+    thousands: str  # A space or an apostrophe may separate thousands too.
+    grouped: str  # A regex for a whole number with thousands separators.
 
 
 _FIRST_GROUP = r"[1-9]\d{0,2}"
@@ -30,7 +30,7 @@ _CONVENTIONS = {
     ),
     "comma": _Convention(",", ".", rf"{_FIRST_GROUP}([. ']\d{{3}})+"),
 }
-_POINT_MAY_PART_THOUSANDS = re.compile(rf"[-+]?{_CONVENTIONS['comma'].grouped}")
+_POINT_MAY_SEPARATE_THOUSANDS = re.compile(rf"[-+]?{_CONVENTIONS['comma'].grouped}")
 # Other spellings of signs and values, each with its usual one.
 _RESPELLINGS = {
     "[−–]": "-",  # A typographer's minus sign or dash.
@@ -50,8 +50,8 @@ _WITH_UNIT = re.compile(
     r"[\d.,' ]*\d\)?"
     rf"(?P<after>{_SYMBOL_AFTER}|{_WORD_AFTER}|{_LETTERS_AFTER})?\)?"
 )
-_UNIT_SAMPLE = 25  # So many texts show a column's unit.
-_LONGEST_NUMBER = 60  # Characters; the rest of a long text is not searched.
+_UNIT_SAMPLE = 25  # A column's unit of measurement is found from this many texts.
+_LONGEST_NUMBER = 60  # Only this many characters of a text are searched for a unit.
 _DURATION = r"^-?\d+ days? \+?\d\d:\d\d:\d\d(\.\d+)?$"  # As pandas writes one.
 # How a text must start to have any chance of being a number.
 NUMBER_START = re.compile(rf"\W*({_CURRENCY})?\W*\d|(?i:true|false)$")
@@ -100,7 +100,9 @@ def read_durations(texts: pa.Array) -> Floats | None:
     return np.asarray(found.total_seconds(), float)
 
 
-def read_numbers(texts: pa.Array, unit: str = "", only: str | None = None) -> Readings:
+def read_numbers(
+    texts: pa.Array, unit: str = "", only: str | None = None
+) -> ByConvention:
     """Read texts with a decimal point and with a decimal comma, or `only` one way.
 
     Each text may carry `unit`, which is dropped.
@@ -119,10 +121,10 @@ def read_numbers(texts: pa.Array, unit: str = "", only: str | None = None) -> Re
     return {name: _read_by(_CONVENTIONS[name], texts) for name in conventions}
 
 
-def plain_numbers(texts: pa.Array) -> Readings:
-    """Read whole numbers, or ones that clearly have a decimal point, the quick way.
+def plain_numbers(texts: pa.Array) -> ByConvention:
+    """The fast path for whole numbers, or ones with an unambiguous decimal point.
 
-    Any other column gives no readings.
+    For any other column it returns an empty dict.
     """
     try:
         texts[:SAMPLE].cast(pa.float64())  # Arrow is slow to fail on many texts.
@@ -132,7 +134,7 @@ def plain_numbers(texts: pa.Array) -> Readings:
     if not pc.any(pc.match_substring(texts, ".")).as_py():
         return dict.fromkeys(_CONVENTIONS, values)
     point_is_decimal = any(
-        "." in text and not _POINT_MAY_PART_THOUSANDS.fullmatch(text)
+        "." in text and not _POINT_MAY_SEPARATE_THOUSANDS.fullmatch(text)
         for text in texts[:SAMPLE].drop_null().to_pylist()
     )
     return {"point": values} if point_is_decimal else {}
