@@ -1,6 +1,7 @@
 """A category is found under any type, and a batch with none is not scored silently."""
 
 import warnings
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -12,7 +13,9 @@ from numpy.testing import assert_array_equal
 
 from umccm import UMCCMClassifier, UMCCMPrototypeClassifier, load_model
 from umccm.cli import main
+from umccm.parsing.categories import Categories
 from umccm.parsing.frames import as_table
+from umccm.parsing.schema import Schema
 from umccm.roles.assignment import learn_schema
 
 IDS = [10**17 + 1, 10**17 + 2, None]  # As floats, the two are one.
@@ -162,3 +165,18 @@ def test_the_command_questions_a_batch_as_python_does(tmp_path, capsys):
     assert capsys.readouterr().err.count("'town' is missing in every row") == 1
     with pytest.warns(UserWarning, match="'town' is missing in every row"):
         load_model(model).predict(pd.read_csv(new))
+
+
+@pytest.mark.parametrize("n_rows", [1, 20])  # the fast path, and the general one
+@pytest.mark.parametrize("n_others", [3, 20_001])
+def test_a_category_that_pandas_reads_as_nan_is_found_among_any_number(
+    n_others, n_rows
+):
+    names = sorted(["None", *(f"town {i}" for i in range(n_others))])
+    schema = Schema(["category"], ["x"], [Categories.of(names)], from_file=True)
+    X = pd.DataFrame({"x": [np.nan] * n_rows}, dtype=object)
+    assert_array_equal(schema.read(X)[0], [names.index("None")] * n_rows)
+
+    with_empty = replace(schema, known=[Categories.of(["", *names])])
+    with pytest.raises(ValueError, match="pandas may have made of the category 'None'"):
+        with_empty.read(X)

@@ -160,22 +160,23 @@ class CategoryReader:
         return self.known.code_by_value | {None: self.known.missing_code}
 
     @cached_property
-    def _lost_words(self) -> list[str]:
-        """The training file's categories that a frame from pandas has as missing."""
+    def _lost_words(self) -> dict[str, int]:
+        """The training file's categories that pandas reads as NaN, with their codes."""
         if not self.from_file:
-            return []
-        return [word for word in _LOST_BY_PANDAS if word in self.known.code_by_value]
+            return {}
+        codes = {word: self.known.names.index(word).as_py() for word in _LOST_BY_PANDAS}
+        return {word: code for word, code in codes.items() if code >= 0}
 
     def _code_of_lost_word(self) -> int:
         """Return what a missing value stands for, if it can stand for just one."""
-        word = self._lost_words[0]
+        word, code = next(iter(self._lost_words.items()))
         if len(self._lost_words) > 1 or self.known.missing_code >= 0:
             raise ValueError(
                 f"column {shown(self.name)} has missing values, which pandas may have "
                 f"made of the category {word!r}; read the file with read_for_model, "
                 'or write a missing value as ""'
             )
-        return self.known.code_by_value[word]
+        return code
 
 
 def _numbers_or_words(texts: pa.Array) -> str:
