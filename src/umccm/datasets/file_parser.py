@@ -16,18 +16,24 @@ def parser_for(
 
     `trained` has a fitted model's settings, under the file's names for its columns.
     """
-    options, earlier = source.options, trained or ReadSettings()
-    patterns = {name: way for name, way in earlier.spellings.items() if is_pattern(way)}
+    options, settings = source.options, trained or ReadSettings()
+    patterns = {
+        name: date_format
+        for name, date_format in settings.spellings.items()
+        if is_pattern(date_format)
+    }
     patterns |= source.date_patterns
     return ValueParser(
-        missing=[*options.missing, *earlier.missing],
+        missing=[*options.missing, *settings.missing],
         decimal=options.decimal,
         dates=options.dates,
         trained=trained,
-        # Fields are often parted by these because the numbers have decimal commas.
+        # Files often use these separators because their numbers have decimal commas.
         point_is_usual=source.separator not in (";", "\t"),
         chosen={
-            name: way for name, way in patterns.items() if kinds.get(name) == "date"
+            name: date_format
+            for name, date_format in patterns.items()
+            if kinds.get(name) == "date"
         },
         may_be_ids=names_a_code,
     )

@@ -40,14 +40,14 @@ def read_for_model(
 ) -> pd.DataFrame:
     """Read a table file for a fitted model to score, as ``umccm predict`` does.
 
-    Column types, the categories' spellings and the marks for missing values come
+    Column types, the categories' spellings and the missing-value markers come
     from the model. Another reader guesses them anew, and may turn the postcode
     ``01234`` into a number that the model has never seen.
 
     Parameters
     ----------
     path : str or path
-        The file. It needs no labels, and its other columns are passed over.
+        The file. It needs no labels, and its other columns are ignored.
     model : UMCCMClassifier
         A fitted or loaded model.
     missing, **options
@@ -88,7 +88,7 @@ class ScoringFile:
         with errors_naming(path):
             name_in_file = _locate(self._source.header, schema)
         # The file's name for each of the model's columns; None if it lacks one.
-        self._wanted = [name_in_file.get(title) for title in schema.titles]
+        self._file_names = [name_in_file.get(title) for title in schema.titles]
         self._kinds = {
             name_in_file[schema.titles[j]]: "date" if schema.is_date[j] else "number"
             for j in schema.measured
@@ -96,7 +96,7 @@ class ScoringFile:
         trained = schema.settings.renamed(name_in_file)
         with errors_naming(path):
             self._parser = parser_for(self._source, self._kinds, trained)
-        missing = list(self._parser.missing)  # With the marks given for this file.
+        missing = list(self._parser.missing)  # With this file's own markers.
         self._finders = {
             name_in_file[reader.name]: _CategoryFinder(replace(reader, missing=missing))
             for reader in schema.category_readers
@@ -105,7 +105,7 @@ class ScoringFile:
     @property
     def names_in_use(self) -> list[str]:
         """The file's name for each column of the frames from `batches`."""
-        return [name for name in self._wanted if name is not None]
+        return [name for name in self._file_names if name is not None]
 
     @property
     def layout(self) -> Layout:
@@ -116,7 +116,7 @@ class ScoringFile:
     def notes(self) -> list[str]:
         """What the user should know, once the last batch has been read."""
         notes = [*self._source.notes, *self._parser.notes]
-        if _goes_by_order(self._source.header, self._schema):
+        if _matches_by_position(self._source.header, self._schema):
             notes.append("the model has no column names, so went by their order")
         for name, finder in self._finders.items():
             if finder.n_new_rows:
@@ -124,8 +124,8 @@ class ScoringFile:
                     f"{shown(name)} has categories that the model does not know, such "
                     f"as {shown(finder.first_new)} (rows: {finder.n_new_rows:,})"
                 )
-            elif finder.doubt:
-                notes.append(finder.doubt)
+            elif finder.warning:
+                notes.append(finder.warning)
         return notes
 
     def batches(
@@ -143,7 +143,7 @@ class ScoringFile:
     def _frame(self, rows: Batch, resolved: bool) -> pd.DataFrame:
         measured = self._parser.read(rows.cells, rows.numbers, self._kinds)
         columns = {}
-        for j, name in enumerate(self._wanted):
+        for j, name in enumerate(self._file_names):
             key = self._schema.names[j] if self._schema.names else j
             if name in measured:
                 columns[key] = measured[name]
@@ -168,21 +168,22 @@ class _CategoryFinder:
     reader: CategoryReader
     n_new_rows: int = 0
     first_new: str = ""
-    doubt: str | None = None  # About a whole batch, that the model will not see.
+    # From `check_batch`, which the model skips for resolved codes.
+    warning: str | None = None
 
     def resolved(self, texts: Texts) -> pd.Categorical:
         """Return a batch as the model's own codes."""
         codes, is_new = self._find(texts)
-        self.doubt = self.reader.check_batch(texts, codes, is_new) or self.doubt
+        self.warning = self.reader.check_batch(texts, codes, is_new) or self.warning
         return self.reader.known.as_resolved(codes.take(texts.codes))
 
     def respelt(self, texts: Texts) -> pd.Categorical:
         """Return a batch with each known category spelt as the model spells it."""
         codes, _ = self._find(texts)
-        if_known = self.reader.known.names.take(pa.array(codes, mask=codes < 0))
-        otherwise = texts.without({*MISSING, *self.reader.missing}).distinct
-        spelt = pc.coalesce(if_known.cast(pa.string()), otherwise)
-        return categorical(Texts(spelt, texts.codes))
+        known_names = self.reader.known.names.take(pa.array(codes, mask=codes < 0))
+        other_texts = texts.without({*MISSING, *self.reader.missing}).distinct
+        names = pc.coalesce(known_names.cast(pa.string()), other_texts)
+        return categorical(Texts(names, texts.codes))
 
     def _find(self, texts: Texts) -> tuple[Indices, Bits]:
         """Do `Categories.find` on the distinct texts, and count the new rows."""
@@ -193,8 +194,8 @@ class _CategoryFinder:
         return codes, is_new
 
 
-def _goes_by_order(header: Header, schema: Schema) -> bool:
-    """Tell whether the model has no names for its columns that a file could match."""
+def _matches_by_position(header: Header, schema: Schema) -> bool:
+    """Whether columns are matched by position, as the model has no real names."""
     has_them_all = set(schema.titles) <= set(header.names)
     return not schema.names or (are_positions(schema.titles) and not has_them_all)
 
@@ -202,7 +203,7 @@ def _goes_by_order(header: Header, schema: Schema) -> bool:
 def _locate(header: Header, schema: Schema) -> dict[str, str]:
     """Return the file's column for each of the model's that it has, by title."""
     titles = schema.titles
-    if _goes_by_order(header, schema):
+    if _matches_by_position(header, schema):
         if len(header.names) != len(titles):
             raise ValueError(
                 "the model was fitted without column names, so the file must have just "
@@ -211,10 +212,10 @@ def _locate(header: Header, schema: Schema) -> dict[str, str]:
         return dict(zip(titles, header.names, strict=True))
     positions = locate(titles, header.names, schema.optional, subject="it")
     found = {title: header.names[j] for title, j in positions.items()}
-    used = set(found.values())
+    used_names = set(found.values())
     # A second "score" is called "score (2)". Unless the model has both, either of the
     # two may be the one that it means.
     for name, heading in header.repeated.items():
-        if heading in used and name not in used:
+        if heading in used_names and name not in used_names:
             raise ValueError(f"two columns are headed {shown(heading)}; rename one")
     return found

@@ -48,7 +48,7 @@ class Roles(NamedTuple):
 
     @property
     def column_kinds(self) -> dict[str, DeclaredKind]:
-        """What of it the estimators' parameter of that name can say."""
+        """These roles, as far as the estimators' `column_kinds` can express them."""
         kinds: dict[str, DeclaredKind] = dict.fromkeys(self.returning, "returning")
         kinds |= dict.fromkeys(self.dates, "date")
         kinds |= dict.fromkeys(self.words, "words")
@@ -67,7 +67,7 @@ class TrainingData:
     layout: Layout  # How to write `cells` back.
     notes: list[str]  # For the user: what was skipped, merged or left out.
     # What to give `fit`, with all of `y`. It is `X` and the column of `Roles.groups`,
-    # so that the model can name that to `evaluate`.
+    # so that `evaluate` can later find that column by name.
     for_fit: LearntFrame
 
 
@@ -108,7 +108,7 @@ def read_table(
     words : str or list of str, optional
         Columns of free text, where that is not found.
     missing : str or list of str, optional
-        Marks for a missing value besides the usual ones, such as ``"-999"``.
+        Missing-value markers besides the usual ones, such as ``"-999"``.
     sheet : str, optional
         The sheet, where a workbook has several tables.
     encoding : str, default="utf-8"
@@ -118,11 +118,11 @@ def read_table(
     header : int, optional
         The row of column names, counted from 1, or 0 if there is none.
     decimal : {"point", "comma"}, optional
-        The decimal mark, where the values leave it open.
+        The decimal mark, where the values are ambiguous.
     dates : {"day-first", "month-first"}, optional
-        The order in dates, where the values leave it open.
+        The order in dates, where the values are ambiguous.
     date_patterns : dict, optional
-        For columns whose dates have an unusual spelling, a pattern as `strptime`
+        For columns whose dates have an unusual format, a pattern as `strptime`
         takes it, such as ``{"opened": "%d%m%y"}``.
 
     Returns
@@ -172,7 +172,8 @@ def read_training_table(
 ) -> TrainingData:
     """Read a whole file. What was left out is in the result's `notes`.
 
-    With `tell_groups`, so are groups that were found; otherwise `fit` tells of them.
+    With `tell_groups`, the notes also report groups that were found. Pass False if
+    `fit` will warn of them, so that the user is not told twice.
     """
     source = open_table(path, options)
     with errors_naming(path):
@@ -189,16 +190,16 @@ def read_training_table(
         if X.columns.empty:
             raise _nothing_to_learn_from(left_out)
         for_fit = _with_roles(X, labels, groups, roles, rows.cells)
-        learnt = for_fit.learnt
-        left_out |= learnt.dropped
-        if not len(learnt.schema.used):
+        assignment = for_fit.learnt
+        left_out |= assignment.dropped
+        if not len(assignment.schema.used):
             raise _nothing_to_learn_from(left_out)
-    for name, reason in learnt.dropped.items():
+    for name, reason in assignment.dropped.items():
         notes.append(left_out_note(name, reason, from_file=True))
-    if groups is None and learnt.groups is not None:
-        groups = learnt.groups
+    if groups is None and assignment.groups is not None:
+        groups = assignment.groups
         if tell_groups:
-            notes.append(groups_note(learnt.schema))
+            notes.append(groups_note(assignment.schema))
     for name in set(X) - set(for_fit):
         del X[name]
     y = as_series(labels, target)
@@ -230,30 +231,31 @@ def _resolve(roles: Roles, source: Source) -> tuple[str, Roles]:
     is_only_groups = time == groups and groups not in keep
     if time and (time in (target, *ignore, *text) or is_only_groups):
         raise ValueError(f"{shown(time)} cannot be the time and also something else")
-    twins = [name for name in candidates if headings[name] == headings[target]]
-    if len(twins) > 1:  # The other may hold the labels too, and would give them away.
-        cause = f"the target's heading is repeated: {listed(twins)}"
+    duplicates = [name for name in candidates if headings[name] == headings[target]]
+    # The other may hold the labels too, which would be a leak.
+    if len(duplicates) > 1:
+        cause = f"the target's heading is repeated: {listed(duplicates)}"
         advice = "name the labels with target=, and leave the other out with ignore="
         raise ValueError(advised(cause, advice))
     returning = [find(name, names) for name in roles.returning]
     dates = [find(name, names) for name in roles.dates]
     words = [find(name, names) for name in roles.words]
-    found = Roles(target, groups, ignore, keep, text, time, returning, dates, words)
-    _check_kinds_agree(found)
-    return target, found
+    resolved = Roles(target, groups, ignore, keep, text, time, returning, dates, words)
+    _check_kinds_agree(resolved)
+    return target, resolved
 
 
 def _check_kinds_agree(roles: Roles) -> None:
     """Refuse a column that the user has given two kinds."""
-    taken = {roles.target, roles.groups, roles.time, *roles.ignore}
-    for names, rivals in (
-        (roles.returning, taken),
-        (roles.dates, {*taken, *roles.returning, *roles.text}),
-        (roles.words, {*taken, *roles.returning, *roles.text, *roles.dates}),
+    assigned = {roles.target, roles.groups, roles.time, *roles.ignore}
+    for names, conflicting in (
+        (roles.returning, assigned),
+        (roles.dates, {*assigned, *roles.returning, *roles.text}),
+        (roles.words, {*assigned, *roles.returning, *roles.text, *roles.dates}),
     ):
-        if twice := [name for name in names if name in rivals]:
+        if conflicts := [name for name in names if name in conflicting]:
             raise ValueError(
-                f"{shown(twice[0])} is given to two options that rule each other out"
+                f"{shown(conflicts[0])} is given to two options that rule each other out"
             )
 
 
@@ -363,16 +365,16 @@ def _with_roles(
         column_kinds = {roles.groups: "group"}
     parsed = parse_table(frame, column_kinds, names_a_code)
     columns = [replace(c, file_cells=cells[c.name]) for c in parsed.columns]
-    learnt = assign_roles(
+    assignment = assign_roles(
         replace(parsed, columns=columns),
         labels.codes.astype(np.intp),
         has_groups=roles.groups in X,  # It is kept as a feature, and so not declared.
         drop_ignored=True,
     )
-    names = set(learnt.schema.names)
+    names = set(assignment.schema.names)
     kept = {column.name: column.source for column in columns if column.name in names}
     for_fit = LearntFrame(kept, copy=False)
-    for_fit.learnt = learnt
+    for_fit.learnt = assignment
     return for_fit
 
 

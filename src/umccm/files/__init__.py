@@ -1,1 +1,1 @@
-"""Table files, one module a format: cells in, cells out."""
+"""Read and write table files, one module per format. `parsing` interprets cells."""

@@ -16,7 +16,7 @@ from umccm.files.options import Options
 from umccm.files.source import Batch, Declared, Source
 from umccm.parsing.names import find, shown
 
-# The quantifiers *+ and ++ never give back what they took, so no line is slow to match.
+# The possessive quantifiers *+ and ++ never backtrack, so no line is slow to match.
 _IN_SINGLE_QUOTES = r"'(?:[^'\\]|\\.)*+'"  # A backslash escapes the next character.
 _IN_DOUBLE_QUOTES = r'"(?:[^"\\]|\\.)*+"'
 _QUOTED = f"{_IN_SINGLE_QUOTES}|{_IN_DOUBLE_QUOTES}"
@@ -71,7 +71,7 @@ class _Attribute(NamedTuple):
 
 
 def is_arff(path: Path, encoding: str) -> bool:
-    """Look inside, since KEEL files end in .dat, as do many others."""
+    """Check the first line, since KEEL files share the suffix .dat with others."""
     _, first_line = next(_lines(path, encoding), (0, ""))
     return first_line.lower().startswith(("@relation", "@attribute"))
 
@@ -86,7 +86,7 @@ def open_arff(path: Path, options: Options) -> Source:
 
 
 def _read_header(lines: _Lines) -> tuple[list[_Attribute], Declared]:
-    """Use up the lines to @data, and return what they declare."""
+    """Consume the lines up to @data, and return what they declare."""
     attributes: list[_Attribute] = []
     inputs: list[str] = []
     outputs: list[str] = []
@@ -110,7 +110,10 @@ def _read_header(lines: _Lines) -> tuple[list[_Attribute], Declared]:
 def _declared(
     attributes: list[_Attribute], inputs: list[str], outputs: list[str]
 ) -> Declared:
-    """Only inputs are features. The target is the last output, or the last other."""
+    """Return the header's declarations. Only KEEL's inputs are features.
+
+    The target is the last output, or else the last column that is not an input.
+    """
     names = [attribute.name for attribute in attributes]
     inputs = [find(name, names) for name in inputs]
     outputs = [find(name, names) for name in outputs]
@@ -126,7 +129,7 @@ def _declared(
 
 
 def _lines(path: Path, encoding: str) -> _Lines:
-    """Yield the lines that hold something, without their comments."""
+    """Yield the non-empty lines, without their comments."""
     is_keel = path.suffix.lower() != ".arff"
     before_comment = _BEFORE_KEEL_COMMENT if is_keel else _BEFORE_COMMENT
     with path.open(encoding=encoding) as file:
@@ -162,13 +165,13 @@ def _attribute(text: str, number: int) -> _Attribute:
 
 
 def _date_pattern(java: str, number: int) -> str:
-    """Respell a pattern of Java's for strptime.
+    """Translate the Java date pattern on line `number` into one for `strptime`.
 
     >>> _date_pattern("yy-MM-dd'T'HH:mm", 1)
     '%y-%m-%dT%H:%M'
     """
 
-    def respelt(part: re.Match[str]) -> str:
+    def translate(part: re.Match[str]) -> str:
         if part[0] == "''":  # Java's way to write one quote.
             return "'"
         if not part["letter"]:
@@ -180,13 +183,13 @@ def _date_pattern(java: str, number: int) -> str:
             "write the dates as yyyy-MM-dd"
         )
 
-    return _JAVA_PART.sub(respelt, java)
+    return _JAVA_PART.sub(translate, java)
 
 
 def _within_limit(data: _Lines, all_lines: _Lines, width: int) -> _Lines:
     """Return `data`, unless its rows are sparse and stand for too many cells.
 
-    `all_lines` is a second reading of the file, which is used only to count them.
+    `all_lines` is a second pass over the file, which is used only to count them.
     """
     first = list(islice(data, 1))
     if any(line.startswith("{") for _, line in first):
@@ -234,7 +237,7 @@ def _sparse_row(line: str, number: int, defaults: list[str]) -> list[str]:
 
 def _fields(text: str, number: int) -> list[str]:
     """Split a text from line `number` at the commas that are not within quotes."""
-    if "'" not in text and '"' not in text:  # The quick way.
+    if "'" not in text and '"' not in text:  # The fast path.
         return [value.strip() for value in _KEEL_MISSING.sub("?", text).split(",")]
     values, position = [], 0
     while found := _FIELD.match(text, position):

@@ -1,4 +1,4 @@
-"""Pass on a file's rows of data: skip empty rows, repeated headers and totals."""
+"""Filter a file's rows: skip empty rows, repeated headers and totals."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,12 +17,12 @@ from umccm.parsing.spellings import BLANKS
 from umccm.parsing.spellings.numbers import read_numbers
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totaal|totale):?", re.I)
-_FEWEST_TERMS = 2  # A number that only repeats the one above it is no sum.
+_FEWEST_TERMS = 2  # A total must be the sum of at least this many non-zero values.
 _ROUNDING = 1e-3  # A total may be off by this share, as its terms are rounded.
 
 
 def with_data_rows_only(source: Source) -> Source:
-    """Return the file with its columns named, and without the rows that are no data."""
+    """Return the file with its columns named, and with only its rows of data."""
     notes = list(source.notes)
 
     def batches() -> Iterator[Batch]:
@@ -44,19 +44,19 @@ def with_data_rows_only(source: Source) -> Source:
 
 
 class _SkippedRows:
-    """Takes the rows that are no data out of batches, and remembers their numbers."""
+    """Removes non-data rows from batches, and records their row numbers."""
 
     def __init__(self, header: list[str]) -> None:
         self._texts = {"empty": [""] * len(header), "repeated header": header}
         self._numbers: dict[str, list[int]] = {
-            what: [] for what in (*self._texts, "totals")
+            reason: [] for reason in (*self._texts, "totals")
         }
 
     def take_out(self, rows: Batch) -> Batch:
         """Return the batch's rows of data."""
-        for what, texts in self._texts.items():
+        for reason, texts in self._texts.items():
             mask = _rows_equal_to(rows.cells, texts)
-            self._numbers[what] += rows.numbers[mask].tolist()
+            self._numbers[reason] += rows.numbers[mask].tolist()
             rows = rows.where(~mask)
         if _ends_in_totals(rows.cells):
             self._numbers["totals"].append(rows.numbers[-1])
@@ -66,8 +66,8 @@ class _SkippedRows:
     def notes(self) -> list[str]:
         """Say which rows were skipped."""
         return [
-            f"skipped {what} row {listed(numbers, most=5)}"
-            for what, numbers in self._numbers.items()
+            f"skipped {reason} row {listed(numbers, most=5)}"
+            for reason, numbers in self._numbers.items()
             if numbers
         ]
 
@@ -77,8 +77,8 @@ def _check_field_lengths(rows: Batch) -> None:
         if column.type not in (pa.string(), pa.large_string()):
             continue
         # Bytes are quicker to count than characters, and are never fewer.
-        most_bytes = pc.max(pc.binary_length(column)).as_py() or 0
-        if most_bytes <= MAX_FIELD:
+        max_bytes = pc.max(pc.binary_length(column)).as_py() or 0
+        if max_bytes <= MAX_FIELD:
             continue
         row = pc.index(pc.greater(pc.utf8_length(column), MAX_FIELD), True).as_py()
         if row >= 0:
@@ -89,9 +89,9 @@ def _check_field_lengths(rows: Batch) -> None:
 
 
 def _rows_equal_to(cells: pa.Table, texts: Sequence[str]) -> NDArray[np.bool_]:
-    """Mark the rows whose cells are these texts, blanks aside."""
+    """Return a mask of the rows whose trimmed cells equal these texts."""
     pairs = list(zip(cells.columns, texts, strict=True))
-    # One column mostly rules out all rows. Floats are slow to spell, so they go last.
+    # One column mostly rules out all rows. Floats go last: they are slow to format.
     pairs.sort(key=lambda pair: pa.types.is_floating(pair[0].type))
     equal_so_far = np.ones(len(cells), dtype=bool)
     for column, text in pairs:

@@ -33,6 +33,7 @@ _SEPARATORS = "\t;,|"  # Of two that fit equally well, the earlier is taken.
 _BYTE_ORDER_MARK = "\ufeff"
 _DOS_END_OF_FILE = "\x1a"
 _HEAD_LINES = 10 * HEAD_ROWS  # Enough for the first rows, even with line ends inside.
+# Prefixes of comment rows, which are skipped.
 _REMARK_STARTS = ("#", "```")
 _UNEVEN_ADVICE = (
     "mend its separators and quotes, or give separator= or header= if misread"
@@ -63,23 +64,23 @@ def open_delimited(path: Path, options: Options) -> Source:
     if first_row_is_cut_off:
         raise _too_long()
 
-    written, rows_above, notes = find_header(head, options.header)
-    filled = [row for row in head[rows_above:] if "".join(row).strip(BLANKS)]
-    if not filled and len(head) < HEAD_ROWS:
+    headings, rows_above, notes = find_header(head, options.header)
+    non_empty_rows = [row for row in head[rows_above:] if "".join(row).strip(BLANKS)]
+    if not non_empty_rows and len(head) < HEAD_ROWS:
         raise ValueError("it has no rows below the column names")
-    written = _as_wide_as(written, filled)
+    headings = _as_wide_as(headings, non_empty_rows)
 
     codec = codecs.lookup(options.encoding).name
     lines_above = last_lines[rows_above - 1] if rows_above else 0
-    body = _Body(codec, separator, len(written), rows_above, lines_above)
-    keeps_mark = codec == "utf-8" and start.startswith(_BYTE_ORDER_MARK)
+    body = _Body(codec, separator, len(headings), rows_above, lines_above)
+    has_bom = codec == "utf-8" and start.startswith(_BYTE_ORDER_MARK)
     return Source(
-        Header(written),
+        Header(headings),
         _batches(path, body, notes),
         options,
         notes,
         separator=separator,
-        encoding="utf-8-sig" if keeps_mark else codec,
+        encoding="utf-8-sig" if has_bom else codec,
     )
 
 
@@ -100,7 +101,7 @@ def _checked_separator(given: str) -> str:
 
 
 def _guess_separator(lines: list[str]) -> str:
-    """Take the separator that splits the most rows into one number of fields."""
+    """Choose the separator that gives the most rows the same number of fields."""
 
     def even_rows_and_width(separator: str) -> tuple[int, int]:
         try:
@@ -164,12 +165,12 @@ def _batches(path: Path, body: _Body, notes: list[str]) -> Iterator[Batch]:
 
 @contextmanager
 def _in_utf8(path: Path, codec: str) -> Iterator[Path]:
-    """Yield the file if it is sound UTF-8, or a copy of it in UTF-8.
+    """Yield the file if it is valid UTF-8, or a copy of it in UTF-8.
 
     Arrow can decode too, but in a thread that hangs Python's exit after an error.
     """
     if codec in ("utf-8", "utf-8-sig"):
-        # Meet a bad byte now. In an uneven row, it makes Arrow print a traceback.
+        # Fail on a bad byte now. In an uneven row, it makes Arrow print a traceback.
         with path.open(encoding=codec, newline="") as file:
             while file.read(MAX_LINE):
                 pass
@@ -222,7 +223,7 @@ def _block_size(path: Path) -> int:
 
 
 class _UnevenRows:
-    """Deals with the rows that have too few or too many fields."""
+    """Handles the rows that have too few or too many fields."""
 
     def __init__(self, body: _Body) -> None:
         # Arrow's numbers count the lines above the data, where ours count the rows.

@@ -40,12 +40,13 @@ def _batch_texts(
     first = next(tables)
     header = pa.table([[name] for name in layout.header_for(first)], first.column_names)
     decimal_comma = layout.decimal_comma and separator != ","
-    # What came from a text file is no more a formula now than it was there.
+    # Columns copied from a text file are not escaped against formula injection: the
+    # output is no more dangerous than the input was.
     n_copied_as_text = len(layout.header) if layout.separator else 0
     for batch in chain([header, first], tables):
         fields = []
         for position, column in enumerate(batch.columns):
-            texts = _spelt(column, decimal_comma)
+            texts = _formatted(column, decimal_comma)
             if not pa.types.is_primitive(column.type):  # Numbers and dates do no harm.
                 if position >= n_copied_as_text:
                     texts = _escaped(texts, _MAY_BE_FORMULA, for_spreadsheet)
@@ -55,7 +56,7 @@ def _batch_texts(
         yield _joined_lines(fields, separator)
 
 
-def _spelt(column: pa.ChunkedArray, decimal_comma: bool) -> pa.Array:
+def _formatted(column: pa.ChunkedArray, decimal_comma: bool) -> pa.Array:
     texts = as_text(column).combine_chunks()
     has_fractions = pa.types.is_floating(column.type) or pa.types.is_duration(
         column.type
@@ -67,9 +68,11 @@ def _spelt(column: pa.ChunkedArray, decimal_comma: bool) -> pa.Array:
 
 def _escaped(texts: pa.Array, regex: str, escape: Callable[[str], str]) -> pa.Array:
     """Pass through `escape`, which is slow, only the few texts that match `regex`."""
-    marked = pc.match_substring_regex(texts, regex)
-    escaped = [escape(text) for text in texts.filter(marked).to_pylist()]
-    return pc.replace_with_mask(texts, marked, pa.array(escaped)) if escaped else texts
+    is_match = pc.match_substring_regex(texts, regex)
+    escaped = [escape(text) for text in texts.filter(is_match).to_pylist()]
+    return (
+        pc.replace_with_mask(texts, is_match, pa.array(escaped)) if escaped else texts
+    )
 
 
 def _quoted(texts: pa.Array, separator: str) -> pa.Array:

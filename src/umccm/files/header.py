@@ -13,9 +13,10 @@ from umccm.files.limits import check_width
 from umccm.parsing.names import listed
 from umccm.parsing.spellings import BLANKS
 
-HEAD_ROWS = 100  # The header is looked for among so many rows.
-_FIGURE = re.compile(r"[-+]?[.,]?\d[-+\d.,:/ eETZ]*")  # A number or a date.
-_LONG_RISE = 8  # A row of data hardly ever has so many numbers in rising order.
+HEAD_ROWS = 100  # The search for the header reads this many rows.
+_NUMBER_OR_DATE = re.compile(r"[-+]?[.,]?\d[-+\d.,:/ eETZ]*")  # A number or a date.
+# At least this many ascending numbers in one row are column names, such as years.
+_MIN_ASCENDING_NAMES = 8
 
 Head = Sequence[Sequence[str]]  # The first rows of a file, as texts.
 
@@ -28,7 +29,7 @@ class Header:
 
     @cached_property
     def names(self) -> list[str]:
-        """A name of its own for each column.
+        """A unique name for each column.
 
         >>> Header(["score", "", " score"]).names
         ['score', 'column 2', 'score (2)']
@@ -70,7 +71,8 @@ class HeaderRow(NamedTuple):
 def find_header(head: Head, number: int | None) -> HeaderRow:
     """Find the row of column names.
 
-    `number` is the user's word: the number of that row, or 0 if there is none.
+    `number` is the user's `header` option: that row's number, counted from 1; 0 if
+    there is no header; or None to guess.
     """
     width = max(map(len, head), default=0)
     check_width(width)
@@ -97,9 +99,11 @@ def _guess_header(rows: Head) -> int:
         return most_varied
     # The header has empty, repeated or numeric names, or there is none. So take the
     # first row that is over half as wide as the table, unless it is mostly data.
-    n_filled = [sum(map(bool, cells)) for cells in rows]
-    first = next(i for i, count in enumerate(n_filled) if count > max(n_filled) / 2)
-    if _count_data_cells(rows, first) > n_filled[first] / 2:
+    n_non_empty = [sum(map(bool, cells)) for cells in rows]
+    first = next(
+        i for i, count in enumerate(n_non_empty) if count > max(n_non_empty) / 2
+    )
+    if _count_data_cells(rows, first) > n_non_empty[first] / 2:
         advice = f"give header=0 if there are none, or header={first + 1} to use these"
         cause = f"row {first + 1} holds values, not column names"
         raise ValueError(advised(cause, advice))
@@ -107,7 +111,7 @@ def _guess_header(rows: Head) -> int:
 
 
 def _count_data_cells(rows: Head, index: int) -> int:
-    """Count a row's cells that are figures, or that come again below in the column."""
+    """Count a row's cells that are numbers or dates, or recur in their column."""
     row = rows[index]
     recurring = {
         position
@@ -116,17 +120,21 @@ def _count_data_cells(rows: Head, index: int) -> int:
         for position, (cell, below) in enumerate(zip(row, other, strict=False))
         if cell and cell == below
     }
-    figures = {i: cell for i, cell in enumerate(row) if _FIGURE.fullmatch(cell)}
-    if _are_numbered_names(list(figures.values())):
-        return len(recurring - set(figures))
-    return len(recurring | set(figures))
+    numeric_cells = {
+        i: cell for i, cell in enumerate(row) if _NUMBER_OR_DATE.fullmatch(cell)
+    }
+    if _are_numbered_names(list(numeric_cells.values())):
+        return len(recurring - set(numeric_cells))
+    return len(recurring | set(numeric_cells))
 
 
-def _are_numbered_names(figures: list[str]) -> bool:
+def _are_numbered_names(numeric_cells: list[str]) -> bool:
     """Tell names such as 0, 1, 2, or years or wavelengths, from a row of data."""
     try:
-        steps = {float(right) - float(left) for left, right in pairwise(figures)}
+        steps = {float(right) - float(left) for left, right in pairwise(numeric_cells)}
     except ValueError:
         return False
-    count_up = steps == {1}
-    return count_up or (len(figures) >= _LONG_RISE and min(steps) > 0)
+    are_consecutive = steps == {1}
+    return are_consecutive or (
+        len(numeric_cells) >= _MIN_ASCENDING_NAMES and min(steps) > 0
+    )

@@ -25,7 +25,7 @@ class Options:
     date_patterns: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        # One mark may be given alone. This is how a frozen dataclass sets a field.
+        # One marker may be given alone. This is how a frozen dataclass sets a field.
         object.__setattr__(self, "missing", several(self.missing))
         checked_choice("decimal", self.decimal, (None, "point", "comma"))
         self._check_date_patterns()

@@ -80,7 +80,7 @@ def write_parquet(path: Path, tables: Tables, layout: Layout) -> None:
 
 
 def _mixed_as_text(table: pa.Table) -> pa.Table:
-    """Spell out a workbook's columns of mixed types, which Parquet cannot hold."""
+    """Convert columns of mixed types, which Parquet cannot hold, to text."""
     columns = [
         as_text(column) if pa.types.is_union(column.type) else column
         for column in table.columns

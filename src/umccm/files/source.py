@@ -20,10 +20,10 @@ class Batch(NamedTuple):
     """Cells as the file holds them, and each row's number there."""
 
     cells: pa.Table
-    numbers: NDArray[np.int64]
+    numbers: NDArray[np.int64]  # The row numbers, counted from 1, for messages.
 
     def where(self, mask: NDArray[np.bool_]) -> "Batch":
-        """Return the rows that `mask` marks."""
+        """Return the rows where `mask` is true."""
         if mask.all():
             return self
         return Batch(self.cells.filter(mask), self.numbers[mask])
@@ -36,7 +36,7 @@ class Declared:
     kinds: Mapping[str, str] = field(default_factory=dict)
     date_patterns: Mapping[str, str] = field(default_factory=dict)  # For `strptime`.
     target: str | None = None
-    unused: Sequence[str] = ()  # The columns that are no features.
+    unused: Sequence[str] = ()  # The columns that are not features.
     unpacked_bytes: int = 0  # 0 if the file does not tell.
 
 

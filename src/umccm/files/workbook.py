@@ -22,7 +22,7 @@ from umccm.files.source import Batch, Source
 from umccm.parsing.cells import from_values
 from umccm.parsing.names import find, listed
 
-MAX_UNPACKED = 2**30  # Bytes.
+MAX_UNPACKED = 2**30  # A workbook that unpacks to more than this many bytes is refused.
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 # The tag that opens a cell in a sheet's XML, as in <c r="B7" t="s">. A cell that is
 # only formatted has a tag that closes itself with "/>", and does not match.
@@ -54,7 +54,8 @@ def open_workbook(path: Path, options: Options) -> Source:
     head = rows[: HEAD_ROWS + max(options.header or 0, 0)]
     texts = [[str(_as_shown(cell)) for cell in row] for row in head]
     written, rows_above, header_notes = find_header(texts, options.header)
-    # Only now, or a title that is merged over the table would pass for its header.
+    # This comes after `find_header`, or a title that is merged over the table would
+    # pass for its header.
     _fill_merged(rows, [cells for cells in merged if cells.top >= rows_above])
     columns = [_column(cells) for cells in zip(*rows[rows_above:], strict=True)]
     row_numbers = np.arange(rows_above, len(rows)) + 1
@@ -87,22 +88,22 @@ def _fill_merged(rows: _Rows, merged: list[_Merged]) -> None:
 def _check_size(path: Path) -> None:
     """Refuse an .xlsx file that would take too much memory, before it is loaded."""
     with zipfile.ZipFile(path) as archive:
-        if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED:
             raise ValueError(
                 f"it unpacks to more than the limit of {MAX_UNPACKED:,} bytes; "
                 "save the sheet as CSV"
             )
         if "xl/workbook.xml" not in archive.namelist():
             raise zipfile.BadZipFile("no workbook inside")
-        for part in archive.infolist():
-            with archive.open(part) as content:
+        for entry in archive.infolist():
+            with archive.open(entry) as content:
                 _check_extent(content)
 
 
 def _check_extent(xml: IO[bytes]) -> None:
     """Refuse a sheet whose values lie too far apart.
 
-    Calamine allots the whole rectangle around them, and aborts Python if it cannot.
+    Calamine allocates the whole rectangle around them, and aborts Python if it cannot.
     """
     height = width = 0
     chunk = b""
@@ -148,7 +149,7 @@ def _choose_sheet(
         return load(visible[0]), []
     sheets = map(load, visible)
     with_table = (sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1)
-    found = list(islice(with_table, 2))  # A second one is enough to leave it open.
+    found = list(islice(with_table, 2))  # Two are enough to be ambiguous.
     if len(found) != 1:
         cause = f"its sheets are {listed(book.sheet_names)}"
         raise ValueError(advised(cause, "choose one with sheet="))

@@ -16,8 +16,8 @@ from umccm.files.layout import Layout, Tables
 _SHEET_LIMITS = "1,048,576 rows, 16,384 columns and 32,767 characters in a cell"
 _SHEET_ROWS = 2**20
 _EXACT_IN_A_SHEET = 10**15  # Excel keeps 15 digits of a whole number.
-_FIRST_SOUND_YEAR = 1901  # Excel has no dates before 1900, and miscounts that year.
-_ROWS_AT_ONCE = 10_000  # So many are turned into Python objects together.
+_FIRST_SUPPORTED_YEAR = 1901  # Excel has no dates before 1900, and miscounts that year.
+_ROWS_AT_ONCE = 10_000  # This many rows at a time are converted to Python objects.
 _FLOAT_LENGTH = 18  # Characters: the 17 digits that tell floats apart, and a point.
 # An empty text, or a number with no leading zero, and too short to be shown as 1E+11.
 _PLAIN_NUMBER = r"^(-?(0|[1-9]\d{0,10})(\.\d{1,20})?)?$"
@@ -58,15 +58,15 @@ def write_workbook(path: Path, tables: Tables, layout: Layout) -> None:
 
 
 def _joined(tables: Tables) -> pa.Table:
-    """Join the batches, since a column's type goes by all of its values."""
-    held = []
+    """Join the batches, since a column's type depends on all of its values."""
+    batches = []
     n_rows = 1  # The header.
     for table in tables:
-        held.append(table)
+        batches.append(table)
         n_rows += len(table)
         if n_rows > _SHEET_ROWS:
             raise _does_not_fit(_SHEET_ROWS + 1)
-    return pa.concat_tables(held)
+    return pa.concat_tables(batches)
 
 
 def _does_not_fit(row: int) -> ValueError:
@@ -78,12 +78,12 @@ def _does_not_fit(row: int) -> ValueError:
 
 def _rows(columns: list[pa.ChunkedArray]) -> Iterator[tuple[Any, ...]]:
     for start in range(0, len(columns[0]), _ROWS_AT_ONCE):
-        parts = [column.slice(start, _ROWS_AT_ONCE).to_pylist() for column in columns]
-        yield from zip(*parts, strict=True)
+        chunks = [column.slice(start, _ROWS_AT_ONCE).to_pylist() for column in columns]
+        yield from zip(*chunks, strict=True)
 
 
 def _with_numbers(table: pa.Table, layout: Layout) -> list[pa.ChunkedArray]:
-    """Return the columns, with numbers for a text file's plain ones."""
+    """Return the columns, with a text file's numeric ones converted to numbers."""
     columns = list(table.columns)
     # Beside decimal commas, 1.234 may be a thousand and more.
     has_decimal_points = layout.separator == "," or not layout.decimal_comma
@@ -94,15 +94,15 @@ def _with_numbers(table: pa.Table, layout: Layout) -> list[pa.ChunkedArray]:
 
 
 def _numbers_if_lossless(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Make numbers of texts, unless a digit is lost or two values become one."""
+    """Convert texts to numbers, unless that loses a digit or merges two values."""
     if not pc.all(pc.match_substring_regex(column, _PLAIN_NUMBER)).as_py():
         return column
     texts = pc.if_else(pc.equal(column, ""), None, column)
     numbers = texts.cast(pa.float64())
     significant = pc.utf8_ltrim(column, "-0.")
     keeps_digits = pc.max(pc.utf8_length(significant)).as_py() <= _FLOAT_LENGTH
-    stay_apart = pc.count_distinct(numbers) == pc.count_distinct(texts)
-    return numbers if keeps_digits and stay_apart else column
+    stay_distinct = pc.count_distinct(numbers) == pc.count_distinct(texts)
+    return numbers if keeps_digits and stay_distinct else column
 
 
 def _write_cell(
@@ -121,7 +121,7 @@ def _write_cell(
     if is_short_integer or (is_float and math.isfinite(cell)):
         return sheet.write_number(row, column, cell)
     has_zone = getattr(cell, "tzinfo", None) is not None
-    is_too_early = isinstance(cell, date) and cell.year < _FIRST_SOUND_YEAR
+    is_too_early = isinstance(cell, date) and cell.year < _FIRST_SUPPORTED_YEAR
     if not has_zone and not is_too_early:
         for kind, cell_format in formats.items():
             if isinstance(cell, kind):
