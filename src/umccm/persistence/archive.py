@@ -1,4 +1,9 @@
-"""The container: a zip of one JSON document and the bytes of plain arrays."""
+"""The container: a zip of one JSON document and the bytes of plain arrays.
+
+In the JSON, a dict has one of three forms: a part, ``{"part": tag, **fields}``; an
+array, ``{"dtype": ..., "shape": ..., "offset": ...}``; or a plain dict, ``{"mapping":
+{...}}``. Lists and scalars stand for themselves.
+"""
 
 import json
 import math
@@ -16,23 +21,23 @@ from umccm.core.parts import require
 MIB = 2**20
 MAX_BYTES = {"model.json": 128 * MIB, "arrays.bin": 2048 * MIB}  # unpacked
 _DTYPES = ("<f4", "<f8", "<i8", "<u4", "|b1", "|u1")
-_QUICKEST_PACKING = 1  # Floats hardly shrink, however hard zlib tries.
+_COMPRESSION_LEVEL = 1  # The fastest, as floats hardly compress at any level.
 
 
 class UnreadableError(ValueError):
-    """The file is sound as far as we know, but not for this release to read."""
+    """The file may be valid, but is too new or too large for this release."""
 
 
 def write(document: dict[str, Any], path: str | os.PathLike[str]) -> None:
-    """Write a document of parts, arrays and plain values, whole or not at all."""
+    """Write a document of parts, arrays and plain values, atomically."""
     data = bytearray()
 
-    def describe(thing: Any) -> dict[str, Any]:
-        """Stand in for what JSON cannot hold. An array's bytes are added to `data`."""
-        if not isinstance(thing, np.ndarray):
-            return _described_part(thing)
+    def describe(value: Any) -> dict[str, Any]:
+        """Encode a part or an array as JSON. An array's bytes go to `data`."""
+        if not isinstance(value, np.ndarray):
+            return _described_part(value)
         offset = len(data)
-        array = thing.astype(thing.dtype.newbyteorder("<"))
+        array = value.astype(value.dtype.newbyteorder("<"))
         data.extend(array.tobytes())
         return {"dtype": array.dtype.str, "shape": array.shape, "offset": offset}
 
@@ -44,7 +49,7 @@ def write(document: dict[str, Any], path: str | os.PathLike[str]) -> None:
                 raise ValueError(f"the model is past the limit of {_limit(name)}")
             # A bare `ZipInfo` has no date, so one model always gives the same bytes.
             entry = zipfile.ZipInfo(name)
-            archive.writestr(entry, content, zipfile.ZIP_DEFLATED, _QUICKEST_PACKING)
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED, _COMPRESSION_LEVEL)
 
 
 def _described_part(part: Any) -> dict[str, Any]:
@@ -58,7 +63,8 @@ def _described_part(part: Any) -> dict[str, Any]:
     described = {"part": part.tag}
     for field in fields(part):
         value = getattr(part, field.name)
-        # Bare, a dictionary with a key such as "part" would be read back as a part.
+        # Unwrapped, a dictionary with a key such as "part" would be read back as a
+        # part.
         described[field.name] = {"mapping": value} if isinstance(value, dict) else value
     return described
 
@@ -79,28 +85,35 @@ def unpacked(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 def build(record: Any, data: bytes, parts: Mapping[str, Any]) -> Any:
-    """Turn JSON into the parts that it names by their tags, with their arrays."""
-    used = 0  # bytes of `data`
+    """Decode JSON into parts and arrays: the inverse of `write`.
 
-    def built(node: Any) -> Any:
-        nonlocal used
+    `data` has the arrays' bytes, and `parts` maps each tag to its class.
+    """
+    n_bytes_read = 0
+
+    def decode(node: Any) -> Any:
+        """Decode one node; the module's docstring lists their forms."""
+        nonlocal n_bytes_read
         if isinstance(node, list) and node and isinstance(node[0], dict):
-            return [built(each) for each in node]
+            return [decode(each) for each in node]
         if not isinstance(node, dict):
             return node
         if "mapping" in node:
             return dict(node["mapping"])
         if "part" in node:
-            held = {name: built(each) for name, each in node.items() if name != "part"}
-            return parts[node["part"]](**held)
-        # Arrays may not overlap, or a small file could fill the memory.
-        require(node["offset"] == used, "place of an array")
+            field_values = {
+                name: decode(each) for name, each in node.items() if name != "part"
+            }
+            return parts[node["part"]](**field_values)
+        # Any other dict is an array. Arrays may not overlap, or a small file could fill
+        # the memory.
+        require(node["offset"] == n_bytes_read, "place of an array")
         array = _array(data, **node)
-        used += array.nbytes
+        n_bytes_read += array.nbytes
         return array
 
-    result = built(record)
-    require(used == len(data), "length")
+    result = decode(record)
+    require(n_bytes_read == len(data), "length")
     return result
 
 

@@ -44,7 +44,7 @@ _DAMAGE = (
 
 
 def save(model: Any, notes: dict[str, Any], path: str | os.PathLike[str]) -> None:
-    """Write the file, whole or not at all."""
+    """Write the file atomically."""
     labels, costs = model.classes_, model.costs
     dtype = "str" if labels.dtype.kind == "U" else labels.dtype.name
     if dtype not in _LABEL_TYPES or not isinstance(labels.tolist()[0], str | Real):

@@ -1,6 +1,7 @@
 """Write a fitted classifier as one ONNX graph. docs/onnx.md has its contract.
 
-Each part adds its own operators. This is the frame, and the only importer of onnx.
+Each part adds its own operators. This module adds the inputs and outputs, and is the
+only one that imports onnx.
 """
 
 import json
@@ -26,22 +27,24 @@ except ModuleNotFoundError as error:
     ) from error
 
 OUTPUTS = ("label", "probabilities")
-IR_VERSION = 8  # The first that has these opsets; runtimes refuse one newer than they.
+# The oldest version that has our opsets, since runtimes refuse versions that they do
+# not know yet.
+IR_VERSION = 8
 
 
 def trace(model: Any) -> tuple[list[Input], Tensor]:
     """Return the inputs of a new graph, and the probabilities that follow from them."""
     schema = model.schema_
     _refuse_free_text(schema)
-    used = np.sort(schema.used)
+    columns = np.sort(schema.used)
     if not hasattr(model, "committee_"):
-        inputs, read = _inputs(schema, used)
-        return inputs, model.predictor_.export(read)
+        inputs, tensors = _inputs(schema, columns)
+        return inputs, model.predictor_.export(tensors)
     encoding, committee = model.encoding_, model.committee_
     if encoding.takes_sparse:  # Members see few of a sparse matrix's columns.
-        used = committee.columns
-    inputs, read = _inputs(schema, used)
-    return inputs, committee.export(encoding.export(read, committee.columns))
+        columns = committee.columns
+    inputs, tensors = _inputs(schema, columns)
+    return inputs, committee.export(encoding.export(tensors, committee.columns))
 
 
 def _refuse_free_text(schema: Schema) -> None:
@@ -55,9 +58,9 @@ def _refuse_free_text(schema: Schema) -> None:
     )
 
 
-def _inputs(schema: Schema, used: Indices) -> tuple[list[Input], dict[int, Tensor]]:
-    """Return the inputs for the `used` columns, and each column as it is read."""
-    titles = {j: schema.titles[j] for j in used.tolist()}
+def _inputs(schema: Schema, columns: Indices) -> tuple[list[Input], dict[int, Tensor]]:
+    """Return the inputs for some columns, and each one's tensor once it is read."""
+    titles = {j: schema.titles[j] for j in columns.tolist()}
     graph = Graph({*OUTPUTS, *titles.values()})
     inputs = {}
     for j, title in titles.items():
@@ -70,17 +73,17 @@ def _inputs(schema: Schema, used: Indices) -> tuple[list[Input], dict[int, Tenso
 def write(
     inputs: list[Input],
     probabilities: Tensor,
-    decided: Tensor,
+    decisions: Tensor,
     classes: list[Any],
     path: str | os.PathLike[str],
 ) -> None:
-    """Write the file, whole or not at all. `decided` has positions among `classes`."""
+    """Write the file atomically. `decisions` has positions among `classes`."""
     if not isinstance(classes[0], str | Real):
         raise ValueError(
             f"labels such as {classes[0]!r} cannot be exported; fit on text or integers"
         )
     labels = np.array(classes, object if isinstance(classes[0], str) else None)
-    body = _graph(inputs, decided.rows_of(labels), probabilities, len(classes))
+    body = _graph(inputs, decisions.rows_of(labels), probabilities, len(classes))
     proto = helper.make_model(
         body,
         ir_version=IR_VERSION,

@@ -22,9 +22,9 @@ _STRINGIFIED_MISSING = ["None", "nan", "<NA>", "NaT"]
 class Input(NamedTuple):
     """One of the user's columns in the graph."""
 
-    given: Tensor
+    given: Tensor  # the graph's raw input
     read: Tensor  # numbers, seconds on the model's clock, or the categories' codes
-    meaning: str
+    meaning: str  # the input's doc string in the ONNX file
 
 
 def declare(graph: Graph, schema: Schema, j: int, name: str) -> Input:
@@ -40,10 +40,10 @@ def declare(graph: Graph, schema: Schema, j: int, name: str) -> Input:
 
 
 def _number(given: Tensor, title: str, settings: ReadSettings) -> tuple[Tensor, str]:
-    """Return the number, with marks such as -999 as NaN, and what the input means."""
+    """Return the number, with markers such as -999 as NaN, and what the input means."""
     read = given
-    for mark in numeric_markers(*settings.missing):
-        read = where(given.equals(mark), np.nan, read)
+    for marker in numeric_markers(*settings.missing):
+        read = where(given.equals(marker), np.nan, read)
     is_hour = settings.units.get(title) == TIME_OF_DAY
     return read, "The hour of the day, with its fraction" if is_hour else "A number"
 
@@ -60,7 +60,7 @@ def _date(given: Tensor, title: str, settings: ReadSettings) -> tuple[Tensor, st
 
 
 def _codes(texts: Tensor, schema: Schema, j: int) -> Tensor:
-    """Look each text's code up. Of two meanings of one text, the later line's wins."""
+    """Look up each text's code. Each update of `codes` overrides those before."""
     known = schema.known[schema.categorical.searchsorted(j)]
     variants, missing = schema.settings.variants, schema.settings.missing
     codes = dict.fromkeys(["", *missing], known.missing_code)
@@ -92,9 +92,10 @@ def _clock_changes(title: str, zone: str) -> tuple[Floats, Floats]:
 
     days = np.arange(FIRST_DAY, LAST_DAY, dtype=float) * dates.DAY
     daily = offsets(days)
-    eves = np.flatnonzero(np.diff(daily))  # the last midnights before a change
-    before = days[eves]  # A binary search moves each to the last second of its offset.
+    days_before_change = np.flatnonzero(np.diff(daily))
+    # A binary search moves each to the last second of its offset.
+    before = days[days_before_change]
     for level in reversed(range(dates.DAY.bit_length())):
         later = before + 2**level
-        before = np.where(offsets(later) == daily[eves], later, before)
-    return before + 1, daily[np.r_[0, eves + 1]]
+        before = np.where(offsets(later) == daily[days_before_change], later, before)
+    return before + 1, daily[np.r_[0, days_before_change + 1]]

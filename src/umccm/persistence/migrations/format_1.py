@@ -28,7 +28,7 @@ _PARTS: dict[str, tuple[str, dict[str, str]]] = {
     "Machine": ("gaussian-kernel", _NEARBY),
     "Discriminant": ("discriminant", {"columns": "<i8", **_GAUSSIANS}),
 }
-# What format 1 took for granted.
+# The values that were constants in format 1, and are stored fields since.
 _CONSTANTS = {
     "encoding": {"indicator": math.sqrt(2)},
     "scaling": {"height": 2.0},
@@ -51,14 +51,14 @@ def as_format_2(document: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(record, dict):
             return record
         tag, arrays = _PARTS[record["part"]]
-        new: dict[str, Any] = {"part": tag, **_CONSTANTS.get(tag, {})}
+        new_record: dict[str, Any] = {"part": tag, **_CONSTANTS.get(tag, {})}
         for name, dtype in arrays.items():
-            new[name] = {"dtype": dtype, "shape": record[name], "offset": offset}
+            new_record[name] = {"dtype": dtype, "shape": record[name], "offset": offset}
             offset += math.prod(map(int, record[name])) * np.dtype(dtype).itemsize
         for name, value in record.items():
-            if name not in new:
-                new[name] = migrated(value)
-        return new
+            if name not in new_record:
+                new_record[name] = migrated(value)
+        return new_record
 
     # In this order, as each array's offset follows from those before it.
     encoding = migrated(document["encoding"])
@@ -87,7 +87,8 @@ def _complete_encoding(encoding: dict[str, Any]) -> None:
     """Give it format 2's names, and say that it has neither dates' parts nor rates."""
     for name in [name for name in encoding if "gaps" in name]:
         encoding[name.replace("gaps", "missing")] = encoding.pop(name)
-    # Every category had an indicator, and a column without any had an idle one.
+    # Every category had an indicator, and a column without any had one that was always
+    # 0.
     sizes = [max(1, len(known)) for known in encoding["schema"].known]
     encoding["indicated"] = [list(range(size)) for size in sizes]
     encoding["dates"] = SimpleNamespace(replaced=[], columns=[], parts=[])
@@ -95,7 +96,7 @@ def _complete_encoding(encoding: dict[str, Any]) -> None:
 
 
 def _schema(encoding: dict[str, Any], facts: dict[str, Any]) -> Schema:
-    """Take the columns out of an encoding. Its dates were instants, in UTC."""
+    """Move an encoding's columns into a schema. Its dates were instants, in UTC."""
     kinds = encoding.pop("kinds", ["number"] * len(facts["feature_importances"]))
     kinds = ["number" if kind == "numeral" else kind for kind in kinds]
     known = encoding.pop("categories", [[]] * len(kinds))
@@ -107,12 +108,16 @@ def _schema(encoding: dict[str, Any], facts: dict[str, Any]) -> Schema:
         # Nothing tells which numbers came as durations.
         durations=[name for name, kind, _ in columns if kind == "number"],
     )
-    categories = [Categories.of(own) for _, kind, own in columns if kind == "category"]
+    categories = [
+        Categories.of(names_of_column)
+        for _, kind, names_of_column in columns
+        if kind == "category"
+    ]
     return Schema(kinds, names, categories, settings=settings)
 
 
 def _reading_rules(notes: dict[str, Any]) -> dict[str, Any]:
-    """`umccm fit` wrote all three into the notes; fewer are the user's own."""
+    """Pop the three rules that `umccm fit` wrote; fewer would be a user's notes."""
     if not all(isinstance(notes.get(k), kind) for k, kind in _READING_RULES.items()):
         return {}
     return {name: notes.pop(name) for name in _READING_RULES}
