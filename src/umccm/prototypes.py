@@ -36,8 +36,8 @@ if TYPE_CHECKING:
 class UMCCMPrototypeClassifier(BaseClassifier):
     """Decides each row by the nearest of a few co-evolved training rows.
 
-    The search picks rows and columns that would decide as well as possible, were a
-    fitted :class:`UMCCMClassifier` right. That classifier is then dropped:
+    This is model distillation: the search picks the rows and columns that do best by
+    the probabilities of a fitted :class:`UMCCMClassifier`. That is then dropped:
     `prototypes_` and `column_scales_` are the whole model.
 
     Parameters
@@ -48,7 +48,7 @@ class UMCCMPrototypeClassifier(BaseClassifier):
     n_columns : int, default=8
         The most columns of `X` to use. A column of categories counts once.
     estimator : UMCCMClassifier, optional
-        The classifier that guides the search; by default ``UMCCMClassifier()``. A copy
+        The classifier that guides the search; by default ``UMCCMClassifier()``. A clone
         is fitted, with balanced costs and a seed from `random_state`.
     costs : "balanced", "equal" or dict, default="balanced"
         As in :class:`UMCCMClassifier`. It changes the decisions, and not which rows are
@@ -61,7 +61,7 @@ class UMCCMPrototypeClassifier(BaseClassifier):
         As in :class:`UMCCMClassifier`.
     operators : Operators or "paper", optional
         As in :class:`UMCCMSampler`, but children are always repaired to their size. An
-        operator that asks for rows gives way to the default among the columns.
+        operator that needs rows is replaced by the default when columns are picked.
     n_subpopulations : int, default=8
         Strata that the classes share; each gets at least one. The columns have another.
     subpopulation_size : int, default=6
@@ -160,46 +160,54 @@ class UMCCMPrototypeClassifier(BaseClassifier):
         self, X: Table, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> Self:
         """Pick the prototypes. The arguments are as in :meth:`UMCCMClassifier.fit`."""
-        from umccm import fitting  # Scoring does without these.
+        from umccm import fitting  # Imported late, as scoring never needs them.
         from umccm.nearest import training
 
         n_prototypes = checked_count("n_prototypes", self.n_prototypes, 2)
         n_columns = checked_count("n_columns", self.n_columns, 1)
         table = frames.as_table(X)
         rng = generator(self.random_state)
-        rows, counted = read_rows(table.shape[0], y, sample_weight, groups)
+        rows, kept_rows = read_rows(table.shape[0], y, sample_weight, groups)
         self._check_decision(rows.classes)
         settings = fitting.prototype_settings(self, rows.n_classes)
 
         guide = self._guide(rng).fit(table, y, sample_weight, groups)
         for note in training.free_text_notes(guide.schema_):
             warnings.warn(note, stacklevel=2)
-        used = frames.rows_of(table, counted)  # without the rows of weight zero
+        kept_table = frames.rows_of(table, kept_rows)  # without rows of weight zero
         with one_thread():
-            offered = training.prepare(used, rows, guide, n_prototypes, n_columns, rng)
-            positions = counted[offered.pooled]
-            result = self._pick(offered.objective, settings, rng, positions)
+            candidates = training.prepare(
+                kept_table, rows, guide, n_prototypes, n_columns, rng
+            )
+            positions = kept_rows[candidates.pooled]
+            result = self._pick(candidates.objective, settings, rng, positions)
             scales = result.picked[-1]  # The last stratum holds them.
             model, shares = training.finish(
-                offered, result.kept, scales, guide.costs_, rng
+                candidates, result.kept, scales, guide.costs_, rng
             )
             promised = ScoredRows.of_rule(model.rates, shares, class_sizes(rows)[:, 0])
             reference = reference_of_rule(
-                used, rows, model.schema, model.reader, model.rates_of, promised, rng
+                kept_table,
+                rows,
+                model.schema,
+                model.reader,
+                model.rates_of,
+                promised,
+                rng,
             )
 
         validate_data(self, table, skip_check_array=True)
-        self.predictor_ = replace(model, rows=counted[model.rows])
+        self.predictor_ = replace(model, rows=kept_rows[model.rows])
         self.reference_ = replace(reference, target=guide.reference_.target)
         self.classes_ = rows.classes
         self.notes_ = {}
         self.history_ = result.history
         self.n_iter_ = result.n_iter
-        self.n_evaluations_ = offered.objective.n_evaluations
+        self.n_evaluations_ = candidates.objective.n_evaluations
         return self
 
     def _guide(self, rng: Generator) -> Any:
-        """Return a seeded copy of `estimator`, which is to judge the probes."""
+        """Return a seeded clone of `estimator`, which is to judge the probes."""
         given = UMCCMClassifier() if self.estimator is None else self.estimator
         if not isinstance(given, UMCCMClassifier):
             raise ValueError(
@@ -207,8 +215,8 @@ class UMCCMPrototypeClassifier(BaseClassifier):
                 "wrap as UMCCMClassifier(estimator)"
             )
         # Where these are left at None, the estimator keeps its own.
-        ours = {"column_kinds": self.column_kinds, "n_jobs": self.n_jobs}
-        shared = {name: value for name, value in ours.items() if value is not None}
+        overrides = {"column_kinds": self.column_kinds, "n_jobs": self.n_jobs}
+        shared = {name: value for name, value in overrides.items() if value is not None}
         guide = seeded_clone(given, seeds_from(rng))
         guide._without_steps = (Words,)
         return guide.set_params(costs="balanced", operating_point=None, **shared)

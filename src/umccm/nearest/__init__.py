@@ -1,1 +1,1 @@
-"""The nearest-prototype model: its scales, its fitting, its predictor, its table."""
+"""The nearest-prototype model: its distance, its training and its predictor."""

@@ -1,4 +1,7 @@
-"""Learn the scales from which the search picks."""
+"""Learn the candidate scales from which the search picks.
+
+`nearest.scales` defines a scale, its reading and its marks, with an example.
+"""
 
 from dataclasses import replace
 
@@ -20,35 +23,44 @@ from umccm.parsing.columns import UNUSED
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
 
-# The scale of a number. It has few marks, and round ones, to be worked out by hand.
+# A number's scale has at most this many marks, so that a reader can apply it by hand.
 N_MARKS = 5
-N_MARK_DIGITS = 2  # that are kept of the step between two marks
-TAIL_SHARE = 0.005  # of the rows, with the classes weighed alike, beyond each end mark
-RANK_SHARE = 0.5  # how far a coordinate goes by the number's rank, and not by its size
-MAX_MAGNITUDE = 1e150  # Differences and slopes of such numbers are still finite.
+# A mark is rounded to this many significant digits of the gap to the nearest mark.
+N_MARK_DIGITS = 2
+# This share of the class-balanced weight is left beyond each end mark, as outliers.
+TAIL_SHARE = 0.005
+# A coordinate blends the number's rank, with this weight, and its value.
+RANK_SHARE = 0.5
+# Numbers are clipped to this magnitude, so that differences and slopes stay finite.
+MAX_MAGNITUDE = 1e150
 
-# The scale of a category.
-MIN_LISTED_ROWS = 5  # for one of `MANY_CATEGORIES` to get a coordinate
-CATEGORY_PRIOR_ROWS = 20  # of average rates, added to each category so as to smooth it
+# In a column of over `MANY_CATEGORIES`, a category needs this many rows to get a
+# coordinate. Any other is *unlisted*, and counts as missing.
+MIN_LISTED_ROWS = 5
+# Each category's class rates are smoothed with this many rows of average rates.
+CATEGORY_PRIOR_ROWS = 20
 N_COORDINATE_DECIMALS = 2
 MIN_SCORE_SPREAD = 1e-9  # Categories that differ by less differ by rounding alone.
 
-# The weights of the scales.
-IMPORTANCE_FLOOR = 0.02  # shared among all scales, so that none has a weight of zero
+# This much importance is shared among all scales, so that no weight is zero.
+IMPORTANCE_FLOOR = 0.02
 IMPORTANCE_POWER = 1.5  # A scale's share of a distance is its importance to this power.
-N_ROW_PAIRS = 4000  # over which a typical difference is taken
-MIN_TYPICAL_TERM = 0.02  # so that a column of one value, nearly, is not blown up
+# A scale's typical squared difference is the mean over this many random pairs of rows.
+N_ROW_PAIRS = 4000
+# That mean is raised to at least this, or a nearly constant column would get a huge
+# weight.
+MIN_TYPICAL_TERM = 0.02
 
 
 def leading_columns(schema: Schema, importances: Floats, count: int) -> list[int]:
     """Return the most important columns that may be shown, and any time column."""
     order = np.argsort(-importances, kind="stable").tolist()
-    used = [j for j in order if schema.kinds[j] not in (*UNUSED, "words")]
+    usable = [j for j in order if schema.kinds[j] not in (*UNUSED, "words")]
     # An identifier that gave the groups would name the people in the table.
-    allowed = [j for j in used if j != schema.grouped_by]
+    allowed = [j for j in usable if j != schema.grouped_by]
     if not allowed:
         raise ValueError(
-            f"X has only the identifier {schema.titles[used[0]]!r}, which prototypes "
+            f"X has only the identifier {schema.titles[usable[0]]!r}, which prototypes "
             "never show; add columns that describe the rows, or pass groups="
         )
     time = [j for j in allowed if schema.kinds[j] == "time"]
@@ -61,15 +73,15 @@ def learn_scales(
     steps: list[Step],
     values: Values,
     rows: Rows,
-    pooled: Indices,
+    pool_rows: Indices,
     n_columns: int,
 ) -> list[Scale]:
     """Return a scale for each feature of each column that tells any rows apart.
 
-    Numbers' marks come from the rows `pooled`, and categories' from all the rows.
+    Numbers' marks come from `pool_rows`, and categories' from all the rows.
     `n_columns` is the most columns that the model may use.
     """
-    weights = rows[pooled].balanced_weights()
+    weights = rows[pool_rows].balanced_weights()
     scales = []
     for column, reading in _features(schema, steps, rows.n_classes):
         if reading == "span" and n_columns == 1:  # It would need the time's too.
@@ -82,10 +94,10 @@ def learn_scales(
         elif reading == "ranked category":
             marks = category_coordinates(feature, n_categories, rows)
         else:
-            marks = _number_marks(feature[pooled], weights)
+            marks = _number_marks(feature[pool_rows], weights)
         scale = replace(unmarked, marks=marks)
         # A constant would put the column's values into the table for nothing.
-        if np.ptp(scale.coordinates(feature[pooled])) > 0:
+        if np.ptp(scale.coordinates(feature[pool_rows])) > 0:
             scales.append(scale)
     return scales or [_constant_scale(schema)]
 
@@ -101,27 +113,31 @@ def _constant_scale(schema: Schema) -> Scale:
 def _features(
     schema: Schema, steps: list[Step], n_classes: int
 ) -> list[tuple[int, str]]:
-    """Return the column and the reading of each scale that there could be.
+    """Return (column, reading) for each candidate scale, such as (3, "hour").
 
-    Numbers and dates yield what the classifier's `steps` take from them.
+    Numbers and dates get the features that the classifier's encoding `steps` use.
     """
-    found = []
+    features = []
     for step in steps:
         if isinstance(step, Numbers | Scaling):
             for j in step.columns:
-                found.append((j, "days" if schema.is_date[j] else "number"))
+                features.append((j, "days" if schema.is_date[j] else "number"))
         elif isinstance(step, DateParts):
-            found += [(part.column, part.name) for part in step.parts]
+            features += [(part.column, part.name) for part in step.parts]
         elif isinstance(step, Trend):
-            found.append((step.codes.column, "trend"))
-    # The classifier has more columns than are offered here.
-    found = [(j, reading) for j, reading in found if schema.kinds[j] not in UNUSED]
+            features.append((step.codes.column, "trend"))
+    # `steps` cover all the classifier's columns. `schema` was narrowed to the most
+    # important ones, and has the rest as "ignored".
+    features = [
+        (j, reading) for j, reading in features if schema.kinds[j] not in UNUSED
+    ]
 
     for j, known in zip(schema.categorical.tolist(), schema.known, strict=True):
-        # One axis holds all that categories say of two classes, but not of more.
+        # "Ranked" means ordered by class rates. With two classes that loses nothing, as
+        # one rate says it all. With more, a few categories are better left unordered.
         is_ranked = n_classes == 2 or len(known) > MANY_CATEGORIES
-        found.append((j, "ranked category" if is_ranked else "category"))
-    return sorted(found)
+        features.append((j, "ranked category" if is_ranked else "category"))
+    return sorted(features)
 
 
 def _number_marks(numbers: Floats, weights: Floats) -> Floats:
@@ -142,13 +158,13 @@ def _number_marks(numbers: Floats, weights: Floats) -> Floats:
         return _rounded(values)
 
     by_rank = _from_0_to_1(np.cumsum(shares) - shares / 2)
-    by_size = _from_0_to_1(values)
-    coordinates = RANK_SHARE * by_rank + (1 - RANK_SHARE) * by_size
+    by_value = _from_0_to_1(values)
+    coordinates = RANK_SHARE * by_rank + (1 - RANK_SHARE) * by_value
     return _rounded(np.interp(np.linspace(0, 1, N_MARKS), coordinates, values))
 
 
-def _from_0_to_1(rising: Floats) -> Floats:
-    return np.asarray((rising - rising[0]) / (rising[-1] - rising[0]))
+def _from_0_to_1(ascending: Floats) -> Floats:
+    return np.asarray((ascending - ascending[0]) / (ascending[-1] - ascending[0]))
 
 
 def _rounded(marks: Floats) -> Floats:
@@ -168,7 +184,8 @@ def _rounded(marks: Floats) -> Floats:
 def category_coordinates(codes: Indices, n_categories: int, rows: Rows) -> Floats:
     """Order categories from 0 to 1 by their class rates; one with few rows is unlisted.
 
-    A few prototypes could not name many categories, but can stand for the like ones.
+    A few prototypes could not name many categories, but each can stand for those with
+    similar rates.
     """
     is_known = codes != UNKNOWN
     counts = np.bincount(codes[is_known], minlength=n_categories)
@@ -190,25 +207,26 @@ def category_coordinates(codes: Indices, n_categories: int, rows: Rows) -> Float
     return coordinates
 
 
-def _principal_scores(table: Floats, rare: int) -> Floats:
+def _principal_scores(class_shares: Floats, rare: int) -> Floats:
     """Score categories along the axis on which their class rates vary the most.
 
-    `table` is (categories, classes). Scores rise with the rate of the class `rare`.
+    `class_shares` is (categories, classes). Scores rise with the rate of the class
+    `rare`.
     """
-    sizes = table.sum(axis=1, keepdims=True)
-    centred_rates = table / sizes - table.sum(axis=0) / sizes.sum()
+    sizes = class_shares.sum(axis=1, keepdims=True)
+    centred_rates = class_shares / sizes - class_shares.sum(axis=0) / sizes.sum()
     _, _, axes = np.linalg.svd(centred_rates * np.sqrt(sizes), full_matrices=False)
     first_axis = axes[0]
     return np.asarray(centred_rates @ first_axis * np.copysign(1, first_axis[rare]))
 
 
 def scale_importances(
-    scales: list[Scale], of_columns: Floats, pool: CandidatePool
+    scales: list[Scale], column_importances: Floats, pool: CandidatePool
 ) -> Floats:
     """Return each scale's importance: the scout's plus the classifier's.
 
-    The classifier's, `of_columns`, are for whole columns. A date's is shared among its
-    scales in proportion to the scout's.
+    The classifier's `column_importances` are for whole columns. A date's is shared
+    among its scales in proportion to the scout's.
     """
     by_scout = np.zeros(len(scales))
     by_scout[pool.columns] = pool.importances
@@ -216,7 +234,7 @@ def scale_importances(
 
     columns = [scale.column for scale in scales]
     column_totals = np.bincount(columns, by_scout)[columns]
-    by_classifier = of_columns[columns] * by_scout / column_totals
+    by_classifier = column_importances[columns] * by_scout / column_totals
     return np.asarray(by_scout + by_classifier / (by_classifier.sum() or 1))
 
 

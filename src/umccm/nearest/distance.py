@@ -1,6 +1,6 @@
 """The distance between rows and prototypes: Σ weight × min(gap², 1), over the columns.
 
-The cap lets a missing value or another category differ fully, and by no more than that.
+With the cap, a missing value or a different category adds exactly the column's weight.
 Points have the shape (columns, rows), so that the compiled loops run along the rows.
 """
 
@@ -14,14 +14,15 @@ from umccm.core.graph import Tensor, total
 
 CAP = np.float32(1)  # A float64 would turn sums of float32 into float64.
 TIE = 1e-9  # Distances this close are equal, so that rounding never decides.
-_ROWS_AT_ONCE = 256  # so that their columns stay in the cache for every prototype
+# Rows are compared this many at a time, so they stay in the cache for all prototypes.
+_ROWS_AT_ONCE = 256
 
 
 @kernel
 def _capped_square(gap: Any) -> Any:
     """Return what a gap in one column adds to a distance, before the weight."""
     square = gap * gap
-    # Unlike `min`, which minds NaN, this is one SIMD instruction.
+    # Unlike `min`, which must handle NaN, this is one SIMD instruction.
     return square if square < CAP else CAP
 
 
@@ -44,13 +45,13 @@ def distances(points: Any, others: Any, weights: Any) -> Any:
 
 @kernel
 def _distances(points: Any, others: Any, weights: Any) -> Any:
-    table = np.zeros((points.shape[1], others.shape[1]), np.float32)
-    for i in range(len(table)):
+    matrix = np.zeros((points.shape[1], others.shape[1]), np.float32)
+    for i in range(len(matrix)):
         for j in range(len(weights)):
-            own, weight = points[j, i], weights[j]
+            value, weight = points[j, i], weights[j]
             for k in range(others.shape[1]):
-                table[i, k] += weight * _capped_square(others[j, k] - own)
-    return table
+                matrix[i, k] += weight * _capped_square(others[j, k] - value)
+    return matrix
 
 
 def nearest(points: Floats, prototypes: Floats, weights: Floats) -> Indices:
@@ -63,23 +64,23 @@ def nearest(points: Floats, prototypes: Floats, weights: Floats) -> Indices:
 
 @kernel
 def _nearest(points: Floats, prototypes: Floats, weights: Floats) -> Indices:
-    found = np.zeros(points.shape[1], np.intp)
+    nearest_prototypes = np.zeros(points.shape[1], np.intp)
     distance = np.empty(_ROWS_AT_ONCE)
-    least = np.empty(_ROWS_AT_ONCE)
-    for start in range(0, len(found), _ROWS_AT_ONCE):
-        best = found[start : start + _ROWS_AT_ONCE]
-        least[:] = np.inf
+    min_distance = np.empty(_ROWS_AT_ONCE)
+    for start in range(0, len(nearest_prototypes), _ROWS_AT_ONCE):
+        best = nearest_prototypes[start : start + _ROWS_AT_ONCE]
+        min_distance[:] = np.inf
         for k in range(prototypes.shape[1]):
             distance[:] = 0
             for j in range(len(weights)):
-                column, own, weight = points[j, start:], prototypes[j, k], weights[j]
+                column, value, weight = points[j, start:], prototypes[j, k], weights[j]
                 for i in range(len(best)):
-                    distance[i] += weight * _capped_square(column[i] - own)
+                    distance[i] += weight * _capped_square(column[i] - value)
             for i in range(len(best)):
-                is_nearer = distance[i] < least[i] - TIE
+                is_nearer = distance[i] < min_distance[i] - TIE
                 best[i] = k if is_nearer else best[i]
-                least[i] = distance[i] if is_nearer else least[i]
-    return found
+                min_distance[i] = distance[i] if is_nearer else min_distance[i]
+    return nearest_prototypes
 
 
 def export_nearest(
@@ -87,8 +88,8 @@ def export_nearest(
 ) -> Tensor:
     """Do what `nearest` does in an ONNX graph, from a tensor for each column."""
     terms = []
-    for column, own, weight in zip(columns, prototypes, weights, strict=True):
-        gaps = column - own
+    for column, value, weight in zip(columns, prototypes, weights, strict=True):
+        gaps = column - value
         terms.append((gaps * gaps).apply("Min", CAP) * weight)
     distance = total(terms)
     is_nearest = distance.reduce("Min") + TIE >= distance

@@ -1,4 +1,4 @@
-"""Where the training rows would lie on the scales, had those not learnt their labels.
+"""Out-of-fold coordinates of the training rows, free of target leakage.
 
 A ranked category's coordinate is a target encoding. Among many categories, a row's own
 label moves it towards the prototypes of that class, as no new row's label does.
@@ -28,21 +28,29 @@ def out_of_fold_coordinates(
     held_out = coordinates.copy()
     for fold in range(N_FOLDS):
         is_held = folds == fold
-        others = rows[~is_held]
+        training_rows = rows[~is_held]
         for i in leaking:
             codes = values[scales[i].column]
-            marks = category_coordinates(codes[~is_held], len(scales[i].marks), others)
-            own = np.append(marks, MISSING)[codes[is_held]]  # The unknown code is −1.
-            held_out[i, is_held] = _spread_as(own, coordinates[i, is_held])
+            marks = category_coordinates(
+                codes[~is_held], len(scales[i].marks), training_rows
+            )
+            # The unknown code is −1.
+            fold_coordinates = np.append(marks, MISSING)[codes[is_held]]
+            held_out[i, is_held] = _rank_matched(
+                fold_coordinates, coordinates[i, is_held]
+            )
     return held_out
 
 
-def _spread_as(own: Floats, of_model: Floats) -> Floats:
-    """Give a fold's coordinates the model's values, in their own order.
+def _rank_matched(fold_coordinates: Floats, model_coordinates: Floats) -> Floats:
+    """Replace a fold's coordinates by the model's values of the same rank.
 
-    Each scale runs from its lowest category to its highest, so theirs differ in range.
+    Each scale runs from its own lowest category to its highest, so the two sets of
+    coordinates are not comparable as they are.
     """
-    listed = np.flatnonzero(own != MISSING)
-    spread = own.copy()
-    spread[listed[own[listed].argsort(kind="stable")]] = np.sort(of_model[listed])
-    return spread
+    listed = np.flatnonzero(fold_coordinates != MISSING)
+    matched = fold_coordinates.copy()
+    matched[listed[fold_coordinates[listed].argsort(kind="stable")]] = np.sort(
+        model_coordinates[listed]
+    )
+    return matched

@@ -1,4 +1,8 @@
-"""The objective for prototypes: the expected G-means of the nearest-prototype rule."""
+"""The objective for prototypes: the expected G-means of the nearest-prototype rule.
+
+G is short for G-means. A *gene* is one entry of a component: the number of the selector
+that it uses from one stratum.
+"""
 
 import math
 from dataclasses import dataclass
@@ -14,9 +18,12 @@ from umccm.evolution.subsets.objective import SubsetObjective
 from umccm.evolution.subsets.strata import NO_CLASS, SearchSpace, Stratum, deal
 from umccm.nearest.distance import distances
 
-SHARPNESS = 4.0  # of a hit, against the relative margin between two distances
-LEAST_RECALL = 1e-3  # Added to each, so that one lost class does not hide all the rest.
-WEIGHT_FACTORS = (2, 1.5, 1.25)  # by which weights are moved, in a round for each
+# The slope of `_hit`: a hit rises by this much per unit of relative margin.
+SHARPNESS = 4.0
+# This is added to each recall, so that G still varies while one class is never found.
+LEAST_RECALL = 1e-3
+# `tuned_weights` makes one pass with each factor, trying each weight × and ÷ it.
+WEIGHT_FACTORS = (2, 1.5, 1.25)
 _FAR = 1e9  # beyond any distance
 _TINY = 1e-12  # keeps the margin between two distances of zero defined
 
@@ -46,16 +53,18 @@ class PrototypeObjective(SubsetObjective):
     def make_space(
         self, n_strata: int, edit_minority: bool, rng: Generator
     ) -> SearchSpace:
-        """Deal every class into strata; the last stratum holds the columns."""
+        """Split every class into strata; the last stratum holds the columns."""
         rows = self.pool.rows
         strata_per_class = max(1, n_strata // rows.n_classes)
         strata = []
-        for label, own in enumerate(rows.by_class):
-            parts = deal(
-                rng.permutation(own), self.pool.targets[label], strata_per_class
+        for label, class_rows in enumerate(rows.by_class):
+            pieces = deal(
+                rng.permutation(class_rows), self.pool.targets[label], strata_per_class
             )
-            for part, target in parts:
-                strata.append(Stratum(label, part, target, self.draw_weight[part]))
+            for stratum_rows, target in pieces:
+                strata.append(
+                    Stratum(label, stratum_rows, target, self.draw_weight[stratum_rows])
+                )
         columns = np.arange(len(self.weights))
         weight = self.column_draw_weight
         strata.append(Stratum(NO_CLASS, columns, self.n_columns, weight))
@@ -74,9 +83,11 @@ class PrototypeObjective(SubsetObjective):
         self._is_measured = np.zeros(shape, bool)
 
     def update(self, stratum: int, changed: Indices, selectors: Bits) -> None:
-        members = self._strata[stratum].rows
+        stratum_rows = self._strata[stratum].rows
         for number in changed.tolist():
-            self._kept[stratum, number] = members[selectors[number, : len(members)]]
+            self._kept[stratum, number] = stratum_rows[
+                selectors[number, : len(stratum_rows)]
+            ]
         if self._strata[stratum].label == NO_CLASS:
             self._is_measured[changed] = False
         else:
@@ -90,9 +101,11 @@ class PrototypeObjective(SubsetObjective):
     def _measure(self, components: Indices) -> None:
         """Fill in the distances that the components need, and that are not known."""
         row_genes, column_genes = components[:, :-1], components[:, -1]
-        user, stratum = np.nonzero(row_genes != ABSENT)
+        component, stratum = np.nonzero(row_genes != ABSENT)
         is_needed = np.zeros_like(self._is_measured)
-        is_needed[column_genes[user], stratum, row_genes[user, stratum]] = True
+        is_needed[column_genes[component], stratum, row_genes[component, stratum]] = (
+            True
+        )
         is_needed &= ~self._is_measured
         self._is_measured |= is_needed
 
@@ -104,19 +117,19 @@ class PrototypeObjective(SubsetObjective):
             weights = self._weights.take(columns)
             for s, row_gene in np.argwhere(is_needed[column_gene]).tolist():
                 rows = self._kept[s, row_gene]
-                table = distances(points.take(rows, axis=1), probes, weights)
-                table.min(axis=0, out=self._nearest[column_gene, s, row_gene])
+                matrix = distances(points.take(rows, axis=1), probes, weights)
+                matrix.min(axis=0, out=self._nearest[column_gene, s, row_gene])
 
     def tuned_weights(self, rows: Indices, columns: Indices) -> Floats:
-        """Return the columns' weights, each raised or lowered while that serves G."""
+        """Return the columns' weights after a coordinate search that maximises G."""
         labels = self.pool.rows.labels[rows]
         points = self._points[np.ix_(columns, rows)]
         probes = self._probes[columns]
         classes = range(self.pool.rows.n_classes)
 
         def g_mean_with(weights: Floats) -> float:
-            table = distances(points, probes, weights)
-            by_class = [table[labels == k].min(axis=0, initial=_FAR) for k in classes]
+            matrix = distances(points, probes, weights)
+            by_class = [matrix[labels == k].min(axis=0, initial=_FAR) for k in classes]
             return _g_mean(np.array(by_class), self._shares)
 
         weights = self.weights[columns]
@@ -162,7 +175,7 @@ def _g_mean(by_class: Points, shares: Points) -> float:
 
 @summing_kernel
 def _g_mean_of_two(by_class: Points, shares: Points) -> float:
-    """One class's hit is the other's miss, which saves most of the work."""
+    """Return G for two classes: one's hit is the other's miss, which saves work."""
     first_recall = np.float32(0)
     second_missed = np.float32(0)
     for p in range(shares.shape[1]):
@@ -175,7 +188,7 @@ def _g_mean_of_two(by_class: Points, shares: Points) -> float:
 
 @summing_kernel
 def _g_mean_of_several(by_class: Points, shares: Points) -> float:
-    """A class's rival is the nearest class; for that class itself, the runner-up."""
+    """Return G. A class's rival is the nearest of the other classes."""
     n_classes, n_probes = shares.shape
     nearest = np.full(n_probes, _FAR, np.float32)
     runner_up = nearest.copy()
@@ -188,16 +201,16 @@ def _g_mean_of_several(by_class: Points, shares: Points) -> float:
         recall = np.float32(0)
         for p in range(n_probes):
             # Reading all three first leaves the loop without a branch, for SIMD.
-            own, first, second = by_class[k, p], nearest[p], runner_up[p]
-            rival = second if own == first else first
-            recall += shares[k, p] * _hit(own, rival)
+            to_own_class, first, second = by_class[k, p], nearest[p], runner_up[p]
+            to_rival = second if to_own_class == first else first
+            recall += shares[k, p] * _hit(to_own_class, to_rival)
         log_recalls += math.log(recall + LEAST_RECALL)
     return math.exp(log_recalls / n_classes)
 
 
 @kernel
-def _hit(own: np.float32, rival: np.float32) -> np.float32:
-    """A half on the border, 1 well within a class's side, and 0 well beyond it."""
-    margin = (rival - own) / (rival + own + np.float32(_TINY))
+def _hit(to_own_class: np.float32, to_rival: np.float32) -> np.float32:
+    """Return a soft 0/1 for "nearer to its own class than to the rival"; ties: 0.5."""
+    margin = (to_rival - to_own_class) / (to_rival + to_own_class + np.float32(_TINY))
     hit = np.float32(0.5) + np.float32(SHARPNESS) * margin
     return min(max(hit, np.float32(0)), np.float32(1))

@@ -1,4 +1,4 @@
-"""The model that is kept: a few rows, the scales of their columns, their rates."""
+"""The fitted prototype model: a few rows, their columns' scales and their rates."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -45,10 +45,12 @@ class Prototypes(Part):
 
     def __call__(self, table: Table) -> Indices:
         """Return the nearest prototype of each row of a table from `Schema.aligned`."""
-        found = np.empty(table.shape[0], np.intp)
-        for rows in blocks(len(found), _BATCH_ROWS):
-            found[rows] = self.nearest_to(self.reader(frames.rows_of(table, rows)))
-        return found
+        nearest_prototypes = np.empty(table.shape[0], np.intp)
+        for rows in blocks(len(nearest_prototypes), _BATCH_ROWS):
+            nearest_prototypes[rows] = self.nearest_to(
+                self.reader(frames.rows_of(table, rows))
+            )
+        return nearest_prototypes
 
     def nearest_to(self, values: Values) -> Indices:
         """Return the nearest prototype of each row that `reader` has read."""
@@ -59,9 +61,9 @@ class Prototypes(Part):
         """Return the class rates of each row of such a table."""
         return self.rates.take(self(table), axis=0)
 
-    def export(self, read: dict[int, Tensor]) -> Tensor:
+    def export(self, tensors: dict[int, Tensor]) -> Tensor:
         """Return the rows' class rates in an ONNX graph, from the table's columns."""
-        columns = [scale.export(self.schema, read) for scale in self.scales]
+        columns = [scale.export(self.schema, tensors) for scale in self.scales]
         return export_nearest(columns, self.places, self.weights).rows_of(self.rates)
 
     def check(self) -> None:

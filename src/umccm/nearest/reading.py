@@ -40,7 +40,7 @@ def narrowed(schema: Schema, columns: Collection[int]) -> Schema:
 
 
 class Reader:
-    """Reads what a schema uses, at a cost that the other columns add nothing to."""
+    """Reads only the columns that a schema uses, so the others cost no time."""
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
@@ -50,8 +50,10 @@ class Reader:
     def __call__(self, table: Table) -> Values:
         """Read a table that has all of training's columns, in order."""
         is_frame = isinstance(table, pd.DataFrame)
-        part = table.iloc[:, self.columns] if is_frame else table[:, self.columns]
-        compact = self._compact.read(part)
+        used_columns = (
+            table.iloc[:, self.columns] if is_frame else table[:, self.columns]
+        )
+        compact = self._compact.read(used_columns)
         # The values go back to their columns' positions in the whole table.
         values = self.schema.values(*(block.cells for block in compact.blocks))
         refuse_infinity(self.schema, values)

@@ -1,10 +1,15 @@
-"""A scale turns a column's values into coordinates, between which distances are taken.
+"""A *scale* turns a column's values into coordinates, for measuring distances.
 
-Coordinates run from 0 to 1. A difference counts as 1 at most, so a coordinate that is
-further than that from all others makes a value differ from them fully.
+Its *reading* is the feature that it takes from the column: the number itself, a date's
+hour, or a category. Its *marks* map that feature to a coordinate from 0 to 1. Both
+words are public, in `column_scales_`.
 
-Two words are those of `column_scales_`. A scale's *reading* is the feature that it
-takes from the column, such as a date's hour. Its *marks* define the coordinates.
+For a number, the marks are the knots of a piecewise linear curve: with the marks (0,
+10, 100), the values 10 and 55 have the coordinates 0.5 and 0.75. For a category, they
+are the coordinates themselves.
+
+A difference counts as 1 at most, so a coordinate that is further than that from all
+others, as `MISSING` is, makes a value differ from them fully.
 """
 
 from dataclasses import dataclass
@@ -23,8 +28,11 @@ from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
 
 MISSING = -2.0  # the coordinate of a missing value, and of an unlisted category
-APART = 2.0  # between the coordinates of categories that are only the same or different
-MANY_CATEGORIES = 10  # A column with more is ranked, among several classes too.
+# Unranked categories are this far apart, so that any two of them differ fully.
+APART = 2.0
+# A column with more categories than this is always ranked by its class rates. One with
+# fewer is ranked only if there are two classes.
+MANY_CATEGORIES = 10
 
 # The last three are in days. A trend is missing beyond its marks: a later row is then
 # equally far from all prototypes, and is not taken for the last day seen.
@@ -39,14 +47,14 @@ class Scale(Part):
     tag = "scale"
     column: int  # its position in the user's table
     reading: str  # "number", or one of the readings of dates or of categories
-    # Of numbers, the rising values whose coordinates are at even steps from 0 to 1.
+    # Of numbers, the ascending values whose coordinates are at even steps from 0 to 1.
     # Of categories, the coordinate of each code.
     marks: Floats
     weight: float = 1.0
 
     @property
     def learns_labels(self) -> bool:
-        """Whether it ranks so many categories that single rows' labels move them."""
+        """Whether it target-encodes enough categories to leak single rows' labels."""
         return self.reading == "ranked category" and len(self.marks) > MANY_CATEGORIES
 
     def columns(self, schema: Schema) -> list[int]:
@@ -61,9 +69,9 @@ class Scale(Part):
             return DatePart(self.column, self.reading)(columns)
         if self.reading == "span":
             return DatePart.span(schema, self.column)(columns) / DAY
-        own = columns[self.column]
+        values = columns[self.column]
         is_in_days = self.reading in ("days", "trend") and schema.is_date[self.column]
-        return own / DAY if is_in_days else own
+        return values / DAY if is_in_days else values
 
     def coordinates(self, feature: Any) -> Floats:
         """Return the coordinates of what `read` gave."""

@@ -26,12 +26,12 @@ def cells_of_rows(table: Table, rows: Indices, reader: Reader) -> list[list[Any]
     A missing value is None.
     """
     schema = reader.schema
-    part = table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
-    values = reader(part)
+    subtable = table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
+    values = reader(subtable)
     cells = []
     for j in reader.columns.tolist():
         if schema.kinds[j] == "category":
-            column = frames.column_of(part, j)
+            column = frames.column_of(subtable, j)
             cells.append(_category_cells(column, values[j], schema.categories[j]))
         else:
             numbers = values[j].astype(float).tolist()
@@ -58,11 +58,15 @@ def prototype_table(model: Prototypes, classes: Any, decisions: Any) -> pd.DataF
         _name(model.schema, j): _shown(cells, model.schema, j)
         for j, cells in zip(model.reader.columns.tolist(), model.cells, strict=True)
     }
-    ours = {"row": model.rows, "label": classes[model.labels], "n_rows": model.counts}
+    added_columns = {
+        "row": model.rows,
+        "label": classes[model.labels],
+        "n_rows": model.counts,
+    }
     for label, rates in zip(classes, model.rates.T, strict=True):
-        ours[f"rate_{label}"] = rates
-    ours["decision"] = decisions
-    for name, column in ours.items():
+        added_columns[f"rate_{label}"] = rates
+    added_columns["decision"] = decisions
+    for name, column in added_columns.items():
         free_name = name
         while free_name in columns:  # The user's names come first.
             free_name += "_"

@@ -1,4 +1,4 @@
-"""From a fitted classifier to an objective, and from what is picked to a model."""
+"""Build the search's objective from a classifier, and the model from its result."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -22,25 +22,28 @@ from umccm.parsing.names import listed, shown
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
 
-# What the search may pick from.
+# The search picks among this many times as many columns as it may keep.
 COLUMNS_OFFERED_PER_KEPT = 2
-POOL_ROWS = 1200  # in all, shared among the classes
-MIN_POOL_ROWS_PER_PROTOTYPE = 4  # in each class
-COLUMN_DRAW_POWER = 2  # A column starts in a selector by its importance to this power.
+POOL_ROWS = 1200  # It picks among this many rows, shared evenly among the classes.
+# But each class offers at least this many rows per prototype, if it has them.
+MIN_POOL_ROWS_PER_PROTOTYPE = 4
+# The first selectors draw columns in proportion to their importance to this power.
+COLUMN_DRAW_POWER = 2
 
 N_GENERATIONS = 200
-MAX_CLASSES_FOR_ALL_GENERATIONS = 8
+MAX_CLASSES_FOR_ALL_GENERATIONS = 8  # With more classes, fewer generations are run.
 
-# The scout's trees cut at random between a column's ends. For them, missing values come
-# nearer to the others, or most cuts would fall into the gap.
+# The scout sees this coordinate for a missing value. Its trees split at random within a
+# column's range, so with `MISSING` most splits would fall into the empty gap.
 SCOUTED_MISSING = -0.25
 
 MIN_PROBE_WEIGHT = 1e-300  # So a class without any probability still has shares.
 
-# A prototype's rates count its own rows, and so many more of each class that are spread
+# The prototypes' rates are smoothed with this many pseudo-rows of each class, spread
 # over the prototypes as the probes are.
 RATE_PRIOR_ROWS = 100
-MIN_CLASS_ROWS = 1e-6  # at a prototype, so that no rate is exactly zero
+# This is added to each class's count at a prototype, so that no rate is zero.
+MIN_CLASS_ROWS = 1e-6
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class Candidates:
 
 
 def n_generations(n_classes: int) -> int:
-    """Return fewer among many classes: a generation's work grows as their square."""
+    """Return the default number of generations, whose cost grows as classes²."""
     affordable_share = min(1, MAX_CLASSES_FOR_ALL_GENERATIONS / n_classes) ** 2
     return int(N_GENERATIONS * affordable_share)
 
@@ -85,9 +88,11 @@ def prepare(
     rng: Generator,
 ) -> Candidates:
     """Learn the scales, and have a fitted `classifier` judge the probes."""
-    of_columns = classifier.feature_importances_
+    column_importances = classifier.feature_importances_
     n_offered = COLUMNS_OFFERED_PER_KEPT * n_columns
-    columns = candidates.leading_columns(classifier.schema_, of_columns, n_offered)
+    columns = candidates.leading_columns(
+        classifier.schema_, column_importances, n_offered
+    )
     schema = narrowed(classifier.schema_, columns)
     reader = Reader(schema)
     values = reader(table)
@@ -100,7 +105,7 @@ def prepare(
 
     coordinates = coordinates_of(scales, schema, values.take(pooled))
     pool = _scouted(coordinates, rows[pooled], n_prototypes, rng)
-    importances = candidates.scale_importances(scales, of_columns, pool)
+    importances = candidates.scale_importances(scales, column_importances, pool)
     scales = candidates.weighted_by_importance(
         scales, coordinates, pool.rows, importances, rng
     )
@@ -127,7 +132,10 @@ def _draw_pool(rows: Rows, n_prototypes: int, rng: Generator) -> Indices:
     even_share = POOL_ROWS // rows.n_classes
     per_class = max(even_share, MIN_POOL_ROWS_PER_PROTOTYPE * n_prototypes)
     keys = sampling_keys(rows.weights, rng)
-    drawn = [own[keys[own].argsort()[:per_class]] for own in rows.by_class]
+    drawn = [
+        class_rows[keys[class_rows].argsort()[:per_class]]
+        for class_rows in rows.by_class
+    ]
     return np.concatenate(drawn)
 
 
@@ -141,11 +149,11 @@ def _scouted(
 
 
 def class_targets(counts: Indices, total: int) -> Indices:
-    """Deal prototypes to the classes in turn, largest first, while they have rows.
+    """Allot prototypes to the classes round-robin, largest first, while rows last.
 
     Every class gets one, even if that makes more than `total`.
     """
-    # Each row is a chance for its class: its first row in the first turn, and so on.
+    # A class can take a prototype in turn i only if it has more than i rows.
     labels = np.arange(len(counts)).repeat(counts)
     turns = np.concatenate([np.arange(count) for count in counts])
     order = np.lexsort((-counts[labels], turns))  # by turn, and then by class size
@@ -195,24 +203,26 @@ def finish(
     objective = offered.objective
     rows = offered.rows
     picked = np.sort(picked)
-    tuned = objective.tuned_weights(kept, picked)
-    scales = candidates.with_weights([offered.scales[j] for j in picked], tuned)
+    tuned_weights = objective.tuned_weights(kept, picked)
+    scales = candidates.with_weights([offered.scales[j] for j in picked], tuned_weights)
     weights = weights_of(scales)
-    needed = {j for scale in scales for j in scale.columns(offered.schema)}
-    reader = Reader(narrowed(offered.schema, needed))
+    needed_columns = {j for scale in scales for j in scale.columns(offered.schema)}
+    reader = Reader(narrowed(offered.schema, needed_columns))
 
     values = reader(offered.table)
     coordinates = coordinates_of(scales, reader.schema, values)
-    positions = _without_copies(offered.pooled[kept], rows.labels, coordinates, weights)
+    positions = _without_duplicates(
+        offered.pooled[kept], rows.labels, coordinates, weights
+    )
     prototypes = np.ascontiguousarray(coordinates[:, positions])
     nearest_to_rows = nearest(coordinates, prototypes, weights)
     held_out = out_of_fold_coordinates(scales, values, coordinates, rows, rng)
     nearest_to_held_out = nearest(held_out, prototypes, weights)
 
     # (prototypes, classes): the share of each class that is nearest to each prototype
-    of_probes = np.zeros((len(positions), rows.n_classes))
+    probe_shares = np.zeros((len(positions), rows.n_classes))
     nearest_to_probes = nearest(objective.probes.T[picked], prototypes, weights)
-    np.add.at(of_probes, nearest_to_probes, objective.shares)
+    np.add.at(probe_shares, nearest_to_probes, objective.shares)
     model = Prototypes(
         schema=reader.schema,
         scales=scales,
@@ -221,37 +231,39 @@ def finish(
         rows=positions,
         labels=rows.labels[positions],
         counts=np.bincount(nearest_to_rows, minlength=len(positions)),
-        rates=_class_rates(_smoothed_shares(nearest_to_rows, of_probes, rows), rows),
+        rates=_class_rates(_smoothed_shares(nearest_to_rows, probe_shares, rows), rows),
         balanced_costs=balanced_costs,
     )
-    return model, _smoothed_shares(nearest_to_held_out, of_probes, rows)
+    return model, _smoothed_shares(nearest_to_held_out, probe_shares, rows)
 
 
-def _without_copies(
+def _without_duplicates(
     positions: Indices, labels: Indices, coordinates: Floats, weights: Floats
 ) -> Indices:
     """Sort the prototypes by class, and drop those that coincide with an earlier one.
 
-    Such a copy would never be the nearest. But every class keeps at least one.
+    Such a duplicate would never be the nearest. But every class keeps at least one.
     """
     positions = positions[np.lexsort((positions, labels[positions]))]
     points = coordinates[:, positions]
-    own_labels = labels[positions]
+    prototype_labels = labels[positions]
     is_kept = nearest(points, points, weights) == np.arange(len(positions))
-    lost_classes = np.setdiff1d(own_labels, own_labels[is_kept])
-    is_kept[own_labels.searchsorted(lost_classes)] = True  # the first of each
+    lost_classes = np.setdiff1d(prototype_labels, prototype_labels[is_kept])
+    is_kept[prototype_labels.searchsorted(lost_classes)] = True  # the first of each
     return positions.compress(is_kept)
 
 
-def _smoothed_shares(nearest_to_rows: Indices, of_probes: Floats, rows: Rows) -> Floats:
+def _smoothed_shares(
+    nearest_to_rows: Indices, probe_shares: Floats, rows: Rows
+) -> Floats:
     """Return the share of each class at each prototype, from the rows and the probes.
 
-    The rows alone would overstate a small class, to whose very rows the search could
-    fit the prototypes. So the smaller a class is, the more its probes count.
+    The rows alone would be optimistic for a small class, whose rows the search can
+    overfit. So the smaller a class is, the more its probes count.
     """
-    of_rows = np.zeros(of_probes.shape)
-    np.add.at(of_rows, (nearest_to_rows, rows.labels), rows.balanced_weights())
-    counts = of_rows * rows.counts + RATE_PRIOR_ROWS * of_probes + MIN_CLASS_ROWS
+    row_shares = np.zeros(probe_shares.shape)
+    np.add.at(row_shares, (nearest_to_rows, rows.labels), rows.balanced_weights())
+    counts = row_shares * rows.counts + RATE_PRIOR_ROWS * probe_shares + MIN_CLASS_ROWS
     return np.asarray(counts / counts.sum(axis=0))
 
 
