@@ -1,4 +1,4 @@
-"""What both classifiers do with their probabilities, and how they are saved."""
+"""The classifiers' base class: decisions from probabilities, saving and export."""
 
 import os
 from abc import ABC, abstractmethod
@@ -82,12 +82,12 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
     @property
     @abstractmethod
     def _balanced_costs(self) -> Floats:
-        """What ``costs="balanced"`` comes to."""
+        """The cost of each class under ``costs="balanced"``."""
 
     @property
     @abstractmethod
     def _frequencies(self) -> Floats:
-        """Of the classes in training."""
+        """Each class's share of the training rows."""
 
     def _aligned(self, X: Table) -> Table:
         """Return the table with training's columns, in training's order."""
@@ -117,6 +117,8 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
             return probabilities * self._given_costs()
         k = self._position(request.label)
         cut = self._cut(request)
+        # The cut decides class k. An operating point replaces `costs`, so the other
+        # classes, if there are several, compete under balanced costs.
         return weighted_at_cut(probabilities, self._balanced_costs, k, cut)
 
     def _given_costs(self) -> Floats:
@@ -142,7 +144,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         return int(labels.index(checked_choice("label", label, labels)))
 
     def _cut(self, request: Request) -> float:
-        """Return the probability from which on the requested class is flagged."""
+        """Return the probability at or above which the requested class is flagged."""
         if request.measure == "cut":
             return request.value
         k = self._position(request.label)

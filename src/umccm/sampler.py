@@ -24,11 +24,13 @@ from umccm.evolution.subsets.settings import Settings
 from umccm.evolution.subsets.user_fitness import UserData
 from umccm.parsing import frames
 
-DENSE_SHARE = 0.5  # With so many of its cells filled, sparse storage saves no memory.
+# A sparse matrix with at least this share of stored cells is made dense, as sparse
+# storage then saves no memory.
+DENSE_SHARE = 0.5
 
 
 class RowSampler(OneToOneFeatureMixin, BaseEstimator):
-    """What our under-samplers share: they check the input, and slice it."""
+    """The base of our under-samplers: it validates the input and selects rows."""
 
     _sampling_type = "under-sampling"  # imbalanced-learn's bagging reads this.
     # A pipeline routes to both methods, so a request on fit_resample has to suffice.
@@ -43,31 +45,30 @@ class RowSampler(OneToOneFeatureMixin, BaseEstimator):
         """Choose the rows, and store their positions in `sample_indices_`."""
         table = frames.as_table(X)
         validate_data(self, table, skip_check_array=True)
-        # `counted` has the positions in X of the rows whose weight is above zero.
-        rows, counted = read_rows(table.shape[0], _labels(y), sample_weight, groups)
-        targets, is_meant = targets_of(self.sampling_strategy, rows)
-        self.sampling_strategy_ = OrderedDict(
-            zip(
-                rows.classes[is_meant].tolist(), targets[is_meant].tolist(), strict=True
-            )
-        )
+        labels = _decoded_if_one_hot(y)
+        # `positions` locates in X the rows whose weight is above zero.
+        rows, positions = read_rows(table.shape[0], labels, sample_weight, groups)
+        targets, is_resampled = targets_of(self.sampling_strategy, rows)
+        resampled = rows.classes[is_resampled].tolist()
+        sizes = targets[is_resampled].tolist()
+        self.sampling_strategy_ = OrderedDict(zip(resampled, sizes, strict=True))
         rng = generator(self.random_state)
         if np.count_nonzero(targets) < 2:  # There are no classes to tell apart.
-            self.sample_indices_ = np.sort(counted[rows.draw(targets, rng)])
+            self.sample_indices_ = np.sort(positions[rows.draw(targets, rng)])
             return self
-        if not targets.all():  # A class that is dropped has no say in the choice.
-            stays = targets[rows.labels] > 0
-            rows = rows[stays].renumbered()
-            counted = counted[stays]
+        if not targets.all():  # A class that is dropped must not affect the choice.
+            is_kept = targets[rows.labels] > 0
+            rows = rows[is_kept].renumbered()
+            positions = positions[is_kept]
             targets = targets[targets > 0]
-        table = _dense_if_filled(frames.rows_of(table, counted))
+        table = _dense_if_filled(frames.rows_of(table, positions))
         kinds = getattr(self, "column_kinds", None)  # Not every subclass takes it.
         _, data = encode_for_training(table, rows, kinds)
         with one_thread():
             encoded = data.matrix(rng)
             pool = scout(encoded, np.arange(len(rows)), data.rows, targets, rng)
-            kept = self._choose(pool, rng, UserData(X, y, positions=counted))
-        self.sample_indices_ = counted[kept]
+            kept = self._choose(pool, rng, UserData(X, y, positions=positions))
+        self.sample_indices_ = positions[kept]
         return self
 
     def _choose(self, pool: CandidatePool, rng: Generator, given: UserData) -> Indices:
@@ -88,18 +89,18 @@ class RowSampler(OneToOneFeatureMixin, BaseEstimator):
         sample_weight : array-like of shape (n_samples,), optional
             How much each row counts in the fitness. Rows of weight zero are dropped.
         groups : array-like of shape (n_samples,), optional
-            Rows of one group never vouch for each other in the fitness.
+            In the fitness, a row is never classified by a row of its own group.
         """
         self.fit(X, y, sample_weight=sample_weight, groups=groups)
         kept = self.sample_indices_
         return frames.rows_as_given(X, kept), frames.rows_as_given(y, kept)
 
     def __sklearn_tags__(self) -> Tags:
-        return RandomUnderSampler().__sklearn_tags__()  # We take and give the same.
+        return RandomUnderSampler().__sklearn_tags__()  # We accept the same input.
 
 
-def _labels(y: Any) -> Any:
-    """As imbalanced-learn does, take a one-hot `y` in place of labels."""
+def _decoded_if_one_hot(y: Any) -> Any:
+    """Convert a one-hot `y` to class numbers, as imbalanced-learn does."""
     shape: tuple[int, ...] = getattr(y, "shape", ())
     if len(shape) != 2 or shape[1] < 2 or sparse.issparse(y):
         return y
@@ -123,7 +124,7 @@ class UMCCMSampler(RowSampler):
     Parameters
     ----------
     sampling_strategy : str, float, dict or callable, default="auto"
-        As in imbalanced-learn: "auto" cuts every class to the size of the rarest; a
+        As in imbalanced-learn: "auto" reduces every class to the size of the rarest; a
         ratio is rare rows ÷ kept rows of another class; ``{label: rows}`` gives sizes,
         as does a function of `y` that returns it.
     fitness : "paper", classifier or callable, optional
@@ -153,7 +154,7 @@ class UMCCMSampler(RowSampler):
     max_iter : int or "auto", default="auto"
         The most generations. "auto" is 20, or no limit if `max_evaluations` is set.
     max_evaluations : int, optional
-        The most subsets to judge, the first population included. Exactly so many are
+        The most subsets to judge, the first population included. Exactly this many are
         judged, unless a `tol`, `max_iter` or `max_time` that you set comes first.
     max_time : float, optional
         Seconds after which the search ends with the best subset so far.
@@ -174,9 +175,9 @@ class UMCCMSampler(RowSampler):
     Attributes
     ----------
     sample_indices_ : ndarray
-        The positions of the kept rows, in rising order.
+        The positions of the kept rows, in ascending order.
     sampling_strategy_ : dict
-        The target of each class that `sampling_strategy` is about.
+        The number of rows to keep of each class that is resampled.
     history_ : list of dict
         For the first population (generation 0) and each generation: ``generation``,
         ``best_fitness``, ``mean_fitness``, the best component's ``g_mean`` and
