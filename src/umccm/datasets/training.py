@@ -232,7 +232,7 @@ def _resolve(roles: Roles, source: Source) -> tuple[str, Roles]:
     if time and (time in (target, *ignore, *text) or is_only_groups):
         raise ValueError(f"{shown(time)} cannot be the time and also something else")
     duplicates = [name for name in candidates if headings[name] == headings[target]]
-    # The other may hold the labels too, which would be a leak.
+    # The other column may leak the labels.
     if len(duplicates) > 1:
         cause = f"the target's heading is repeated: {listed(duplicates)}"
         advice = "name the labels with target=, and leave the other out with ignore="
@@ -253,9 +253,9 @@ def _check_kinds_agree(roles: Roles) -> None:
         (roles.dates, {*assigned, *roles.returning, *roles.text}),
         (roles.words, {*assigned, *roles.returning, *roles.text, *roles.dates}),
     ):
-        if conflicts := [name for name in names if name in conflicting]:
+        if clashes := [name for name in names if name in conflicting]:
             raise ValueError(
-                f"{shown(conflicts[0])} is given to two options that rule each other out"
+                f"{shown(clashes[0])} is given to two options that rule each other out"
             )
 
 

@@ -32,7 +32,8 @@ from umccm.parsing.spellings import BLANKS
 _SEPARATORS = "\t;,|"  # Of two that fit equally well, the earlier is taken.
 _BYTE_ORDER_MARK = "\ufeff"
 _DOS_END_OF_FILE = "\x1a"
-_HEAD_LINES = 10 * HEAD_ROWS  # Enough for the first rows, even with line ends inside.
+# This many lines are read to get `HEAD_ROWS` rows, as a row may span several lines.
+_HEAD_LINES = 10 * HEAD_ROWS
 # Prefixes of comment rows, which are skipped.
 _REMARK_STARTS = ("#", "```")
 _UNEVEN_ADVICE = (

@@ -17,7 +17,8 @@ from umccm.parsing import frames
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
 
-_BATCH_ROWS = 2**17  # Few columns are read, so many rows fit in memory at once.
+# Rows are scored this many at a time. Few columns are read, so batches can be large.
+_BATCH_ROWS = 2**17
 
 
 @dataclass(frozen=True)

@@ -60,13 +60,15 @@ def _described_part(part: Any) -> dict[str, Any]:
             "needs pickle: use joblib.dump(model, path), and joblib.load(path) "
             "with the same library versions, on files that you trust"
         )
-    described = {"part": part.tag}
+    part_record = {"part": part.tag}
     for field in fields(part):
         value = getattr(part, field.name)
         # Unwrapped, a dictionary with a key such as "part" would be read back as a
         # part.
-        described[field.name] = {"mapping": value} if isinstance(value, dict) else value
-    return described
+        part_record[field.name] = (
+            {"mapping": value} if isinstance(value, dict) else value
+        )
+    return part_record
 
 
 def _limit(name: str) -> str:
