@@ -1,1 +1,1 @@
-"""What each column is for, and which rows stay together: all of the guessing."""
+"""Infer each column's role (feature, ID, time or unit), and the groups of rows."""

@@ -1,4 +1,4 @@
-"""The way into this package: from a parsed table and its labels to the schema."""
+"""The entry point of this package: from a parsed table and labels to a schema."""
 
 from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
@@ -30,8 +30,10 @@ class Assignment(NamedTuple):
     schema: Schema
     values: Values
     groups: Indices | None  # a number for each row, if a column gives groups
-    links: list[Indices]  # the same, from each identifier or text that a few rows share
-    guessed: list[int]  # the columns whose kind the user has left to us
+    # Further group numbers for each row: one array for each ID or free-text column
+    # whose values a few rows share.
+    links: list[Indices]
+    guessed: list[int]  # the columns whose kind was inferred, not declared
     notes: list[str]  # for the estimator to warn of
     dropped: dict[str, str]  # with `drop_ignored`: why each such column is gone
 
@@ -128,7 +130,7 @@ def _of_numbers(matrix: Table) -> Assignment:
 
 
 def _reasons_for_ignored(columns: list[Column]) -> dict[str, str]:
-    """Give each ignored column's reason, but for a file's blank margins."""
+    """Return why each column is ignored; skip those with no heading and no values."""
     reasons = {}
     for column in columns:
         if column.kind == "ignored" and column.has_heading:
@@ -139,7 +141,7 @@ def _reasons_for_ignored(columns: list[Column]) -> dict[str, str]:
 
 
 def _use_anyway(columns: list[Column], kinds_as_read: list[Any]) -> None:
-    """Take back our own leaving out, when it leaves nothing to learn from."""
+    """Restore the columns that were inferred to be useless, if no other is left."""
     if set(kinds_as_read) <= set(UNUSED):
         raise ValueError("column_kinds leaves no column to learn from")
     for column, kind in zip(columns, kinds_as_read, strict=True):
@@ -164,8 +166,8 @@ def _settings(
         if column.date_format:
             settings |= column.settings
     variants = {}
-    of_categories = [column for column in columns if column.kind == "category"]
-    for column, categories in zip(of_categories, known, strict=True):
+    category_columns = [column for column in columns if column.kind == "category"]
+    for column, categories in zip(category_columns, known, strict=True):
         if texts := column.variants():
             variants[column.name] = list(categories.codes_of(texts, settings.missing))
     return replace(settings, variants=variants, fitted_in=this_year())

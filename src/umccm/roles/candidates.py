@@ -1,4 +1,7 @@
-"""What the values say of a column that may name units, such as patients or schools."""
+"""Evidence on whether a column identifies *units*, such as patients or schools.
+
+`units` weighs this evidence, and chooses among the candidates.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,18 +16,31 @@ from umccm.roles.patterns import FEW_ROWS_EACH, MANY_VALUES, NEARLY_ALL
 from umccm.roles.resemblance import Resemblance, class_resemblance
 from umccm.roles.sample import Sample, most_rows, rows_by_value
 
-# A value with more of the rows than this is a default, such as 0, and no unit.
+# A column is not a unit if one value has more than this share of the rows. Such a value
+# is a default, such as 0.
 MOST_SHARE = 0.25
-MOST_LEVELS = 100  # No experiment has more of one factor; nor has a percentile.
-FEW_ROWS_FOR_A_NUMBER = 10  # With so few each, numbers are hardly counts or scores.
-# A sample leaves each value so many rows. More would mean fewer values, and among a few
-# any is easily told from the rest; but that does no harm where each is told anyway.
+# An ordinal column with at most this many values may be a percentile or a factor of an
+# experiment. Those have equally many rows per value too, without being units.
+MOST_LEVELS = 100
+# Evenly spread numbers are taken for group IDs only if they average at most this many
+# rows each. Counts and scores repeat more often.
+FEW_ROWS_FOR_A_NUMBER = 10
+# A sample keeps about this many rows of each value. More would leave room for fewer
+# values, which are easier to tell apart, and so would overstate a leak. The second
+# number applies if the values' traits identify each of them anyway.
 SAMPLED_ROWS_EACH = 5
 SAMPLED_ROWS_EACH_IF_TOLD_APART = 20
-UNEVEN_NUMBERING = 0.15  # Early subjects may have more rows; a peak is more uneven yet.
-TRAIT_LIKENESS = 0.9  # A column that is as constant within a unit is one of its traits.
-LEAST_INSTANTS = 40  # A time with so many is a stream of events, not a study's waves.
-RETURNING_SHARE = 0.5  # of late rows have a value that early rows had, if values return
+# IDs may have up to this `patterns.unevenness`, as early subjects often have more rows.
+# A measurement's peak gives more.
+UNEVEN_NUMBERING = 0.15
+# Another column with at least this likeness is a *trait* of the unit: nearly constant
+# within it, as a patient's sex is.
+TRAIT_LIKENESS = 0.9
+# Whether values recur is judged only if the time has at least this many distinct
+# values. Fewer suggest a study's scheduled visits, at which every subject returns.
+LEAST_INSTANTS = 40
+# Values *recur* if at least this share of the late rows have one that early rows had.
+RETURNING_SHARE = 0.5
 
 
 @dataclass
@@ -37,16 +53,21 @@ class Candidate:
 
     @classmethod
     def of(
-        cls, column: Column, table: Sample, labels: Indices, time: Column | None
+        cls, column: Column, table_sample: Sample, labels: Indices, time: Column | None
     ) -> Self:
-        """Draw its rows, unless the sample `table` has all of them already."""
-        most = most_rows(len(table.columns))
-        if len(labels) <= most:
-            return cls(column, table.where(column.codes[table.rows] >= 0), time)
-        rows = rows_by_value(
-            column.codes, most, SAMPLED_ROWS_EACH, np.random.default_rng(0)
-        )
-        return cls(column, Sample.of(table.columns, labels, rows), time)
+        """Make a candidate, with a sample of rows in which the column's values repeat.
+
+        `table_sample` is a random sample of the table, and `labels` are those of the
+        whole table. A small table needs no new sample.
+        """
+        max_rows = most_rows(len(table_sample.columns))
+        n_rows = len(labels)
+        if n_rows <= max_rows:
+            is_present = column.codes[table_sample.rows] >= 0  # -1 is a missing value.
+            return cls(column, table_sample.where(is_present), time)
+        rng = np.random.default_rng(0)  # Roles must not depend on `random_state`.
+        rows = rows_by_value(column.codes, max_rows, SAMPLED_ROWS_EACH, rng)
+        return cls(column, Sample.of(table_sample.columns, labels, rows), time)
 
     @cached_property
     def values(self) -> Floats:
@@ -55,7 +76,7 @@ class Candidate:
 
     @cached_property
     def codes(self) -> Indices:
-        """Of the sample's rows. They rise with a number, and are random for a text."""
+        """The sampled rows' codes: in numeric order, or in random order for text."""
         if self.column.numbers is not None:
             return np.unique(self.values, return_inverse=True)[1]
         exact = self.column.codes[self.sample.rows]
@@ -64,7 +85,7 @@ class Candidate:
 
     @cached_property
     def sizes(self) -> Indices:
-        """The rows of each value, in the whole table."""
+        """The number of rows with each value, in the whole table."""
         return patterns.sizes_of(self.column.codes)
 
     @cached_property
@@ -76,44 +97,46 @@ class Candidate:
         return patterns.one_class_each(self.codes, self.sample.labels)
 
     @property
-    def has_order(self) -> bool:
-        """Whether it may be a measurement: its values act as their neighbours do."""
+    def is_ordinal(self) -> bool:
+        """Whether it is ordinal: nearby numbers have similar class rates."""
         return self.column.numbers is not None and not self.resemblance.is_individual
 
     @cached_property
     def is_measurement(self) -> bool:
-        """Whether it is one: its values have a peak, or their size tells the class."""
-        if not self.has_order or self._numbers_small_groups:
+        """Whether it is ordinal, and has a peak or a monotonic link to the class."""
+        if not self.is_ordinal or self._numbers_small_groups:
             return False
         if patterns.has_histogram_shape(np.bincount(self.codes)):
             return True
-        is_telling = patterns.ranks_a_class(self.values, self.sample.labels)
-        return is_telling and self.resemblance.has_slope
+        is_predictive = patterns.ranks_a_class(self.values, self.sample.labels)
+        return is_predictive and self.resemblance.has_slope
 
     @cached_property
     def is_named(self) -> bool:
-        """Whether its name marks an identifier, and its values leave room for that."""
+        """Whether it is named like an ID, and its values do not contradict that."""
         if not names.names_an_identifier(self.column.heading):
             return False
         if len(self.sizes) <= MANY_VALUES and not self.has_one_class_each:
-            return False  # A `region_id` with a dozen values is a kind of thing.
+            return False  # A `region_id` with a dozen values is an ordinary category.
         return not self.is_measurement
 
     @cached_property
     def may_matter(self) -> bool:
         """Whether it has many values, none common, whose rows share their class."""
-        is_many = len(self.sizes) > MANY_VALUES
-        is_scattered = self.sizes.max() <= MOST_SHARE * self.sizes.sum()
-        return bool(is_many and is_scattered and self.resemblance.is_alike)
+        has_many_values = len(self.sizes) > MANY_VALUES
+        has_no_common_value = self.sizes.max() <= MOST_SHARE * self.sizes.sum()
+        return bool(
+            has_many_values and has_no_common_value and self.resemblance.is_alike
+        )
 
     @cached_property
     def design(self) -> str | None:
-        """Say what shows that rows were collected unit by unit, if anything does."""
+        """The sign that rows were collected unit by unit, for a message; or None."""
         if not self.may_matter:
             return None
-        if self.has_one_class_each and not self.has_order:
+        if self.has_one_class_each and not self.is_ordinal:
             return "each of its many values has rows of one class only"
-        if self.has_order and names.names_a_measurement(self.column.heading):
+        if self.is_ordinal and names.names_a_measurement(self.column.heading):
             return None
         if patterns.are_equally_many(self.sizes) and not self._may_be_a_factor:
             return "each of its many values has equally many rows"
@@ -123,32 +146,35 @@ class Candidate:
 
     @property
     def may_number_by_class(self) -> bool:
-        """Whether it may be a measurement, or number units in the order of class."""
-        if not self.has_order or names.names_a_measurement(self.column.heading):
+        """Whether it looks ordinal, but may be unit IDs assigned class by class."""
+        if not self.is_ordinal or names.names_a_measurement(self.column.heading):
             return False
         return self._numbers_small_groups and self.likeness >= TRAIT_LIKENESS
 
     @property
     def _may_be_a_factor(self) -> bool:
-        """Whether its equally many rows may be an experiment's, or a percentile's."""
+        """Whether an experiment or a percentile could explain its equal row counts."""
         if self.sizes.mean() > FEW_ROWS_EACH:
-            return self.has_order or self.likeness < TRAIT_LIKENESS
-        is_short_scale = self.has_order and len(self.sizes) <= MOST_LEVELS
-        return is_short_scale and not self.has_one_class_each
+            return self.is_ordinal or self.likeness < TRAIT_LIKENESS
+        has_few_levels = self.is_ordinal and len(self.sizes) <= MOST_LEVELS
+        return has_few_levels and not self.has_one_class_each
 
     @property
     def _numbers_small_groups(self) -> bool:
-        return bool(self.sizes.mean() <= FEW_ROWS_FOR_A_NUMBER) and self._is_numbering
+        """Whether it looks like sequential IDs, with a few rows each."""
+        return bool(self.sizes.mean() <= FEW_ROWS_FOR_A_NUMBER) and self._is_sequential
 
     @cached_property
-    def _is_numbering(self) -> bool:
-        """Whether its numbers are evenly spread, and taken in turn."""
+    def _is_sequential(self) -> bool:
+        """Whether it looks like sequential IDs: evenly spread, and dense."""
         is_even = patterns.is_even(self.values, tolerated=UNEVEN_NUMBERING)
-        return is_even and patterns.never_collide(self.column.values.dropna().unique())
+        return is_even and patterns.has_too_few_ties(
+            self.column.values.dropna().unique()
+        )
 
     @cached_property
     def others(self) -> Points:
-        """The ranks of the columns that describe a row, without this one."""
+        """The ranks of the other descriptive columns, (sampled rows, columns)."""
         return self.sample.describing_ranks([self.column, self.time])
 
     @cached_property
@@ -157,12 +183,12 @@ class Candidate:
 
     @property
     def likeness(self) -> float:
-        """How alike a value's rows are in the best other column, from 0 to 1."""
+        """The highest of `recognition.likenesses` over the other columns; 0 to 1."""
         return float(self._likenesses.max(initial=0))
 
     @property
-    def _is_told_apart(self) -> bool:
-        """Whether its values differ in their traits, as schools do in their means."""
+    def _traits_identify_values(self) -> bool:
+        """Whether its traits identify nearly every value, as a school's means do."""
         traits = self.others[:, self._likenesses >= TRAIT_LIKENESS]
         if not traits.size:
             return False
@@ -170,26 +196,28 @@ class Candidate:
         return bool(n_combinations >= NEARLY_ALL * (self.codes.max() + 1))
 
     @property
-    def codes_things(self) -> bool:
-        """Whether it holds numbers that stand for things with traits, such as schools.
+    def is_numeric_id(self) -> bool:
+        """Whether it holds numeric IDs of things that have traits, such as schools.
 
-        Such numbers would get class rates, which new things will lack.
+        Such IDs would get class rates, which new things will lack.
         """
-        is_code = self.column.numbers is not None and self.resemblance.is_individual
-        return is_code and self.may_matter and self.likeness >= TRAIT_LIKENESS
+        is_nominal_number = (
+            self.column.numbers is not None and self.resemblance.is_individual
+        )
+        return is_nominal_number and self.may_matter and self.likeness >= TRAIT_LIKENESS
 
     @property
     def may_be_given_away(self) -> bool:
-        """Whether it is worth asking the quick forest."""
-        if not self.may_matter or (self.has_order and not self._is_numbering):
+        """Whether the forest test of `is_given_away` is worth its time."""
+        if not self.may_matter or (self.is_ordinal and not self._is_sequential):
             return False
         return self.likeness >= recognition.LEAST_LIKENESS
 
     def is_given_away(self) -> bool:
-        """Ask the quick forest whether the other columns give its values away."""
+        """Test with a small forest whether the other columns leak its values."""
         rows_each = (
             SAMPLED_ROWS_EACH_IF_TOLD_APART
-            if self._is_told_apart
+            if self._traits_identify_values
             else SAMPLED_ROWS_EACH
         )
         n_rows = len(self.column.codes)
@@ -199,7 +227,7 @@ class Candidate:
 
     @cached_property
     def returning_share(self) -> float:
-        """How often its values come back later; NaN if the table does not tell."""
+        """The share of late rows whose value early rows had; NaN if unknown."""
         if self.time is None or self.time.numbers is None:
             return np.nan
         if len(np.unique(self.time.cells(self.sample.rows))) < LEAST_INSTANTS:
@@ -209,9 +237,10 @@ class Candidate:
         return patterns.returning_share(codes, seconds)
 
     @property
-    def comes_back(self) -> bool:
-        """Whether later rows show that there is no doubt about its values.
+    def recurs(self) -> bool:
+        """Whether its values recur, so that no estimate for new units is needed.
 
-        With one class each there still is: nobody needs a model for a known value.
+        One is still needed if each value has one class: for a known value, the class is
+        known without a model.
         """
         return self.returning_share >= RETURNING_SHARE and not self.has_one_class_each

@@ -16,36 +16,36 @@ class Column(ParsedColumn):
     """A parsed column, with the kind that it has so far."""
 
     kind: Kind = "number"
-    reason: str = ""  # Why it is left out, or is an identifier or the time.
-    doubt: str = ""  # Why the user should check a number that is learnt from.
+    reason: str = ""  # Why it is left out, or is an ID or the time.
+    doubt: str = ""  # A warning about a column that is used as a number.
 
     @classmethod
     def of(cls, parsed: ParsedColumn) -> "Column":
-        """Start from the user's word, or else from the type of the values."""
+        """Start with the declared kind, or else with the type of the values."""
         by_type: Kind = "date" if parsed.is_date else "number"
         if parsed.numbers is None:
             by_type = "category"
-        parts = {each.name: getattr(parsed, each.name) for each in fields(parsed)}
-        return cls(**parts, kind=parsed.declared or by_type)
+        attributes = {each.name: getattr(parsed, each.name) for each in fields(parsed)}
+        return cls(**attributes, kind=parsed.declared or by_type)
 
     @property
     def is_declared(self) -> bool:
-        """Whether its kind is the user's word."""
+        """Whether the user declared its kind."""
         return self.declared is not None
 
     @property
     def may_drop(self) -> bool:
-        """Whether it is for us to leave it out."""
+        """Whether it may be left out: the user neither declared it nor kept it."""
         return not self.is_declared and not self.is_kept
 
     @property
     def heading(self) -> str:
-        """The name to judge it by. One with none is mostly a program's row index."""
+        """The name for the heuristics. A column with none is usually a row index."""
         return self.name if self.has_heading else "index"
 
     @property
     def values(self) -> pd.Series:
-        """Its numbers, for pandas' methods, which pass over missing ones."""
+        """Its numbers, for pandas' methods, which skip NaN."""
         return pd.Series(self.numbers, copy=False)
 
     @cached_property
@@ -62,11 +62,13 @@ class Column(ParsedColumn):
 
     @property
     def may_be_unit(self) -> bool:
-        """Whether it may name patients, schools or the like, for all the user said."""
+        """Whether its type and the user's options allow it to be a unit's ID."""
         if self.is_kept or self.is_returning:
             return False
-        is_free_number = self.kind == "number" and self.may_drop and self.is_whole
-        return self.kind == "category" or is_free_number
+        is_undeclared_integer = (
+            self.kind == "number" and self.may_drop and self.is_whole
+        )
+        return self.kind == "category" or is_undeclared_integer
 
     def cells(self, rows: Indices) -> Floats:
         """Return some rows' numbers, or their categories' codes; NaN if missing."""

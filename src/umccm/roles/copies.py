@@ -1,8 +1,9 @@
-"""Tell copies of a row from rows that match by chance.
+"""Tell *copies* (duplicated records) from rows that are equal by chance.
 
-A copy must stay on its original's side of a split, or the model is tested on what it
-has learnt. But in a table of a few categories, different people often match; such a
-repeat is *natural*, and a new row may be one too.
+A copy must stay on its original's side of a split, or it leaks into the test fold. But
+in a table of a few categories, different people often have equal rows. Such a repeat is
+*natural*, and a new row may be one too. A row's *twins* are the rows equal to it, for
+either reason.
 """
 
 from collections.abc import Sequence
@@ -15,12 +16,15 @@ from scipy import sparse
 from umccm.core.arrays import Floats, Indices
 from umccm.core.hashing import hash_rows
 
-SAMPLE_ROWS = 5000  # enough to tell how common a value is
-# Take the share of rows that have a twin. A repeat is natural if the number of twins
-# that chance would give its row is at least this part of that share.
+SAMPLE_ROWS = 5000  # Values' frequencies are estimated from this many rows.
+# A repeat is natural if its expected number of chance twins is at least this × the
+# share of the table's rows that have a twin.
 NATURAL_SHARE = 0.05
-NEGLIGIBLE = 1e-9  # twins; further columns could only make them fewer
-LEAST_STACKED_ROWS = 20  # distinct ones, for equal multiples to be no accident
+# Once a row's expected number of twins is below this, its other columns are skipped.
+NEGLIGIBLE = 1e-9
+# If all rows' counts have a common factor, the table was concatenated with itself. That
+# is concluded only from at least this many distinct rows.
+LEAST_STACKED_ROWS = 20
 
 
 def find_copies(blocks: Sequence[Any]) -> Indices:
@@ -29,8 +33,8 @@ def find_copies(blocks: Sequence[Any]) -> Indices:
     `blocks` are the table's columns, as 2-D arrays or as one sparse matrix.
     """
     hashes = hash_rows(blocks)
-    each_row, in_order = np.arange(len(hashes)), np.sort(hashes)
-    if (in_order[1:] != in_order[:-1]).all():
+    each_row, sorted_hashes = np.arange(len(hashes)), np.sort(hashes)
+    if (sorted_hashes[1:] != sorted_hashes[:-1]).all():
         return each_row
     _, first, distinct_of_row, counts = np.unique(
         hashes, return_index=True, return_inverse=True, return_counts=True
@@ -42,8 +46,10 @@ def find_copies(blocks: Sequence[Any]) -> Indices:
     is_natural[repeated] = twins >= NATURAL_SHARE * share_with_twin
     # The whole table may have been given several times, natural repeats and all.
     n_stacked = np.gcd.reduce(counts) if len(counts) >= LEAST_STACKED_ROWS else 1
-    of_natural = _first_in_stack(distinct_of_row, counts // n_stacked)
-    keys = np.where(is_natural[distinct_of_row], of_natural, first[distinct_of_row])
+    natural_originals = _first_in_stack(distinct_of_row, counts // n_stacked)
+    keys = np.where(
+        is_natural[distinct_of_row], natural_originals, first[distinct_of_row]
+    )
     return np.asarray(pd.factorize(keys)[0])
 
 
@@ -61,7 +67,7 @@ def _first_in_stack(distinct_of_row: Indices, counts_in_one: Indices) -> Indices
 
 
 def _twins_by_chance(blocks: Sequence[Any], rows: Indices, counts: Indices) -> Floats:
-    """Return how many twins chance would give some rows, which occur `counts` times."""
+    """Return the expected chance twins of `rows`, which occur `counts` times."""
     if sparse.issparse(blocks[0]):
         return _sparse_twins_by_chance(blocks[0], rows)
     columns = [column for block in blocks for column in block.T]
@@ -76,23 +82,23 @@ def _twins_by_chance(blocks: Sequence[Any], rows: Indices, counts: Indices) -> F
 
     if_independent = np.full(len(rows), float(n_rows))
     for j in range(len(columns)):
-        left = np.flatnonzero(if_independent > NEGLIGIBLE)
-        if_independent[left] *= share_with_value(j, rows[left])
+        undecided = np.flatnonzero(if_independent > NEGLIGIBLE)
+        if_independent[undecided] *= share_with_value(j, rows[undecided])
 
     # Columns seldom are independent. So also take the other rows that match in all but
     # the most varied column, and the chance of matching in that one too.
     n_distinct = [np.count_nonzero(each[1:] > each[:-1]) for each in sampled]
-    varied = int(np.argmax(n_distinct))
-    of_the_rest = hash_rows(_without_column(blocks, varied))
-    n_near = _occurrences(np.sort(of_the_rest), of_the_rest[rows]) - counts
-    if_dependent = n_near * share_with_value(varied, rows)
+    most_varied = int(np.argmax(n_distinct))
+    other_hashes = hash_rows(_without_column(blocks, most_varied))
+    n_near = _occurrences(np.sort(other_hashes), other_hashes[rows]) - counts
+    if_dependent = n_near * share_with_value(most_varied, rows)
     return np.asarray(np.maximum(if_independent, if_dependent))
 
 
-def _occurrences(rising: Any, wanted: Any) -> Indices:
-    """Count each wanted value among sorted ones."""
-    ends = rising.searchsorted(wanted, "right")
-    return np.asarray(ends - rising.searchsorted(wanted, "left"))
+def _occurrences(sorted_values: Any, queries: Any) -> Indices:
+    """Count how often each query occurs among the sorted values."""
+    ends = sorted_values.searchsorted(queries, "right")
+    return np.asarray(ends - sorted_values.searchsorted(queries, "left"))
 
 
 def _without_column(blocks: Sequence[Any], position: int) -> list[Any]:
@@ -108,7 +114,7 @@ def _without_column(blocks: Sequence[Any], position: int) -> list[Any]:
 
 
 def _sparse_twins_by_chance(matrix: Any, rows: Indices) -> Floats:
-    """The same, from how often each of a row's non-zero values is in its column."""
+    """Return the expected chance twins, from the frequencies of non-zero values."""
     n_rows, n_columns = matrix.shape
     value_codes = pd.factorize(matrix.data, use_na_sentinel=False)[0]
     in_column = pd.factorize(value_codes * n_columns + matrix.indices)[0]

@@ -1,7 +1,7 @@
-"""Find the columns of free text, and tell them from names, codes and addresses.
+"""Find the columns of free text, and tell them from names, IDs and addresses.
 
-Prose shows in its form. A column that may as well hold titles or addresses is taken
-for words only if they bear on the class.
+Prose is recognised by its form: length, vocabulary and capitals. A column that could as
+well hold titles or addresses counts as free text only if its words predict the class.
 """
 
 from collections import Counter
@@ -22,28 +22,36 @@ from umccm.roles.columns import Column
 from umccm.roles.patterns import FEW_ROWS_EACH, MANY_VALUES, NEARLY_ALL
 from umccm.roles.sample import random_rows
 
-MOST_ROWS_EACH = (
-    3  # of the median text. Texts that come back more often are categories.
-)
-SAMPLED_TEXTS = 300  # enough for the means that tell a column's form
-SAMPLED_CHARACTERS = 500  # of each text
+# A column whose median text occurs in more rows than this holds categories.
+MOST_ROWS_EACH = 3
+SAMPLED_TEXTS = 300  # A column's form is judged from this many distinct texts.
+SAMPLED_CHARACTERS = 500  # Each is truncated to this many characters.
 
-# The mean number of words in a text. Numbers, and codes with digits, are not counted.
-LEAST_WORDS = 3  # With fewer, a category's class rates say as much.
-MOST_IN_NAMES = 5  # Those of people, firms and places have fewer.
-LEAST_IN_PROSE = 6
-MOST_IN_ADDRESSES = 15
-LETTERS_PER_WORD = 2.5  # where there are no spaces: Chinese has fewer, and Thai more
+# Limits on the mean number of words per text. Words with digits are not counted.
+LEAST_WORDS = 3  # Shorter texts stay categories, whose class rates say as much.
+MOST_IN_NAMES = 5  # Only shorter texts can be names of people, firms or places.
+LEAST_IN_PROSE = 6  # Shorter texts are never free text by their form alone.
+MOST_IN_ADDRESSES = 15  # Longer texts are never taken for addresses.
+# In a script without spaces, this many letters count as a word. Chinese has fewer, and
+# Thai more.
+LETTERS_PER_WORD = 2.5
 
-CAPITALISED_SHARE = 0.6  # of the words in names. German prose stays under a half.
-# The spread of the texts' lengths ÷ their mean. Titles have more, and names have less.
+# Texts may be names or addresses if more than this share of their words are
+# capitalised. German prose stays under a half.
+CAPITALISED_SHARE = 0.6
+# Short capitalised texts are names if their lengths' standard deviation ÷ mean is below
+# this. Titles vary more.
 SPREAD_OF_TITLES = 0.55
-LEAST_RECURRING = 0.1  # of the words; the parts of codes hardly ever come back
+# In free text, at least this share of the words occur in several texts. The pieces of
+# IDs hardly ever do.
+LEAST_RECURRING = 0.1
 
-TESTED_TEXTS = 2000  # of the rare classes, and as many of the commonest
-MOST_CHANCE = 1e-4  # that any word goes with the class so closely by chance
+# Words are tested on up to this many texts of the rare classes, and as many others.
+TESTED_TEXTS = 2000
+# A word predicts the class if its Bonferroni-corrected p-value is below this.
+MOST_CHANCE = 1e-4
 
-# Two rows do not share so many characters by chance: they are one case, entered twice.
+# Rows that share a text of at least this many characters are one case, entered twice.
 LEAST_LINKING_LENGTH = 40
 
 
@@ -55,7 +63,7 @@ class Form:
 
     @classmethod
     def of(cls, column: Texts) -> Self | None:
-        """Return None if the texts are few, or mostly come back."""
+        """Sample a column's texts; return None if they are few, or mostly repeat."""
         if len(column.distinct) <= MANY_VALUES:
             return None
         if np.median(np.bincount(column.codes)) > MOST_ROWS_EACH:
@@ -69,7 +77,7 @@ class Form:
 
     @cached_property
     def length(self) -> float:
-        """The mean number of words. What spaces do not part, such as a URL, is one."""
+        """The mean number of words. A token without spaces, such as a URL, is one."""
         n_words = 0.0
         for text, words in zip(self.texts, self._words, strict=True):
             n_unspaced = 0 if text.isascii() else sum(map(is_unspaced, words))
@@ -108,7 +116,7 @@ class Form:
 
     @property
     def may_be_words(self) -> bool:
-        """Whether the labels are worth asking. Names are never learnt from unasked."""
+        """Whether to test its words against the labels. Names are never tested."""
         return self.has_words and not self._are_names
 
     @property
@@ -126,22 +134,22 @@ def is_prose(texts: Texts) -> bool:
 
 
 def settle_words(column: Column, labels: Indices) -> None:
-    """If a column that the user has left to us holds free text, give it that kind."""
-    is_open = not column.is_declared or column.is_only_categorical
-    if not is_open or column.kind != "category":
+    """Give an undeclared column the kind "words" if it holds free text."""
+    is_undeclared = not column.is_declared or column.is_only_categorical
+    if not is_undeclared or column.kind != "category":
         return
     texts = column.written or column.texts
     form = Form.of(texts)
     if form is None:
         return
-    asks_labels = not (form.is_prose or column.is_declared) and form.may_be_words
-    if form.is_prose or (asks_labels and _words_tell(texts, labels)):
+    needs_test = not (form.is_prose or column.is_declared) and form.may_be_words
+    if form.is_prose or (needs_test and _words_predict_class(texts, labels)):
         column.kind = "words"
 
 
-def _words_tell(texts: Texts, labels: Indices) -> bool:
-    """Whether some word goes with the rare classes, or against them, beyond chance."""
-    # One row stands for each text. Its repeats would vouch for each of its words.
+def _words_predict_class(texts: Texts, labels: Indices) -> bool:
+    """Whether any word is significantly associated with the class."""
+    # Use one row per text: duplicates would inflate the evidence for its words.
     codes, first_rows = np.unique(texts.codes.astype(np.intp), return_index=True)
     is_rare = labels[first_rows] != np.bincount(labels).argmax()
     (n_rare, in_rare), (n_common, in_common) = (
@@ -152,17 +160,21 @@ def _words_tell(texts: Texts, labels: Indices) -> bool:
     if not (words and n_rare and n_common):
         return False
     # Fisher's exact test. Many words share their counts, which are tested once.
-    found, n_with = np.array(list({(in_rare[word], in_all[word]) for word in words})).T
-    by_chance = hypergeom(n_rare + n_common, n_rare, n_with)
-    chances = np.minimum(by_chance.cdf(found), by_chance.sf(found - 1))
-    return bool(chances.min() * len(words) < MOST_CHANCE)
+    n_rare_with, n_with = np.array(
+        list({(in_rare[word], in_all[word]) for word in words})
+    ).T
+    distribution = hypergeom(n_rare + n_common, n_rare, n_with)
+    p_values = np.minimum(
+        distribution.cdf(n_rare_with), distribution.sf(n_rare_with - 1)
+    )
+    return bool(p_values.min() * len(words) < MOST_CHANCE)
 
 
 def _texts_by_word(
-    texts: Texts, codes: Indices, is_wanted: Bits
+    texts: Texts, codes: Indices, is_selected: Bits
 ) -> tuple[int, Counter[str]]:
     """Sample some texts; return their number, and how many of them have each word."""
-    some = codes[is_wanted][random_rows(int(is_wanted.sum()), TESTED_TEXTS)]
+    some = codes[is_selected][random_rows(int(is_selected.sum()), TESTED_TEXTS)]
     words = (set(words_of(text)) for text in _beginnings(texts, some))
     return len(some), Counter(chain.from_iterable(words))
 

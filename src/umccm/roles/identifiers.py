@@ -1,8 +1,8 @@
-"""Find the columns that number the rows: nearly every row has a value of its own.
+"""Find the row IDs: columns in which nearly every row has a unique value.
 
-Numbers given out class by class predict the class perfectly, and say nothing about a
-new case. But a measurement can be unique too, so we look for patterns that measuring
-does not leave. Without labels, they are all zeros and show no pattern.
+IDs that were assigned class by class leak the label, and say nothing about a new case.
+But a measurement can be unique too, so we look for patterns that only IDs have. Without
+labels, `labels` is all zeros, and the tests by class find nothing.
 """
 
 import numpy as np
@@ -16,57 +16,63 @@ from umccm.roles.sample import Sample
 
 STARTS_AGAIN = "it numbers the rows of each class"  # So its repeats mean nothing.
 _NUMBERS_ROWS = "it numbers the rows"
-_TOO_LONG = 1e15  # Nothing is measured to sixteen digits.
-_PEEKED_ROWS = 2000
-_LEAST_EVEN_ROWS = 200  # of one class; a few rows of anything look evenly spread
+# Unique numbers of at least this size are IDs: nothing is measured to sixteen digits.
+_TOO_LONG = 1e15
+_PEEKED_ROWS = 2000  # A first test for uniqueness looks at this many rows.
+# One class's values are tested for an even spread only if it has this many rows. A few
+# rows of anything look evenly spread.
+_LEAST_EVEN_ROWS = 200
 
 
 def settle_identifier(column: Column, labels: Indices) -> None:
-    """If a column numbers the rows, leave it out. If it only may, say so."""
+    """Leave a column out if it is a row ID; set its `doubt` if it may be one."""
     is_text = column.numbers is None
     if not (is_text or (column.is_whole and _may_be_unique(column, len(labels)))):
         return
-    is_filled = column.codes >= 0
+    is_present = column.codes >= 0
     sizes = patterns.sizes_of(column.codes)
     if len(sizes) < FEW_VALUES:
         return
     if column.numbers is None:
         is_unique = patterns.is_near_unique(sizes)
-        why = "nearly every row has a value of its own" if is_unique else None
+        reason = "nearly every row has a value of its own" if is_unique else None
     else:
-        why = _why_number(column, column.numbers[is_filled], labels[is_filled], sizes)
-    if why:
+        reason = _reason_for_id(
+            column, column.numbers[is_present], labels[is_present], sizes
+        )
+    if reason:
         # The few rows that share such a number are one case, entered twice.
-        links_rows = sizes.max() > 1 and why != STARTS_AGAIN
+        links_rows = sizes.max() > 1 and reason != STARTS_AGAIN
         column.kind = "group" if links_rows else "ignored"
-        column.reason = f"an identifier: {why}"
+        column.reason = f"an identifier: {reason}"
 
 
 def settle_identifiers_of_copies(sample: Sample) -> None:
-    """Find the columns that number the rows, once the table's copies are left out.
+    """Find the columns that are row IDs once the table's copies are dropped.
 
-    So does a patient's number, if each of their visits repeats the same record.
+    A patient's number is one, if each of their visits repeats the same record.
     """
     for position, column in enumerate(sample.columns):
         if not (column.may_drop and column.kind == "number" and column.is_whole):
             continue
-        is_filled = ~np.isnan(sample.cells[:, position])
-        values = sample.cells[is_filled, position]
+        is_present = ~np.isnan(sample.cells[:, position])
+        values = sample.cells[is_present, position]
         sizes = np.unique(values, return_counts=True)[1]
         if len(sizes) < FEW_VALUES or not patterns.is_near_unique(sizes):
             continue
-        # A count that alone tells the rows apart has each value once, too.
+        # If the other columns do not tell the rows apart, dropping the copies makes
+        # even a count unique.
         others = np.delete(sample.cells, position, axis=1)
         if not others.size or not patterns.is_near_unique(
             patterns.sizes_of(find_copies([others]))
         ):
             continue
-        if why := _why_number(column, values, sample.labels[is_filled], sizes):
-            column.kind, column.reason = "group", f"an identifier: {why}"
+        if reason := _reason_for_id(column, values, sample.labels[is_present], sizes):
+            column.kind, column.reason = "group", f"an identifier: {reason}"
 
 
 def _may_be_unique(column: Column, n_rows: int) -> bool:
-    """A look at some rows spares most columns a pass over all of them."""
+    """A quick test on a sample, which saves most columns a pass over all rows."""
     rng = np.random.default_rng(0)
     some = column.cells(rng.choice(n_rows, min(n_rows, _PEEKED_ROWS), replace=False))
     some = some[~np.isnan(some)]
@@ -74,66 +80,64 @@ def _may_be_unique(column: Column, n_rows: int) -> bool:
     return len(np.unique(some)) >= len(some) / 2
 
 
-def _why_number(
+def _reason_for_id(
     column: Column, values: Floats, labels: Indices, sizes: Indices
 ) -> str | None:
-    """Say why whole numbers are an identifier, if they are. None may be missing."""
+    """Return why whole numbers, with no NaN among them, are IDs; or None."""
     if patterns.is_near_unique(sizes) and values.min() >= _TOO_LONG:
         return "its numbers are too long to be measurements"
-    why = _pattern_of_numbering(values, labels, sizes)
-    if why is None:
+    reason = _id_pattern(values, labels, sizes)
+    if reason is None:
         is_named = names.names_an_identifier(column.heading)
         is_unique = patterns.is_near_unique(sizes)
         return "its name says so" if is_named and is_unique else None
     # A rank, or a count of cycles, leaves the same pattern. So values cannot decide.
-    if _is_measured_after_all(column, values, labels, why):
+    if _is_measured_after_all(column, values, labels, reason):
         if patterns.ranks_a_class(values, labels):
             column.doubt = "it may only number the rows, and it foretells the class"
         return None
-    return why
+    return reason
 
 
-def _pattern_of_numbering(
-    values: Floats, labels: Indices, sizes: Indices
-) -> str | None:
-    """Say what shows that numbers were given out, whatever the order of the rows."""
-    of_commonest = patterns.of_commonest_class(values, labels)
-    if len(sizes) < NEARLY_ALL * len(of_commonest):
+def _id_pattern(values: Floats, labels: Indices, sizes: Indices) -> str | None:
+    """Describe a pattern of IDs that holds in any order of the rows; or None."""
+    commonest_values = patterns.of_commonest_class(values, labels)
+    if len(sizes) < NEARLY_ALL * len(commonest_values):
         return None
-    if _starts_again(values, of_commonest):
+    if _starts_again(values, commonest_values):
         return STARTS_AGAIN
-    if patterns.never_collide(values):
+    if patterns.has_too_few_ties(values):
         return _NUMBERS_ROWS
     if len(sizes) <= MANY_VALUES or not patterns.is_near_unique(sizes):
         return None
     # Each class may have got a range of its own, far from the others.
     is_even = patterns.is_even(values) or (
-        len(of_commonest) >= _LEAST_EVEN_ROWS and patterns.is_even(of_commonest)
+        len(commonest_values) >= _LEAST_EVEN_ROWS and patterns.is_even(commonest_values)
     )
-    is_given_out = is_even or patterns.never_collide(of_commonest)
-    if is_given_out and patterns.in_class_blocks(values, labels):
+    is_sequential = is_even or patterns.has_too_few_ties(commonest_values)
+    if is_sequential and patterns.in_class_blocks(values, labels):
         return "its numbers were given out class by class"
     return None
 
 
-def _starts_again(values: Floats, of_commonest: Floats) -> bool:
+def _starts_again(values: Floats, commonest_values: Floats) -> bool:
     """Whether the rarer classes' rows repeat the numbers of the commonest."""
-    n_rare = len(values) - len(of_commonest)
-    n_ties_within = len(of_commonest) - len(np.unique(of_commonest))
+    n_rare = len(values) - len(commonest_values)
+    n_ties_within = len(commonest_values) - len(np.unique(commonest_values))
     n_ties_across = len(values) - len(np.unique(values)) - n_ties_within
     are_repeats = n_ties_across > max(n_rare / 2, n_ties_within)
-    return are_repeats and patterns.never_collide(of_commonest)
+    return are_repeats and patterns.has_too_few_ties(commonest_values)
 
 
 def _is_measured_after_all(
-    column: Column, values: Floats, labels: Indices, why: str
+    column: Column, values: Floats, labels: Indices, reason: str
 ) -> bool:
-    """Settle the tie between a row's number and its rank: by name, then by order."""
+    """Whether ID-like numbers are a measurement, such as a rank: by name or order."""
     if names.names_a_measurement(column.heading):
         return True
-    if names.names_an_identifier(column.heading) or why != _NUMBERS_ROWS:
+    if names.names_an_identifier(column.heading) or reason != _NUMBERS_ROWS:
         return False
     if patterns.follows_rows(values) or patterns.in_class_blocks(values, labels):
         return False
-    # A rank bears on the class, without fixing it. Without labels, nothing tells.
+    # A rank correlates with the class. Without labels we cannot tell, and keep it.
     return not labels.any() or patterns.ranks_a_class(values, labels)

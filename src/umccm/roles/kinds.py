@@ -28,7 +28,7 @@ def decide(columns: list[Column], labels: Indices, has_groups: bool) -> Column |
         _leave_out_if_useless(column, labels)
     time = settle_time(columns, labels)
     for column in _undecided(columns):
-        if column.has_merged_numbers:  # Nothing is measured so finely: they are codes.
+        if column.has_merged_numbers:  # Nothing is measured so finely: they are IDs.
             column.kind, column.numbers = "category", None
         settle_identifier(column, labels)
     if time is not None:

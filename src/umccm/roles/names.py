@@ -1,4 +1,4 @@
-"""What an English name hints at. It only settles a tie that the values leave."""
+"""Hints from English column names, used only where the values are inconclusive."""
 
 import re
 
@@ -37,7 +37,7 @@ _CLOCK = re.compile(r"time|step|period|(\w+ )?(?<!per )(day|week)( no| num\w*)?"
 
 
 def names_an_identifier(name: str) -> bool:
-    """Whether a name is that of a row's or a person's number, as `CustomerID` is."""
+    """Whether a name is that of a row's or a person's ID, as `CustomerID` is."""
     return bool(_IDENTIFIER.fullmatch(spaced(name)))
 
 
@@ -62,7 +62,7 @@ def names_a_code(name: str) -> bool:
 
 
 def may_name_codes(name: str) -> bool:
-    """Whether a frame's text such as 007 may be codes, in a column of this name.
+    """Whether a frame's text such as 007 may be IDs, in a column of this name.
 
     Someone chose to keep it as text, so it may, unless it is named as a quantity. In a
     file all is text, and exports pad amounts too; there `names_a_code` decides.

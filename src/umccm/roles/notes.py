@@ -10,7 +10,7 @@ from umccm.roles.kinds import NO_VALUES
 
 
 def guesses_notes(columns: list[Column], schema: Schema) -> list[str]:
-    """Tell of all that was decided without the user's word."""
+    """Return a note for everything that was inferred, and not declared."""
     guessed = [column for column in columns if not column.is_declared]
     notes = [
         _merged_note(column)

@@ -12,18 +12,21 @@ from umccm.roles import names, patterns
 from umccm.roles.columns import Column
 from umccm.roles.patterns import FEW_VALUES, MANY_VALUES
 
-_LEAST_DATE = 1e7  # A date that is read has eight digits at least, as 20240131 has.
-# Records that are kept by the second: from 2004 to 2039, and over at most ten years.
+_LEAST_DATE = 1e7  # Smaller numbers are never read as dates: 20240131 has eight digits.
+# Numbers look like an event log's Unix times if they lie in this range (2004 to 2039),
+# and span less than `_LONGEST_LOG`.
 _RECENT_SECONDS = (1.1e9, 2.2e9)
-_LONGEST_RECORD = 10 * YEAR
-_MOST_UNEVENNESS = 0.1  # of such records; amounts have a peak
-_LIFETIME = 100 * YEAR  # No dates of one table reach further.
+_LONGEST_LOG = 10 * YEAR
+# Such a log is steady if its `patterns.unevenness` is below this. Amounts have a peak.
+_MOST_UNEVENNESS = 0.1
+# Numbers that span more than this are not taken for dates on their name alone.
+_LIFETIME = 100 * YEAR
 _SPREADSHEET_DAYS = (32_874, 51_136)  # from 1990 to 2040
 _SIX_DIGITS = (101, 991_231)  # 00-01-01 and 99-12-31
 
 
 def with_found_dates(column: Column, labels: Indices) -> Column:
-    """Return a column as dates if its numbers are such. If they may be, say so."""
+    """Convert a column's numbers to dates if they are; set `doubt` if they may be."""
     if not column.may_drop or column.is_date or column.numbers is None:
         return column
     first = column.numbers[:FIRST_ROWS]
@@ -32,69 +35,66 @@ def with_found_dates(column: Column, labels: Indices) -> Column:
     if (first < _LEAST_DATE).any():
         column.doubt = _short_dates_doubt(column)
         return column
-    spelling = format_by_magnitude(column.numbers)
-    if spelling is None:
+    date_format = format_by_magnitude(column.numbers)
+    if date_format is None:
         return column
-    is_filled = ~np.isnan(column.numbers)
-    numbers = column.numbers[is_filled]
+    is_present = ~np.isnan(column.numbers)
+    numbers = column.numbers[is_present]
     distinct, name = np.unique(numbers), column.heading
-    is_named_otherwise = names.names_a_measurement(name) and not names.names_a_date(
-        name
-    )
-    if _must_be_dates(distinct, spelling):
-        return _as_dates(column, spelling)
-    # The values leave a tie. The name settles it, or else the rows' order.
-    if _is_steady_record(distinct, spelling) and not is_named_otherwise:
-        return _as_dates(column, spelling)
-    if _hints_at_dates(name, numbers, spelling):
-        # A mere hint must not cost a measurement that foretells the class.
-        if not patterns.ranks_a_class(numbers, labels[is_filled]):
-            return _as_dates(column, spelling)
+    has_date_name = names.names_a_date(name)
+    is_named_otherwise = names.names_a_measurement(name) and not has_date_name
+    if _must_be_dates(distinct, date_format):
+        return _as_dates(column, date_format)
+    # The values are inconclusive. The name decides, or else the rows' order.
+    if _is_steady_log(distinct, date_format) and not is_named_otherwise:
+        return _as_dates(column, date_format)
+    if _hints_at_dates(name, numbers, date_format):
+        # A mere hint must not cost us a measurement that predicts the class.
+        if not patterns.ranks_a_class(numbers, labels[is_present]):
+            return _as_dates(column, date_format)
         column.doubt = "it may hold dates, and it foretells the class"
     return column
 
 
-def _as_dates(column: Column, spelling: str) -> Column:
-    return replace(column.as_dates(spelling), kind="date")
+def _as_dates(column: Column, date_format: str) -> Column:
+    return replace(column.as_dates(date_format), kind="date")
 
 
-def _must_be_dates(distinct: Floats, spelling: str) -> bool:
+def _must_be_dates(distinct: Floats, date_format: str) -> bool:
     """Whether numbers of a date's size have a pattern that no measurement has."""
     if len(distinct) < FEW_VALUES:
         return False
-    if spelling == "yyyymmdd":  # Other numbers would not skip from 0131 to 0201.
+    if date_format == "yyyymmdd":  # Other numbers would not skip from 0131 to 0201.
         return bool(np.ptp(distinct // 100) > 0)
-    seconds = distinct / TICKS[spelling]
+    seconds = distinct / TICKS[date_format]
     is_on_the_minute = not (seconds % 60).any()
-    return is_on_the_minute and _is_like_a_record(seconds)
+    return is_on_the_minute and _is_like_a_log(seconds)
 
 
-def _is_steady_record(distinct: Floats, spelling: str) -> bool:
+def _is_steady_log(distinct: Floats, date_format: str) -> bool:
     """Whether numbers may be the seconds of events that came at an even pace."""
-    if spelling not in TICKS or len(distinct) < FEW_VALUES:
+    if date_format not in TICKS or len(distinct) < FEW_VALUES:
         return False
-    seconds = distinct / TICKS[spelling]
-    return (
-        _is_like_a_record(seconds) and patterns.unevenness(seconds) < _MOST_UNEVENNESS
-    )
+    seconds = distinct / TICKS[date_format]
+    return _is_like_a_log(seconds) and patterns.unevenness(seconds) < _MOST_UNEVENNESS
 
 
-def _hints_at_dates(name: str, numbers: Floats, spelling: str) -> bool:
+def _hints_at_dates(name: str, numbers: Floats, date_format: str) -> bool:
     """Whether the name or the rows' order speaks for dates, and the values allow it."""
-    if spelling == "yyyymmdd":
+    if date_format == "yyyymmdd":
         return names.names_a_date(name)
-    seconds = np.unique(numbers) / TICKS[spelling]
+    seconds = np.unique(numbers) / TICKS[date_format]
     if names.names_a_date(name):
         return bool(np.ptp(seconds) < _LIFETIME)
-    return _is_like_a_record(seconds) and patterns.follows_rows(numbers)
+    return _is_like_a_log(seconds) and patterns.follows_rows(numbers)
 
 
-def _is_like_a_record(distinct_seconds: Floats) -> bool:
+def _is_like_a_log(distinct_seconds: Floats) -> bool:
     first, last = distinct_seconds[0], distinct_seconds[-1]
     is_recent = _RECENT_SECONDS[0] <= first and last <= _RECENT_SECONDS[1]
     # Serial numbers are closer together, and amounts spread further.
     shortest = max(HOUR, 2 * len(distinct_seconds))
-    return bool(is_recent and shortest < last - first < _LONGEST_RECORD)
+    return bool(is_recent and shortest < last - first < _LONGEST_LOG)
 
 
 def _short_dates_doubt(column: Column) -> str:
@@ -111,7 +111,7 @@ def _short_dates_doubt(column: Column) -> str:
 
 
 def _are_yymmdd(numbers: pd.Series) -> bool:
-    """Whether each has a month and a day. A twenty-fifth of other numbers have."""
+    """Whether all end in a valid month and day, as only 4% of other numbers do."""
     months, days = divmod(numbers.dropna().unique() % 10_000, 100)
     are_valid = (months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)
     return len(days) >= FEW_VALUES and bool(are_valid.all()) and np.ptp(months) > 0

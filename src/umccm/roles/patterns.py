@@ -1,4 +1,4 @@
-"""Patterns that numbering, sorting and sampling leave in one column's values."""
+"""Statistical tests on one column's values, to tell IDs from measurements."""
 
 from typing import Any
 
@@ -10,15 +10,27 @@ from scipy.special import chdtr
 from umccm.core.arrays import Floats, Indices
 from umccm.core.labels import MAX_CLASSES
 
-FEW_VALUES = 8  # No pattern shows in fewer.
-MANY_VALUES = 20  # More than a person would list as kinds of thing.
-FEW_ROWS_EACH = 20  # One patient or one child seldom has more rows.
-NEARLY_ALL = 0.9  # of the rows; real tables have slips, so no rule asks for all
+FEW_VALUES = 8  # A pattern is looked for only among at least this many distinct values.
+# A column with more distinct values than this may hold IDs, not ordinary categories.
+MANY_VALUES = 20
+# A unit such as a patient is expected to have at most this many rows.
+FEW_ROWS_EACH = 20
+# A rule about "all" rows must hold for this share of them, as real tables have typos.
+NEARLY_ALL = 0.9
 
-_FOLLOWING = 0.9  # the correlation from which values merely follow the time
-_SMOOTH = 0.8  # the correlation between the neighbouring bars of a histogram
-_TELLING_AUC = 0.65  # A number that ranks a class so well is taken to measure it.
-_LEAST_EXPECTED_TIES = 8  # Of fewer, chance may well give none.
+# Values follow the time if their correlation with it is at least this.
+_FOLLOWING = 0.9
+# A histogram is smooth if its neighbouring bars have at least this correlation.
+_SMOOTH = 0.8
+# A number whose ROC AUC for some class is above this is taken for a measurement.
+_PREDICTIVE_AUC = 0.65
+# A lack of ties is evidence of IDs only if chance would give at least this many ties.
+_LEAST_EXPECTED_TIES = 8
+# IDs may have 1 in this many of the ties that chance would give, from duplicated rows.
+_CHANCE_TIES_PER_TIE = 10
+# Ties are predicted from this share of the steps between values: the smallest, as ties
+# arise where the values are densest.
+_DENSEST_SHARE = 0.25
 
 Codes = NDArray[np.integer[Any]]  # one for each distinct value, or for each class
 
@@ -30,25 +42,26 @@ def sizes_of(codes: Codes) -> Indices:
 
 
 def is_near_unique(sizes: Indices) -> bool:
-    """Whether nearly every row has a value of its own, and no value is common."""
+    """Whether nearly every row has a unique value, and no value is common."""
     return bool(len(sizes) >= NEARLY_ALL * sizes.sum() and sizes.max() <= FEW_ROWS_EACH)
 
 
 def are_equally_many(sizes: Indices) -> bool:
-    """Whether the values' numbers of rows are more alike than chance would make them.
+    """Whether the values' row counts are more equal than chance would make them.
 
     So they are in a study that sees each subject equally often. Drawn at random, the
     rows beyond each value's first would vary as much as their mean (Poisson).
     """
     dispersion = sizes.var() / (sizes.mean() - 1)
-    chance = chdtr(len(sizes) - 1, dispersion * len(sizes))
-    return bool(dispersion < 0.5 and chance < 1e-4)
+    p_value = chdtr(len(sizes) - 1, dispersion * len(sizes))
+    return bool(dispersion < 0.5 and p_value < 1e-4)
 
 
 def has_histogram_shape(sizes: Indices) -> bool:
     """Whether neighbouring values have about as many rows, rising to a peak.
 
-    A count's do. How many visits one patient has says nothing of the next number's.
+    That holds for a count. It does not for IDs: one patient's number of visits says
+    nothing of the next patient's.
     """
     logs = np.log(sizes)
     if not (np.ptp(logs[:-1]) and np.ptp(logs[1:])):
@@ -56,11 +69,11 @@ def has_histogram_shape(sizes: Indices) -> bool:
     return bool(np.corrcoef(logs[:-1], logs[1:])[0, 1] >= _SMOOTH)
 
 
-def never_collide(values: Floats) -> bool:
-    """Whether whole numbers are so crowded that measurements would tie, but do not.
+def has_too_few_ties(values: Floats) -> bool:
+    """Whether whole numbers have too few ties to be measurements, and so are IDs.
 
-    As with birthdays, ties come by chance long before a range is full. Numbers that
-    were given out one by one have none.
+    As in the birthday problem, measurements tie by chance long before their range is
+    full. IDs do not, though a few ties are tolerated for rows that were entered twice.
     """
     distinct = np.unique(values.clip(-1e18, 1e18))  # So the steps fit into integers.
     n_ties = len(values) - len(distinct)
@@ -70,26 +83,29 @@ def never_collide(values: Floats) -> bool:
     steps //= np.gcd.reduce(steps)  # 10, 20, 30 are as crowded as 1, 2, 3.
     if steps.max() == 1:
         return True
-    # Where chance puts neighbours 1 to k apart, it makes them tie 1/2k as often.
-    k = np.quantile(steps, 0.25, method="lower")
+    # Two random integers differ by 0 in one way, and by 1 to k in 2k ways (up or down).
+    # So for every 2k steps of at most k, chance gives one tie.
+    k = np.quantile(steps, _DENSEST_SHARE, method="lower")
     expected_ties = np.count_nonzero(steps <= k) / (2 * k)
-    return bool(expected_ties >= _LEAST_EXPECTED_TIES and n_ties <= expected_ties / 10)
+    has_few_ties = n_ties <= expected_ties / _CHANCE_TIES_PER_TIE
+    return bool(expected_ties >= _LEAST_EXPECTED_TIES and has_few_ties)
 
 
 def unevenness(values: Floats) -> float:
-    """Return how far values are from filling their range evenly (Kolmogorov's D)."""
-    n_strays = len(values) // 100  # at each end; one would stretch the range
-    values = np.sort(values)[n_strays : len(values) - n_strays]
+    """Return the Kolmogorov-Smirnov distance from a uniform distribution."""
+    n_outliers = len(values) // 100  # at each end; one would stretch the range
+    values = np.sort(values)[n_outliers : len(values) - n_outliers]
     shares_of_range = (values - values[0]) / max(np.ptp(values), 1)
     return float(abs(shares_of_range - np.linspace(0, 1, len(values))).max())
 
 
 def is_even(values: Floats, tolerated: float = 0.03) -> bool:
-    """Whether values fill their range, without a measurement's peak or tail.
+    """Whether values are uniform over their range, with no peak or tail.
 
-    In a long column any flaw is beyond chance, so some unevenness is `tolerated`.
+    In a long column even a slight deviation is significant, so an `unevenness` of up to
+    `tolerated` always passes.
     """
-    by_chance = 1.6 / len(values) ** 0.5  # Even values exceed it once in a hundred.
+    by_chance = 1.6 / len(values) ** 0.5  # The critical value at the 1% level.
     return unevenness(values) < max(by_chance, tolerated)
 
 
@@ -111,7 +127,7 @@ def one_class_each(codes: Codes, labels: Codes) -> bool:
 
 
 def class_changes(values: Floats, labels: Codes) -> int:
-    """Count the changes of class along rising values."""
+    """Count the changes of class along the sorted values."""
     return int(np.count_nonzero(np.diff(labels[np.argsort(values)])))
 
 
@@ -126,18 +142,20 @@ def in_class_blocks(values: Floats, labels: Codes) -> bool:
 
 
 def ranks_a_class(values: Floats, labels: Codes) -> bool:
-    """Whether some class tends to have high values, or low ones, as a measurement's."""
+    """Whether the values rank some class significantly high or low, by ROC AUC."""
     ranks = pd.Series(values).rank(pct=True).groupby(labels).agg(["mean", "count"])
     share_of_others = 1 - ranks["count"] / ranks["count"].sum()
     auc_above_half = ((ranks["mean"] - 0.5) / share_of_others).abs()
-    # The standard error of a ROC AUC, for a class of so many rows (Mann and Whitney).
+    # The standard error of a ROC AUC, for a class of this size (Mann and Whitney).
     error = (12 * ranks["count"] * share_of_others) ** -0.5
-    is_telling = (auc_above_half > _TELLING_AUC - 0.5) & (auc_above_half > 3 * error)
-    return bool(is_telling[share_of_others > 0].any())
+    is_predictive = (auc_above_half > _PREDICTIVE_AUC - 0.5) & (
+        auc_above_half > 3 * error
+    )
+    return bool(is_predictive[share_of_others > 0].any())
 
 
 def follows_rows(values: Floats) -> bool:
-    """Whether values rise or fall with the rows, but for some that came in late."""
+    """Whether values are nearly sorted, ascending or descending, in row order."""
     values = values[~np.isnan(values)]
     lag = max(1, len(values) // 20)  # Nearer rows may well be out of order.
     steps = values[lag:] - values[:-lag]
@@ -146,13 +164,13 @@ def follows_rows(values: Floats) -> bool:
 
 
 def reach(values: Floats) -> float:
-    """Return how far it is from the least value to the greatest."""
+    """Return the range (max − min) of the finite values; 0 if there are none."""
     values = values[np.isfinite(values)]
     return float(np.ptp(values)) if len(values) else 0.0
 
 
 def follows(values: Floats, time: Floats) -> bool:
-    """Whether some values are little more than the time over again."""
+    """Whether values correlate so strongly with the time that they restate it."""
     is_known = np.isfinite(values) & np.isfinite(time)
     values, time = values[is_known], time[is_known]
     if not (reach(values) and reach(time)):

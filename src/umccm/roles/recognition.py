@@ -1,9 +1,9 @@
-"""Do the other columns give a row's unit away, and with it the class?
+"""Test whether the other columns leak a row's unit, and through it the class.
 
-Visits of one patient have the same age and much the same weight. A model then knows a
-patient by those, and scores well on further visits, though it fails on new patients.
-So a quick forest scores each row twice: by trees that saw other rows with its value,
-and by trees that saw none.
+Visits of one patient have the same age and much the same weight. A model recognises the
+patient by those, and scores well on further visits, though it fails on new patients. So
+a small forest scores each row twice: by trees that saw other rows of its unit, and by
+trees that saw none. The *gap* is the difference in ROC AUC.
 """
 
 import numpy as np
@@ -13,52 +13,58 @@ from umccm.core.arrays import Bits, Floats, Indices, Points
 from umccm.core.estimators import unchecked
 from umccm.roles.sample import rows_by_value
 
-# Another column tells of a row's value if siblings' ranks in it differ by so much less
-# than those of rows with neighbouring values, and by so many standard errors.
+# The forest is grown only if some other column has at least this likeness.
 LEAST_LIKENESS = 0.3
+# A likeness counts as zero unless it is this many standard errors above zero.
 LEAST_LIKENESS_EVIDENCE = 5.0
 
 # The forest is grown on this share of a table's rows, within limits.
 FOREST_SHARE = 0.25
 LEAST_FOREST_ROWS = 1500
 MOST_FOREST_ROWS = 6000
-COMMON_PER_RARE_ROW = 4  # where rows must be left out, common ones go first
+# Common rows are dropped first, down to this many for each rare row.
+COMMON_PER_RARE_ROW = 4
 N_TREES = 24
-# Each tree leaves out one in so many units, and as many rows of the other units.
+# Each tree leaves out one in this many units, and the same share of the rows of the
+# other units.
 UNIT_FOLDS = 4
 LEAF_ROWS = 3
 
-# In ROC AUC. Trees find a little in many categories that will surely come back.
+# A smaller gap is no leak: trees also gain a little from ordinary categories.
 LEAST_GAP = 0.07
-LEAST_GAP_EVIDENCE = 2.5  # standard errors
-# A gap so near that limit is measured again, so that the draw of rows does not decide.
+LEAST_GAP_EVIDENCE = 2.5  # The gap must also be this many standard errors above zero.
+# A gap within this of `LEAST_GAP` is measured again on other rows, up to `MOST_DRAWS`
+# times in all, so that luck does not decide.
 CLOSE_CALL = 0.035
 MOST_DRAWS = 3
 
 
 def likenesses(codes: Indices, others: Points) -> Floats:
-    """Return how alike the rows of one value are in each other column, from 0 to 1.
+    """Return how constant each other column is among rows of one value, from 0 to 1.
 
-    `codes` rise with the values, and `others` are ranks. A measurement goes
-    with other columns too; but then so do the rows of the next value, which are
-    therefore the yardstick.
+    This *likeness* is 1 − (mean rank difference between rows with the same value) ÷
+    (that between rows with neighbouring values). Neighbours are the baseline because a
+    measurement correlates with other columns too, but then so do its neighbours.
+    `codes` ascend with the values, and `others` are ranks.
     """
     order = np.lexsort((np.random.default_rng(0).random(len(codes)), codes))
     in_order = codes[order]
     first = np.flatnonzero(in_order[:-1] == in_order[1:])
-    # So many places further on stands a row of a higher value.
+    # Skipping as many rows as the value has leads to a row with a higher value.
     beyond = first + np.bincount(codes)[in_order[first]]
     first, beyond = first[beyond < len(order)], beyond[beyond < len(order)]
     shares = np.zeros(others.shape[1])
     if len(first) < 2:
         return shares
-    own = others[order[first]]
-    to_sibling = abs(own - others[order[first + 1]])
-    to_neighbour = abs(own - others[order[beyond]])
+    ranks = others[order[first]]
+    to_sibling = abs(ranks - others[order[first + 1]])
+    to_neighbour = abs(ranks - others[order[beyond]])
     gains = to_neighbour - to_sibling
     errors = gains.std(axis=0) / np.sqrt(len(first))
-    is_clear = gains.mean(axis=0) > LEAST_LIKENESS_EVIDENCE * errors
-    shares[is_clear] = gains.sum(axis=0)[is_clear] / to_neighbour.sum(axis=0)[is_clear]
+    is_significant = gains.mean(axis=0) > LEAST_LIKENESS_EVIDENCE * errors
+    shares[is_significant] = (
+        gains.sum(axis=0)[is_significant] / to_neighbour.sum(axis=0)[is_significant]
+    )
     return shares
 
 
@@ -70,12 +76,12 @@ def is_given_away(
     The rows are a sample from a table of `n_rows`. The trees get at least `rows_each`
     of a unit, if it has them.
     """
-    most = int(np.clip(FOREST_SHARE * n_rows, LEAST_FOREST_ROWS, MOST_FOREST_ROWS))
-    rng, found = np.random.default_rng(0), []
+    max_rows = int(np.clip(FOREST_SHARE * n_rows, LEAST_FOREST_ROWS, MOST_FOREST_ROWS))
+    rng, results = np.random.default_rng(0), []
     for _ in range(MOST_DRAWS):
-        rows = _forest_rows(units, is_rare, most, rows_each, rng)
-        found.append(optimism(units[rows], others[rows], is_rare[rows], rng))
-        gap, error = np.mean(found, axis=0)
+        rows = _forest_rows(units, is_rare, max_rows, rows_each, rng)
+        results.append(optimism(units[rows], others[rows], is_rare[rows], rng))
+        gap, error = np.mean(results, axis=0)
         if abs(gap - LEAST_GAP) > CLOSE_CALL:
             break
     return bool(gap >= LEAST_GAP and gap >= LEAST_GAP_EVIDENCE * error)
@@ -98,13 +104,13 @@ def optimism(
 
 
 def _forest_rows(
-    units: Indices, is_rare: Bits, most: int, rows_each: int, rng: Generator
+    units: Indices, is_rare: Bits, max_rows: int, rows_each: int, rng: Generator
 ) -> Indices:
-    """Return at most about `most` rows, with enough rare ones."""
+    """Return at most about `max_rows` rows, with enough rare ones."""
     n_rare = np.count_nonzero(is_rare)
-    n_common_wanted = max(COMMON_PER_RARE_ROW * n_rare, most - n_rare)
+    n_common_wanted = max(COMMON_PER_RARE_ROW * n_rare, max_rows - n_rare)
     is_kept = is_rare | (rng.random(len(units)) * (~is_rare).sum() < n_common_wanted)
-    return rows_by_value(np.where(is_kept, units, -1), most, rows_each, rng)
+    return rows_by_value(np.where(is_kept, units, -1), max_rows, rows_each, rng)
 
 
 def _held_out_scores(
@@ -115,13 +121,13 @@ def _held_out_scores(
     No tree scores a row that it was trained on. The same trees give both scores, so
     that neither has the advantage of more rows to learn from.
     """
-    from sklearn.tree import ExtraTreeRegressor  # Predictions do without it.
+    from sklearn.tree import ExtraTreeRegressor  # Predicting never imports it.
 
     state = np.random.RandomState(rng.integers(2**32))
     tree = ExtraTreeRegressor(
         max_features=None, min_samples_leaf=LEAF_ROWS, random_state=state
     )
-    targets = is_rare.astype(float)
+    y = is_rare.astype(float)
     as_known, as_new = np.zeros((2, len(units)))
     for number in range(N_TREES):
         if (turn := number % UNIT_FOLDS) == 0:
@@ -134,23 +140,25 @@ def _held_out_scores(
         is_known = row_turns == turn
         train = np.flatnonzero(~is_new & ~is_known)
         with unchecked():
-            tree.fit(X[train], targets[train], check_input=False)
+            tree.fit(X[train], y[train], check_input=False)
         # A tree that happened to get many rare rows must not lift those that it scores.
-        scores = tree.tree_.predict(X).ravel() - targets[train].mean()
+        scores = tree.tree_.predict(X).ravel() - y[train].mean()
         as_known += scores * is_known
         as_new += scores * is_new
     return as_known, as_new
 
 
 def _pairs_won(scores: Floats, is_rare: Bits) -> Floats:
-    """Return the share of the other class's rows that each row is ranked rightly with.
+    """Return, for each row, the share of its pairs across classes that rank right.
 
     Its mean over either class is the ROC AUC.
     """
     rare, common = np.sort(scores[is_rare]), np.sort(scores[~is_rare])
 
-    def share_below(rising: Floats) -> Floats:
-        n_below = rising.searchsorted(scores) + rising.searchsorted(scores, "right")
-        return np.asarray(n_below / (2 * len(rising)))  # A tie counts as half.
+    def share_below(sorted_scores: Floats) -> Floats:
+        n_below = sorted_scores.searchsorted(scores) + sorted_scores.searchsorted(
+            scores, "right"
+        )
+        return np.asarray(n_below / (2 * len(sorted_scores)))  # A tie counts as half.
 
     return np.where(is_rare, share_below(common), 1 - share_below(rare))

@@ -1,7 +1,7 @@
 """Do the rows that share a value share their class, more than other rows do?
 
-Each row's label is held against those of its *siblings*, the other rows with its value.
-So a value is never judged by the label that it is to foretell.
+Each row's label is compared with those of its *siblings*, the other rows with its
+value. This is leave-one-out: a row's own label never counts as evidence.
 """
 
 from typing import NamedTuple
@@ -10,29 +10,32 @@ import numpy as np
 
 from umccm.core.arrays import Bits, Floats, Indices
 
-# Evidence is in standard errors. A table has many columns, so chance gives about 3.
+# Evidence is strong from this many standard errors. Among a table's many columns,
+# chance alone gives about 3.
 STRONG_EVIDENCE = 4.0
-# A few lucky values can give that much, so it must also hold across the values.
+# A few lucky values can give that much. So it must also reach this many standard errors
+# when each value counts as one observation.
 LEAST_BREADTH = 2.0
-# Of what siblings share, so much must be their own, and not that of nearby numbers.
+# Numbers are IDs if at least this share of the siblings' resemblance is not explained
+# by neighbouring numbers.
 LEAST_OWN_SHARE = 0.25
 
 
 class Resemblance(NamedTuple):
     """What a column's values say of the class."""
 
-    evidence: float  # that siblings share their class
+    evidence: float  # in standard errors, that siblings share their class
     is_alike: bool  # The evidence is strong.
-    # Neighbouring numbers do not explain it: they are codes, not a measurement.
+    # Neighbouring numbers do not explain it: they are IDs, not a measurement.
     is_individual: bool
-    own_share: float  # of what siblings share; neighbouring numbers lack it
+    own_share: float  # the share that neighbouring numbers do not explain
     has_slope: bool  # Across the values, higher ones have more rare rows, or fewer.
 
 
 def class_resemblance(
     codes: Indices, is_rare: Bits, groups: Indices | None = None
 ) -> Resemblance:
-    """Judge a column by its codes, which count its rising values from 0.
+    """Judge a column by its codes, which number its sorted values from 0.
 
     Rows that share both a value and one of `groups` count as one: they would be alike
     whatever the value.
@@ -54,11 +57,11 @@ def class_resemblance(
 
     # The same, had the siblings come from the values just below and above.
     means = sums / sizes
-    beside = np.r_[means[1], (means[:-2] + means[2:]) / 2, means[-2]]
-    own = with_siblings - (sizes - 1) * means * beside
+    neighbour_means = np.r_[means[1], (means[:-2] + means[2:]) / 2, means[-2]]
+    unexplained = with_siblings - (sizes - 1) * means * neighbour_means
     is_alike = _is_strong(with_siblings, error)
-    own_share = float(own.sum() / with_siblings.sum()) if is_alike else 0.0
-    is_individual = own_share >= LEAST_OWN_SHARE and _is_strong(own, error)
+    own_share = float(unexplained.sum() / with_siblings.sum()) if is_alike else 0.0
+    is_individual = own_share >= LEAST_OWN_SHARE and _is_strong(unexplained, error)
 
     ranks = np.cumsum(sizes) - sizes / 2 - len(codes) / 2  # from the middle
     slope_terms = ranks * sums

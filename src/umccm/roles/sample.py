@@ -1,4 +1,4 @@
-"""The rows on which evidence is weighed. Their number is bounded, for any table."""
+"""A sample of bounded size, on which the tests for roles are run."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,11 +12,12 @@ from umccm.roles.columns import Column
 from umccm.roles.copies import find_copies
 from umccm.roles.patterns import MANY_VALUES, sizes_of
 
-# A sample has at most so many rows, and of a wide table fewer, but never too few.
+# A sample has as many rows as make `MOST_CELLS` cells, within the two limits on rows.
 MOST_ROWS = 20_000
 MOST_CELLS = 500_000
 LEAST_ROWS = 1000
-MOST_DESCRIBING = 40  # columns; more would only slow the search for a unit down
+# At most this many other columns are compared with a candidate unit, to save time.
+MOST_DESCRIBING = 40
 
 
 @dataclass(frozen=True)
@@ -59,11 +60,11 @@ class Sample:
 
     @cached_property
     def _ranks(self) -> tuple[list[Column], Points]:
-        # A category of many values describes nothing: it names things too.
+        # A category of many values describes nothing: it is an ID too.
         positions = np.flatnonzero(
             [c.numbers is not None or c.codes.max() < MANY_VALUES for c in self.columns]
         )
-        # Any would do, so long as the choice does not go by the columns' order.
+        # The sine is a cheap hash: the choice must not depend on the columns' order.
         by_content = np.argsort(np.sin(np.nansum(self.cells[:, positions], axis=0)))
         positions = positions[by_content[:MOST_DESCRIBING]]
         ranks = np.empty((len(self.rows), len(positions)), np.float32)
@@ -73,30 +74,32 @@ class Sample:
         return [self.columns[position] for position in positions], ranks
 
 
-def random_rows(n_rows: int, most: int) -> Indices:
-    """Return the positions of at most so many rows."""
-    if n_rows <= most:
+def random_rows(n_rows: int, max_rows: int) -> Indices:
+    """Return the sorted positions of at most `max_rows` random rows."""
+    if n_rows <= max_rows:
         return np.arange(n_rows)
-    return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
+    return np.sort(np.random.default_rng(0).choice(n_rows, max_rows, replace=False))
 
 
-def rows_by_value(codes: Indices, most: int, rows_each: int, rng: Generator) -> Indices:
-    """Return about `most` rows, among which a column's values still repeat.
+def rows_by_value(
+    codes: Indices, max_rows: int, rows_each: int, rng: Generator
+) -> Indices:
+    """Return about `max_rows` rows, among which a column's values still repeat.
 
     Random rows of a large table would seldom share a value. So only as many values are
     taken as can keep `rows_each`, or all of their rows if they have fewer.
     """
     rows = np.flatnonzero(codes >= 0)
-    if len(rows) <= most:
+    if len(rows) <= max_rows:
         return rows
     mean_size = len(rows) / len(sizes_of(codes))
-    share_of_rows = max(min(1, rows_each / mean_size), most / len(rows))
-    share_of_values = most / len(rows) / share_of_rows
+    share_of_rows = max(min(1, rows_each / mean_size), max_rows / len(rows))
+    share_of_values = max_rows / len(rows) / share_of_rows
     is_drawn = rng.random(codes.max() + 1) < share_of_values
     is_kept: Bits = is_drawn[codes[rows]] & (rng.random(len(rows)) < share_of_rows)
     return rows[is_kept]
 
 
 def most_rows(n_columns: int) -> int:
-    """Return the size of a sample of a table of so many columns."""
+    """Return the sample size for a table of this many columns."""
     return int(np.clip(MOST_CELLS // max(1, n_columns), LEAST_ROWS, MOST_ROWS))

@@ -1,4 +1,4 @@
-"""Find the column that says when each row came about: the rows' *time*."""
+"""Find the column that says when each row happened: the rows' *time*."""
 
 from typing import Any
 
@@ -14,7 +14,9 @@ from umccm.roles.restating import leave_out_part
 
 # The values that each part of a date may have. Some count months from 0.
 _PARTS = {"year": range(1900, 2101), "month": range(13), "day": range(1, 32)}
-_LEAST_MONTHS = 13  # Until one has come round again, months name an instant.
+# If a table spans fewer months than this, its month column is left out: no month
+# recurs, so it identifies a period and not a season.
+_LEAST_MONTHS = 13
 _SHORTEST_MONTH = 28 * DAY
 
 
@@ -22,9 +24,11 @@ def settle_time(columns: list[Column], labels: Indices) -> Column | None:
     """Give the time its kind, and return it, if the table has one."""
     time = next((c for c in columns if c.kind == "time"), None) or _best_date(columns)
     if labels.any() and len(columns) > 1 and not any(c.is_date for c in columns):
-        free = [c for c in columns if c.may_drop and c.kind == "number"]
-        counting_parts = _date_in_parts(free)
-        time = time or _numbered_time(_clocks(free) + counting_parts, labels)
+        undeclared = [c for c in columns if c.may_drop and c.kind == "number"]
+        counting_parts = _date_in_parts(undeclared)
+        time = time or _numbered_time(
+            _time_counters(undeclared) + counting_parts, labels
+        )
     if time is not None:
         time.kind = "time"
     return time
@@ -37,8 +41,8 @@ def is_export_time(column: Column, labels: Indices) -> bool:
     nor follow the rows.
     """
     assert column.numbers is not None
-    is_filled = ~np.isnan(column.numbers)
-    seconds, labels = column.numbers[is_filled], labels[is_filled]
+    is_present = ~np.isnan(column.numbers)
+    seconds, labels = column.numbers[is_present], labels[is_present]
     if not (0 < patterns.reach(seconds) <= DAY or patterns.follows_rows(seconds)):
         return False
     has_one_range_each = patterns.class_changes(seconds, labels) <= labels.max()
@@ -46,42 +50,42 @@ def is_export_time(column: Column, labels: Indices) -> bool:
 
 
 def _best_date(columns: list[Column]) -> Column | None:
-    """Return the date with the best claim. A birth describes a row, and is no event."""
-    claims = [
-        (_claim(column.numbers), -position)
+    """Return the date column likeliest to be the time; never a date of birth."""
+    priorities = [
+        (_priority(column.numbers), -position)
         for position, column in enumerate(columns)
         if column.kind == "date" and not column.is_declared
         if column.numbers is not None and patterns.reach(column.numbers)
         if not names_a_birth(column.heading)
     ]
-    return columns[-max(claims)[1]] if claims else None
+    return columns[-max(priorities)[1]] if priorities else None
 
 
-def _claim(seconds: Floats) -> tuple[Any, ...]:
-    """Rank a date's claim to be the rows' time; the highest wins.
+def _priority(seconds: Floats) -> tuple[Any, ...]:
+    """Return a sort key for choosing the time among dates; the highest wins.
 
-    It is the finest, or else the narrowest, as visits are beside first contacts. One
-    that is mostly missing comes last. The rows' order only settles a tie.
+    It prefers, in turn: mostly present, finer resolution, a shorter span (visits rather
+    than first contacts), sorted rows, and more distinct values.
     """
-    filled = seconds[~np.isnan(seconds)]
-    distinct = np.unique(filled)
+    present = seconds[~np.isnan(seconds)]
+    distinct = np.unique(present)
     shortest_step = np.diff(distinct).min()
     # Midnight in another zone moves by an hour with summer time.
     has_hours = np.ptp(distinct % DAY) > HOUR or shortest_step < HOUR
     has_days = shortest_step < _SHORTEST_MONTH - DAY
     half_years = np.ptp(distinct) // (YEAR / 2)
     return (
-        len(filled) > len(seconds) / 2,
+        len(present) > len(seconds) / 2,
         has_hours,
         has_days,
         -half_years,
-        patterns.follows_rows(filled),
+        patterns.follows_rows(present),
         len(distinct),
     )
 
 
-def _clocks(numbers: list[Column]) -> list[Column]:
-    """Return the counts of days or steps. No values tell one from a measurement."""
+def _time_counters(numbers: list[Column]) -> list[Column]:
+    """Return the counters of days or steps; values alone cannot show one."""
     return [
         column
         for column in numbers
@@ -103,7 +107,7 @@ def _numbered_time(candidates: list[Column], labels: Indices) -> Column | None:
 def _date_in_parts(numbers: list[Column]) -> list[Column]:
     """Of a year, a month and a day, leave out what names single days or months.
 
-    Return the one that counts the time on, if the table has a date in such parts.
+    Return a list of the column, if any, that can serve as the time.
     """
     parts = {
         name: column
@@ -114,13 +118,13 @@ def _date_in_parts(numbers: list[Column]) -> list[Column]:
     year, month, day = map(parts.get, _PARTS)
     if month is None:
         return []
-    if day and (year or patterns.follows_rows(_count(month, day, 31))):
+    if day and (year or patterns.follows_rows(_running_count(month, day, 31))):
         leave_out_part(day, "it names single days of training")
     if year is None:
         return [month] if _goes_through_the_months(month) else []
     if year.values.nunique() == 1:
         return [month]
-    months = _count(year, month, 12)
+    months = _running_count(year, month, 12)
     if patterns.reach(months) + 1 < _LEAST_MONTHS:
         leave_out_part(month, "it names single months of training")
         return []
@@ -134,6 +138,6 @@ def _goes_through_the_months(month: Column) -> bool:
     return is_calendar and patterns.follows_rows(month.values.to_numpy())
 
 
-def _count(larger: Column, smaller: Column, per_larger: int) -> Floats:
-    """Count on in the smaller part of a date, across the larger."""
+def _running_count(larger: Column, smaller: Column, per_larger: int) -> Floats:
+    """Combine two fields of a date into one count, such as 12 × year + month."""
     return np.asarray(per_larger * larger.values + smaller.values)

@@ -1,7 +1,7 @@
 """Find the *unit*, such as the patient or the school, of which a table has many rows.
 
 If new rows will be of new units, a model must be tested on units that it never saw.
-Whether they will, few tables say. So where it may matter, a unit's rows are kept on one
+Few tables show whether they will. So where it may matter, a unit's rows are kept on one
 side of every split, and the classifier gives both estimates.
 """
 
@@ -15,24 +15,27 @@ from umccm.roles.patterns import FEW_VALUES, MANY_VALUES
 from umccm.roles.resemblance import class_resemblance
 from umccm.roles.sample import Sample
 
-MOST_CANDIDATES = 8  # that get a closer look
-MOST_FORESTS = 2  # candidates for which the quick forest is grown
-CLEAR_LIKENESS = 0.5  # Candidates that are less alike come after all the others.
-PASSING_SHARE = 0.1  # of late rows have a value that early rows had, if none returns
+MOST_CANDIDATES = 8  # At most this many columns are examined as a `Candidate`.
+MOST_FORESTS = 2  # Only this many of the likeliest get the slow forest test.
+# Candidates with a lower likeness than this, and no `design`, are ranked last.
+CLEAR_LIKENESS = 0.5
+# The unit is dropped as a feature if at most this share of the late rows have a value
+# that early rows had.
+PASSING_SHARE = 0.1
 
 
 def settle_unit(
-    table: Sample, labels: Indices, time: Column | None, is_wanted: bool
+    sample: Sample, labels: Indices, time: Column | None, needs_unit: bool
 ) -> Column | None:
     """Make categories of the identifiers that repeat, and return the unit's column.
 
-    Unless a unit `is_wanted`, the user has given the groups.
+    `needs_unit` is false if the user has given the groups.
     """
-    candidates = [Candidate.of(c, table, labels, time) for c in _repeating(table)]
-    doubtful = [each for each in candidates if is_wanted and not each.comes_back]
-    unit, why = _best(doubtful)
+    candidates = [Candidate.of(c, sample, labels, time) for c in _repeating(sample)]
+    may_be_new = [each for each in candidates if needs_unit and not each.recurs]
+    unit, reason = _best(may_be_new)
     for candidate in candidates:
-        # The size of such a number means nothing, and may give the class away.
+        # An ID's magnitude means nothing, and may leak the class.
         if candidate is unit or candidate.design or candidate.is_named:
             candidate.column.kind = "category"
         elif candidate.may_number_by_class:
@@ -42,27 +45,27 @@ def settle_unit(
     if unit is None:
         return None
     column = unit.column
-    column.reason = why
+    column.reason = reason
     if unit.returning_share <= PASSING_SHARE and column.may_drop:
         column.kind = "group"
-        column.reason = f"an identifier: {why}, and its values do not come back"
+        column.reason = f"an identifier: {reason}, and its values do not come back"
     return column
 
 
-def _repeating(table: Sample) -> list[Column]:
+def _repeating(sample: Sample) -> list[Column]:
     """Return the columns that are worth a closer look, the likeliest first."""
     found = []
-    for position, column in enumerate(table.columns):
+    for position, column in enumerate(sample.columns):
         if not column.may_be_unit:
             continue
-        is_filled = ~np.isnan(table.cells[:, position])
+        is_present = ~np.isnan(sample.cells[:, position])
         distinct, codes = np.unique(
-            table.cells[is_filled, position], return_inverse=True
+            sample.cells[is_present, position], return_inverse=True
         )
         is_named = names.names_an_identifier(column.heading)
         if len(distinct) <= (FEW_VALUES - 1 if is_named else MANY_VALUES):
             continue
-        resemblance = class_resemblance(codes, table.is_rare[is_filled])
+        resemblance = class_resemblance(codes, sample.is_rare[is_present])
         if is_named or resemblance.is_alike:
             # Any measurement that bears on the class has evidence, so it comes last.
             has_no_order = column.numbers is None or resemblance.is_individual
@@ -73,7 +76,7 @@ def _repeating(table: Sample) -> list[Column]:
 
 
 def _best(candidates: list[Candidate]) -> tuple[Candidate | None, str]:
-    """Return the unit, and the reason. Of nested ones, the finest is the row's own."""
+    """Return the unit, and the reason. Of nested units, the finest wins."""
 
     def rank(candidate: Candidate) -> tuple[bool, int, bool]:
         is_clear = bool(candidate.design) or candidate.likeness >= CLEAR_LIKENESS
@@ -83,7 +86,7 @@ def _best(candidates: list[Candidate]) -> tuple[Candidate | None, str]:
     for turn, candidate in enumerate(sorted(likely, key=rank, reverse=True)):
         if candidate.design:
             return candidate, candidate.design
-        if candidate.codes_things:
+        if candidate.is_numeric_id:
             return candidate, "the rows of each of its values have traits in common"
         if turn < MOST_FORESTS and candidate.is_given_away():
             return candidate, "the other columns give its values away"
