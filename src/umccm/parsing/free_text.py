@@ -9,57 +9,57 @@ import pandas as pd
 from umccm.parsing.cells import name_of
 from umccm.parsing.spellings.missing import MAYBE_MISSING, MISSING
 
-MAX_CHARACTERS = 100_000  # The rest of a longer text is not read.
+MAX_CHARACTERS = 100_000  # A text is truncated to this many characters.
 NO_WORDS = " "  # A text that is not missing, and yet says nothing.
 MISSING_WORD = ""  # The only word of a missing text, so that it has its own weight.
 
 # pandas reads "NA" and "None" as missing. So do we, or a file would score in two ways.
-_MARKS = MISSING | MAYBE_MISSING
+_MISSING_MARKERS = MISSING | MAYBE_MISSING
 # How Unicode's names begin for the letters of scripts that have no spaces. Each such
 # letter counts as a word, and pairs of them then stand in for the real words.
 _WITHOUT_SPACES = ("CJK", "HIRAGANA", "KATAKANA", "IDEOGRAPHIC")
-# In these, marks for vowels and tones follow a letter, and must stay with it.
-_WITHOUT_SPACES_BUT_MARKED = ("THAI", "LAO", "KHMER", "MYANMAR")
+# In these, combining marks for vowels and tones follow a letter, and must stay with it.
+_WITHOUT_SPACES_WITH_COMBINING = ("THAI", "LAO", "KHMER", "MYANMAR")
 
 
 def free_texts(cells: Iterable[Any], missing: Collection[str]) -> list[str]:
-    """Return each cell as a text; "" if it is missing, by our marks or the user's."""
-    marks = _MARKS.union(mark.strip().lower() for mark in missing)
-    listed = cells.tolist() if isinstance(cells, pd.Series) else cells
-    texts = (cell if type(cell) is str else _spelt(cell) for cell in listed)
-    longest = max(map(len, marks))
+    """Return each cell as a text; "" for a missing-value marker, ours or the user's."""
+    markers = _MISSING_MARKERS.union(marker.strip().lower() for marker in missing)
+    values = cells.tolist() if isinstance(cells, pd.Series) else cells
+    texts = (cell if type(cell) is str else _cell_as_text(cell) for cell in values)
+    longest = max(map(len, markers))
 
-    def is_mark(text: str) -> bool:
-        return len(text) <= longest and text.lower() in marks
+    def is_marker(text: str) -> bool:
+        return len(text) <= longest and text.lower() in markers
 
-    return ["" if is_mark(text.strip()) else text for text in texts]
+    return ["" if is_marker(text.strip()) else text for text in texts]
 
 
-def _spelt(cell: Any) -> str:
+def _cell_as_text(cell: Any) -> str:
     return "" if pd.isna(cell) is True else name_of(cell)
 
 
 class _Replacements(dict[int, str]):
     """For `str.translate`: what takes each character's place, found on first use."""
 
-    def __missing__(self, code: int) -> str:
-        self[code] = _replacement(chr(code))
-        return self[code]
+    def __missing__(self, code_point: int) -> str:
+        self[code_point] = _replacement(chr(code_point))
+        return self[code_point]
 
 
 _REPLACEMENTS = _Replacements()
 
 
 def _replacement(character: str) -> str:
-    """Spell a character so that spaces part the words, and letter case is gone."""
+    """Return a character case-folded, with spaces wherever a word begins or ends."""
     category = unicodedata.category(character)
     name = unicodedata.name(character, "")
     is_letter = category.startswith("L")
     if category == "So" or (is_letter and name.startswith(_WITHOUT_SPACES)):
         return f" {character} "  # Emoji are among these "other symbols".
-    if is_letter and name.startswith(_WITHOUT_SPACES_BUT_MARKED):
+    if is_letter and name.startswith(_WITHOUT_SPACES_WITH_COMBINING):
         return f" {character}"
-    # Marks belong to a word, as the vowels of Hindi do. A regex's \w would split there.
+    # Combining marks, such as Hindi's vowels, belong to a word; \w would split there.
     is_part_of_word = category.startswith(("L", "M", "N"))
     return character.casefold() if is_part_of_word else " "
 
