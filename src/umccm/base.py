@@ -17,7 +17,11 @@ from umccm.core.graph import Tensor, where
 from umccm.core.labels import rarest
 from umccm.core.messages import advised
 from umccm.decisions.costs import cost_of_each
-from umccm.decisions.operating_points import Request, read_request, weighted_at_cut
+from umccm.decisions.operating_points import (
+    OperatingPoint,
+    read_request,
+    weighted_at_cut,
+)
 from umccm.decisions.rate_curves import Curves, cautious_cut
 from umccm.decisions.reference import Reference
 from umccm.parsing.names import shown
@@ -125,12 +129,12 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         """Return the cost of each class that the `costs` parameter comes to."""
         return cost_of_each(self.costs, self.classes_, self._balanced_costs)
 
-    def _check_decision(self, classes: Any) -> Request | None:
+    def _check_decision(self, classes: Any) -> OperatingPoint | None:
         """Refuse bad `costs` or a bad `operating_point` before a fit, not after it."""
         cost_of_each(self.costs, classes, np.ones(len(classes)))
         return read_request(self.operating_point, self.costs, classes)
 
-    def _request(self) -> Request | None:
+    def _request(self) -> OperatingPoint | None:
         """Read `operating_point` afresh, since it may be changed without a refit."""
         return read_request(self.operating_point, self.costs, self.classes_)
 
@@ -143,7 +147,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         labels = self.classes_.tolist()
         return int(labels.index(checked_choice("label", label, labels)))
 
-    def _cut(self, request: Request) -> float:
+    def _cut(self, request: OperatingPoint) -> float:
         """Return the probability at or above which the requested class is flagged."""
         if request.measure == "cut":
             return request.value

@@ -16,7 +16,7 @@ from umccm.core.checks import checked_count
 from umccm.core.estimators import generator, seeded_clone, seeds_from
 from umccm.core.rows import read_rows
 from umccm.core.threads import one_thread
-from umccm.decisions.operating_points import Request
+from umccm.decisions.operating_points import OperatingPoint
 from umccm.decisions.promise import ScoredRows
 from umccm.decisions.reference import reference_of_rule
 from umccm.decisions.uncertainty import class_sizes
@@ -233,13 +233,13 @@ class UMCCMPrototypeClassifier(BaseClassifier):
 
         return search(objective, settings, rng, positions)
 
-    def _check_decision(self, classes: Any) -> Request | None:
+    def _check_decision(self, classes: Any) -> OperatingPoint | None:
         request = super()._check_decision(classes)
         if request is not None:
             self._cut(request)  # It refuses all but a plain cut.
         return request
 
-    def _cut(self, request: Request) -> float:
+    def _cut(self, request: OperatingPoint) -> float:
         if request.measure != "cut":
             raise ValueError(
                 "prototypes have no held-out rows from which to find a cut for a "

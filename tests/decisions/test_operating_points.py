@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from umccm import UMCCMClassifier, evaluate, load_model
 from umccm.core.rows import read_rows
-from umccm.decisions.operating_points import Request
+from umccm.decisions.operating_points import OperatingPoint
 from umccm.decisions.rate_curves import Curves
 from umccm.decisions.uncertainty import class_sizes, wilson
 
@@ -123,7 +123,7 @@ def test_a_few_lucky_rows_on_top_promise_no_precision():
     both = np.array([1 - scores, scores])
     curves = Curves.learn(both, rows, rows.frequencies, class_sizes(rows))
     with pytest.raises(ValueError, match="no cut gives a precision"):
-        curves.cut_for(Request("precision", 0.5, None), 1)
+        curves.cut_for(OperatingPoint("precision", 0.5, None), 1)
 
 
 def yes_or_no(n_rows, seed):

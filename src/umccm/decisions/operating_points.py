@@ -22,7 +22,7 @@ MIN_WEIGHTED_PROBABILITY = 1e-200  # Unlike zero, it has multiples above and bel
 MIN_LEAD = 1e-9  # The share by which a flagged class at least wins, or else loses.
 
 
-class Request(NamedTuple):
+class OperatingPoint(NamedTuple):
     """What the `operating_point` parameter asks for."""
 
     measure: str  # one of MEASURES
@@ -30,7 +30,9 @@ class Request(NamedTuple):
     label: Any  # None for the rare class
 
 
-def read_request(operating_point: Any, costs: Any, classes: Any) -> Request | None:
+def read_request(
+    operating_point: Any, costs: Any, classes: Any
+) -> OperatingPoint | None:
     """Check the `operating_point` parameter, and return what it asks for."""
     if operating_point is None:
         return None
@@ -59,7 +61,7 @@ def read_request(operating_point: Any, costs: Any, classes: Any) -> Request | No
     measure = measures[0]
     name = f"operating_point[{measure!r}]"
     value = checked_number(name, operating_point[measure], 0, 1)
-    return Request(measure, value, label)
+    return OperatingPoint(measure, value, label)
 
 
 def weighted_at_cut(probabilities: Floats, costs: Floats, k: int, cut: float) -> Floats:

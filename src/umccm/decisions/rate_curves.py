@@ -15,7 +15,7 @@ from umccm.core.arrays import Bits, Floats
 from umccm.core.parts import Part, require, require_array
 from umccm.core.rows import Rows
 from umccm.decisions.cut_table import cuts_table, listed_cuts
-from umccm.decisions.operating_points import Request, finite_logit
+from umccm.decisions.operating_points import OperatingPoint, finite_logit
 from umccm.decisions.uncertainty import effective_flagged_rows
 
 # So many knots are spaced by recall, and as many again by flag rate.
@@ -85,7 +85,7 @@ class Curves(Part):
         zeros = np.zeros((len(frequencies), 2))
         return cls(zeros, zeros, zeros, frequencies, sizes=zeros)
 
-    def cut_for(self, request: Request, k: int) -> float:
+    def cut_for(self, request: OperatingPoint, k: int) -> float:
         """Return the probability of class `k` from which on rows are flagged."""
         measure = request.measure
         wanted = request.value
@@ -163,7 +163,7 @@ class Curves(Part):
         require(min(self.frequencies.min(), self.sizes.min()) >= 0, "curves")
 
 
-def cautious_cut(curves: list[Curves], request: Request, k: int) -> float:
+def cautious_cut(curves: list[Curves], request: OperatingPoint, k: int) -> float:
     """Return the cut that keeps its promise under each scenario's curves."""
     cuts = [each.cut_for(request, k) for each in curves]
     # A lower cut gives more recall; a higher one more precision, and fewer flags.
