@@ -79,3 +79,23 @@ def make_notes():
         return notes
 
     return make
+
+
+@pytest.fixture(scope="session")
+def payments():
+    """Payments in time order. Tills are bad for a while, and odd amounts always."""
+    n, rng = 8000, np.random.default_rng(0)
+    day = np.sort(rng.uniform(0, 200, n))
+    card, till = rng.integers([150, 120], size=(n, 2)).T
+    since_taken = day - rng.uniform(-50, 1000, 120)[till]
+    is_stolen = rng.random(n) < 0.02
+    amount = rng.lognormal(3, 1, 150)[card] * rng.lognormal(0, 0.3, n)
+    X = pd.DataFrame(
+        {
+            "time": pd.Timestamp("2025") + pd.to_timedelta(day, "D").round("s"),
+            "card": card,
+            "till": till,
+            "amount": (amount * np.where(is_stolen, 5, 1)).round(2),
+        }
+    )
+    return X, is_stolen | ((since_taken > 0) & (since_taken < 50))

@@ -38,9 +38,10 @@ def example(monkeypatch):
 
 
 def test_the_fraud_example_keeps_its_budget_and_notices_the_cents(example, capfd):
-    found = example("fraud.py", "200000")
+    found = example("fraud.py", "60000")
     assert found["month"].flag_rate == pytest.approx(0.01, rel=0.25)
     assert found["month"].scores.loc["recall_fraud", "value"] > 0.1
+    assert found["refitted"] > found["fitted_once"]
     assert found["month"].findings == []
     assert "'amount' is about 100 times" in found["in_cents"].findings[0]
     assert "Precision and calibration" in Path("december.html").read_text("utf-8")

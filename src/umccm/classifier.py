@@ -89,8 +89,9 @@ class UMCCMClassifier(BaseClassifier):
         How much each column, as given, helps on held-out rows; they add up to 1.
     oob_decision_function_ : ndarray of shape (n_samples, n_classes)
         Each row's probabilities from a member that never saw it or its group. NaN for
-        a row of weight zero, in a group with a class too small to split, with a copy in
-        another fold, or in one of the four folds that fewer members cannot cover.
+        a row of weight zero, whose label seems late, in a group with a class too small
+        to split, with a copy in another fold, or in one of the four folds that fewer
+        members cannot cover.
     oob_score_ : float
         The G-means of the decisions that follow from those; NaN without two classes.
         It is the lowest in `estimates_`.
@@ -170,6 +171,8 @@ class UMCCMClassifier(BaseClassifier):
         encoding, data = encode_for_training(
             used, rows, self.column_kinds, self.n_jobs, self._without_steps
         )
+        kept = data.validation.kept  # Rows whose labels are late are left out.
+        used, counted = frames.rows_of(used, kept), counted[kept]
         scenarios, as_if_new = data.validation.scenarios, data.as_if_new
         rows, rng = data.rows, generator(self.random_state)
         with one_thread():

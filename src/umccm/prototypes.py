@@ -20,6 +20,7 @@ from umccm.decisions.operating_points import OperatingPoint
 from umccm.decisions.promise import ScoredRows
 from umccm.decisions.reference import reference_of_rule
 from umccm.decisions.uncertainty import class_sizes
+from umccm.encoding.history import History
 from umccm.encoding.words import Words
 from umccm.nearest.table import prototype_table, scale_table
 from umccm.parsing import frames
@@ -172,9 +173,10 @@ class UMCCMPrototypeClassifier(BaseClassifier):
         settings = fitting.prototype_settings(self, rows.n_classes)
 
         guide = self._guide(rng).fit(table, y, sample_weight, groups)
-        for note in training.free_text_notes(guide.schema_):
-            warnings.warn(note, stacklevel=2)
         kept_table = frames.rows_of(table, kept_rows)  # without rows of weight zero
+        notes = training.free_text_notes(guide.schema_)
+        for note in notes + training.history_notes(kept_table, rows, guide.schema_):
+            warnings.warn(note, stacklevel=2)
         with one_thread():
             candidates = training.prepare(
                 kept_table, rows, guide, n_prototypes, n_columns, rng
@@ -218,7 +220,7 @@ class UMCCMPrototypeClassifier(BaseClassifier):
         overrides = {"column_kinds": self.column_kinds, "n_jobs": self.n_jobs}
         shared = {name: value for name, value in overrides.items() if value is not None}
         guide = seeded_clone(given, seeds_from(rng))
-        guide._without_steps = (Words,)
+        guide._without_steps = (Words, History)
         return guide.set_params(costs="balanced", operating_point=None, **shared)
 
     def _pick(

@@ -16,6 +16,7 @@ from umccm.core.estimators import generator
 from umccm.core.rows import read_rows
 from umccm.core.targets import targets_of
 from umccm.core.threads import one_thread
+from umccm.encoding.history import History
 from umccm.encoding.training import encode_for_training
 from umccm.evolution.operators import Operators
 from umccm.evolution.subsets.scout import CandidatePool, scout
@@ -63,7 +64,7 @@ class RowSampler(OneToOneFeatureMixin, BaseEstimator):
             targets = targets[targets > 0]
         table = _dense_if_filled(frames.rows_of(table, positions))
         kinds = getattr(self, "column_kinds", None)  # Not every subclass takes it.
-        _, data = encode_for_training(table, rows, kinds)
+        _, data = encode_for_training(table, rows, kinds, without_steps=[History])
         with one_thread():
             encoded = data.matrix(rng)
             pool = scout(encoded, np.arange(len(rows)), data.rows, targets, rng)

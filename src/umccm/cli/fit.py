@@ -87,6 +87,7 @@ def _understood(
     table: "TrainingData", model: "UMCCMClassifier", groups: str | None
 ) -> Iterator[str]:
     """Yield the lines that say what each column was taken for."""
+    from umccm.encoding.history import History
     from umccm.parsing.names import listed
 
     yield f"Target: {table.y.name} ({len(table.y):,} rows)"
@@ -98,6 +99,9 @@ def _understood(
             yield f"{heading}: {listed(names, _MOST_NAMES)}"
     if "time" in schema.kinds:
         yield f"Time: {schema.names[schema.kinds.index('time')]}"
+    steps = model.encoding_.steps if hasattr(model, "encoding_") else []
+    if entities := [step.codes.column for step in steps if isinstance(step, History)]:
+        yield f"History of: {listed([schema.names[j] for j in entities], _MOST_NAMES)}"
     if groups or schema.grouped_by >= 0:
         yield f"Groups: {groups or schema.names[schema.grouped_by]}"
     yield from _left_out(table, model)

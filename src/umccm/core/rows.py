@@ -84,6 +84,10 @@ class Rows:
         totals = np.bincount(self.labels, self.weights)
         return self.weights / totals[self.labels]
 
+    def effective_weights(self) -> Floats:
+        """Return weights that add up to the number of rows they are worth (Kish)."""
+        return self.weights * float(self.weights.sum() / (self.weights @ self.weights))
+
     def draw(self, max_per_class: int | Indices, rng: Generator) -> Indices:
         """Sample up to `max_per_class` rows of each class; return their positions."""
         limits = np.broadcast_to(max_per_class, self.n_classes)

@@ -100,11 +100,18 @@ def rated_categories(table: TrainingTable) -> list[int]:
 
 
 def rated_codes(table: TrainingTable) -> list[Codes]:
-    """Return all that gets class rates: those categories, and coded numbers."""
-    coded = table.validation.effects.coded if table.validation else ()
+    """Return all that gets class rates: those categories, and coded numbers.
+
+    An entity gets its history instead, as rates from all rows would use later labels.
+    """
+    if table.validation is None:
+        return []
+    effects = table.validation.effects
+    categories = [j for j in rated_categories(table) if j not in effects.entities]
+    numbers = [j for j in effects.coded if j not in effects.entities]
     return [
-        *(CategoryCodes(column) for column in rated_categories(table)),
-        *(NumberCodes.learn(column, table.values[column]) for column in coded),
+        *(CategoryCodes(column) for column in categories),
+        *(NumberCodes.learn(column, table.values[column]) for column in numbers),
     ]
 
 

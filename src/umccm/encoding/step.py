@@ -90,6 +90,15 @@ class Step(Part, ABC):
         """Whether every new row of this kind gets zeros, as unknown values do."""
         return False
 
+    def transform_as(
+        self, values: Values, scenario: Scenario, schema: Schema
+    ) -> Matrix:
+        """Return the outputs of training's own rows, as if they were such new ones."""
+        outputs = self.transform(values)
+        if self.is_blank_in(scenario, schema):
+            outputs[:] = 0
+        return outputs
+
     @property
     def width(self) -> int:
         """The number of outputs."""

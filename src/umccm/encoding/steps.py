@@ -3,6 +3,7 @@
 from umccm.encoding.class_rates import ClassRates
 from umccm.encoding.constant import Constant
 from umccm.encoding.dates import DateParts
+from umccm.encoding.history import History
 from umccm.encoding.indicators import Indicators
 from umccm.encoding.numbers import MissingFlags, Numbers
 from umccm.encoding.pairs import PairRates
@@ -19,6 +20,7 @@ STEPS: list[type[Step]] = [
     Indicators,
     ClassRates,
     PairRates,
+    History,
     Trend,
     Words,
     Constant,

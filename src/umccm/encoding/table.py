@@ -59,14 +59,14 @@ class Encoding(Part):
         With a `scenario`, training's own rows are made to look like new ones. Some
         steps' outputs may be `given`, by their place among the steps.
         """
-        outputs = [
-            given[number] if given and number in given else step.transform(values)
-            for number, step in enumerate(self.steps)
-        ]
-        if scenario is not None:
-            for step, own in zip(self.steps, outputs, strict=True):
-                if step.is_blank_in(scenario, self.schema):
-                    own[:] = 0
+        outputs = []
+        for number, step in enumerate(self.steps):
+            if given and number in given:
+                outputs.append(given[number])
+            elif scenario is None:
+                outputs.append(step.transform(values))
+            else:
+                outputs.append(step.transform_as(values, scenario, self.schema))
         return side_by_side(outputs)
 
     def names(self, given: Sequence[str]) -> list[str]:

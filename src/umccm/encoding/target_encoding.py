@@ -115,9 +115,7 @@ class RatedColumn:
 
     @cached_property
     def _weights(self) -> Floats:
-        """Row weights that add up to the number of rows that they are worth (Kish)."""
-        weights = self.rows.weights
-        return weights * float(weights.sum() / (weights @ weights))
+        return self.rows.effective_weights()
 
     @cached_property
     def _sizes(self) -> Indices:

@@ -13,6 +13,7 @@ from scipy import sparse
 from umccm.core.arrays import Matrix, Points, Table
 from umccm.core.matrices import batches
 from umccm.core.rows import Rows
+from umccm.encoding.history import History
 from umccm.encoding.step import Learnt, OutOfFold, Step, TrainingTable
 from umccm.encoding.steps import STEPS, STEPS_FOR_SPARSE_INPUT
 from umccm.encoding.table import Encoding, refuse_infinity, side_by_side
@@ -55,8 +56,11 @@ def encode_for_training(
     n_jobs: int | None = 1,
     without_steps: Collection[type] = (),
 ) -> tuple[Encoding, Any]:
-    """Return the encoding, and an `EncodedTable`; or without `rows`, a plain matrix."""
-    training = _read(table, rows, column_kinds)
+    """Return the encoding, and an `EncodedTable`; or without `rows`, a plain matrix.
+
+    That table lacks the rows whose labels are late, unless it is without `History`.
+    """
+    training = _read(table, rows, column_kinds, History not in without_steps)
     kinds = STEPS_FOR_SPARSE_INPUT if sparse.issparse(table) else STEPS
     learnt = _learn_steps(training, [k for k in kinds if k not in without_steps])
     plain = [each.step for each in learnt if each.out_of_fold is None]
@@ -74,7 +78,9 @@ def encode_for_training(
     return encoding, EncodedTable(X, out_of_fold, training.validation, as_if_new)
 
 
-def _read(table: Table, rows: Rows | None, column_kinds: Any) -> TrainingTable:
+def _read(
+    table: Table, rows: Rows | None, column_kinds: Any, with_history: bool
+) -> TrainingTable:
     """Read the columns, decide what they are for, and warn of each guess."""
     if rows is None:
         found = learn_schema(
@@ -83,10 +89,11 @@ def _read(table: Table, rows: Rows | None, column_kinds: Any) -> TrainingTable:
     else:
         found = learn_schema(table, rows.labels, column_kinds, rows.is_grouped)
     refuse_infinity(found.schema, found.values)
-    validation = None if rows is None else plan_validation(found, rows)
+    validation = None if rows is None else plan_validation(found, rows, with_history)
     for note in found.notes + (validation.notes if validation else []):
         warnings.warn(note, stacklevel=4)
-    return TrainingTable(found.schema, found.values, validation)
+    values = found.values.take(validation.kept) if validation else found.values
+    return TrainingTable(found.schema, values, validation)
 
 
 def _learn_steps(table: TrainingTable, kinds: list[type[Step]]) -> list[Learnt]:

@@ -27,7 +27,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     Given class labels, it turns a column of many categories into class rates. As with
     scikit-learn's ``TargetEncoder``, `fit_transform` cross-fits those, so train on
     that; it differs from `fit` followed by `transform`. Where some labels are missing,
-    it learns from the other rows. Free text becomes a score for the class, which is
+    it learns from the other rows. In a table with a time, a category whose values come
+    back yields its history instead, from the labels of earlier rows alone.
+    Free text becomes a score for the class, which is
     cross-fitted too; or without class labels, its 16 leading SVD components.
 
     Parameters
@@ -76,6 +78,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             rows, is_used = _labelled_rows(y, groups)
         used = frames.rows_of(table, is_used.nonzero()[0])
         self.encoding_, encoded = encode_for_training(used, rows, self.column_kinds)
+        if rows is not None:  # Rows whose labels are late count as unlabelled.
+            learnt_from = is_used.nonzero()[0][encoded.validation.kept]
+            is_used = np.isin(np.arange(len(is_used)), learnt_from, kind="table")
         validate_data(self, table, skip_check_array=True)
         return encoded, is_used
 

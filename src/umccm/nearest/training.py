@@ -21,6 +21,7 @@ from umccm.nearest.table import cells_of_rows
 from umccm.parsing.names import listed, shown
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
+from umccm.roles.entities import find_entities
 
 # The search picks among this many times as many columns as it may keep.
 COLUMNS_OFFERED_PER_KEPT = 2
@@ -76,6 +77,20 @@ def free_text_notes(schema: Schema) -> list[str]:
         )
     return [
         f"left out {names}: prototypes do not read free text, as the classifier does"
+    ]
+
+
+def history_notes(table: Table, rows: Rows, schema: Schema) -> list[str]:
+    """Name the categories to which the classifier would give a history."""
+    if "time" not in schema.kinds:
+        return []
+    entities = find_entities(schema, schema.read(table), rows, coded=())
+    if not entities:
+        return []
+    names = listed([shown(schema.titles[j]) for j in entities])
+    return [
+        f"prototypes keep no history of {names}, as the classifier does: they judge "
+        "each value by all of its training rows, however old"
     ]
 
 

@@ -31,6 +31,8 @@ class Effects(NamedTuple):
 
     coded: tuple[int, ...] = ()  # the columns whose whole numbers are codes
     has_trend: bool = False  # Class rates change over the rows' time.
+    entities: tuple[int, ...] = ()  # the columns that get a history
+    changing: tuple[int, ...] = ()  # those among them whose values' rates change
 
 
 def find_coded(numbers: Floats, is_rare: Bits, groups: Indices) -> list[int]:

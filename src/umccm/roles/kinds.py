@@ -5,6 +5,7 @@ import numpy as np
 from umccm.core.arrays import Indices
 from umccm.parsing.columns import UNUSED
 from umccm.roles.columns import Column
+from umccm.roles.entities import settle_entities
 from umccm.roles.free_text import settle_words
 from umccm.roles.identifiers import settle_identifier, settle_identifiers_of_copies
 from umccm.roles.restating import leave_out_restating
@@ -33,6 +34,7 @@ def decide(columns: list[Column], labels: Indices, has_groups: bool) -> Column |
         settle_identifier(column, labels)
     if time is not None:
         leave_out_restating(columns, time)
+        settle_entities(columns, labels, time)
 
     in_use = [column for column in columns if column.kind not in UNUSED]
     unit = None

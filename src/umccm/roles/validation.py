@@ -11,10 +11,19 @@ from umccm.roles import effects
 from umccm.roles.assignment import Assignment
 from umccm.roles.copies import find_copies
 from umccm.roles.effects import Effects
+from umccm.roles.entities import find_entities
 from umccm.roles.holding_out import Scenario
+from umccm.roles.late_labels import find_late, late_note
 from umccm.roles.leaks import leak_notes
 from umccm.roles.sample import most_rows, random_rows
-from umccm.roles.splits import BY_TIME, Splits, burst_notes, find_splits, joined
+from umccm.roles.splits import (
+    BY_TIME,
+    Splits,
+    burst_notes,
+    find_splits,
+    groups_of,
+    joined,
+)
 
 SIMILAR, LATER = "similar", "later"
 
@@ -28,6 +37,7 @@ class Validation(NamedTuple):
     scenarios: list[Scenario]
     effects: Effects
     notes: list[str]
+    kept: Indices | slice  # which of the table's rows these are: all but the late ones
 
 
 def splits_of(roles: Assignment, rows: Rows) -> Splits:
@@ -44,18 +54,42 @@ def splits_of(roles: Assignment, rows: Rows) -> Splits:
     return find_splits(rows, copies, groups, name, time)
 
 
-def plan_validation(roles: Assignment, rows: Rows) -> Validation:
-    """Find the splits, the effects and the scenarios of a training table."""
-    schema, values = roles.schema, roles.values
+def plan_validation(
+    roles: Assignment, rows: Rows, with_history: bool = True
+) -> Validation:
+    """Find the splits, the effects and the scenarios of a training table.
+
+    `with_history`, entities get one, and rows whose labels are late are left out.
+    """
+    kept: Indices | slice = slice(0, len(rows))
+    schema, notes = roles.schema, []
+    if with_history and "time" in schema.kinds:
+        time = roles.values[schema.kinds.index("time")]
+        if (is_late := find_late(time, rows)) is not None:
+            notes.append(late_note(schema, time, rows, is_late))
+            kept = np.flatnonzero(~is_late)
+            roles, rows = _with_only(kept, roles, rows)
+
     splits = splits_of(roles, rows)
     is_grouped = rows.is_grouped or roles.groups is not None
     rows = replace(rows, groups=splits.groups)
-    found = _effects(roles, rows)
-    notes = leak_notes(schema, values, rows) if schema.names else []
+    found = _effects(roles, rows, with_history)
+    if schema.names:
+        notes += leak_notes(schema, roles.values, rows)
     if "time" in schema.kinds:
-        notes += burst_notes(values[schema.kinds.index("time")], rows)
-    scenarios = _scenarios(roles, splits, is_grouped, found.has_trend)
-    return Validation(rows, splits, scenarios, found, notes)
+        notes += burst_notes(roles.values[schema.kinds.index("time")], rows)
+    scenarios = _scenarios(roles, splits, is_grouped, found)
+    return Validation(rows, splits, scenarios, found, notes, kept)
+
+
+def _with_only(kept: Indices, roles: Assignment, rows: Rows) -> tuple[Assignment, Rows]:
+    """Take some rows, and number their groups anew."""
+    roles = roles._replace(
+        values=roles.values.take(kept),
+        groups=None if roles.groups is None else groups_of(roles.groups[kept]),
+        links=[groups_of(link[kept]) for link in roles.links],
+    )
+    return roles, replace(rows[kept], groups=groups_of(rows.groups[kept]))
 
 
 def _has_doubtful_unit(roles: Assignment) -> bool:
@@ -64,7 +98,7 @@ def _has_doubtful_unit(roles: Assignment) -> bool:
     return unit >= 0 and roles.schema.kinds[unit] != "group"
 
 
-def _effects(roles: Assignment, rows: Rows) -> Effects:
+def _effects(roles: Assignment, rows: Rows, with_history: bool) -> Effects:
     """Weigh the evidence for each column whose kind the user has left to us."""
     schema = roles.schema
     numbers = [j for j in roles.guessed if schema.kinds[j] == "number"]
@@ -82,22 +116,30 @@ def _effects(roles: Assignment, rows: Rows) -> Effects:
     has_trend = column in roles.guessed and effects.has_trend(
         time, is_rare, rows.groups
     )
-    return Effects(coded, has_trend)
+    entities = find_entities(schema, roles.values, rows, coded) if with_history else {}
+    changing = tuple(j for j, is_changing in entities.items() if is_changing)
+    return Effects(coded, has_trend, tuple(entities), changing)
 
 
 def _scenarios(
-    roles: Assignment, splits: Splits, is_grouped: bool, has_trend: bool
+    roles: Assignment, splits: Splits, is_grouped: bool, found: Effects
 ) -> list[Scenario]:
     schema = roles.schema
     unit = schema.titles[schema.grouped_by] if schema.grouped_by >= 0 else "groups"
     has_doubt = _has_doubtful_unit(roles)
     in_range = Scenario(f"new {unit}" if is_grouped else SIMILAR, is_new=is_grouped)
     known = [Scenario(SIMILAR)] if has_doubt else []
-    if splits.by != BY_TIME:
+    # Within training's range, a row has the trend and a fresh history to go by.
+    is_guessed = any(schema.kinds[j] == "time" for j in roles.guessed)
+    has_two_times = is_guessed and (found.has_trend or bool(found.changing))
+    if splits.by != BY_TIME and has_two_times:
         later = Scenario(LATER, is_new=is_grouped and not has_doubt, is_later=True)
-        return [in_range, *known, later] if has_trend else [in_range, *known]
+        return [in_range, *known, later]
+    if splits.by != BY_TIME:  # A history is tested as later rows will find it.
+        is_later = bool(found.entities)
+        return [each._replace(is_later=is_later) for each in [in_range, *known]]
     # Blocks of time hold whole groups, so their rows are both new and later.
-    if has_trend:
+    if has_two_times:
         return [Scenario(LATER, is_grouped, is_later=True), *(known or [in_range])]
     name = in_range.name if is_grouped else LATER
     return [Scenario(name, is_grouped, is_later=True), *known]

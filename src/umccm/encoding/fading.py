@@ -1,0 +1,106 @@
+"""Class rates in which old rows fade: log(rows found ÷ rows expected), as of a tick.
+
+To halve all old rows is the same as to double the new ones. So each row is added at a
+weight that grows with its tick, the prior grows alike, and no sum is ever rewritten.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from umccm.core.arrays import Floats, Indices, Points
+from umccm.core.graph import Tensor
+from umccm.core.parts import Part, require, require_array
+from umccm.core.rows import Rows
+from umccm.encoding.clock import Clock
+
+
+class Pace(NamedTuple):
+    """How one rate fades."""
+
+    name: str
+    halvings: int  # of a row's weight, over the training span
+    # The rows of a class that every entity is taken to have had. Little is expected in
+    # a short time, so with a large prior a run of good rows would not show.
+    prior_rows: float
+    # A shortfall of so many rows is no news. Trees would tell by it how stale a history
+    # is, or whose it is, and learn the few outbreaks of training by heart.
+    ignored_rows: float
+
+
+RECENT = Pace("recent", halvings=32, prior_rows=0.03, ignored_rows=0.5)
+FADING = Pace("fading", halvings=6, prior_rows=0.1, ignored_rows=0.5)
+LASTING = Pace("lasting", halvings=0, prior_rows=2.0, ignored_rows=0.0)
+
+
+@dataclass(frozen=True)
+class FadingRates(Part):
+    """A rate for each pace, and each class but the commonest."""
+
+    tag = "fading-rates"
+    names: list[str]
+    growth: Floats  # (ticks, rates): the weight of a row
+    prior_rows: Floats
+    ignored_rows: Floats
+
+    @classmethod
+    def of(cls, clock: Clock, n_classes: int, is_changing: bool) -> Self:
+        """Where entities do not change, rates that fade would only add noise."""
+        paces = [RECENT, FADING, LASTING] if is_changing else [LASTING]
+        rates = [(pace, k) for pace in paces for k in range(n_classes - 1)]
+        spans = np.arange(clock.n_ticks) / clock.end
+        return cls(
+            names=[f"{pace.name}_rate{k}" for pace, k in rates],
+            growth=2.0 ** np.outer(spans, [pace.halvings for pace, _ in rates]),
+            prior_rows=np.array([pace.prior_rows for pace, _ in rates]),
+            ignored_rows=np.array([pace.ignored_rows for pace, _ in rates]),
+        )
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+    def terms(self, rows: Rows, weights: Floats, ticks: Indices) -> Floats:
+        """Return what each row adds to the rows found, and then to those expected.
+
+        A row is expected to be as the table's rows of its tick were, so that a bad week
+        is not blamed on an entity.
+        """
+        rated = np.delete(np.arange(rows.n_classes), rows.counts.argmax())
+        class_of_rate = np.resize(rated, self.width)
+        shape = len(self.growth), rows.n_classes
+        cells = ticks * rows.n_classes + rows.labels
+        by_tick = np.bincount(cells, weights, np.prod(shape)).reshape(shape)
+        totals = by_tick.sum(axis=1, keepdims=True)
+        shares = by_tick[:, class_of_rate] / np.where(totals > 0, totals, 1)
+
+        grown = self.growth.take(ticks, axis=0) * weights[:, None]
+        is_found = rows.labels[:, None] == class_of_rate
+        return np.hstack([grown * is_found, grown * shares.take(ticks, axis=0)])
+
+    def __call__(self, sums: Points, ticks: Indices) -> Floats:
+        """Return the rates, from the sums of the `terms` that each row reads."""
+        found, expected = sums[:, : self.width], sums[:, self.width :]
+        growth = self.growth.take(ticks, axis=0)
+        lenient = np.maximum(found, expected - self.ignored_rows * growth)
+        prior = self.prior_rows * growth
+        return np.asarray(
+            np.log((found + prior) / (np.minimum(expected, lenient) + prior))
+        )
+
+    def export(self, sums: Tensor, ticks: Tensor) -> Tensor:
+        rates = np.arange(self.width)
+        found, expected = sums.take(rates), sums.take(self.width + rates)
+        growth = ticks.rows_of(self.growth).reshape(self.width)
+        lenient = found.apply("Max", expected - growth * self.ignored_rows)
+        prior = growth * self.prior_rows
+        return ((found + prior) / (expected.apply("Min", lenient) + prior)).apply("Log")
+
+    def check(self, n_ticks: int) -> None:
+        require(isinstance(self.names, list) and self.names, "rates")
+        require(all(type(name) is str for name in self.names), "rates")
+        require_array(self.growth, float, n_ticks, self.width)
+        require_array(self.prior_rows, float, self.width)
+        require_array(self.ignored_rows, float, self.width)
+        require(self.growth.min() >= 1 and self.prior_rows.min() > 0, "rates")

@@ -1,0 +1,215 @@
+"""An entity's past: its class rates, which fade, and how a row stands to its usual.
+
+A card or a terminal is an *entity*: a category whose values come back over time. A row
+reads only the sums of rows from earlier ticks. So neither its own label nor a later one
+reaches its outputs, even if it was trained on.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from umccm.core.arrays import Floats, Indices, Matrix, Points
+from umccm.core.graph import Tensor, hstack
+from umccm.core.parts import require, require_array
+from umccm.encoding.clock import Clock
+from umccm.encoding.codes import CategoryCodes, NumberCodes
+from umccm.encoding.fading import FadingRates
+from umccm.encoding.running_sums import RunningSums
+from umccm.encoding.step import Learnt, Step, TrainingTable, require_columns
+from umccm.encoding.usual import Levels, usual_levels
+from umccm.parsing.schema import Schema
+from umccm.parsing.values import Values
+from umccm.roles.holding_out import HoldOut, Scenario
+from umccm.roles.splits import groups_of
+from umccm.roles.validation import Validation
+
+# These bring the outputs' spread near that of the other encoded columns.
+RATE_SCALE = 3.0
+FREQUENCY_SCALE = 0.5
+MOST_STORED = 2_000_000  # sums of one column, unless its final ones alone are more
+
+
+@dataclass(frozen=True)
+class History(Step):
+    """One entity column's class rates, its frequency, and the gaps from its usual.
+
+    The running sums are of the rows' weights, their levels, and the terms of the rates.
+    """
+
+    tag = "history"
+    codes: CategoryCodes | NumberCodes
+    clock: Clock
+    rates: FadingRates
+    levels: Levels | None
+    sums: RunningSums
+    typical: Floats  # the weight that a typical row's entity had before each tick
+    rate_scale: float = RATE_SCALE
+    frequency_scale: float = FREQUENCY_SCALE
+
+    @classmethod
+    def learn(cls, table: TrainingTable, earlier: Sequence[Step]) -> list[Learnt]:
+        validation = table.validation
+        if validation is None or not validation.effects.entities:
+            return []
+        column = table.schema.kinds.index("time")
+        time = table.values[column]
+        clock = Clock.learn(column, time)
+        # A row without a time is nobody's past.
+        weights = validation.rows.effective_weights() * ~np.isnan(time)
+        events = _Events(table, validation, clock, clock(time), weights)
+        return [_learn(events, entity) for entity in validation.effects.entities]
+
+    @property
+    def numbers(self) -> list[int]:
+        """The columns that are held against the entity's usual."""
+        return self.levels.columns if self.levels else []
+
+    @property
+    def inputs(self) -> list[int]:
+        return sorted({self.codes.column, self.clock.column, *self.numbers})
+
+    @property
+    def sources(self) -> Indices:
+        of_entity = [self.codes.column] * (self.rates.width + 1)
+        return np.array([*of_entity, *self.numbers], np.intp)[:, None]
+
+    def names(self, schema: Schema, given: Sequence[str]) -> list[str]:
+        entity = given[self.codes.column]
+        return [
+            *(f"{entity}_{name}" for name in self.rates.names),
+            f"{entity}_frequency",
+            *(f"{given[column]}_less_{entity}_usual" for column in self.numbers),
+        ]
+
+    def transform(self, values: Values) -> Points:
+        ticks = self.clock(values[self.clock.column])
+        return self._as_of(values, ticks, np.minimum(ticks, self.clock.end))
+
+    def transform_as(
+        self, values: Values, scenario: Scenario, schema: Schema
+    ) -> Matrix:
+        if not scenario.is_later:
+            return self.transform(values)
+        ticks = self.clock(values[self.clock.column])
+        return self._as_of(values, ticks, ticks - self.clock.later_lags(ticks))
+
+    def _as_of(self, values: Values, ticks: Indices, cutoffs: Indices) -> Points:
+        """Return the outputs of rows that read the ticks before their `cutoffs`."""
+        sums = self.sums.before(self.codes(values), cutoffs)
+        levels = self.levels(values) if self.levels else None
+        return self.outputs(sums, levels, ticks, cutoffs)
+
+    def outputs(
+        self, sums: Points, levels: Points | None, ticks: Indices, cutoffs: Indices
+    ) -> Points:
+        """Return the outputs, given the sums that rows read and their own levels."""
+        # Every entity is taken to have had one row already, at the median level of 0.
+        weight = sums[:, :1].astype(float) + 1
+        first_of_rates = 1 + len(self.numbers)
+        rates = self.rates(sums[:, first_of_rates:], ticks)
+        frequency = np.log(weight / (self.typical[cutoffs, None] + 1))
+        outputs = [self.rate_scale * rates, self.frequency_scale * frequency]
+        if levels is not None:
+            outputs.append(levels - sums[:, 1:first_of_rates] / weight)
+        return np.concatenate(outputs, axis=1, dtype=np.float32)
+
+    def export(self, read: Mapping[int, Tensor]) -> Tensor:
+        ticks = self.clock.export(read[self.clock.column])
+        cutoffs = ticks.apply("Min", self.clock.end)
+        sums = self.sums.export(self.codes.export(read), cutoffs)
+        weight = sums.take([0]) + 1
+        first_of_rates = 1 + len(self.numbers)
+        of_rates = sums.take(first_of_rates + np.arange(2 * self.rates.width))
+        rates = self.rates.export(of_rates, ticks)
+        frequency = (weight / cutoffs.rows_of(self.typical + 1)).apply("Log")
+        outputs = [rates * self.rate_scale, frequency * self.frequency_scale]
+        if self.levels is not None:
+            usual = sums.take(np.arange(1, first_of_rates)) / weight
+            outputs.append(self.levels.export(read) - usual)
+        return hstack(outputs).astype(np.float32)
+
+    def check(self, schema: Schema) -> None:
+        require(isinstance(self.codes, CategoryCodes | NumberCodes), "codes")
+        self.codes.check(schema)
+        Clock.check(self.clock)
+        require_columns([self.clock.column], schema.measured)
+        FadingRates.check(self.rates, self.clock.n_ticks)
+        if self.levels is not None:
+            Levels.check(self.levels, schema)
+        first_of_rates = 1 + len(self.numbers)
+        width = first_of_rates + 2 * self.rates.width
+        RunningSums.check(self.sums, self.clock.end, width)
+        require_array(self.typical, float, self.clock.end + 1)
+        sums = self.sums.sums
+        for weights in (self.typical, sums[:, 0], sums[:, first_of_rates:]):
+            require(weights.min() >= 0, "history")
+        for scale in (self.rate_scale, self.frequency_scale):
+            require(0 < scale < np.inf, "history")
+
+
+class _Events(NamedTuple):
+    """The training rows in time."""
+
+    table: TrainingTable
+    validation: Validation
+    clock: Clock
+    ticks: Indices
+    weights: Floats
+
+
+@dataclass(frozen=True)
+class _OutOfFold:
+    """Gives each training row a history that is out of date, as a later row's is."""
+
+    step: History  # with all of its sums
+    codes: Indices
+    ticks: Indices
+    levels: Points | None
+    # If new rows may be of new groups: sums and codes for each entity in each group.
+    in_groups: tuple[RunningSums, Indices] | None
+
+    def __call__(self, hold_out: HoldOut, rng: Generator) -> Points:
+        step, ticks = self.step, self.ticks
+        lags = step.clock.later_lags(ticks) * hold_out.is_later
+        if_trained = step.clock.training_lags(ticks, rng)
+        cutoffs = ticks - np.where(hold_out.is_held_out, lags, if_trained)
+        sums = step.sums.before(self.codes, cutoffs)
+        if self.in_groups is not None:  # A new group has had no rows.
+            of_groups, codes = self.in_groups
+            sums -= of_groups.before(codes, cutoffs * hold_out.is_new)
+        return step.outputs(sums, self.levels, ticks, cutoffs)
+
+
+def _learn(events: _Events, column: int) -> Learnt:
+    """Sum up the past of one column's entities."""
+    table, validation, clock, ticks, weights = events
+    rows, values = validation.rows, table.values
+    coding: CategoryCodes | NumberCodes = CategoryCodes(column)
+    if table.schema.kinds[column] != "category":
+        coding = NumberCodes.learn(column, values[column])
+    codes = coding(values)
+
+    is_changing = column in validation.effects.changing
+    rates = FadingRates.of(clock, rows.n_classes, is_changing)
+    levels = usual_levels(table, codes, rows.labels != rows.counts.argmax())
+    own_levels = levels(values) if levels else None
+    of_levels = [] if own_levels is None else [own_levels * weights[:, None]]
+    terms = np.column_stack([weights, *of_levels, rates.terms(rows, weights, ticks)])
+    sums = RunningSums.learn(codes, ticks, clock.end, terms)
+
+    # A random row's entity has this share of all the rows, on average.
+    share = np.sum((np.bincount(codes[codes >= 0]) / len(codes)) ** 2)
+    typical = share * np.cumsum(np.bincount(ticks + 1, weights, clock.end + 1))
+    step = History(coding, clock, rates, levels, sums, typical)
+
+    in_groups = None
+    if any(scenario.is_new for scenario in validation.scenarios):
+        pairs = groups_of(rows.groups * (codes.max() + 1) + codes)
+        pairs[codes < 0] = -1
+        in_groups = RunningSums.learn(pairs, ticks, clock.end, terms), pairs
+    out_of_fold = _OutOfFold(step, codes, ticks, own_levels, in_groups)
+    return Learnt(replace(step, sums=sums.thinned(MOST_STORED)), out_of_fold)

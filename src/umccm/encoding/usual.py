@@ -1,0 +1,114 @@
+"""The numbers that are held against an entity's usual, such as a card's amounts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from umccm.core.arrays import Bits, Floats, Indices, Points
+from umccm.core.graph import Tensor, hstack
+from umccm.core.parts import Part
+from umccm.encoding.curves import QuantileCurves
+from umccm.encoding.step import TrainingTable, require_columns, require_rising
+from umccm.parsing.schema import Schema
+from umccm.parsing.values import Values
+from umccm.roles.patterns import NEARLY_ALL
+from umccm.roles.sample import rows_by_value
+
+MOST_NUMBERS = 4  # for each entity column
+# The share of a number's variance that lies between entities. With less, all entities
+# have the same usual; with more, each has just one value.
+LEAST_BETWEEN = 0.1
+MOST_BETWEEN = 0.99
+LEAST_EVIDENCE = 3.0  # standard errors
+# The rare class has few rows, so the evidence needs a large sample.
+JUDGED_CELLS = 200_000
+SAMPLED_ROWS_EACH = 20  # of an entity, to tell its usual by
+# Before its log is taken, a number is raised by this share of its typical value.
+LOG_OFFSET = 0.1
+
+
+@dataclass(frozen=True)
+class Levels(Part):
+    """Some numbers, on scales on which their differences can be compared."""
+
+    tag = "levels"
+    columns: list[int]
+    curves: QuantileCurves
+
+    @classmethod
+    def learn(cls, columns: list[int], values: Values) -> Self:
+        """Take logs where a number is never negative. The median, or a gap, gets 0."""
+        curves = QuantileCurves.learn(values.select(columns))
+        levels = curves.levels.copy()
+        for position, knots in enumerate(curves.knots):
+            if knots[0] >= 0 and knots[-1] > 0:
+                offset = LOG_OFFSET * np.median(knots[knots > 0])
+                logs = np.log(knots + offset)
+                # The logs get the range of the plain levels.
+                levels[position] = logs * np.ptp(levels[position]) / (np.ptp(logs) or 1)
+        levels -= levels[:, [levels.shape[1] // 2]]
+        curves = replace(curves, levels=levels, if_missing=np.zeros(len(columns)))
+        return cls(columns, curves)
+
+    def __call__(self, values: Values) -> Points:
+        return self.curves(values.select(self.columns))
+
+    def export(self, read: Mapping[int, Tensor]) -> Tensor:
+        numbers = hstack([read[column] for column in self.columns])
+        return self.curves.export(numbers).astype(float)
+
+    def check(self, schema: Schema) -> None:
+        require_columns(self.columns, schema.measured)
+        require_rising(self.columns)
+        QuantileCurves.check(self.curves, len(self.columns))
+
+
+def usual_levels(table: TrainingTable, codes: Indices, is_rare: Bits) -> Levels | None:
+    """Choose the numbers that the entities with these `codes` have a usual value of.
+
+    A number is taken only if its distance from the usual says more of the class than
+    the number does, and the entity's own rate.
+    """
+    kinds = table.schema.kinds
+    columns = [j for j, kind in enumerate(kinds) if kind == "number"]
+    if not columns:
+        return None
+    rng = np.random.default_rng(0)
+    some = rows_by_value(codes, JUDGED_CELLS // len(columns), SAMPLED_ROWS_EACH, rng)
+    sample, is_rare = table.values.take(some), is_rare[some]
+    is_filled = np.isfinite(sample.select(columns)).mean(axis=0) >= NEARLY_ALL
+    entities = pd.factorize(codes[some])[0]
+    sizes = np.bincount(entities)
+    residuals = is_rare - is_rare.mean()
+    # Each row's entity's excess of rare rows, without that row.
+    excess = (np.bincount(entities, residuals)[entities] - residuals) / sizes[entities]
+
+    evidence = {}
+    for position, levels in enumerate(Levels.learn(columns, sample)(sample).T):
+        distances = levels - (np.bincount(entities, levels) / sizes)[entities]
+        if is_filled[position] and _has_a_usual(levels, distances, len(sizes)):
+            known = np.column_stack([np.ones(len(some)), levels, abs(levels), excess])
+            evidence[columns[position]] = _evidence(distances, known, is_rare)
+    strong = [column for column in evidence if evidence[column] > LEAST_EVIDENCE]
+    chosen = sorted(strong, key=evidence.__getitem__)[-MOST_NUMBERS:]
+    return Levels.learn(sorted(chosen), table.values) if chosen else None
+
+
+def _has_a_usual(levels: Points, distances: Floats, n_entities: int) -> bool:
+    """Whether a number differs between entities, and still varies within them."""
+    if not np.ptp(levels) or n_entities == len(levels):
+        return False
+    within = distances @ distances / (len(levels) - n_entities)
+    return bool(LEAST_BETWEEN <= 1 - within / levels.var() <= MOST_BETWEEN)
+
+
+def _evidence(distances: Floats, known: Floats, is_rare: Bits) -> float:
+    """Return in standard errors what the distances add, by their sign or their size."""
+    wanted = np.column_stack([is_rare, distances, abs(distances)])
+    unexplained = wanted - known @ np.linalg.lstsq(known, wanted, rcond=None)[0]
+    products = unexplained[:, :1] * unexplained[:, 1:]
+    errors = np.linalg.norm(products, axis=0)
+    return float(np.max(abs(products.sum(axis=0)) / np.where(errors > 0, errors, 1)))

@@ -1,0 +1,173 @@
+"""Find the *entities*, such as cards and terminals, whose values come back over time.
+
+What an entity did before says most of what it will do, so it gets a history.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from umccm.core.arrays import Bits, Floats, Indices
+from umccm.core.rows import Rows
+from umccm.parsing.schema import Schema
+from umccm.parsing.values import Values
+from umccm.roles import patterns
+from umccm.roles.columns import Column
+from umccm.roles.effects import CODES_OWN_SHARE
+from umccm.roles.patterns import MANY_VALUES, NEARLY_ALL
+from umccm.roles.resemblance import STRONG_EVIDENCE, Resemblance, class_resemblance
+from umccm.roles.sample import MOST_ROWS, random_rows, rows_by_value
+from umccm.roles.splits import time_blocks
+
+# Each entity column yields three rates for each class, for every row.
+MOST_ENTITY_COLUMNS = 8
+MOST_CLASSES = 10
+# The share of late rows whose value early rows had. With less, few rows have a past.
+LEAST_RETURNING = 0.2
+
+# Entities have few rows each, and rare ones are fewer, so the evidence needs many rows.
+JUDGED_ROWS = 200_000
+JUDGED_ROWS_EACH = 20
+MOST_WITNESSES = 4  # other numbers, which may show that a number is a code
+UNEVEN_NUMBERING = 0.15  # Codes may have gaps; a measurement's tail is more uneven yet.
+
+N_PERIODS = 48  # in which a value's rates are compared
+LEAST_PERIODS = 12  # Rows of fewer instants are a study's waves, and no stream.
+# In standard errors. To miss a change costs far more than to provide for it in vain.
+LEAST_EVIDENCE_OF_CHANGE = 2.0
+
+
+def settle_entities(columns: list[Column], labels: Indices, time: Column) -> None:
+    """Make categories of the whole numbers that name entities.
+
+    As numbers, trees would learn by heart which of them were bad at any time.
+    """
+    numbers = [column for column in columns if column.kind == "number"]
+    free = [column for column in numbers if column.may_be_unit]
+    if not free or time.numbers is None or not _is_stream(time.numbers):
+        return
+    is_rare = labels != np.bincount(labels).argmax()
+    measured = [column for column in numbers if not column.is_whole][:MOST_WITNESSES]
+    for column in filter(_may_be_codes, free):
+        if _comes_back(column.codes, time.numbers) and _acts_as_codes(
+            column, time, is_rare, measured
+        ):
+            column.kind = "category"
+
+
+def find_entities(
+    schema: Schema, values: Values, rows: Rows, coded: Sequence[int]
+) -> dict[int, bool]:
+    """Return the columns that get a history, and whether their values' rates change.
+
+    They are among the categories and the `coded` numbers. A column of few values gets
+    one only if it is declared, or if its rates clearly change.
+    """
+    columns = [*schema.categorical.tolist(), *coded]
+    columns = [j for j in columns if j != schema.grouped_by]
+    time = values[schema.kinds.index("time")]
+    if not columns or rows.n_classes > MOST_CLASSES or not _is_stream(time):
+        return {}
+    is_rare = rows.labels != rows.counts.argmax()
+    periods = time_blocks(time, N_PERIODS)
+    rates = np.bincount(periods, is_rare) / np.bincount(periods).clip(1)
+    residuals = is_rare - rates[periods]  # A bad week is no entity's doing.
+
+    claims, is_changing = {}, {}
+    for j in columns:
+        codes = _codes_of(values[j]) if j in coded else values[j]
+        n_values = len(patterns.sizes_of(codes))
+        is_declared = j in schema.returning
+        if n_values < 2 or not (is_declared or _comes_back(codes, time)):
+            continue
+        evidence = _evidence_of_change(codes, periods, residuals)
+        if is_declared or n_values > MANY_VALUES or evidence > STRONG_EVIDENCE:
+            claims[j] = is_declared, n_values
+            is_changing[j] = evidence > LEAST_EVIDENCE_OF_CHANGE
+    chosen = sorted(claims, key=claims.__getitem__)[-MOST_ENTITY_COLUMNS:]
+    return {j: is_changing[j] for j in sorted(chosen)}
+
+
+def _is_stream(time: Floats) -> bool:
+    """Whether nearly all rows have a time, and no few instants hold most of them."""
+    some = time[random_rows(len(time), MOST_ROWS)]
+    if np.isfinite(some).mean() < NEARLY_ALL:
+        return False
+    return len(np.unique(time_blocks(some, N_PERIODS))) >= LEAST_PERIODS
+
+
+def _comes_back(codes: Indices, time: Floats) -> bool:
+    is_known = (codes >= 0) & ~np.isnan(time)
+    if not is_known.any():
+        return False
+    return patterns.returning_share(codes[is_known], time[is_known]) >= LEAST_RETURNING
+
+
+def _codes_of(numbers: Floats) -> Indices:
+    """Number the values that occur twice or more, rising; the others get -1."""
+    _, codes, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
+    return np.where(np.isnan(numbers) | (sizes[codes] < 2), -1, codes)
+
+
+def _may_be_codes(column: Column) -> bool:
+    """A look at some rows rules out most counts and scores."""
+    assert column.numbers is not None
+    some = column.numbers[random_rows(len(column.numbers), MOST_ROWS)]
+    sizes = np.unique(some[~np.isnan(some)], return_counts=True)[1]
+    return len(sizes) > MANY_VALUES and not patterns.has_histogram_shape(sizes)
+
+
+def _acts_as_codes(
+    column: Column, time: Column, is_rare: Bits, measured: list[Column]
+) -> bool:
+    """Whether each value has ways of its own, which its neighbours do not share.
+
+    They may show in the class, or in a measurement: each card has its usual amount.
+    """
+    rows = rows_by_value(
+        column.codes, JUDGED_ROWS, JUDGED_ROWS_EACH, np.random.default_rng(0)
+    )
+    distinct, codes = np.unique(column.cells(rows), return_inverse=True)
+    # Rows of one instant are often one event, and alike whatever the value.
+    instants = pd.factorize(time.cells(rows), use_na_sentinel=False)[0]
+    by_class = class_resemblance(codes, is_rare[rows], instants)
+    if by_class.has_slope:
+        return False
+    if _is_own(by_class):
+        return True
+    if by_class.is_alike or not patterns.is_even(distinct, UNEVEN_NUMBERING):
+        return False
+    for other in measured:
+        cells = other.cells(rows)
+        is_high = cells > other.values.median()
+        if _is_own(class_resemblance(codes, is_high, instants)):
+            return True
+    return False
+
+
+def _is_own(resemblance: Resemblance) -> bool:
+    return resemblance.is_individual and resemblance.own_share >= CODES_OWN_SHARE
+
+
+def _evidence_of_change(codes: Indices, periods: Indices, residuals: Floats) -> float:
+    """Return how far a value that is worse than its usual stays so in its next period.
+
+    The result is in standard errors. A *cell* is the rows of one value in one period.
+    """
+    is_known = codes >= 0
+    keys = codes[is_known] * N_PERIODS + periods[is_known]
+    cells, keys = pd.factorize(keys, sort=True)
+    cell_sizes = np.bincount(cells)
+    means = np.bincount(cells, residuals[is_known]) / cell_sizes
+
+    owners = keys // N_PERIODS
+    n_cells = np.bincount(owners)[owners]
+    gaps = means - np.bincount(owners, means)[owners] / n_cells
+    # A value's gaps add up to zero, so by chance any two have a product below zero.
+    n_pairs = (n_cells * (n_cells - 1)).clip(1)
+    by_chance = -np.bincount(owners, gaps**2)[owners] / n_pairs
+    weights = np.bincount(owners, cell_sizes)[owners] / n_cells
+    terms = (gaps[1:] * gaps[:-1] - by_chance[1:]) * weights[1:]
+    terms = terms[(owners[1:] == owners[:-1]) & (n_cells[1:] > 2)]
+    return float(terms.sum() / (np.linalg.norm(terms) or 1))

@@ -1,0 +1,94 @@
+"""Find the last rows of training whose rare labels have not arrived yet.
+
+A chargeback comes weeks after its payment, which counts as good until then. Such rows
+would clear just the entities that are bad at present.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.special import pdtr, xlogy
+
+from umccm.core.arrays import Bits, Floats, Indices
+from umccm.core.messages import advised
+from umccm.core.rows import Rows
+from umccm.parsing.names import shown
+from umccm.parsing.schema import Schema
+from umccm.roles.splits import time_borders
+
+N_BLOCKS = 256  # of time, at whose borders a collapse may start
+MOST_LATE_SHARE = 1 / 3  # of the rows
+# The rare rate has collapsed if it is at most this share of that of a quiet stretch
+# before, which is one at this quantile, and if chance would seldom give so few.
+MOST_RATE_LEFT = 1 / 3
+QUIET_QUANTILE = 0.25
+MOST_CHANCE = 1e-4
+# Earlier stretches are a little shorter, so that one fits into a lull of equal length.
+COMPARED_SHARE = 0.8
+LULL_FACTOR = (
+    2  # An earlier lull is as deep if it has at most this many times the rate.
+)
+
+
+def find_late(time: Floats, rows: Rows) -> Bits | None:
+    """Mark the last rows, if the rate of the rare classes collapses there."""
+    is_known = ~np.isnan(time)
+    borders = time_borders(time, N_BLOCKS)
+    is_rare = (rows.labels != rows.counts.argmax()) & is_known
+    if not is_rare.any():
+        return None
+    # The rows, and the rare rows, before each border and in all.
+    n_rows = np.r_[np.sort(time).searchsorted(borders), is_known.sum()]
+    n_rare = np.r_[np.sort(time[is_rare]).searchsorted(borders), is_rare.sum()]
+    start = _likeliest_drop(n_rows, n_rare)
+    if start is None or not _is_collapse(n_rows, n_rare, start):
+        return None
+    is_late: Bits = time >= borders[start]
+    return is_late if rows[~is_late].counts.all() else None
+
+
+def _likeliest_drop(n_rows: Indices, n_rare: Indices) -> int | None:
+    """Return the border at which a step down to a lower rate fits best (Poisson)."""
+    borders = np.flatnonzero(n_rows[:-1] >= (1 - MOST_LATE_SHARE) * n_rows[-1])
+    rare_before, rare_after = n_rare[borders], n_rare[-1] - n_rare[borders]
+    before = rare_before / n_rows[borders]
+    after = rare_after / (n_rows[-1] - n_rows[borders])
+    is_drop = after < before
+    if not is_drop.any():
+        return None
+    likelihoods = xlogy(rare_before, before) + xlogy(rare_after, after)
+    return int(borders[is_drop][likelihoods[is_drop].argmax()])
+
+
+def _is_collapse(n_rows: Indices, n_rare: Indices, start: int) -> bool:
+    """Hold the last stretch against all earlier ones of about as many rows."""
+    length, found = n_rows[-1] - n_rows[start], n_rare[-1] - n_rare[start]
+    compared = COMPARED_SHARE * length
+    ends = n_rows[(n_rows >= compared) & (n_rows <= n_rows[start])]
+    counts = np.r_[0, n_rows], np.r_[0, n_rare]
+    earlier = np.interp(ends, *counts) - np.interp(ends - compared, *counts)
+    earlier /= COMPARED_SHARE
+    quiet = np.quantile(earlier, QUIET_QUANTILE)
+    is_low = found <= MOST_RATE_LEFT * quiet and pdtr(found, quiet) < MOST_CHANCE
+    # If the rate fell about as far before, it is a season, or the lull between bursts.
+    has_precedent = earlier.min() <= min(MOST_RATE_LEFT * quiet, LULL_FACTOR * found)
+    return bool(is_low and not has_precedent)
+
+
+def late_note(schema: Schema, time: Floats, rows: Rows, is_late: Bits) -> str:
+    """Say which rows are left out, why, and how to have them used."""
+    column, first = schema.kinds.index("time"), time[is_late].min()
+    start = f"{first:.15g}"
+    if schema.time_is_date:
+        start = str(pd.Timestamp(round(first), unit="s")).removesuffix(" 00:00:00")
+    is_rare = rows.labels != rows.counts.argmax()
+    cause = (
+        f"left out the last {is_late.sum():,} rows, from {start} on in "
+        f"{shown(schema.titles[column])}, as their labels seem not to have arrived: "
+        f"{is_rare[is_late].sum():,} are rare, where the earlier rate would give "
+        f"{is_rare[~is_late].mean() * is_late.sum():,.0f}"
+    )
+    kind = "date" if schema.time_is_date else "number"
+    if schema.from_file:
+        way = "date=" if schema.time_is_date else "keep="
+        return advised(cause, f"if the drop is real, give that column to {way}")
+    return advised(cause, f'if the drop is real, call it a "{kind}" in column_kinds')
