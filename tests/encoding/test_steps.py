@@ -23,7 +23,7 @@ def fitted():
             "course": course,
             "size": np.where(rng.random(n) < 0.1, np.nan, rng.normal(size=n)),
             "side": rng.choice(["left", "right"], n),
-            "at": at,
+            "at": at.where(np.arange(n) % 8 > 0),  # With gaps, there is no history.
             "due": at + pd.to_timedelta(rng.integers(30, size=n), "D"),
         }
     )
@@ -34,7 +34,12 @@ def fitted():
 
 def test_the_table_calls_for_most_kinds_of_step(fitted):
     found = {step.tag for step in fitted[0].encoding_.steps}
-    assert {kind.tag for kind in STEPS} - found == {"constant", "trend", "words"}
+    assert {kind.tag for kind in STEPS} - found == {
+        "constant",
+        "history",
+        "trend",
+        "words",
+    }
 
 
 def test_a_step_reads_only_its_inputs_and_names_each_output(fitted):

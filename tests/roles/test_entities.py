@@ -71,7 +71,7 @@ DAYS = np.linspace(0, 360, 20_000, endpoint=False)
 
 def first_late_day(rates, seed):
     y = np.random.default_rng(seed).random(len(DAYS)) < rates
-    is_late = find_late(DAYS, read_rows(len(y), y)[0])
+    is_late = find_late(DAYS, read_rows(len(y), y)[0], is_date=False)
     return None if is_late is None else DAYS[is_late].min()
 
 
@@ -90,7 +90,7 @@ def test_a_collapse_is_found_where_it_starts(seed):
         np.where(DAYS < 300, 0.04, 0.025),
         0.05 * (DAYS % 120 < 80),
         0.3 * (abs(DAYS - 290) < 10),
-        np.interp(DAYS, [0, 360], [0.05, 0.02]),
+        np.interp(DAYS, [0, 360], [0.05, 0]),
     ],
     ids=["steady", "very rare", "a mild drop", "seasons", "a burst", "a slow fall"],
 )

@@ -28,9 +28,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     scikit-learn's ``TargetEncoder``, `fit_transform` cross-fits those, so train on
     that; it differs from `fit` followed by `transform`. Where some labels are missing,
     it learns from the other rows. In a table with a time, a category whose values come
-    back yields its history instead, from the labels of earlier rows alone.
-    Free text becomes a score for the class, which is
-    cross-fitted too; or without class labels, its 16 leading SVD components.
+    back yields its history instead, from the labels of earlier rows alone. Free text
+    becomes a score for the class, which is cross-fitted too; or without class labels,
+    its 16 leading SVD components.
 
     Parameters
     ----------

@@ -11,12 +11,17 @@ from scipy.special import pdtr, xlogy
 from umccm.core.arrays import Bits, Floats, Indices
 from umccm.core.messages import advised
 from umccm.core.rows import Rows
+from umccm.parsing.dates import YEAR
 from umccm.parsing.names import shown
 from umccm.parsing.schema import Schema
 from umccm.roles.splits import time_borders
 
 N_BLOCKS = 256  # of time, at whose borders a collapse may start
-MOST_LATE_SHARE = 1 / 3  # of the rows
+# The drop is looked for in this share of the rows. A trend has its best step early in
+# there, whereas late labels are those of the last rows only, and of weeks or months.
+SEARCHED_SHARE = 0.5
+MOST_LATE_SHARE = 0.25
+MOST_LATE_SECONDS = YEAR / 2
 # The rare rate has collapsed if it is at most this share of that of a quiet stretch
 # before, which is one at this quantile, and if chance would seldom give so few.
 MOST_RATE_LEFT = 1 / 3
@@ -29,7 +34,7 @@ LULL_FACTOR = (
 )
 
 
-def find_late(time: Floats, rows: Rows) -> Bits | None:
+def find_late(time: Floats, rows: Rows, is_date: bool) -> Bits | None:
     """Mark the last rows, if the rate of the rare classes collapses there."""
     is_known = ~np.isnan(time)
     borders = time_borders(time, N_BLOCKS)
@@ -43,12 +48,15 @@ def find_late(time: Floats, rows: Rows) -> Bits | None:
     if start is None or not _is_collapse(n_rows, n_rare, start):
         return None
     is_late: Bits = time >= borders[start]
-    return is_late if rows[~is_late].counts.all() else None
+    length = borders[-1] - borders[start]  # The very last time may be a stray one.
+    if is_late.mean() > MOST_LATE_SHARE or (is_date and length > MOST_LATE_SECONDS):
+        return None
+    return is_late if rows[~is_late].counts.all() else None  # No class may be lost.
 
 
 def _likeliest_drop(n_rows: Indices, n_rare: Indices) -> int | None:
     """Return the border at which a step down to a lower rate fits best (Poisson)."""
-    borders = np.flatnonzero(n_rows[:-1] >= (1 - MOST_LATE_SHARE) * n_rows[-1])
+    borders = np.flatnonzero(n_rows[:-1] >= (1 - SEARCHED_SHARE) * n_rows[-1])
     rare_before, rare_after = n_rare[borders], n_rare[-1] - n_rare[borders]
     before = rare_before / n_rows[borders]
     after = rare_after / (n_rows[-1] - n_rows[borders])

@@ -65,7 +65,7 @@ def plan_validation(
     schema, notes = roles.schema, []
     if with_history and "time" in schema.kinds:
         time = roles.values[schema.kinds.index("time")]
-        if (is_late := find_late(time, rows)) is not None:
+        if (is_late := find_late(time, rows, schema.time_is_date)) is not None:
             notes.append(late_note(schema, time, rows, is_late))
             kept = np.flatnonzero(~is_late)
             roles, rows = _with_only(kept, roles, rows)
