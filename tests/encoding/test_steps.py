@@ -17,13 +17,14 @@ def fitted():
     rng, n = np.random.default_rng(0), 12_000
     teacher, course = rng.integers(150, size=n), rng.integers(3, size=n)
     at = pd.Timestamp("2024") + pd.to_timedelta(rng.integers(10**7, size=n), "s")
+    at = at.where(np.arange(n) % 8 > 0)  # With so many gaps, there is no history.
     X = pd.DataFrame(
         {
             "teacher": pd.Categorical(teacher),
             "course": course,
             "size": np.where(rng.random(n) < 0.1, np.nan, rng.normal(size=n)),
             "side": rng.choice(["left", "right"], n),
-            "at": at.where(np.arange(n) % 8 > 0),  # With gaps, there is no history.
+            "at": at,
             "due": at + pd.to_timedelta(rng.integers(30, size=n), "D"),
         }
     )
