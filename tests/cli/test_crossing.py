@@ -116,7 +116,7 @@ def test_a_file_and_its_frame_give_one_model(capsys):
     raw_export()
     assert main(["fit", "past.csv", "--model", "m.umccm"]) == 0
     printed, expected = capsys.readouterr().out, scored_by_the_command("past.csv")
-    assert "Time: paid\nGroups: patient\n" in printed
+    assert "Time: paid\nHistory of: merchant_id\nGroups: patient\n" in printed
     assert "Category columns (2): side, merchant_id" in printed
     frame = pd.read_csv("past.csv")
     for X, y in ((frame.drop(columns="y"), frame["y"]), read_table("past.csv")):
