@@ -106,6 +106,8 @@ def test_more_false_flags_are_an_alarm_though_the_recall_holds(model, later):
     X, y = later
     result = evaluate(model, X.assign(a=X["a"] + 0.7), y)
     assert result.worse == ["fp_rate_fraud"]
+    assert "of the other rows by mistake (promised" in result.headline
+    assert "flags too many" in result.advice
 
 
 def test_few_rows_or_a_single_group_prove_nothing(model, later):
@@ -179,6 +181,15 @@ def test_several_classes_have_a_promise_at_any_costs_once_saved(make_data, tmp_p
     swapped = evaluate(model.set_params(costs="balanced"), X, np.choose(y, [2, 1, 0]))
     assert {"recall_0", "recall_2"} <= set(swapped.worse)
     assert "of the '0' rows (promised" in swapped.headline
+
+
+def test_a_class_of_one_row_leaves_the_other_classes_their_promise(make_data):
+    X, y = make_data((300, 100, 1))
+    model = UMCCMClassifier(n_estimators=2, random_state=0).fit(X, y)
+    result = evaluate(model, X, np.choose(y, [1, 0, 2]))
+    assert result.worse == ["recall_0", "recall_1"]
+    assert result.expected.loc[["g_mean", "precision_2"]].isna().all(axis=None)
+    assert "no promised recall for 1 of the classes" in repr(result)
 
 
 def test_prototypes_have_a_promise_too(later, tmp_path):

@@ -247,7 +247,7 @@ def _add_verdict(result: Evaluation, read: ReadTable, rows: _Rows) -> None:
     model, reference = read.model, read.model.reference_
     if reference is None:
         result.expected = expected_without_summary(model)
-    elif reference.has_curves(rows.k):
+    else:
         counts = _counts(promise_of_each(read, rows.k), rows.labels, reference)
         rng = np.random.default_rng(SEED)
         result.expected = expected_scores(model, rows.k, counts, rng)
@@ -265,6 +265,7 @@ def _add_verdict(result: Evaluation, read: ReadTable, rows: _Rows) -> None:
     if result.expected is None or result.expected["value"].isna().all():
         result.expected, result.basis = None, []
     elif result.scores is not None and result.outcomes is not None:
+        result.basis += verdict_wording.gaps(result.scores, result.expected)
         result.judged = judge(result.scores, result.expected, result.outcomes)
 
 

@@ -14,7 +14,7 @@ from umccm.reporting.figures import figure_style, shorten
 from umccm.reporting.measurements import Measurements
 from umccm.reporting.pages import Banner, Section, fragment, write_page
 from umccm.reporting.tables import from_columns
-from umccm.reporting.verdict_wording import advice, headline_parts
+from umccm.reporting.verdict_wording import WEAK_ROC_AUC, advice, headline_parts
 
 MAX_FINDINGS = 10  # at the top of the page
 MAX_LABEL_LENGTH = 24  # in a figure's title
@@ -44,9 +44,10 @@ def for_notebook(result: Measurements) -> str:
 
 
 def _banner(result: Measurements) -> Banner:
+    is_weak = result.verdict == "kept" and result.promised("roc_auc") < WEAK_ROC_AUC
     if result.verdict == "worse":
         tone = "bad"
-    elif result.alarm or result.verdict == "unclear":
+    elif result.alarm or is_weak or result.verdict == "unclear":
         tone = "doubtful"
     else:
         tone = "good" if result.verdict == "kept" else "plain"

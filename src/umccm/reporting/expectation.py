@@ -42,7 +42,7 @@ class _StandIns(NamedTuple):
 
 
 def promise_of_each(read: ReadTable, k: int) -> Indices:
-    """Return the number of the promise for each row, among those that know class `k`.
+    """Return the number of the promise for each row, if the flagged class is `k`.
 
     It is the promise whose kind of row differs least, and among equals the worst.
     """
@@ -59,7 +59,8 @@ def promise_of_each(read: ReadTable, k: int) -> Indices:
         # The model knows as little of the time before training as of the time after.
         is_beyond = ~((time >= first) & (time <= last))
         differences += is_beyond[:, None] != [each.is_later for each in promises]
-    usable = np.flatnonzero([curves.sizes[k, 0] for curves in reference.curves])
+    has_class = np.array([curves.sizes[k, 0] > 0 for curves in reference.curves])
+    usable = np.flatnonzero(has_class == has_class.any())  # If none has, all serve.
     return np.asarray(usable[differences[:, usable].argmin(axis=1)])
 
 
@@ -162,6 +163,8 @@ def _score_mix(
         classes,
     )
     table = stratified_score_table(outcomes, strata, rng)
-    if len(np.unique(outcomes.labels)) < np.count_nonzero(counts.any(axis=0)):
-        table.loc["g_mean"] = np.nan  # It would lack a class that was never held out.
+    never_held_out = np.setdiff1d(np.flatnonzero(counts.any(axis=0)), outcomes.labels)
+    if len(never_held_out):
+        unknown = ["g_mean", *rate_names([classes[each] for each in never_held_out])]
+        table.loc[unknown + (_OF_RANKING if k in never_held_out else [])] = np.nan
     return table

@@ -22,7 +22,7 @@ FP_RATE_SLACK = 0.25  # as a share of the promised FP-rate
 MIN_RECALL_SLACK = 0.01  # however little recall was promised
 AREA_SLACK = 0.02  # of ROC AUC, and of G-means
 # More false flags count only if they cost this share of the promised precision.
-MIN_PRECISION_LOSS = 0.05
+MIN_PRECISION_LOSS = 0.1
 
 NOISE_IF_UNKNOWN = 0.05  # the reach of a promise's interval, if the model has none
 

@@ -1,6 +1,7 @@
 """An evaluation's verdict, and what to do about it, in words for anyone."""
 
 import numpy as np
+import pandas as pd
 
 from umccm.core.arrays import Floats
 from umccm.decisions.promise import Promise
@@ -56,13 +57,12 @@ def _figures(result: Measurements) -> str:
 
 
 def _faults_elsewhere(result: Measurements) -> list[str]:
-    """Return the scores at fault that the flagged class's rates do not show."""
+    """Return the scores at fault, unless the flagged class's recall shows the fault."""
     at_fault = result.judged.worse or result.judged.doubtful
-    own = {f"recall_{result.label}", f"fp_rate_{result.label}"}
-    others = [name for name in at_fault if name not in own]
-    recalls = [name for name in others if name.startswith("recall_")]
-    # ROC AUC and G-means are harder to read, so they serve only where no rate does.
-    return recalls if recalls or own.intersection(at_fault) else others
+    own = f"recall_{result.label}"
+    recalls = [name for name in at_fault if name.startswith("recall_") and name != own]
+    # The other scores are harder to read, so they serve only where no recall does.
+    return recalls if recalls or own in at_fault else list(at_fault)
 
 
 def _phrase(name: str, figure: str, result: Measurements) -> str:
@@ -72,6 +72,8 @@ def _phrase(name: str, figure: str, result: Measurements) -> str:
         return f"it ranks {label} above another row {figure} of the time"
     if name == "g_mean":
         return f"it finds {figure} of a typical class, by G-means"
+    if name.startswith("fp_rate_"):
+        return f"it flags {figure} of the other rows by mistake"
     if name.startswith("precision_"):
         return f"{figure} of its flags are right"
     assert result.outcomes is not None
@@ -110,17 +112,18 @@ def advice(result: Measurements) -> str:
 
 def _advice_if_worse(result: Measurements, find_out: str) -> str:
     assert result.scores is not None
-    if result.n_changed_columns:
-        return f"Do not rely on the model for now. First {find_out}"
     ranking_lost = result.promised("roc_auc") - result.scores["value"]["roc_auc"]
     if ranking_lost <= AREA_SLACK and not np.isnan(result.cut):
-        return (
-            "The model still puts the rows in as good an order, but flags too many or "
-            "too few. Choose another threshold (cut), or train it again on recent rows."
+        fault = "The model ranks rows as well as ever, but flags too many or too few."
+        remedy = "Choose another threshold (cut), or train it again on recent rows."
+    else:
+        fault = "Do not rely on the model for now."
+        remedy = (
+            "Check that these rows' labels are right and complete; if they are, train "
+            "it again on recent rows."
         )
     return (
-        "Do not rely on the model for now. Check that these rows' labels are right and "
-        "complete; if they are, train it again on recent rows."
+        f"{fault} First {find_out}" if result.n_changed_columns else f"{fault} {remedy}"
     )
 
 
@@ -159,3 +162,12 @@ def change_of_share(label: str, before: float, now: float) -> list[str]:
         f"{percent(now)} of the rows are {shown(label)}, against {percent(before)} in "
         "training. That moves the share of right flags, and the promise allows for it."
     ]
+
+
+def gaps(scores: pd.DataFrame, expected: pd.DataFrame) -> list[str]:
+    """Return a sentence if the promise leaves out some of the classes that are there."""
+    is_unpromised = scores["value"].notna() & expected["value"].isna()
+    n_classes = is_unpromised.filter(regex="^recall_").sum()
+    if not n_classes:
+        return []
+    return [f"The model has no promised recall for {n_classes:,} of the classes."]

@@ -11,8 +11,10 @@ N_NAMED_CATEGORIES = 3
 
 def percent(share: float) -> str:
     """Write a share as a percentage, with a decimal where it is small or nearly all."""
-    if 0 < share < 0.001:  # One decimal would show it as nothing, or nearly.
+    if 0 < share < 0.001:  # One decimal could show it as none.
         return f"{share:.2%}" if share >= 0.0001 else "under 0.01%"
+    if 0.999 < share < 1:
+        return "over 99.9%"
     needs_decimal = 0 < share < 0.1 or 0.99 < share < 1
     return f"{share:.1%}" if needs_decimal else f"{share:.0%}"
 
