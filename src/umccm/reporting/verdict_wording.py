@@ -165,7 +165,7 @@ def change_of_share(label: str, before: float, now: float) -> list[str]:
 
 
 def gaps(scores: pd.DataFrame, expected: pd.DataFrame) -> list[str]:
-    """Return a sentence if the promise leaves out some of the classes that are there."""
+    """Return a sentence if the promise leaves out some classes that are there."""
     is_unpromised = scores["value"].notna() & expected["value"].isna()
     n_classes = is_unpromised.filter(regex="^recall_").sum()
     if not n_classes:
