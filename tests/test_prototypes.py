@@ -58,6 +58,12 @@ def orders(n_rows=900, n_classes=2, seed=0):
     return X, np.array(["ok", "odd", "bad"])[np.searchsorted(cuts, risk)]
 
 
+def days_to_mid_january(dates):
+    year = 365.2425
+    since = (dates - pd.Timestamp("1970-01-15")) / pd.Timedelta(days=1) % year
+    return np.minimum(since, year - since)
+
+
 def places_by_hand(table, scale):
     """Follow docs/prototypes.md; NaN is a missing value."""
     values = table[scale.column]
@@ -73,6 +79,7 @@ def places_by_hand(table, scale):
         "hour": lambda: (values - values.dt.normalize()) / day * 24,
         "weekday": lambda: values.dt.day_of_week,
         "month": lambda: values.dt.month,
+        "season": lambda: days_to_mid_january(values),
         "days": lambda: (values - pd.Timestamp(0)) / day,
         "span": lambda: (values - table["when"]) / day,
     }[scale.reading]().to_numpy(float)
@@ -328,7 +335,7 @@ def test_a_loaded_model_is_the_saved_one(n_classes, tmp_path):
         lambda part: part["scales"][0].update(column=99),
         lambda part: part["scales"][0].update(column=0),
         lambda part: part["scales"][0].update(weight=-1.0),
-        lambda part: part["scales"][0].update(reading="season"),
+        lambda part: part["scales"][0].update(reading="moon"),
         lambda part: part["places"]["shape"].reverse(),
         lambda part: part["cells"][0].pop(),
     ],

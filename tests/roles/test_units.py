@@ -150,3 +150,12 @@ def test_a_unit_is_found_in_a_table_far_larger_than_the_sample(rng):
     X = pd.DataFrame({"unit": patient, "weight": rng.normal(size=60_000)[patient]})
     X["x"] = rng.normal(size=len(X))
     assert unit_of(X, (rng.random(60_000) < 0.1)[patient]) == "unit"
+
+
+def test_a_number_that_may_count_units_or_measure_them_is_kept_with_a_note(rng):
+    child = np.arange(900).repeat(rng.geometric(0.4, 900))
+    X = pd.DataFrame({"x1": child, "x2": rng.normal(size=900)[child]})
+    X["x3"] = rng.normal(size=len(X))
+    found = learn_schema(X, (rng.random(len(X)) < (child / 1000) ** 3).astype(int))
+    assert found.schema.kinds[0] == "number"
+    assert "'x1' is learnt as a number, but it may only number units" in found.notes[0]

@@ -31,6 +31,20 @@ _CHANCE_TIES_PER_TIE = 10
 # Ties are predicted from this share of the steps between values: the smallest, as ties
 # arise where the values are densest.
 _DENSEST_SHARE = 0.25
+# Row counts are equal if they vary less than this share of chance's variance, and the
+# difference is significant at this level.
+_MOST_DISPERSION = 0.5
+_MOST_P_VALUE = 1e-4
+# Classes lie in blocks if the class changes less than this share as often as by chance.
+_BLOCKS_SHARE = 1 / 3
+# This many labels of each class may be outside their block. The evidence must then be
+# stronger.
+_CORRECTED_LABELS = 2
+_CORRECTED_BLOCKS_SHARE = 0.1
+# To test for sorting, each row is compared with the one this share of the table later,
+# as nearer rows may well be out of order. This share of the comparisons must agree.
+_LAG_SHARE = 0.05
+_SORTED_SHARE = 0.95
 
 Codes = NDArray[np.integer[Any]]  # one for each distinct value, or for each class
 
@@ -54,7 +68,7 @@ def are_equally_many(sizes: Indices) -> bool:
     """
     dispersion = sizes.var() / (sizes.mean() - 1)
     p_value = chdtr(len(sizes) - 1, dispersion * len(sizes))
-    return bool(dispersion < 0.5 and p_value < 1e-4)
+    return bool(dispersion < _MOST_DISPERSION and p_value < _MOST_P_VALUE)
 
 
 def has_histogram_shape(sizes: Indices) -> bool:
@@ -136,9 +150,10 @@ def in_class_blocks(values: Floats, labels: Codes) -> bool:
     counts, n_changes = np.bincount(labels), class_changes(values, labels)
     by_chance = len(labels) - (counts @ counts) / len(labels)
     if n_changes < len(counts):
-        return bool(0 < n_changes < by_chance / 3)
-    # Two labels of each class may have been corrected since, at two changes each.
-    return bool(n_changes <= 4 * len(counts) and n_changes < by_chance / 10)
+        return bool(0 < n_changes < _BLOCKS_SHARE * by_chance)
+    # A label that was corrected after the numbering adds two changes.
+    are_few = n_changes <= 2 * _CORRECTED_LABELS * len(counts)
+    return bool(are_few and n_changes < _CORRECTED_BLOCKS_SHARE * by_chance)
 
 
 def ranks_a_class(values: Floats, labels: Codes) -> bool:
@@ -157,10 +172,10 @@ def ranks_a_class(values: Floats, labels: Codes) -> bool:
 def follows_rows(values: Floats) -> bool:
     """Whether values are nearly sorted, ascending or descending, in row order."""
     values = values[~np.isnan(values)]
-    lag = max(1, len(values) // 20)  # Nearer rows may well be out of order.
+    lag = max(1, int(_LAG_SHARE * len(values)))
     steps = values[lag:] - values[:-lag]
     n_rising, n_falling = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    return bool(max(n_rising, n_falling) > 0.95 * (n_rising + n_falling))
+    return bool(max(n_rising, n_falling) > _SORTED_SHARE * (n_rising + n_falling))
 
 
 def reach(values: Floats) -> float:
