@@ -52,7 +52,10 @@ def test_only_the_operators_import_deap():
         for module, names in imports().items()
         if any(name.partition(".")[0] == "deap" for name in names)
     ]
-    assert users == ["umccm.evolution.operators"]
+    assert sorted(users) == [
+        "umccm.evolution.columns.trees",
+        "umccm.evolution.operators",
+    ]
 
 
 def test_other_libraries_are_used_by_their_public_names():

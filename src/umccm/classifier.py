@@ -20,6 +20,7 @@ from umccm.decisions.explanations import check_width, explain
 from umccm.decisions.rate_curves import cautious_table
 from umccm.decisions.reference import learn_reference
 from umccm.decisions.top_words import leak_questions, top_words
+from umccm.encoding.inventions import formulas_table
 from umccm.encoding.training import encode_for_training
 from umccm.parsing import frames
 from umccm.parsing.schema import Schema
@@ -27,7 +28,7 @@ from umccm.parsing.values import Values
 
 
 class UMCCMClassifier(BaseClassifier):
-    """An ensemble whose members learn from co-evolved subsets of the rows.
+    """An ensemble whose members learn from co-evolved rows and invented columns.
 
     `predict_proba` is true to the class frequencies in training. `predict` takes the
     class with the largest probability × cost, so on imbalanced data its default cut
@@ -42,9 +43,9 @@ class UMCCMClassifier(BaseClassifier):
     n_estimators : int or "auto", default="auto"
         Members; "auto" is 6, or 4 on large data or above 20 classes.
     sampler : sampler, optional
-        Picks each member's rows: ``UMCCMSampler()`` by default, or any sampler that
-        sets ``sample_indices_``. If its ``sampling_strategy`` is "auto", the classifier
-        sets the class targets. Its seed comes from `random_state`.
+        Picks each member's rows: ``UMCCMSampler(max_iter=3)`` by default, or any
+        sampler that sets ``sample_indices_``. If its ``sampling_strategy`` is "auto",
+        the classifier sets the class targets. Its seed comes from `random_state`.
     costs : "balanced", "equal" or dict, default="balanced"
         The cost of missing a row of each class. "balanced" serves G-means: it is
         1 ÷ (frequency × out-of-fold recall). "equal" picks the likeliest class. In
@@ -54,6 +55,9 @@ class UMCCMClassifier(BaseClassifier):
         ``{"precision": 0.3}``, ``{"flag_rate": 0.01}``, or a ``"cut"`` on its
         probability. A ``"label"`` names another class, and is needed among more than
         two. Changing it needs no refit.
+    max_formulas : int, default=8
+        The most columns that a member's search may invent: formulas of numbers, such as
+        ``wear * torque``, and crosses of categories. 0 turns it off.
     column_kinds : dict, optional
         Overrules what a column is found to be: ``{column: kind}``, by name or position,
         with the kinds "number", "date", "time", "category", "group" and "ignored",
@@ -87,6 +91,10 @@ class UMCCMClassifier(BaseClassifier):
         The ``history_`` of each member's first search.
     feature_importances_ : ndarray
         How much each column, as given, helps on held-out rows; they add up to 1.
+    formulas_ : DataFrame
+        The best `max_formulas` of the members' invented columns, best first. It has the
+        `formula`, which ``X.eval`` computes unless it is a cross, "a by b"; a tuple of
+        its `columns`; and its `gain`, the members' mean evidence for it as a χ².
     oob_decision_function_ : ndarray of shape (n_samples, n_classes)
         Each row's probabilities from a member that never saw it or its group. NaN for
         a row of weight zero, whose label seems late, in a group with a class too small
@@ -127,6 +135,7 @@ class UMCCMClassifier(BaseClassifier):
         sampler: Any = None,
         costs: str | Mapping[Any, float] = "balanced",
         operating_point: Mapping[str, Any] | None = None,
+        max_formulas: int = 8,
         column_kinds: Mapping[Any, str] | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -137,6 +146,7 @@ class UMCCMClassifier(BaseClassifier):
         self.sampler = sampler
         self.costs = costs
         self.operating_point = operating_point
+        self.max_formulas = max_formulas
         self.column_kinds = column_kinds
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -159,9 +169,10 @@ class UMCCMClassifier(BaseClassifier):
             Rows of one group, such as one patient, stay on one side of every split.
         """
         from umccm import fitting  # Scoring does without these.
-        from umccm.committee import training
+        from umccm.committee import inventing, training
 
         estimators, n_members = self._checked_estimators(), self._checked_members()
+        max_formulas = checked_count("max_formulas", self.max_formulas, 0)
         table = frames.as_table(X)
         n_rows = table.shape[0]
         rows, counted = read_rows(n_rows, y, sample_weight, groups)
@@ -175,17 +186,20 @@ class UMCCMClassifier(BaseClassifier):
         used, counted = frames.rows_of(used, kept), counted[kept]
         scenarios, as_if_new = data.validation.scenarios, data.as_if_new
         rows, rng = data.rows, generator(self.random_state)
+        inventor = inventing.Inventor(encoding, data.source, max_formulas)
         with one_thread():
             fits = training.train_members(
                 data,
                 fitting.picker(self.sampler, rows),
+                inventor,
                 rng,
                 estimators=estimators,
                 n_members=n_members,
                 n_jobs=self.n_jobs,
                 verbose=bool(self.verbose),
             )
-            del data  # The encoded table is most of a large fit's memory.
+            encoding, fits, listed = training.merge_inventions(fits, inventor)
+            del data, inventor  # The encoded table is most of a large fit's memory.
             self.committee_, held_out = training.form_committee(
                 fits, scenarios, rows, rng
             )
@@ -196,6 +210,7 @@ class UMCCMClassifier(BaseClassifier):
         validate_data(self, table, skip_check_array=True)
         self.classes_, self.encoding_, self.notes_ = classes, encoding, {}
         self.reference_ = replace(reference, target=str(getattr(y, "name", "") or ""))
+        self.formulas_ = formulas_table(listed, encoding.schema)
         self.history_ = [each.history for each in fits]
         self.estimators_samples_ = [counted[each.subset] for each in fits]
         self.feature_importances_ = training.column_importances(fits, encoding)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from umccm.committee.defaults import ROW_GENERATIONS
 from umccm.committee.estimates import CostWeighted, estimate
 from umccm.committee.out_of_fold import HeldOut, estimates_table
 from umccm.committee.picking import Picker
@@ -35,7 +36,7 @@ _SEARCH_PARAMETERS = (
 
 def picker(sampler: Any, rows: Rows) -> Picker:
     """Validate the `sampler` parameter, and return what picks each member's rows."""
-    sampler = UMCCMSampler() if sampler is None else sampler
+    sampler = UMCCMSampler(max_iter=ROW_GENERATIONS) if sampler is None else sampler
     if not hasattr(sampler, "fit_resample") or isinstance(sampler, type):
         raise ValueError(
             "sampler must be an object with fit_resample, such as UMCCMSampler(); "

@@ -108,11 +108,9 @@ def test_rates_are_split_by_a_column_only_if_they_depend_on_it(tmp_path, interac
     effects = rng.normal(0, 1.5, (300, 3))[teacher, course * interacts]
     chances = 1 / (1 + np.exp(3 - effects - course / 3))
     y = rng.random(n) < chances
-    names = TableEncoder().fit(X, y).get_feature_names_out()
-    assert [n for n in names if "_by_" in n and "rate" in n] == [
-        "teacher_by_course_rate0"
-    ] * interacts
-    UMCCMClassifier(random_state=0).fit(X[:20_000], y[:20_000]).save(tmp_path / "m")
+    model = UMCCMClassifier(random_state=0).fit(X[:20_000], y[:20_000])
+    assert model.formulas_["formula"].tolist() == ["teacher by course"] * interacts
+    model.save(tmp_path / "m")
     found = load_model(tmp_path / "m").predict_proba(X[20_000:])[:, 1]
     assert np.corrcoef(found, chances[20_000:])[0, 1] > 0.8
 
@@ -125,10 +123,10 @@ def test_weights_that_follow_the_class_leave_noise_at_chance():
     assert model.oob_score_ < 0.58
 
 
-def test_one_groups_luck_is_no_evidence_for_a_pair():
+def test_one_groups_luck_is_no_evidence_for_a_cross():
     rng, group = np.random.default_rng(0), np.arange(800).repeat(15)
     teacher, course = rng.integers(200, size=800), rng.integers(4, size=800)
     X = pd.DataFrame({"teacher": pd.Categorical(teacher), "course": course}).iloc[group]
     y = (rng.random(800) < 0.2)[group]
-    names = TableEncoder().fit(X, y, group).get_feature_names_out()
-    assert "teacher_rate0" in names and not any("_by_" in name for name in names)
+    model = UMCCMClassifier(n_estimators=2, random_state=0)
+    assert model.fit(X, y, groups=group).formulas_.empty

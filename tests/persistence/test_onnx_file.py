@@ -1,5 +1,6 @@
 """onnxruntime gives what the model gives."""
 
+import itertools
 import json
 import subprocess
 import sys
@@ -168,16 +169,26 @@ def test_dates_of_several_offsets_are_refused(path):
     assert not path.exists()
 
 
-def test_class_rates_and_their_pairs(agrees):
+def test_class_rates_and_their_crosses(agrees):
     rng = np.random.default_rng(0)
     shop, side = rng.integers(100, size=4000), rng.integers(2, size=4000)
     y = rng.random(4000) < expit(5 * (shop % 2 == side) - 5)
     X = pd.DataFrame({"shop": [f"ü{n}" for n in shop], "side": side})
     model = quick(column_kinds={"shop": "category"}).fit(X, y)
-    assert {"class-rates", "pair-rates"} <= {s.tag for s in model.encoding_.steps}
+    assert {"class-rates", "cross"} <= {s.tag for s in model.encoding_.steps}
     new = X.head(4).assign(shop=["new", "new", None, None], side=[0, 1, 0, 1])
     agrees(model, pd.concat([X, new]))
     agrees(model.fit(X[["shop"]], shop < 20), pd.concat([X, new])[["shop"]])
+
+
+def test_formulas_on_zeros_gaps_and_huge_numbers(agrees):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(1500, 3)), columns=[*"abc"])
+    model = quick().fit(X, X.eval("a * b / c") > 1)
+    assert "/" in model.formulas_["formula"][0]
+    odd = [0.0, -0.0, np.nan, 1e308, -1e308, 5e-324, 1.0]
+    agrees(model, pd.DataFrame(itertools.product(odd, repeat=3), columns=[*"abc"]))
+    agrees(model, X)
 
 
 def test_several_gaussians_a_class(agrees):

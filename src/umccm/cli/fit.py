@@ -32,6 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", metavar="FILE", type=Path, required=True, help="where to save it")
     few = "keep only N of the rows as the model, and print them"
     add("--prototypes", metavar="N", type=int, help=few)
+    invent = "invent at most N columns, such as wear * torque; 0 for none (default: 8)"
+    add("--formulas", metavar="N", type=int, help=invent)
     options.add_decision_options(parser, "balanced")
     options.add_search_options(parser)
     options.add_table_options(parser)
@@ -48,6 +50,10 @@ def run(args: argparse.Namespace) -> None:
     deciding = options.decision_parameters(args, table.y.unique().tolist())
     parameters = {"n_jobs": args.jobs, "random_state": args.seed, **deciding}
     model: Any
+    if args.formulas is not None:
+        if args.prototypes is not None:
+            raise ValueError("prototypes have no formulas; leave out --formulas")
+        parameters["max_formulas"] = args.formulas
     if args.prototypes is None:
         model = umccm.UMCCMClassifier(**parameters)
     else:
@@ -57,6 +63,8 @@ def run(args: argparse.Namespace) -> None:
     sections = [_understood(table, model, args.groups)]
     if args.prototypes is None:
         sections += [_scores(table, model), _importances(model)]
+        if len(model.formulas_):
+            sections.append(_formulas(model))
         if len(words := model.top_words(_MOST_WORDS)):
             sections.append(_words(model, words, args))
     else:
@@ -187,6 +195,12 @@ def _importances(model: "UMCCMClassifier") -> Iterator[str]:
     top = sorted(shares, key=itemgetter(1), reverse=True)[:_MOST_IMPORTANT]
     rows = ((name, _figure(share)) for name, share in top)
     return _aligned(("most important columns", "share"), *rows)
+
+
+def _formulas(model: "UMCCMClassifier") -> Iterator[str]:
+    table = model.formulas_
+    rows = zip(table["formula"], table["gain"].map("{:.0f}".format), strict=True)
+    return _aligned(("invented columns", "gain"), *rows)
 
 
 def _words(

@@ -23,6 +23,7 @@ OUTPUT_FORMATS = "a .csv, .tsv, .xlsx or .parquet file"
 _KEYWORD = re.compile(r'(?P<name>\w+)=(?:"(?P<text>[^"]*)"|(?P<number>\d+))?')
 _FLAG_OF_KEYWORD = {
     "n_jobs": "jobs",
+    "max_formulas": "formulas",
     "random_state": "seed",
     "pos_label": "positive",
     "date_patterns": "date_pattern",

@@ -28,6 +28,10 @@ FEW_MEMBERS = 4
 MIN_FOLDS = 4  # With fewer, a member would lose too many rows to its fold.
 MAX_FOLDS = 10
 
+# Of each search for rows. The committee averages away what further ones would gain,
+# so their time goes to the search for columns.
+ROW_GENERATIONS = 3
+
 # The target of a common class in the first round.
 FIRST_ROWS_PER_RARE_ROW = 3
 FIRST_MAX_ON_SMALL_DATA = 450  # A fit there should take only a moment.

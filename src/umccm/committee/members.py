@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from umccm.committee import defaults
+from umccm.committee.inventing import Inventor
 from umccm.committee.learners.interface import LearnerFitter, TrainingSet
 from umccm.committee.picking import ErrorRate, Picker, Subset
 from umccm.committee.predictor import Member, logits_of
@@ -17,6 +18,7 @@ from umccm.core.matrices import blocks
 from umccm.core.rows import Rows
 from umccm.core.threads import one_thread
 from umccm.encoding.training import EncodedTable
+from umccm.evolution.columns.search import Find
 from umccm.evolution.subsets.scout import CandidatePool, scout
 from umccm.roles.holding_out import HoldOut
 
@@ -28,6 +30,7 @@ class MemberFit:
     """A member, and what was found while training it."""
 
     member: Member
+    finds: list[Find]  # Their outputs are the last of the columns that it was given.
     subset: Indices  # the rows that it learnt from, in any round
     history: list[Any]  # of the first round's search
     scored: Indices  # the rows that it left out, and then scored
@@ -42,6 +45,8 @@ def train_member(
     held_out_for: Indices,
     pick: Picker,
     rounds: list[list[LearnerFitter]],
+    inventor: Inventor,
+    number: int,
     rng: Generator,
 ) -> MemberFit:
     """Learn without the held-out rows; then score those.
@@ -54,7 +59,14 @@ def train_member(
     scored = np.flatnonzero(validation.splits.scorable(hold_out.is_held_out))
     X = data.matrix(rng, hold_out)
     with one_thread():  # A worker in another process does not inherit the fit's limit.
-        member, pool, subsets = _learn(X, train, rows[train], pick, rounds, rng)
+        pool = _scouted(X, train, rows[train], pick, rng)
+        # With a generator of its own, a search that finds nothing changes nothing.
+        (search_rng,) = rng.spawn(1)
+        finds = inventor.find(pool, train, number, search_rng)
+        if finds:
+            X = inventor.extended(X, finds, hold_out, rng)
+            pool = _scouted(X, train, rows[train], pick, rng)
+        member, subsets = _learn(pool, train, rows[train], pick, rounds, rng)
         logits = _fold_logits(member, X, scored, rows.n_classes)
 
     # A unit or a trend can show its worth only where its values come back.
@@ -62,6 +74,7 @@ def train_member(
     importances = _fold_importances(pool, rows, known if len(known) else scored, rng)
     return MemberFit(
         member=member,
+        finds=finds,
         subset=np.unique(np.concatenate([subset.kept for subset in subsets])),
         history=subsets[0].history,
         scored=scored,
@@ -72,21 +85,27 @@ def train_member(
     )
 
 
+def _scouted(
+    X: Matrix, train: Indices, rows: Rows, pick: Picker, rng: Generator
+) -> CandidatePool:
+    """Draw the first round's pool from `X[train]`, whose facts are `rows`."""
+    targets = pick.targets(rows)
+    pooled = np.sort(rows.draw(defaults.pool_sizes(targets), rng))
+    return scout(X, train[pooled], rows[pooled], targets, rng)
+
+
 def _learn(
-    X: Matrix,
+    pool: CandidatePool,
     train: Indices,
     rows: Rows,
     pick: Picker,
     rounds: list[list[LearnerFitter]],
     rng: Generator,
-) -> tuple[Member, CandidatePool, list[Subset]]:
-    """Scout `X[train]`; then in each round, pick a subset and fit learners on it.
+) -> tuple[Member, list[Subset]]:
+    """In each round, pick a subset and fit learners on it.
 
-    `rows` describes `X[train]`. The subsets that are returned name rows of `X`.
+    `rows` describes the table's rows at `train`. The subsets name rows of the table.
     """
-    targets = pick.targets(rows)
-    pooled = np.sort(rows.draw(defaults.pool_sizes(targets), rng))
-    pool = scout(X, train[pooled], rows[pooled], targets, rng)
     member = Member(pool.columns, [])
 
     # The first round favours the rows that the scout gets wrong, in a random pool.
@@ -105,7 +124,7 @@ def _learn(
         training_set = TrainingSet(pool.values(subset.kept), kept_rows, pool.scale)
         member.learners.extend(fit(training_set, rng) for fit in fitters)
         subsets.append(replace(subset, kept=pool.positions[subset.kept]))
-    return member, pool, subsets
+    return member, subsets
 
 
 def _error_rate(member: Member, pool: CandidatePool, some: Indices) -> Floats:

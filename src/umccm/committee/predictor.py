@@ -1,12 +1,13 @@
 """The fitted committee: all that a prediction needs, and nothing else."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from umccm.committee.learners.interface import Learner
 from umccm.committee.stack import Stack
-from umccm.core.arrays import Floats, Indices, Matrix, Points
+from umccm.core.arrays import Block, Floats, Indices, Matrix, Points
 from umccm.core.graph import Tensor, total
 from umccm.core.matrices import block, blocks
 from umccm.core.parts import Part, require, require_array, require_positions
@@ -39,13 +40,24 @@ def logits_of(
     """Return the logits of `X[rows]`, (members, learners, classes, rows)."""
     n_learners = len(members[0].learners)
     logits = np.empty((len(members), n_learners, n_classes, len(rows)), np.float32)
-    for m, member in enumerate(members):
-        # Unless the table is wide, all members see every column, and share one block.
-        if m == 0 or len(member.columns) < X.shape[1]:
-            values = block(X, rows, member.columns)
+    for m, (member, values) in enumerate(_with_blocks(members, X, rows)):
         for i, learner in enumerate(member.learners):
             learner(values, logits[m, i])
     return logits
+
+
+def _with_blocks(
+    members: list[Member], X: Matrix, rows: Indices
+) -> Iterator[tuple[Member, Block]]:
+    """Yield each member with its own columns of `X[rows]`."""
+    width = X.shape[1]
+    if 2 * len(members[0].columns) < width:  # A member sees little of a wide table.
+        yield from ((member, block(X, rows, member.columns)) for member in members)
+        return
+    whole = block(X, rows, np.arange(width))
+    for member in members:
+        sees_all = len(member.columns) == width
+        yield member, whole if sees_all else whole.take(member.columns, axis=0)
 
 
 @dataclass(frozen=True)
@@ -72,7 +84,7 @@ class Committee(Part):
     @property
     def columns(self) -> Indices:
         """The encoded columns that some member sees."""
-        return np.unique([member.columns for member in self.members])
+        return np.unique(np.concatenate([member.columns for member in self.members]))
 
     def narrowed(self) -> "Committee":
         """Return the committee for a matrix that has just `columns`."""
@@ -100,5 +112,4 @@ class Committee(Part):
         Stack.check(self.stack, n_classes)
         for member in self.members:
             require(len(member.learners) == len(self.stack.weights), "member")
-            require(len(member.columns) == len(self.members[0].columns), "member")
             Member.check(member, n_columns, n_classes)

@@ -14,6 +14,7 @@ from umccm.committee import defaults
 from umccm.committee.balancing import balanced_costs
 from umccm.committee.estimates import distinct_scenarios
 from umccm.committee.folds import deal
+from umccm.committee.inventing import Inventor
 from umccm.committee.learners.custom import Custom
 from umccm.committee.learners.interface import LearnerFitter
 from umccm.committee.members import MemberFit, train_member
@@ -23,6 +24,7 @@ from umccm.committee.predictor import Committee, Member
 from umccm.committee.stack import Stack, fit_stack
 from umccm.core.arrays import Floats
 from umccm.core.rows import Rows
+from umccm.encoding.inventions import Listed
 from umccm.encoding.table import Encoding
 from umccm.encoding.training import EncodedTable
 from umccm.roles.holding_out import Scenario
@@ -31,6 +33,7 @@ from umccm.roles.holding_out import Scenario
 def train_members(
     data: EncodedTable,
     pick: Picker,
+    inventor: Inventor,
     rng: Generator,
     *,
     estimators: list[Any] | None,
@@ -47,8 +50,8 @@ def train_members(
     dealt = deal(data.validation, n_members, rng)
     rounds = _rounds(rows, pick, estimators)
     tasks = (
-        delayed(train_member)(data, held_out_for, pick, rounds, member_rng)
-        for held_out_for, member_rng in zip(dealt, rng.spawn(n_members), strict=True)
+        delayed(train_member)(data, dealt[number], pick, rounds, inventor, number, own)
+        for number, own in enumerate(rng.spawn(n_members))
     )
 
     backend, _ = get_active_backend(prefer="threads")
@@ -73,6 +76,16 @@ def _rounds(
         return [[partial(Custom.fit, estimator) for estimator in estimators]]
     first, second = defaults.learners(rows.counts)
     return [first, second] if pick.picks_twice else [first + second]
+
+
+def merge_inventions(
+    fits: list[MemberFit], inventor: Inventor
+) -> tuple[Encoding, list[MemberFit], list[Listed]]:
+    """Return the encoding with all the finds, the fits on it, and the best finds."""
+    members, finds = [fit.member for fit in fits], [fit.finds for fit in fits]
+    encoding, members, listed = inventor.merged(members, finds)
+    moved = zip(fits, members, strict=True)
+    return encoding, [replace(fit, member=member) for fit, member in moved], listed
 
 
 def form_committee(

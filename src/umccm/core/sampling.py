@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from umccm.core.arrays import Floats, Indices
 from umccm.core.rows import Rows
 
-N_THRESHOLD_STEPS = 8  # of the iteration in `inclusion_probabilities`
+N_THRESHOLD_STEPS = 7  # of the iteration in `inclusion_threshold`
 N_DEALS = 10  # The most shuffles that are tried, to get each class into two folds.
 NO_FOLD = -1  # Such rows are always trained on, and never scored.
 
@@ -21,16 +21,21 @@ def sampling_keys(draw_weight: Floats, rng: Generator) -> Floats:
 
 
 def inclusion_probabilities(draw_weight: Floats, count: int) -> Floats:
-    """Return each row's approximate chance to be among `count` that are drawn.
+    """Return each row's approximate chance to be among `count` that are drawn."""
+    return np.asarray(-np.expm1(-inclusion_threshold(draw_weight, count) * draw_weight))
+
+
+def inclusion_threshold(draw_weight: Floats, count: int) -> float:
+    """Return the sampling key below which about `count` rows fall.
 
     A row's sampling key is below t with the chance 1 − exp(−t × weight). We iterate
     towards the threshold t at which those chances add up to `count`.
     """
     threshold = count / draw_weight.sum()
     for _ in range(N_THRESHOLD_STEPS):
-        chances: Floats = -np.expm1(-threshold * draw_weight)
+        chances = -np.expm1(-threshold * draw_weight)
         threshold *= count / chances.sum()
-    return chances
+    return float(threshold)
 
 
 def cross_fitting_folds(rows: Rows, n_folds: int, rng: Generator) -> Indices:

@@ -5,7 +5,7 @@ Each gives a row a code from 0 to `count` − 1, or −1 if training knew no suc
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -55,19 +55,14 @@ class NumberCodes(Part):
         return len(self.known)
 
     def __call__(self, values: Values) -> Indices:
-        numbers = values[self.column]
-        nearest = self.known[:-1].searchsorted(numbers)
-        return np.where(self.known[nearest] == numbers, nearest, -1)
+        return positions_among(self.known, values[self.column])
 
     def export(self, read: Mapping[int, Tensor]) -> Tensor:
-        numbers = read[self.column]
-        nearest = steps_reached(numbers, self.known[None]) - 1
-        is_known = nearest.rows_of(self.known).equals(numbers)
-        return where(is_known.apply("Not"), -1, nearest)
+        return export_positions_among(self.known, read[self.column])
 
     def check(self, schema: Schema) -> None:
         require_columns([self.column], schema.measured)
-        _require_rising(self.known, least=1)
+        require_rising_numbers(self.known, least=1)
 
 
 @dataclass(frozen=True)
@@ -91,12 +86,26 @@ class Periods(Part):
 
     def check(self, schema: Schema) -> None:
         require_columns([self.column], schema.measured)
-        _require_rising(self.borders, least=2)
+        require_rising_numbers(self.borders, least=2)
 
 
 Codes: TypeAlias = CategoryCodes | NumberCodes | Periods
 
 
-def _require_rising(numbers: Floats, least: int) -> None:
+def positions_among(known: Floats, numbers: Any) -> Indices:
+    """Return where each number is among some rising ones, or −1 if it is not."""
+    nearest = known[:-1].searchsorted(numbers)
+    return np.where(known[nearest] == numbers, nearest, -1)
+
+
+def export_positions_among(known: Floats, numbers: Tensor) -> Tensor:
+    """Return the same positions in an ONNX graph."""
+    nearest = steps_reached(numbers, known[None]) - 1
+    is_known = nearest.rows_of(known).equals(numbers)
+    return where(is_known.apply("Not"), -1, nearest)
+
+
+def require_rising_numbers(numbers: Floats, least: int) -> None:
+    """Refuse anything but an array of at least so many rising numbers."""
     require_array(numbers, float, max(least, len(numbers)))
     require((np.diff(numbers) > 0).all(), "order of numbers")

@@ -52,9 +52,12 @@ class Step(Part, ABC):
     takes_sparse: ClassVar[bool] = False  # whether its numbers may be a sparse matrix
 
     @classmethod
-    @abstractmethod
     def learn(cls, table: TrainingTable, earlier: Sequence["Step"]) -> list[Learnt]:
-        """Return the steps of this kind that a table calls for; perhaps none."""
+        """Return the steps of this kind that a table calls for; perhaps none.
+
+        A step that only a search invents has none.
+        """
+        return []
 
     @property
     @abstractmethod

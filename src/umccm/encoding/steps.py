@@ -2,11 +2,12 @@
 
 from umccm.encoding.class_rates import ClassRates
 from umccm.encoding.constant import Constant
+from umccm.encoding.crosses import Cross
 from umccm.encoding.dates import DateParts
+from umccm.encoding.formulas import Formulas
 from umccm.encoding.history import History
 from umccm.encoding.indicators import Indicators
 from umccm.encoding.numbers import MissingFlags, Numbers
-from umccm.encoding.pairs import PairRates
 from umccm.encoding.sparse import Scaling
 from umccm.encoding.step import Step
 from umccm.encoding.trend import Trend
@@ -19,10 +20,11 @@ STEPS: list[type[Step]] = [
     MissingFlags,
     Indicators,
     ClassRates,
-    PairRates,
     History,
     Trend,
     Words,
     Constant,
 ]
 STEPS_FOR_SPARSE_INPUT: list[type[Step]] = [Scaling]
+# The classifier's search adds these, after all the others.
+INVENTED_STEPS: list[type[Step]] = [Formulas, Cross]

@@ -31,6 +31,7 @@ class EncodedTable:
     out_of_fold: list[OutOfFold]  # those of the others
     validation: Validation
     as_if_new: dict[int, Points]  # see `Learnt`; by the step's place in the encoding
+    source: TrainingTable  # what it was encoded from
 
     @property
     def rows(self) -> Rows:
@@ -75,7 +76,8 @@ def encode_for_training(
         for number, each in enumerate(fitted, len(plain))
         if each.as_if_new is not None
     }
-    return encoding, EncodedTable(X, out_of_fold, training.validation, as_if_new)
+    encoded = EncodedTable(X, out_of_fold, training.validation, as_if_new, training)
+    return encoding, encoded
 
 
 def _read(

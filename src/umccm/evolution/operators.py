@@ -27,18 +27,22 @@ Genes = list[int]  # a component: the number of one selector in each subpopulati
 WORST_SLICE = 0.1  # of the range of fitness: the worst individual's slice of the wheel
 
 
-def _from_deap(operator: FunctionType, rng: Generator) -> Callable[..., Any]:
-    """Return a copy of a DEAP operator whose global `random` draws from `rng`.
+def drawing_from(source: Any, operator: FunctionType) -> Callable[..., Any]:
+    """Return a copy of a DEAP operator that has `source` for its global `random`.
 
     Seeding the real `random` module would not be safe under threads.
     """
+    scope = {**operator.__globals__, "random": source}
+    return FunctionType(operator.__code__, scope, argdefs=operator.__defaults__)
+
+
+def _from_deap(operator: FunctionType, rng: Generator) -> Callable[..., Any]:
+    """Return a copy of a DEAP operator that draws from `rng`."""
 
     def randint(low: int, high: int) -> int:
         return low + int(rng.random() * (high - low + 1))
 
-    source = SimpleNamespace(random=rng.random, randint=randint)
-    scope = {**operator.__globals__, "random": source}
-    return FunctionType(operator.__code__, scope, argdefs=operator.__defaults__)
+    return drawing_from(SimpleNamespace(random=rng.random, randint=randint), operator)
 
 
 def _list_if_single(numbers: Indices) -> Any:

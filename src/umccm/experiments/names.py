@@ -33,6 +33,9 @@ METHODS = {
     "umccm-paper": NamedMethod(
         "UMCCMSampler, as printed in the paper", f"{_VARIANTS}:as_printed"
     ),
+    "umccm-plain": NamedMethod(
+        "UMCCMClassifier without invented columns", f"{_VARIANTS}:without_formulas"
+    ),
     "umccm-random": NamedMethod(
         "UMCCMClassifier on random subsets", f"{_VARIANTS}:without_search"
     ),

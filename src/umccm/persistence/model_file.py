@@ -22,7 +22,8 @@ from umccm.core.parts import parts_by_tag, require
 from umccm.decisions.costs import cost_of_each
 from umccm.decisions.operating_points import read_request
 from umccm.decisions.reference import Reference
-from umccm.encoding.steps import STEPS, STEPS_FOR_SPARSE_INPUT
+from umccm.encoding.inventions import as_listed, check_listed, formulas_table
+from umccm.encoding.steps import INVENTED_STEPS, STEPS, STEPS_FOR_SPARSE_INPUT
 from umccm.encoding.table import Encoding
 from umccm.nearest.predictor import Prototypes
 from umccm.parsing.schema import Schema
@@ -33,6 +34,7 @@ FORMAT, VERSION = "umccm-model", 3
 _PLAIN_PARAMETERS = (
     *("n_estimators", "n_prototypes", "n_columns", "max_iter", "max_evaluations"),
     *("n_subpopulations", "subpopulation_size", "population_size", "max_time"),
+    "max_formulas",
 )
 # Text, and NumPy's booleans, integers and floats.
 _LABEL_TYPES = {"str", "object"} | {np.dtype(code).name for code in "?bhiqBHIQefd"}
@@ -95,6 +97,7 @@ def _column_kinds(model: Any) -> list[list[Any]] | None:
 def _committee_facts(model: Any) -> dict[str, Any]:
     return {
         "feature_importances": model.feature_importances_.tolist(),
+        "formulas": as_listed(model.formulas_, model.schema_),
         "estimates": {  # JSON has no NaN.
             name: [None if np.isnan(score) else score for score in scores]
             for name, *scores in model.estimates_.itertuples()
@@ -143,7 +146,8 @@ def _read(file: Any) -> tuple[dict[str, Any], list[Any]]:
             )
         data = archive.unpacked(zipped, "arrays.bin")
     outermost = [Encoding, Committee, Prototypes, Reference]
-    by_tag = parts_by_tag([*outermost, *STEPS, *STEPS_FOR_SPARSE_INPUT, *LEARNERS])
+    steps = [*STEPS, *STEPS_FOR_SPARSE_INPUT, *INVENTED_STEPS]
+    by_tag = parts_by_tag([*outermost, *steps, *LEARNERS])
     return migrations.todays_parts(document, data, by_tag)
 
 
@@ -162,6 +166,8 @@ def _restore_committee(
     require(shares.shape == (model.n_features_in_,), "importances")
     require(shares.min() >= 0, "importances")
     model.feature_importances_ = shares
+    check_listed(facts["formulas"], encoding.schema)
+    model.formulas_ = formulas_table(facts["formulas"], encoding.schema)
     model.estimates_ = estimates_table(facts["estimates"])
     model.oob_score_ = float(model.estimates_["g_mean"].min())
     return model

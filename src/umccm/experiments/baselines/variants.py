@@ -21,8 +21,13 @@ def as_printed(**changes: Any) -> Any:
     return umccm.UMCCMSampler(**(PRINTED_SETTINGS | changes))
 
 
+def without_formulas() -> Any:
+    """The classifier on the given columns: the control for those that it invents."""
+    return umccm.UMCCMClassifier(max_formulas=0)
+
+
 def without_search() -> Any:
-    """The classifier on random subsets: the control that shows what its search adds."""
+    """The classifier on random subsets: the control that for its search for rows."""
     # The other variants need not wait for imbalanced-learn to load.
     from imblearn.under_sampling import RandomUnderSampler
 

@@ -18,11 +18,11 @@ from umccm.decisions.reference import Reference
 from umccm.encoding.class_rates import ClassRates
 from umccm.encoding.codes import CategoryCodes
 from umccm.encoding.constant import Constant
+from umccm.encoding.crosses import BinCodes, Cross, Factor
 from umccm.encoding.curves import QuantileCurves
 from umccm.encoding.dates import DatePart, DateParts
 from umccm.encoding.indicators import Indicators
 from umccm.encoding.numbers import MissingFlags, Numbers
-from umccm.encoding.pairs import PairRates
 from umccm.encoding.sparse import Scaling
 from umccm.encoding.step import SeparableStep, Step
 from umccm.encoding.table import Encoding
@@ -43,6 +43,7 @@ def todays_facts(facts: dict[str, Any], schema: Schema) -> dict[str, Any]:
     parameters = {name: facts[name] for name in _PARAMETERS if name in facts}
     new: dict[str, Any] = {"parameters": parameters, "column_kinds": declared or None}
     if "oob_score" in facts:
+        new["formulas"] = []  # Its pairs of columns have no gain to list.
         new["estimates"] = {_scenario(schema): [facts["oob_score"], None, None]}
     return facts | new
 
@@ -138,7 +139,10 @@ def _rates(old: SimpleNamespace, before_rates: Encoding) -> Step:
     ((step, output),) = before_rates.steps_behind(np.array([old.other]))
     if not isinstance(step, SeparableStep):
         raise ValueError("bad position")
-    return PairRates(codes, step.only(output), old.borders, old.table)
+    factors: list[Factor] = [codes, BinCodes(step.only(output), old.borders)]
+    sizes = [factor.count(before_rates.schema) for factor in factors]
+    every_cell = np.arange(len(old.table) - 1, dtype=float)
+    return Cross(factors, sizes, every_cell, old.table)
 
 
 # What stands for the parts that format 3 has changed, by their tags in format 2.

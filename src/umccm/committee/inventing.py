@@ -1,0 +1,192 @@
+"""Each member invents its own columns, without its held-out rows' labels."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+
+from umccm.committee.predictor import Member
+from umccm.committee.stumps import Stumps
+from umccm.core.arrays import Floats, Indices, Matrix
+from umccm.core.formulas import Formula
+from umccm.core.matrices import leading
+from umccm.encoding.inventions import Inventions, Listed
+from umccm.encoding.operands import Operands
+from umccm.encoding.step import TrainingTable
+from umccm.encoding.table import Encoding, side_by_side
+from umccm.evolution.columns.arithmetic import Arithmetic
+from umccm.evolution.columns.crossing import Crossing
+from umccm.evolution.columns.language import Language
+from umccm.evolution.columns.residuals import Residuals
+from umccm.evolution.columns.search import Find, search
+from umccm.evolution.subsets.scout import CandidatePool
+from umccm.roles.holding_out import HoldOut
+from umccm.roles.splits import BY_TIME, Splits, time_blocks
+
+LEAST_RARE_ROWS = 10  # Fewer cannot give convincing evidence.
+# So many of the most important take part.
+STUMP_COLUMNS = 24
+MOST_NUMBERS = 64
+MOST_FACTORS = 16
+# Mutation draws operands by their importance to this power, since many useless columns
+# together would otherwise get half of the draws. Yet it can draw any.
+IMPORTANCE_POWER = 1.5
+LEAST_IMPORTANCE = 1e-4
+# A formula has 16 bins, and a cross may have thousands of cells to fill.
+FORMULA_ROWS = 1200
+CROSS_ROWS = 8000
+
+
+@dataclass(frozen=True)
+class Inventor:
+    """Finds a member's formulas and crosses, and at the end merges all members'."""
+
+    encoding: Encoding  # before any invention
+    table: TrainingTable
+    max_formulas: int  # of one member
+
+    @cached_property
+    def operands(self) -> Operands:
+        """What the inventions may be made of."""
+        return Operands.of(self.table, self.encoding.steps)
+
+    @cached_property
+    def periods(self) -> Indices | None:
+        """Each row's block of time, if the table has a time."""
+        kinds = self.table.schema.kinds
+        if "time" not in kinds:
+            return None
+        return time_blocks(self.table.values[kinds.index("time")])
+
+    def find(
+        self, pool: CandidatePool, train: Indices, number: int, rng: Generator
+    ) -> list[Find]:
+        """Search on the rows `train`, for the member of this number; best first."""
+        if not self.max_formulas or self.encoding.takes_sparse:
+            return []
+        finds = []
+        for language in self.languages(pool, train, number, rng):
+            finds += search(language, self.max_formulas, rng)
+        return sorted(finds, key=lambda find: -find.gain)[: self.max_formulas]
+
+    def languages(
+        self, pool: CandidatePool, train: Indices, number: int, rng: Generator
+    ) -> list[Language]:
+        """Fit the stumps, and return each kind of column that the table can give."""
+        assert self.table.validation is not None
+        rows = self.table.validation.rows
+        # Members take the classes in turn, all but the commonest, against the rest.
+        by_size = np.argsort(np.bincount(rows.labels[train], minlength=rows.n_classes))
+        rarer = by_size[-2::-1]
+        is_rare = rows.labels[train] == rarer[number % len(rarer)]
+        if np.count_nonzero(is_rare) < LEAST_RARE_ROWS:
+            return []
+        columns = pool.columns[leading(pool.scale, STUMP_COLUMNS)]
+        sides = train[is_rare], train[~is_rare]
+        stumps = Stumps.fit(pool.X, columns, sides, rows.weights, rng)
+
+        credits = np.zeros(self.encoding.width)
+        credits[pool.columns] = pool.importances  # The scout sees interactions too.
+        credits[columns] += stumps.importances
+        importances = self.encoding.by_source(credits) ** IMPORTANCE_POWER
+        importances += LEAST_IMPORTANCE
+
+        languages: list[Language] = []
+        splits = self.table.validation.splits
+        if len(self.operands.numbers) > 1:
+            languages.append(self._arithmetic(stumps, splits, importances, rng))
+        if self.operands.categories:
+            languages.append(self._crossing(stumps, splits, importances, rng))
+        return languages
+
+    def _arithmetic(
+        self, stumps: Stumps, splits: Splits, importances: Floats, rng: Generator
+    ) -> Arithmetic:
+        keyings = [splits.keys, splits.groups]
+        drawn, residuals = self._residuals(stumps, FORMULA_ROWS, keyings, rng)
+        numbers = np.array(self.operands.numbers)
+        numbers = numbers[leading(importances[numbers], MOST_NUMBERS)]
+        cells = self.table.values.take(drawn).select(numbers)
+        columns = np.asarray(cells.T, float, order="C")
+        return Arithmetic(
+            residuals,
+            importances={j: importances[j] for j in numbers.tolist()},
+            columns=dict(zip(numbers.tolist(), columns, strict=True)),
+            periods=None if self.periods is None else self.periods[drawn],
+        )
+
+    def _crossing(
+        self, stumps: Stumps, splits: Splits, importances: Floats, rng: Generator
+    ) -> Crossing:
+        keyings = [splits.keys, splits.groups]
+        categories = [each.column for each in self.operands.categories]
+        if self.table.schema.grouped_by in categories:
+            # The unit may come back, and then its own cells are worth knowing. What it
+            # tells alone is no evidence for a cross, as with any operand.
+            keyings = [splits.keys if splits.by == BY_TIME else splits.copies]
+        drawn, residuals = self._residuals(stumps, CROSS_ROWS, keyings, rng)
+        of_factors = importances[self.operands.factor_columns]
+        factors = leading(of_factors, MOST_FACTORS).tolist()
+        values = self.table.values.take(drawn)
+        return Crossing(
+            residuals,
+            importances={k: of_factors[k] for k in factors},
+            codes={k: self.operands.factor(k)(values) for k in factors},
+            numbers={k for k in factors if k >= len(categories)},
+            rng=rng,
+        )
+
+    def _residuals(
+        self, stumps: Stumps, n_rows: int, keyings: list[Indices], rng: Generator
+    ) -> tuple[Indices, Residuals]:
+        """Draw rows that the stumps find hard; return them with their errors."""
+        some, probabilities = stumps.hard_rows(n_rows, rng)
+        drawn, weights = stumps.positions[some], stumps.weights[some]
+        if self.periods is not None:
+            keyings = [*keyings, self.periods]
+        return drawn, Residuals(
+            errors=weights * (stumps.is_rare[some] - probabilities),
+            variances=weights**2 * probabilities * (1 - probabilities),
+            keyings=[keys[drawn] for keys in keyings],
+        )
+
+    def extended(
+        self, X: Matrix, finds: list[Find], hold_out: HoldOut, rng: Generator
+    ) -> Matrix:
+        """Return a member's matrix, with its inventions after the other columns."""
+        inventions = self._inventions([find.formula for find in finds])
+        outputs = [
+            each.out_of_fold(hold_out, rng)
+            if each.out_of_fold
+            else each.step.transform(self.table.values)
+            for each in inventions.learnt
+        ]
+        return side_by_side([X, *outputs])
+
+    def merged(
+        self, members: list[Member], finds: list[list[Find]]
+    ) -> tuple[Encoding, list[Member], list[Listed]]:
+        """Return one encoding for all, the members on it, and the best finds."""
+        gains: dict[Formula, float] = defaultdict(float)
+        for own in finds:
+            for formula, gain in own:
+                gains[formula] += gain / len(members)
+        if not gains:
+            return self.encoding, members, []
+        inventions = self._inventions([*gains])
+        schema, width = self.encoding.schema, self.encoding.width
+        steps = self.encoding.steps + [each.step for each in inventions.learnt]
+
+        moved = []
+        for member, own in zip(members, finds, strict=True):
+            outputs = inventions.outputs_of([find.formula for find in own])
+            columns = np.r_[:width, width + outputs][member.columns]
+            moved.append(Member(columns, member.learners))
+        best = sorted(gains, key=lambda each: -gains[each])[: self.max_formulas]
+        listed = [inventions.listed(each, gains[each], schema) for each in best]
+        return Encoding(schema, steps), moved, listed
+
+    def _inventions(self, formulas: list[Formula]) -> Inventions:
+        return Inventions.of(formulas, self.operands, self.table)

@@ -1,0 +1,121 @@
+"""The base against which invented columns are judged: a few boosted stumps.
+
+Stumps add up effects of single columns, so whatever needs two columns is left in their
+errors. They are few on purpose. A close fit would also absorb a law such as a × b ÷ c,
+which is a sum of logs, and leave the search no trail to follow.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import expit
+
+from umccm.committee.learners.boosting import from_lightgbm
+from umccm.core.arrays import Bits, Floats, Indices, Matrix
+from umccm.core.matrices import block, dense
+from umccm.core.sampling import inclusion_threshold
+
+SETTINGS = {
+    "objective": "binary",
+    "num_iterations": 20,
+    "learning_rate": 0.5,
+    "num_leaves": 2,
+    "min_data_in_leaf": 5,
+    "lambda_l2": 1,
+    "max_bin": 31,
+    "min_data_in_bin": 1,
+    "bin_construct_sample_cnt": 400,
+    "feature_pre_filter": False,  # That sample must not rule a column out.
+    "num_threads": 1,
+    "force_col_wise": True,  # Otherwise LightGBM times both layouts first.
+    "verbose": -1,
+}
+
+# Rows are drawn with so many others for each rare one, or else with the least number.
+OTHERS_PER_RARE_ROW = 4
+LEAST_OTHER_ROWS = 300
+MOST_FITTED_ROWS = 1500
+MOST_POOLED_ROWS = 20_000  # of either side
+EVEN_SHARE = 0.1  # of the mean draw weight, which even an easy row has
+
+
+@dataclass(frozen=True)
+class Stumps:
+    """The log odds of one class against the rest, for a pool of rows."""
+
+    positions: Indices  # of the pool's rows in the table
+    is_rare: Bits
+    weights: Floats  # averaging 1 on either side
+    log_odds: Floats
+    importances: Floats  # of the columns
+
+    @classmethod
+    def fit(
+        cls,
+        X: Matrix,
+        columns: Indices,
+        sides: tuple[Indices, Indices],
+        weights: Floats,
+        rng: Generator,
+    ) -> Self:
+        """Learn to tell the rare rows from the others; `sides` has both."""
+        import lightgbm  # Predictions do without it.
+
+        rare, others = (
+            rng.choice(side, min(len(side), MOST_POOLED_ROWS), replace=False)
+            for side in sides
+        )
+        positions = np.r_[rare, others]
+        is_rare = np.arange(len(positions)) < len(rare)
+        weights = np.concatenate(
+            [weights[s] / weights[s].mean() for s in (rare, others)]
+        )
+
+        n_rare, n_others = _shares(len(rare), len(others), MOST_FITTED_ROWS)
+        fitted = np.r_[:n_rare, len(rare) : len(rare) + n_others]
+        values = dense(X, positions[fitted], columns)
+        data = lightgbm.Dataset(
+            values, is_rare[fitted], weight=weights[fitted], params=SETTINGS
+        )
+        booster = lightgbm.train(SETTINGS, data, keep_training_booster=True)
+
+        logits = np.empty((2, len(positions)), np.float32)
+        trees = from_lightgbm(booster.model_to_string(), n_classes=2)
+        trees(block(X, positions, columns), logits)
+        oversampling = (n_rare / len(rare)) / (n_others / len(others))
+        log_odds = logits[1].astype(float) - np.log(oversampling)
+        gains = booster.feature_importance("gain")
+        return cls(positions, is_rare, weights, log_odds, gains / (gains.sum() or 1))
+
+    def hard_rows(self, most: int, rng: Generator) -> tuple[Indices, Floats]:
+        """Draw about `most` rows of the pool by their errors, in random order.
+
+        Returns them with their probability of being rare, given that they were drawn.
+        This is local case-control sampling (Fithian and Hastie, 2014).
+        """
+        n_rare = int(self.is_rare.sum())
+        counts = _shares(n_rare, len(self.is_rare) - n_rare, most)
+        probabilities = expit(self.log_odds)
+        if_rare = _chances(1 - probabilities, self.is_rare, counts[0])
+        if_not = _chances(probabilities, ~self.is_rare, counts[1])
+        chances = np.where(self.is_rare, if_rare, if_not)
+        drawn = rng.permutation(np.flatnonzero(rng.random(len(chances)) < chances))
+        return drawn, expit(self.log_odds + np.log(if_rare / if_not))[drawn]
+
+
+def _shares(n_rare: int, n_others: int, most: int) -> tuple[int, int]:
+    """Return how many rare and other rows to draw; a third at most are rare."""
+    n_rare = min(n_rare, most // 3)
+    wanted = max(OTHERS_PER_RARE_ROW * n_rare, LEAST_OTHER_ROWS)
+    return n_rare, min(n_others, wanted, most - n_rare)
+
+
+def _chances(errors: Floats, is_on_side: Bits, count: int) -> Floats:
+    """Return the chance that each row would have of being drawn, were it on a side."""
+    if count >= np.count_nonzero(is_on_side):
+        return np.ones(len(errors))
+    draw_weight = errors + EVEN_SHARE * errors[is_on_side].mean()
+    threshold = inclusion_threshold(draw_weight[is_on_side], count)
+    return np.asarray(-np.expm1(-threshold * draw_weight))

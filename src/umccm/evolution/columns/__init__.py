@@ -1,0 +1,1 @@
+"""The scheme's use on columns: each subpopulation breeds one invented column."""

@@ -1,0 +1,159 @@
+"""Formulas of numbers. Each is cut into quantile bins, and given its best shape."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from umccm.core.arrays import Bits, Floats, Indices, Points
+from umccm.core.formulas import ARITHMETIC, Formula, evaluate, operands_of
+from umccm.core.matrices import leading
+from umccm.evolution.columns.language import Language
+from umccm.evolution.columns.residuals import TINY, Residuals
+
+Bins = NDArray[np.uint8]
+
+N_BINS = 16  # and one more for missing values
+MIDDLE_BIN = N_BINS // 2
+EDGE_ROWS = 256  # from which the bins' edges are taken
+PAIRED_OPERANDS = 8  # Every pair of the most important is tried.
+# Two such columns may be of no importance alone, while their gap is telling.
+LEAST_TWIN_CORRELATION = 0.7
+MOST_TWINS = 12
+MOST_TIME_CORRELATION = 0.8  # A formula with more is the date in disguise.
+
+# A choice among n things raises the evidence that chance gives by nearly 2 log n.
+STEP_CHARGE = 3.0
+BAND_CHARGE = 7.0
+OPERAND_CHARGE = 6.0  # for each after the second
+# A plain column pays a little too. Of two accounts that fit alike, the one formula
+# a × b ÷ c then beats its three columns.
+RIVAL_CHARGE = 7.0
+MOST_RIVALS = 6
+
+
+def _shapes() -> tuple[Floats, Floats]:
+    """Return the effects that a formula may have, (shapes, bins), and their charges."""
+    bins = np.arange(N_BINS)
+    steps = [bins >= start for start in bins[1:]]
+    ramps = [(bins - knee).clip(0) for knee in bins[:-2:2]]
+    ramps += [ramp[::-1] for ramp in ramps[1:]]
+    bands = [(bins >= start) & (bins < end) for start, end in combinations(bins[1:], 2)]
+    shapes = np.array(steps + ramps + bands, float)
+    charges = [STEP_CHARGE] * len(steps + ramps) + [BAND_CHARGE] * len(bands)
+    charges[len(steps)] = 0  # The first ramp is the plain trend.
+    # A missing value counts as the median, as in the encoding.
+    return np.column_stack([shapes, shapes[:, MIDDLE_BIN]]), np.array(charges)
+
+
+SHAPES, SHAPE_CHARGES = _shapes()
+
+
+@dataclass
+class Arithmetic(Language):
+    """Sums, differences, products and ratios. The rows must be in random order."""
+
+    operators = tuple(ARITHMETIC)
+    most_operands = 4
+    promising_evidence = 10.0
+    convincing_evidence = 16.0
+
+    residuals: Residuals
+    importances: dict[int, float]
+    columns: dict[int, Floats]  # each operand's values
+    periods: Indices | None  # each row's block of time, if the table has a time
+
+    def pairs(self) -> list[Formula]:
+        by_importance = sorted(self.columns, key=lambda j: -self.importances[j])
+        of_leading = combinations(by_importance[:PAIRED_OPERANDS], 2)
+        pairs = [(symbol, a, b) for a, b in of_leading for symbol in self.operators]
+        return pairs + [(symbol, a, b) for a, b in self._twins() for symbol in "-/"]
+
+    def _twins(self) -> list[list[int]]:
+        """Return the pairs of columns that are most alike, such as start and end."""
+        bins = _quantile_bins(np.array([*self.columns.values()])[:, :EDGE_ROWS])
+        with np.errstate(all="ignore"):  # A constant column is like no other.
+            alike = np.triu(np.nan_to_num(np.corrcoef(bins)), 1)
+        pairs = np.argwhere(alike >= LEAST_TWIN_CORRELATION)
+        most_alike = np.argsort(-alike[tuple(pairs.T)], kind="stable")[:MOST_TWINS]
+        return list(np.array([*self.columns])[pairs[most_alike]].tolist())
+
+    def allows(self, formula: Formula) -> bool:
+        operands = operands_of(formula)
+        n_distinct = len(set(operands))
+        if not (n_distinct > 1 and len(operands) <= self.most_operands):
+            return False
+        # A column occurs once, or as its square. Other repeats mostly just weight it.
+        return n_distinct == len(operands) - _n_squares(formula)
+
+    def effects(self, formulas: list[Formula]) -> tuple[Points, Floats]:
+        effects, charges = self._shaped(formulas)
+        n_operands = np.array([len(operands_of(formula)) for formula in formulas])
+        for_operands = OPERAND_CHARGE * (n_operands - 2)
+        return effects, charges + np.where(n_operands == 1, RIVAL_CHARGE, for_operands)
+
+    def rivals(self) -> list[Formula]:
+        columns = [*self.columns]
+        effects, charges = self.effects(columns)
+        net = self.residuals.tested(effects)[1] ** 2 - charges
+        return [columns[k] for k in leading(net, MOST_RIVALS) if net[k] > 0]
+
+    def _shaped(self, formulas: list[Formula]) -> tuple[Points, Floats]:
+        """Return each formula's effect in its best shape, and that shape's charge."""
+        with np.errstate(all="ignore"):
+            values = np.array([evaluate(each, self.columns) for each in formulas])
+            bins = _quantile_bins(values.astype(np.float32))
+        # Number the bins through all of the formulas, so that one call serves them.
+        n_formulas, n_bins = len(formulas), SHAPES.shape[1]
+        cells = bins + np.arange(n_formulas)[:, None] * n_bins
+
+        def by_bin(of_rows: Floats) -> Floats:
+            tiled = np.tile(of_rows, n_formulas)
+            sums = np.bincount(cells.ravel(), tiled, n_formulas * n_bins)
+            return np.asarray(sums, float).reshape(n_formulas, n_bins)
+
+        errors, variances = self.residuals.errors, self.residuals.variances
+        best, signs = _best_shapes(by_bin(errors), by_bin(variances))
+        if self.periods is not None:
+            signs[_follow(bins, self.periods)] = 0
+        shapes = (SHAPES[best] * signs[:, None]).astype(np.float32)
+        return shapes.take(cells), SHAPE_CHARGES[best]
+
+
+def _n_squares(formula: Formula) -> int:
+    if isinstance(formula, int):
+        return 0
+    symbol, left, right = formula
+    return int(symbol == "*" and left == right) + _n_squares(left) + _n_squares(right)
+
+
+def _follow(bins: Bins, periods: Indices) -> Bits:
+    """Return which formulas follow the time: they take later rows for the last days."""
+    centred = np.where(bins < N_BINS, bins, np.float32(MIDDLE_BIN))
+    centred -= centred.mean(axis=1, keepdims=True)
+    time = periods - periods.mean()
+    lengths = np.linalg.norm(centred, axis=1) * np.linalg.norm(time)
+    return np.asarray(abs(centred @ time) > MOST_TIME_CORRELATION * lengths)
+
+
+def _quantile_bins(values: Floats | Points) -> Bins:
+    """Return each value's bin among those of its formula, (formulas, rows)."""
+    sample = np.sort(values[:, :EDGE_ROWS])  # NaN goes last.
+    n_known = np.count_nonzero(~np.isnan(sample), axis=1, keepdims=True)
+    ranks = np.arange(1, N_BINS) * n_known // N_BINS
+    bins: Bins = np.isnan(values) * np.uint8(N_BINS)
+    for edges in np.take_along_axis(sample, ranks, axis=1).T:
+        bins += (values > edges[:, None]).view(np.uint8)
+    return bins
+
+
+def _best_shapes(errors: Floats, variances: Floats) -> tuple[Indices, Floats]:
+    """Return the shape with the most evidence and its sign, from sums by bin."""
+    total = variances.sum(axis=1, keepdims=True) + TINY
+    means = variances @ SHAPES.T / total
+    scores = errors @ SHAPES.T - means * errors.sum(axis=1, keepdims=True)
+    spreads = variances @ SHAPES.T**2 - means**2 * total
+    # One more unit of variance keeps a bin of a few sure rows from deciding.
+    best = (scores**2 / (spreads + 1) - SHAPE_CHARGES).argmax(axis=1)
+    return best, np.sign(scores[np.arange(len(best)), best])

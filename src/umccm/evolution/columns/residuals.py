@@ -1,0 +1,116 @@
+"""What a base model gets wrong, and how much of that an invented column explains.
+
+No learner is fitted to judge a column. The column is reduced to an *effect*: a number
+for each row, by which it would move the base's log odds. Rao's score test then gives
+the effect's *evidence*, z², which is about twice the log likelihood that it would gain.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from umccm.core.arrays import Floats, Indices, Points
+
+TINY = 1e-9  # keeps an effect that is constant from dividing by zero
+# An effect keeps at least this share of its variance when the known ones are taken out
+# of it. What is left of a near copy of them is only noise.
+LEAST_NEW_SHARE = 0.05
+SEEN_SHARE = 1 / 3  # from the third-order expansion of the log likelihood
+
+
+class _Clusters(NamedTuple):
+    """Rows that err together, such as a patient's or a week's."""
+
+    summing: sparse.csr_array  # (clusters, rows): it adds up each one's rows
+    likeness: float  # the correlation of two errors in one cluster
+
+    @classmethod
+    def of(cls, keys: Indices, errors: Points) -> "_Clusters | None":
+        """Return None if the keys join no rows, or all of them."""
+        _, keys, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+        if not 1 < len(sizes) < len(keys):
+            return None
+        ones, rows = np.ones(len(keys), np.float32), np.arange(len(keys))
+        summing = sparse.csr_array((ones, (keys, rows)))
+        sums = summing @ errors
+        mean_product = (sums @ sums - errors @ errors) / (sizes @ (sizes - 1))
+        return cls(summing, float(np.clip(mean_product, 0, 1)))
+
+    def variances(self, vectors: Points, scores: Points) -> Points:
+        """Return the variance of each sum of scores."""
+        sums = self.summing @ scores.T
+        seen = len(sums) * sums.var(axis=0, ddof=1)
+        if_all_alike = _squared_lengths((self.summing @ vectors.T).T)
+        return _blended(1 + self.likeness * (if_all_alike - 1), seen)
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """A base model's errors on a sample of rows."""
+
+    errors: Floats  # the label, 0 or 1, less its probability
+    variances: Floats  # of the errors, if the base is right
+    keyings: list[Indices]  # numberings of the rows that count as one, coarsest first
+    known: Points | None = None  # (effects, rows) that are no news, beside a constant
+
+    def knowing(self, effects: Points) -> Self:
+        """Return the residuals, with effects for which no other is to get credit."""
+        return replace(self, known=effects)
+
+    def tested(self, effects: Points) -> tuple[Points, Floats]:
+        """Return what is new in each effect, as a unit vector, and its z-score.
+
+        The product of two such vectors is the correlation of their z-scores.
+        """
+        vectors = effects * self._deviations
+        whole = _squared_lengths(vectors)
+        vectors -= (vectors @ self._known_basis) @ self._known_basis.T
+        lengths = np.maximum(_squared_lengths(vectors), LEAST_NEW_SHARE * whole)
+        vectors /= np.sqrt(lengths + TINY)[:, None]
+
+        scores = vectors * self._standardised_errors
+        # Their sum has variance 1 if the base is right and the rows are independent.
+        variances = _blended(1.0, seen=_squared_lengths(scores))
+        for clusters in self._clusters:
+            variances = np.maximum(variances, clusters.variances(vectors, scores))
+        return vectors, scores.sum(axis=1, dtype=float) / np.sqrt(variances)
+
+    @cached_property
+    def _deviations(self) -> Points:
+        return np.sqrt(self.variances + TINY).astype(np.float32)
+
+    @cached_property
+    def _standardised_errors(self) -> Points:
+        return (self.errors / self._deviations).astype(np.float32)
+
+    @cached_property
+    def _known_basis(self) -> Points:
+        """Orthonormal vectors, (rows, vectors), that span the known effects."""
+        vectors = self._deviations[None].astype(float)
+        if self.known is not None:
+            vectors = np.vstack([vectors, self.known * vectors])
+        sizes, axes = np.linalg.eigh(vectors @ vectors.T)
+        is_real = sizes > TINY * sizes.max()
+        basis = vectors.T @ (axes[:, is_real] / np.sqrt(sizes[is_real]))
+        return np.asarray(basis, np.float32)
+
+    @cached_property
+    def _clusters(self) -> list[_Clusters]:
+        found = [_Clusters.of(keys, self._standardised_errors) for keys in self.keyings]
+        return [clusters for clusters in found if clusters is not None]
+
+
+def _blended(expected: Points | float, seen: Points) -> Points:
+    """Return the variance under which z² is about the likelihood ratio statistic.
+
+    The expected one is too little where an effect rests on one row or one cluster. The
+    one seen is too little where it singles out clusters that have no rare row.
+    """
+    return np.asarray(expected + SEEN_SHARE * np.maximum(seen - expected, 0))
+
+
+def _squared_lengths(vectors: Points) -> Points:
+    return np.asarray(np.einsum("ij,ij->i", vectors, vectors))

@@ -1,0 +1,119 @@
+"""Run the co-evolution on a language of invented columns."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from umccm.core.arrays import Floats, Indices
+from umccm.core.formulas import Formula, simplified
+from umccm.evolution import operators
+from umccm.evolution.columns.language import Language
+from umccm.evolution.columns.objective import Candidates, JointEvidence, Judged
+from umccm.evolution.columns.selectors import FormulaSelectors
+from umccm.evolution.objective import ABSENT
+from umccm.evolution.populations import Populations, Scheme
+from umccm.evolution.progress import UNLIMITED, Limits, Progress
+from umccm.evolution.search import coevolve
+
+SUBPOPULATION_SIZE = 48
+N_COMPONENTS = 6
+# Most formulas are useless, and would fill a roulette wheel. With only a few hundred
+# children to spend, nearly all should come from the best few.
+TOURNAMENT_SIZE = 30
+LIMITS = Limits(
+    tol=3, n_iter_no_change=5, max_iter=25, max_evaluations=UNLIMITED, max_time=np.inf
+)
+
+
+class Find(NamedTuple):
+    """An invented column, and the evidence that its component loses without it."""
+
+    formula: Formula
+    gain: float
+
+
+def search(language: Language, most: int, rng: Generator) -> list[Find]:
+    """Return up to `most` formulas that together explain the base's errors."""
+    objective = first_population(language, most)
+    if objective is None:
+        return []
+    scheme = Scheme(
+        population_size=N_COMPONENTS,
+        alpha=1,
+        selection=_tournament,
+        component_crossover=operators.two_point,
+        component_mutation=operators.redraw_genes,
+    )
+    selectors = FormulaSelectors(language, objective, rng)
+    populations = Populations(selectors, objective, scheme, budget=UNLIMITED, rng=rng)
+    populations.components[0] = 0  # It starts with each subpopulation's best pair.
+    populations.evaluate_components(np.array([0]))
+    coevolve(populations, Progress(LIMITS), verbose=0)
+    best = objective.positions(populations.components[populations.best])
+    return finds_among(best, objective.candidates, language)
+
+
+def _tournament(fitness: Floats, count: int, rng: Generator) -> Indices:
+    """Pick each of a population's `count` parents as the fittest of a random few."""
+    n_populations, size = fitness.shape
+    entrants = rng.integers(size, size=(n_populations, count, TOURNAMENT_SIZE))
+    each_population = np.arange(n_populations)[:, None, None]
+    winners = fitness[each_population, entrants].argmax(axis=2, keepdims=True)
+    return np.take_along_axis(entrants, winners, axis=2)[..., 0]
+
+
+def first_population(language: Language, most: int) -> JointEvidence | None:
+    """Start a subpopulation from the best pairs, the next from the best given those.
+
+    That goes on while any pair is promising. If none is, there is nothing to breed.
+    """
+    rivals, pairs = language.rivals(), language.pairs()
+    if not pairs:
+        return None
+    judged = Judged.of(rivals + pairs, language)
+    candidates = Candidates(judged, len(rivals))
+    of_rivals, of_pairs = np.split(np.arange(len(judged.formulas)), [len(rivals)])
+    charge = language.promising_evidence
+
+    subpopulations: list[Indices] = []
+    (so_far,) = candidates.evidence(np.array([[ABSENT]]), charge)
+    while len(subpopulations) < most:
+        leaders = [own[0] for own in subpopulations]
+        with_each_pair = np.column_stack(np.broadcast_arrays(*leaders, of_pairs))
+        evidence = candidates.evidence(with_each_pair, charge)
+        if evidence.max() <= so_far:
+            break
+        so_far = evidence.max()
+        best_first = of_pairs[np.argsort(-evidence, kind="stable")]
+        subpopulations.append(np.resize(best_first, SUBPOPULATION_SIZE))
+    if not subpopulations:
+        return None
+    selectors = judged.take(np.concatenate([of_rivals, *subpopulations]))
+    return JointEvidence(Candidates(selectors, len(rivals)), SUBPOPULATION_SIZE, charge)
+
+
+def finds_among(
+    positions: Indices, candidates: Candidates, language: Language
+) -> list[Find]:
+    """Return those of a set of formulas that earn their charges.
+
+    Unless one is convincing, all may be chance. If one is, the table has such things to
+    find, and the others need only be promising.
+    """
+    if not _pruned(positions, candidates, language.convincing_evidence):
+        return []
+    return _pruned(positions, candidates, language.promising_evidence)
+
+
+def _pruned(positions: Indices, candidates: Candidates, charge: float) -> list[Find]:
+    """Drop the weakest formula of a set, until it would lose by dropping any."""
+    while len(positions):
+        without_each = np.where(np.eye(len(positions), dtype=bool), ABSENT, positions)
+        evidence = candidates.evidence(np.vstack([positions, without_each]), charge)
+        gains = evidence[0] - evidence[1:]
+        if gains.min() > 0:
+            formulas = [simplified(candidates.judged.formulas[i]) for i in positions]
+            return [*map(Find, formulas, (gains + charge).tolist())]
+        positions = np.delete(positions, gains.argmin())
+    return []
