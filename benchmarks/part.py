@@ -12,6 +12,7 @@ from benchmarks import (
     decisions,
     export,
     features,
+    keel,
     report,
     roles,
     speed,
@@ -20,7 +21,7 @@ from benchmarks import (
     words,
 )
 from benchmarks.data import Data
-from benchmarks.run import ACCURACY, DECISIONS, ROLES, VERDICT, WORDS
+from benchmarks.run import ACCURACY, DECISIONS, KEEL, ROLES, VERDICT, WORDS
 
 
 def main(part, environment, out, folder, jobs):
@@ -32,6 +33,8 @@ def main(part, environment, out, folder, jobs):
         results = getattr(accuracy, part)(
             data, accuracy.Runs(out, environment, int(jobs))
         )
+    elif part in KEEL:
+        results = keel.run(part, data, accuracy.Runs(out, environment, int(jobs)))
     elif part in ROLES:
         results = [getattr(roles, part)(jobs=int(jobs), out=out)]
     elif part == "features":

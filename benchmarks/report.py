@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from benchmarks import decisions, export, roles, verdict, words
+from benchmarks import decisions, export, keel, roles, verdict, words
 from benchmarks import prototypes as controls
 from benchmarks.accuracy import CALIBRATION
 from benchmarks.business import FILE, FRAME
 from benchmarks.data import SUITE
 from benchmarks.peers import ENSEMBLES, OURS, PROTOTYPES, TWIN, UNEVOLVED
-from benchmarks.run import DECISIONS, ROLES, VERDICT, WORDS
+from benchmarks.run import DECISIONS, KEEL, ROLES, VERDICT, WORDS
 from benchmarks.tables import markdown
 
 TITLES = {
@@ -335,6 +335,7 @@ def write(out):
     parts = {part.__name__: part for part in [*accuracy, *speed]}
     parts |= {name: getattr(decisions, f"report_{name}") for name in DECISIONS}
     parts |= {name: getattr(verdict, f"report_{name}") for name in VERDICT}
+    parts |= {name: getattr(keel, f"report_{name}") for name in KEEL}
     parts["unseen"] = unseen
     parts |= {name: getattr(roles, f"report_{name}") for name in ROLES}
     parts |= {name: getattr(words, f"report_{name}") for name in WORDS}

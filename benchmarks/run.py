@@ -15,6 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 ACCURACY = ["suite", "multiclass", "large", "prototypes", "field", "noise", "samplers"]
 DECISIONS = ["reasons", "operating_points", "intervals", "drift"]
+KEEL = ["keel", "keel_figures", "keel_searches"]
 ROLES = ["invariance", "new_units", "dates", "roles_time"]
 WORDS = ["words", "random_words", "words_time"]
 VERDICT = ["false_alarms", "broken_promises"]
@@ -51,6 +52,7 @@ def environment(name: str) -> Path:
 def main() -> None:
     everything = [
         *ACCURACY,
+        *KEEL,
         *DECISIONS,
         *VERDICT,
         "agreement",

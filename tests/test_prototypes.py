@@ -225,12 +225,12 @@ def test_many_categories_are_ranked_so_that_two_rows_stand_for_all():
 
 def test_the_generations_pay_on_vehicle(vehicle):
     def mean_score(max_iter):
-        # From one seed to the next, the gain varies by 0.015.
+        # The gain is 0.04. Its standard deviation is 0.015 a seed, and 0.009 for three.
         models = [quick(8, max_iter=max_iter, random_state=seed) for seed in range(3)]
         scoring = metrics.g_mean_scorer
         return np.mean([cross_val_score(m, *vehicle, scoring=scoring) for m in models])
 
-    assert mean_score("auto") > max(0.9, mean_score(0) + 0.03)
+    assert mean_score("auto") > max(0.93, mean_score(0) + 0.015)
 
 
 def test_the_search_finds_the_columns_that_matter():

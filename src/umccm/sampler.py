@@ -19,6 +19,7 @@ from umccm.core.threads import one_thread
 from umccm.encoding.history import History
 from umccm.encoding.training import encode_for_training
 from umccm.evolution.operators import Operators
+from umccm.evolution.subsets.fitness import sampler_objective
 from umccm.evolution.subsets.scout import CandidatePool, scout
 from umccm.evolution.subsets.search import search
 from umccm.evolution.subsets.settings import Settings
@@ -134,11 +135,12 @@ class UMCCMSampler(RowSampler):
         A classifier is cross-validated on the encoded table. A function
         ``(X, y, kept) -> score`` gets the data as given and the positions of the kept
         rows (in the classifier: a member's encoded rows, and class numbers). Higher is
-        better, and the scale should be about 0 to 1.
+        better, and the scale should be about 0 to 1. If it is an object with a method
+        ``prepare(X, y)``, each search makes a copy of it and calls that first.
     operators : Operators or "paper", optional
-        "paper" is the raw roulette, plain HUX and bit flips, and makes "paper" the
-        default `fitness`; the subset's size then floats around its target.
-    n_subpopulations : int, default=5
+        "paper" is the raw roulette, plain HUX and bit flips, with no annealing, and
+        makes "paper" the default `fitness`; the subset's size then floats.
+    n_subpopulations : int, default=3
         Strata that the classes above their targets share; each class gets at least one.
     subpopulation_size : int, default=12
         Selectors in each subpopulation.
@@ -155,8 +157,8 @@ class UMCCMSampler(RowSampler):
     max_iter : int or "auto", default="auto"
         The most generations. "auto" is 20, or no limit if `max_evaluations` is set.
     max_evaluations : int, optional
-        The most subsets to judge, the first population included. Exactly this many are
-        judged, unless a `tol`, `max_iter` or `max_time` that you set comes first.
+        The most distinct subsets to judge, the first population included. All are
+        spent, unless a `tol`, `max_iter` or `max_time` that you set comes first.
     max_time : float, optional
         Seconds after which the search ends with the best subset so far.
     edit_minority : bool, default=False
@@ -188,7 +190,7 @@ class UMCCMSampler(RowSampler):
     n_evaluations_ : int
         Subsets judged.
     stop_reason_ : str
-        "tol", "max_iter", "max_evaluations" or "max_time"; "exhausted" if your fitness
+        "tol", "max_iter", "max_evaluations" or "max_time"; "exhausted" if the fitness
         got no new subset in 100 generations; "balanced" if no class was above its
         target.
 
@@ -207,7 +209,7 @@ class UMCCMSampler(RowSampler):
         *,
         fitness: Any = None,
         operators: Operators | str | None = None,
-        n_subpopulations: int = 5,
+        n_subpopulations: int = 3,
         subpopulation_size: int = 12,
         population_size: int = 24,
         alpha: float = 2 / 3,
@@ -242,13 +244,13 @@ class UMCCMSampler(RowSampler):
 
     def _choose(self, pool: CandidatePool, rng: Generator, given: UserData) -> Indices:
         settings = Settings.of(self)
-        n_rows = len(pool.rows)
-        if "paper" in (self.operators, self.fitness):
-            draw_weight = np.ones(n_rows)
-        else:
-            # Rows that the scout gets wrong would mislead a single learner.
-            draw_weight = np.exp(-pool.error_rate(np.arange(n_rows)))
-        objective = settings.sampler_objective(pool, draw_weight, given)
+        objective = sampler_objective(
+            settings.fitness,
+            pool,
+            given,
+            draws_evenly=self.operators == "paper",
+            n_jobs=settings.n_jobs,
+        )
         found = search(objective, settings, rng, given.positions)
         self.history_ = found.history
         self.n_iter_ = found.n_iter

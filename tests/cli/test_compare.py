@@ -1,3 +1,4 @@
+import shutil
 import sys
 
 import numpy as np
@@ -85,6 +86,34 @@ def test_a_folder_of_keel_partitions_gives_the_folds(tmp_path, capsys):
         (tmp_path / "toy" / f"toy-4-{number}tst.dat").write_text(header + test)
     assert main(["compare", "toy", "--methods", "none", *QUICK]) == 0
     assert line_of("none", capsys.readouterr().out).split()[1] == "*0.750"
+
+
+@pytest.fixture
+def keel(tmp_path):
+    """Two data sets, each a folder of two partitions and the whole set."""
+    header = "@relation r\n@attribute x real [0, 1]\n@attribute y {p, n}\n@data\n"
+    for name, high in [("ant", 0.9), ("bee", 0.8)]:
+        rows = f"{high}, p\n0.1, n\n0.2, n\n"
+        (tmp_path / "keel" / name).mkdir(parents=True)
+        for end in ("", "-2-1tra", "-2-1tst", "-2-2tra", "-2-2tst"):
+            (tmp_path / "keel" / name / f"{name}{end}.dat").write_text(header + rows)
+    shutil.make_archive("all", "zip", "keel")
+    return tmp_path / "keel"
+
+
+@pytest.mark.parametrize("given", ["keel", "all.zip", "keel/*/*.dat", "keel/*"])
+def test_partitions_are_one_set_each_however_they_are_given(keel, given, capsys):
+    data = sorted(map(str, keel.parent.glob(given)))
+    options = ["--methods", "none", "--learner", "tree", "--preprocessing", "minmax"]
+    assert main(["compare", *data, *options]) == 0
+    out, err = capsys.readouterr()
+    assert [line.split()[0] for line in out.splitlines()[2:5]] == ["ant", "bee", "Mean"]
+    assert "4/4" in err
+
+
+def test_training_files_without_their_tests_are_refused(keel, capsys):
+    assert main(["compare", *map(str, keel.glob("ant/*tra.dat"))]) != 0
+    assert "ant-2-1tst.dat is not among them" in capsys.readouterr().err
 
 
 def test_a_sweep_is_saved_and_part_of_it_reported_with_a_new_score(tmp_path, capsys):

@@ -326,12 +326,15 @@ def test_every_named_method_runs():
     searches = {m for m in methods if len(result.history("d", m))}
     assert searches == {
         "umccm",
+        "umccm-plain",
         "umccm-prototypes",
         "umccm-sampler",
         "umccm-paper",
         "chc",
         "eus-ms",
         "eusboost",
+        "random-search",
+        "hill-climbing",
     }
 
 
@@ -533,7 +536,7 @@ def test_more_seeds_refit_on_the_same_folds_and_are_not_more_folds(make_data):
 class TestFailures:
     @pytest.fixture
     def result(self, make_data):
-        few = make_data(weights=(0.96, 0.04))  # Too few neighbours for SMOTE.
+        few = make_data()[0], np.arange(150) < 2  # SMOTE needs two to train on.
         data = {"few": few, "a": make_data(1), "b": make_data(2)}
         with pytest.warns(UserWarning, match="smote failed on few.*n_neighbors"):
             return compare(data, ["rus", "smote", "none"], cv=2)
@@ -550,7 +553,7 @@ class TestFailures:
         assert result.significance(control="smote").empty
 
     def test_on_one_fold_void_the_data_set(self):
-        y = np.array([0, 1] * 5 + [0] * 30 + [1] * 10)
+        y = np.array([0, 1] + [0] * 38 + [1] * 10)
         cv = [(np.arange(4, 50), np.arange(4)), (np.arange(39), np.arange(39, 50))]
         with pytest.warns(UserWarning, match="1 of 2 folds"):
             result = compare({"d": numbered(y)}, ["smote"], cv=cv)

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import matthews_corrcoef, roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
@@ -189,6 +190,12 @@ def test_a_killed_run_goes_on_where_it_stopped(run, write_module, tmp_path, make
     assert len(after) == 4 and after.items() > saved.items()
 
 
+def test_a_draw_does_not_change_the_fingerprint_of_a_distribution():
+    before = Fingerprinter()(stats.binom)
+    stats.binom.rvs(10, 0.5)
+    assert Fingerprinter()(stats.binom) == before
+
+
 def test_pickling_an_object_does_not_change_its_fingerprint():
     @dataclasses.dataclass
     class Method:
@@ -280,7 +287,8 @@ def test_results_saved_in_format_2_still_open(tmp_path):
 def test_the_run_of_format_2_is_what_its_file_holds():
     sample = SAMPLE.with_name("saved-format-2")
     written = json.loads((sample / "run.json").read_text())
-    assert {"format": 2, **Comparison.load(sample).run} == written
+    added = {"preprocessing": "umccm"}
+    assert {"format": 2, **Comparison.load(sample).run} == written | added
 
 
 def test_a_folder_in_use_is_refused_until_it_is_free(run, tmp_path):
@@ -301,6 +309,6 @@ def test_a_folder_in_use_is_refused_until_it_is_free(run, tmp_path):
 def test_a_later_format_is_refused_by_name(tmp_path):
     folder = shutil.copytree(SAMPLE, tmp_path / "later")
     run = json.loads((folder / "run.json").read_text())
-    (folder / "run.json").write_text(json.dumps({**run, "format": 3}))
-    with pytest.raises(ValueError, match=r"format 3.*upgrade umccm"):
+    (folder / "run.json").write_text(json.dumps({**run, "format": 4}))
+    with pytest.raises(ValueError, match=r"format 4.*upgrade umccm"):
         Comparison.load(folder)

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -56,3 +58,13 @@ def test_latex_comes_in_parts_that_fit_a_page_and_hold_each_cell_once(
         (r[0].text, m, r[j].text) for r in rows for j, m in enumerate(methods, 1)
     ]
     assert sorted(found) == sorted(expected)
+
+
+def test_each_part_has_a_label_and_a_table_may_stay_whole():
+    rows = [[tables.Cell(f"set {i}"), tables.Cell("0.5")] for i in range(44)]
+    table = tables.FormattedTable("Scores", ["Data set", "rus"], rows)
+    labels = re.findall(r"\\label\{(.*)\}", tables.to_latex(table, "tab:a_b}%"))
+    assert labels == ["tab:a_b--", "tab:a_b---2"]
+    whole = tables.to_latex(table, "tab:all", split=False)
+    assert whole.count(r"\begin{table}") == 1 and "set 43" in whole
+    assert r"\textheight" in whole and whole.count("{") == whole.count("}")

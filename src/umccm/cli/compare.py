@@ -36,11 +36,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "data",
         nargs="*",
         metavar="DATA",
-        help="table files (FILE:COL names that file's column of labels), folders of "
-        "KEEL partitions, flag, or (by default all of) " + ", ".join(names.PAPER_DATA),
+        help="table files (FILE:COL names that file's column of labels), folders or "
+        "zips of KEEL partitions, flag, or (by default all of) "
+        + ", ".join(names.PAPER_DATA),
     )
     usual = ",".join(names.DEFAULT_METHODS)
     add("--methods", metavar="A,B", help=f"see below (default: {usual})")
+    add(
+        "--preprocessing",
+        choices=names.PREPROCESSING,
+        default=names.PREPROCESSING[0],
+        help="what methods that need numbers get: our encoding (the default), or the "
+        "plain columns, scaled from 0 to 1 or not",
+    )
     add("--control", metavar="A", help="tested against the others (default: the first)")
     add("--metric", metavar="SCORE", help="ranks go by it (default: g_mean)")
     add("--scores", metavar="A,B", help="functions of your own, each as module:name")
@@ -126,6 +134,7 @@ def _compare(args: argparse.Namespace) -> "Comparison":
             metric=_name_in_results(args.metric or "g_mean"),
             scores=_own_scores(args),
             rope=names.ROPE if args.rope is None else args.rope,
+            preprocessing=args.preprocessing,
             grid=dict(map(_parse_grid, args.grid)) if args.grid else None,
             max_evaluations=args.max_evaluations,
             seeds=args.seeds,

@@ -1,13 +1,19 @@
-"""Name and load the DATA of ``umccm compare``: files, folders and bundled sets."""
+"""Name and load the DATA of ``umccm compare``: files, partitions and bundled sets."""
 
 import argparse
-from collections.abc import Iterable
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import umccm
-from umccm.cli.options import load_training_table
+from umccm.cli.options import load_training_table, tell
 from umccm.experiments.names import PAPER_DATA
+from umccm.experiments.partition_files import (
+    PartitionFiles,
+    group_files,
+    is_collection,
+    sets_in,
+)
 
 BUILT_IN = (*PAPER_DATA, "flag")
 
@@ -22,9 +28,12 @@ class Data(NamedTuple):
 
 
 def load_all(args: argparse.Namespace) -> dict[str, Data]:
-    """Load each DATA, by the name that it has in the results."""
-    named = _by_name(args.data or PAPER_DATA)
-    return {name: _load(given, args) for name, given in named.items()}
+    """Load each data set, by its short name, or by its path where those clash."""
+    found = list(_each_set(list(dict.fromkeys(args.data or PAPER_DATA)), args))
+    names = [name for name, _, _ in found]
+    return {
+        (name if names.count(name) == 1 else path): data for name, path, data in found
+    }
 
 
 def short_name(given: str) -> str:
@@ -48,14 +57,33 @@ def positive_label(text: str | None, y: Any) -> Any:
     return text if spelling is None else label_of[spelling]
 
 
-def _by_name(given: Iterable[str]) -> dict[str, str]:
-    """Call each data set by its short name, or by its path where those clash."""
-    short_names = {path: short_name(path) for path in given}
-    taken = list(short_names.values())
-    return {
-        (name if taken.count(name) == 1 else path): path
-        for path, name in short_names.items()
-    }
+def _each_set(
+    given: list[str], args: argparse.Namespace
+) -> Iterator[tuple[str, str, Data]]:
+    """Yield the short name, the path and the data of each set, in the order given."""
+    # A shell turns `yeast4/*.dat` into many names, which are still one data set.
+    files = (Path(each) for each in given if Path(each).is_file())
+    partitioned = [each for each in group_files(files) if len(each.files) > 1]
+    for text in given:
+        path = Path(text)
+        own = next((each for each in partitioned if _belongs(path, each)), None)
+        if text not in BUILT_IN and is_collection(path):
+            with sets_in(path) as sets:
+                for name, each in sets.items():
+                    full_name = text if len(sets) == 1 else f"{text}/{name}"
+                    yield name, full_name, _load_partitions(each, text, args)
+        elif own is None:
+            yield short_name(text), text, _load(text, args)
+        elif path == own.files[0]:
+            name = own.set_name or own.folder.resolve().name
+            tell(f"note: {len(own.files)} files are the partitions of one set, {name}")
+            yield name, str(own.folder), _load_partitions(own, text, args)
+
+
+def _belongs(path: Path, partitions: PartitionFiles) -> bool:
+    """Tell whether a file is one of the partitions, or the whole set beside them."""
+    whole = partitions.folder / f"{partitions.set_name}.dat"
+    return path in (*partitions.files, whole)
 
 
 def _split_target(given: str) -> tuple[str, str | None]:
@@ -72,13 +100,9 @@ def _load(given: str, args: argparse.Namespace) -> Data:
     given, target = _split_target(given)
     if target:  # It holds for this file alone, so the other files' `args` stay.
         args = argparse.Namespace(**(vars(args) | {"target": target}))
-    is_built_in, is_folder = given in BUILT_IN, Path(given).is_dir()
-    if args.groups and (is_built_in or is_folder):
-        raise ValueError(f"--groups applies to table files, and {given} is not one")
-    if is_built_in:
+    if given in BUILT_IN:
+        _refuse_groups(given, args)
         return _load_built_in(given, args)
-    if is_folder:
-        return _load_partitions(given, args)
     if not Path(given).exists():
         raise ValueError(f"{given} is neither a file nor one of {', '.join(BUILT_IN)}")
     table = load_training_table(given, args, name_it=len(args.data) > 1)
@@ -94,12 +118,21 @@ def _load_built_in(name: str, args: argparse.Namespace) -> Data:
     return Data(X, y)
 
 
-def _load_partitions(folder: str, args: argparse.Namespace) -> Data:
-    from umccm.experiments.partitions import read_partitions
+def _load_partitions(
+    files: PartitionFiles, given: str, args: argparse.Namespace
+) -> Data:
+    from umccm.experiments.partitions import read_files
 
     def read(path: Path) -> tuple[Any, Any]:
-        table = load_training_table(path, args, name_it=True)
+        # The folds are ready-made, so groups that are found would change nothing.
+        table = load_training_table(path, args, name_it=True, tell_groups=False)
         return table.X, table.y
 
-    X, y, partitions = read_partitions(folder, read)
+    _refuse_groups(given, args)
+    X, y, partitions = read_files(files, read)
     return Data(X, y, partitions=partitions)
+
+
+def _refuse_groups(given: str, args: argparse.Namespace) -> None:
+    if args.groups:
+        raise ValueError(f"--groups applies to table files, and {given} is not one")

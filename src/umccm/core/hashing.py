@@ -42,6 +42,11 @@ def hash_rows(column_blocks: Sequence[Any], seed: int = 0) -> Hashes:
     return _scrambled(sums)
 
 
+def random_keys(shape: int | tuple[int, ...]) -> Hashes:
+    """Return a fixed key for each item. The sum of a set's keys is its hash."""
+    return np.random.default_rng(0).integers(2**64, size=shape, dtype=np.uint64)
+
+
 def _dense_sums(array: NDArray[Any], factors: Hashes) -> Hashes:
     """Add up each row's bits, weighted by the columns' factors."""
     n_rows, n_columns = array.shape

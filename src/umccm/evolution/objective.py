@@ -14,6 +14,9 @@ class Objective(ABC):
     """Measures G, the quality of a component. For rows, it is their G-means."""
 
     n_evaluations = 0
+    # Whether a component is scored sooner than it is looked up. If so, only a search
+    # with a budget remembers what it has scored.
+    is_cheap = False
 
     @abstractmethod
     def __call__(self, components: Indices) -> Floats:
@@ -25,7 +28,7 @@ class Objective(ABC):
             return self(components)
         g = np.full(len(components), UNSCORED)
         start = 0
-        # A component that is remembered costs nothing, and so leaves room for another.
+        # A component that the objective remembers costs nothing, and leaves room.
         while start < len(components) and self.n_evaluations < budget:
             stop = start + budget - self.n_evaluations
             g[start:stop] = self(components[start:stop])

@@ -295,6 +295,10 @@ class Operators:
     keep_size : bool, default=True
         Repair each child, so that every class ends at its target. If False, only the
         size terms of the fitness hold it near.
+    anneal : bool, default=True
+        Try only new selectors, in a component that may get slightly worse for a while.
+        The first parent of each pair of selectors is then that component's. If False,
+        all selectors are judged by the paper's equation 1, in every generation.
 
     Examples
     --------
@@ -315,6 +319,7 @@ class Operators:
     component_crossover: Callable[..., tuple[Genes, Genes]] = two_point
     component_mutation: Callable[..., Genes] = redraw_genes
     keep_size: bool = True
+    anneal: bool = True
 
 
 PAPER = Operators(
@@ -322,4 +327,5 @@ PAPER = Operators(
     crossover=hux,
     mutation=flip_bits,
     keep_size=False,
+    anneal=False,
 )

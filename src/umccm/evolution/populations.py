@@ -10,10 +10,11 @@ from numpy.random import Generator
 
 from umccm.core.arrays import Floats, Indices
 from umccm.core.compiling import kernel
+from umccm.core.hashing import Hashes
 from umccm.evolution.breeding import Brood, Selection, crossed_children, plan_brood
+from umccm.evolution.memory import ComponentMemory
 from umccm.evolution.objective import ABSENT, UNSCORED, Objective
-
-COMPONENT_MUTATION_RATE = 0.3  # chance for each gene
+from umccm.evolution.progress import UNLIMITED
 
 
 class Subpopulations(ABC):
@@ -39,6 +40,13 @@ class Subpopulations(ABC):
     def n_kept(self, component: Indices) -> int:
         """Return a component's size, for the history."""
 
+    def selector_keys(self) -> Hashes | None:
+        """Return a hash of each selector, as (count, size), if there is a cheap one.
+
+        With it, a child that equals an earlier selector is not scored again.
+        """
+        return None
+
 
 @dataclass(frozen=True, kw_only=True)
 class Scheme:
@@ -58,6 +66,8 @@ class Populations:
     component that uses it.
     """
 
+    component_mutation_rate = 0.3  # chance for each gene
+
     def __init__(
         self,
         subpopulations: Subpopulations,
@@ -72,6 +82,12 @@ class Populations:
         self.scheme = scheme
         self.budget = budget
         self.rng = rng
+        count, size = subpopulations.count, subpopulations.size
+        self.newest = np.tile(np.arange(size), (count, 1))  # the selectors last bred
+        self._memory = None
+        if budget != UNLIMITED or not objective.is_cheap:
+            self._memory = ComponentMemory(objective, budget, count, size)
+            self._memory.update(self.newest, subpopulations.selector_keys())
         n_components = scheme.population_size
         shape = (n_components, subpopulations.count)
         self.components = rng.integers(subpopulations.size, size=shape, dtype=np.intp)
@@ -91,7 +107,7 @@ class Populations:
         fitness, components = self.fitness[None], self.components[None]
         brood = plan_brood(fitness, fitness.argmax(axis=1), scheme.selection, rng)
         children = crossed_children(components, brood, scheme.component_crossover, rng)
-        rates = COMPONENT_MUTATION_RATE * brood.rate_shares[0]
+        rates = self.component_mutation_rate * brood.rate_shares[0]
         replaced: Indices = brood.replaced[0]
         self.components[replaced] = scheme.component_mutation(
             children, rates, self.subpopulations.size, rng
@@ -101,9 +117,15 @@ class Populations:
     def evaluate_components(self, which: Indices) -> None:
         """Score the components at these positions."""
         components = self.components.take(which, axis=0)
-        g = self.objective.within(self.budget, components)
+        g = self._scores(components)
         self.g[which] = g
         self.fitness[which] = self._component_fitness(components, g)
+
+    def _scores(self, components: Indices) -> Floats:
+        """Return each component's G. Only a new one is charged to a budget."""
+        if self._memory is None:
+            return self.objective(components)
+        return self._memory.scores(components)
 
     def _component_fitness(self, components: Indices, g: Floats) -> Floats:
         """Return the paper's equation 3: α′·G + (1 − α′)·size."""
@@ -121,9 +143,11 @@ class Populations:
         """
         count, size = self.subpopulations.count, self.subpopulations.size
         trials = _with_each_selector(self.components[self.best], size)
-        g_in_best = self.objective.within(self.budget, trials)
+        g_in_best = self._scores(trials)
         contribution = self._contributions()
-        self._adopt_if_best(trials, g_in_best)
+        self._adopt_if_best(
+            trials, g_in_best, self._component_fitness(trials, g_in_best)
+        )
         if self.objective.n_evaluations >= self.budget:
             return None
         size_term = self.subpopulations.selector_size_terms()
@@ -136,15 +160,14 @@ class Populations:
         """
         left_out = self.subpopulations.dispensable
         reduced = _without_each(self.components, left_out)
-        g_without = self.objective.within(self.budget, reduced)
+        g_without = self._scores(reduced)
         losses = self.g - g_without.reshape(len(left_out), len(self.components))
         return _mean_by_selector(
             losses, self.components, left_out, self.subpopulations.size
         )
 
-    def _adopt_if_best(self, trials: Indices, g: Floats) -> None:
+    def _adopt_if_best(self, trials: Indices, g: Floats, fitness: Floats) -> None:
         """Put the fittest trial in the worst component's place, if it beats all."""
-        fitness = self._component_fitness(trials, g)
         fittest = fitness.argmax()
         if fitness[fittest] > self.fitness[self.best]:
             worst = self.fitness.argmin()
@@ -155,9 +178,16 @@ class Populations:
     def breed_selectors(self, fitness: Floats) -> Indices:
         """Replace each subpopulation's worst; return the components that use them."""
         in_best = self.components[self.best]
-        brood = plan_brood(fitness, in_best, self.scheme.selection, self.rng)
+        brood = plan_brood(fitness, in_best, self._select_selectors, self.rng)
         self.subpopulations.breed(brood, self.rng)
+        self.newest = brood.replaced
+        if self._memory is not None:
+            self._memory.update(self.newest, self.subpopulations.selector_keys())
         return _users(self.components, brood.replaced)
+
+    def _select_selectors(self, fitness: Floats, count: int, rng: Generator) -> Indices:
+        """Return `count` parents in each subpopulation."""
+        return self.scheme.selection(fitness, count, rng)
 
 
 # The bookkeeping. In NumPy, so many small calls would slow the classifier down.

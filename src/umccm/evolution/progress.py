@@ -42,6 +42,11 @@ class Progress:
         """The generation under way; the first population is 0."""
         return len(self.history)
 
+    def share_done(self, n_evaluations: int) -> float:
+        """Return how much of the generations or of the budget is used, from 0 to 1."""
+        of_generations = self.generation / max(1, self.limits.max_iter)
+        return max(of_generations, n_evaluations / self.limits.max_evaluations)
+
     def stop_reason(self, best_fitness: float, n_evaluations: int) -> str | None:
         """Note the end of a phase; say why to stop, if it is time to."""
         self._best_fitness.append(best_fitness)

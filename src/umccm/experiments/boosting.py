@@ -1,21 +1,25 @@
-"""Boosting on balanced subsets: random ones (RUSBoost) or evolved ones (EUSBoost)."""
+"""Boosting on balanced samples: random (RUSBoost), evolved (EUSBoost) or by SMOTE."""
 
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from sklearn.tree import DecisionTreeClassifier
 
 from umccm.core.arrays import Floats, Indices, Matrix
+from umccm.core.checks import checked_count
 from umccm.core.rows import Rows
 from umccm.evolution.progress import History
+from umccm.evolution.subsets.neighbours import NeighbourObjective
 from umccm.evolution.subsets.scout import scout
 from umccm.experiments.baselines.adaboost import boost
-from umccm.experiments.baselines.chc_search import evolve
+from umccm.experiments.baselines.chc_breeding import EUSBreeding
+from umccm.experiments.baselines.chc_search import chc
 from umccm.experiments.baselines.diversity import favour_new
 from umccm.experiments.baselines.ensembles import SubsetEnsemble
-from umccm.experiments.chc import EUSSampler
+from umccm.experiments.baselines.spaces import in_unit_ranges
+from umccm.experiments.baselines.synthetic import smote_rows
+from umccm.experiments.baselines.whole_subsets import run_search
 
 
 class RUSBoostClassifier(SubsetEnsemble):
@@ -44,9 +48,6 @@ class RUSBoostClassifier(SubsetEnsemble):
         self.n_estimators = n_estimators
         self.random_state = random_state
 
-    def _default_estimator(self) -> Any:
-        return DecisionTreeClassifier(criterion="entropy", min_samples_leaf=2)
-
     def _pick(self, X: Matrix, rows: Rows, rng: Generator) -> Indices:
         """Draw the next learner's rows: as many of each class as the rarest has."""
         return rows.draw(int(rows.counts.min()), rng)
@@ -56,6 +57,32 @@ class RUSBoostClassifier(SubsetEnsemble):
             kept = self._pick(X, rows, rng)
             weights = row_weights[kept] / row_weights[kept].mean()
             return self._add(X, rows, kept, rng, sample_weight=weights)
+
+        return boost(rows, self.n_estimators, add_learner)
+
+
+class SMOTEBoostClassifier(RUSBoostClassifier):
+    """SMOTEBoost (Chawla et al., 2003). It takes `RUSBoostClassifier`'s parameters.
+
+    Each learner gets all the rows, and new ones that bring every class up to the size
+    of the largest. A new row has the mean weight.
+
+    Examples
+    --------
+    >>> from umccm import datasets
+    >>> X, y = datasets.load_vehicle()
+    >>> SMOTEBoostClassifier(n_estimators=3, random_state=0).fit(X, y).score(X, y) > 0.9
+    True
+    """
+
+    def _grow(self, X: Matrix, rows: Rows, rng: Generator) -> Floats:
+        lacking = rows.counts.max() - rows.counts
+
+        def add_learner(row_weights: Floats) -> Floats:
+            synthetic = smote_rows(X, rows, lacking, rng)
+            weights = np.concatenate([row_weights, np.ones(lacking.sum())])
+            everyone = np.arange(len(rows))
+            return self._add(X, rows, everyone, rng, synthetic, sample_weight=weights)
 
         return boost(rows, self.n_estimators, add_learner)
 
@@ -88,7 +115,7 @@ class EUSBoostClassifier(RUSBoostClassifier):
     1000
     """
 
-    fitness_name = EUSSampler.fitness_name  # Only the first round's history is saved.
+    fitness_name = "Euclidean 1-NN G-means, on unit ranges"  # in its first round
 
     def __init__(
         self,
@@ -116,18 +143,20 @@ class EUSBoostClassifier(RUSBoostClassifier):
     def _pick(self, X: Matrix, rows: Rows, rng: Generator) -> Indices:
         """Evolve the next learner's rows, unlike those of the earlier ones."""
         targets = np.full(rows.n_classes, rows.counts.min())
-        pool = scout(X, np.arange(len(rows)), rows, targets, rng)
+        # A tree ignores the columns' scales, so they must not sway its subset either.
+        pool = in_unit_ranges(scout(X, np.arange(len(rows)), rows, targets, rng))
+        equal = np.ones(len(rows))
         earlier = self.estimators_samples_
         adjust = partial(
             favour_new, earlier=earlier, n_rounds=self.n_estimators, rows=rows
         )
-        kept, history = evolve(
-            pool,
-            EUSSampler.breeding,
-            self.population_size,
-            self.max_evaluations,
-            rng,
-            adjust if earlier else None,
+        kept, history = run_search(
+            partial(chc, EUSBreeding()),
+            NeighbourObjective(pool, equal, probe_weight=equal, regularized=False),
+            size=checked_count("population_size", self.population_size, 2),
+            budget=checked_count("max_evaluations", self.max_evaluations, 1),
+            rng=rng,
+            adjust=adjust if earlier else None,
         )
         self.history_.append(history)
         return kept

@@ -1,18 +1,21 @@
 """Evolutionary under-sampling by CHC, the best-known rival of the co-evolution."""
 
-from typing import Any, ClassVar
+from collections.abc import Iterator
 
 from numpy.random import Generator
 
 from umccm.core.arrays import Indices
 from umccm.evolution.subsets.scout import CandidatePool
+from umccm.evolution.subsets.user_fitness import UserData
+from umccm.experiments.baselines import spaces
 from umccm.experiments.baselines.chc_breeding import Breeding, EUSBreeding
-from umccm.experiments.baselines.chc_search import evolve
-from umccm.sampler import RowSampler
+from umccm.experiments.baselines.chc_search import chc
+from umccm.experiments.baselines.search_sampler import SearchSampler
+from umccm.experiments.baselines.whole_subsets import Judge, Population
 
 
-class CHCSampler(RowSampler):
-    """Under-sampling by CHC, on the co-evolution's plain fitness and in its space.
+class CHCSampler(SearchSampler):
+    """Under-sampling by CHC, on any fitness of the co-evolution's, and in its space.
 
     One population of whole subsets breeds by HUX, between parents that differ enough.
     The best of parents and children survive, and a population that has converged
@@ -22,9 +25,11 @@ class CHCSampler(RowSampler):
     ----------
     sampling_strategy : str, float or dict, default="auto"
         As for :class:`umccm.UMCCMSampler`; the size floats around the target.
+    fitness : "paper", None, classifier or callable, default="paper"
+        As for :class:`umccm.UMCCMSampler`: None is the regularized G-means.
     population_size : int, default=50
     max_evaluations : int, default=10000
-        Exactly so many subsets are judged, the first population included.
+        So many distinct subsets are judged, the first population included.
     random_state : int, RandomState or Generator, optional
 
     Examples
@@ -35,36 +40,16 @@ class CHCSampler(RowSampler):
     True
     """
 
-    breeding: ClassVar[Breeding] = Breeding()
-    fitness_name = "plain 1-NN G-means"
-
-    def __init__(
-        self,
-        sampling_strategy: Any = "auto",
-        *,
-        population_size: int = 50,
-        max_evaluations: int = 10_000,
-        random_state: Any = None,
-    ) -> None:
-        self.sampling_strategy = sampling_strategy
-        self.population_size = population_size
-        self.max_evaluations = max_evaluations
-        self.random_state = random_state
-
-    def _choose(self, pool: CandidatePool, rng: Generator, given: Any) -> Indices:
-        kept, self.history_ = evolve(
-            pool, self.breeding, self.population_size, self.max_evaluations, rng
-        )
-        # There is no history if no class had to be cut.
-        self.n_evaluations_ = self.history_[-1]["n_evaluations"] if self.history_ else 0
-        return kept
+    def _search(self, judge: Judge, size: int, rng: Generator) -> Iterator[Population]:
+        return chc(Breeding(), judge, size, rng)
 
 
 class EUSSampler(CHCSampler):
     """EBUS-MS-GM, of García and Herrera (2009). It takes `CHCSampler`'s parameters.
 
-    Distances weigh all columns alike, the first subsets hold half of the common rows,
-    and crossover and restarts let a row in with a chance of a quarter.
+    Distances are Euclidean, on the columns as they are given: scale them first, as
+    for the learner that follows. The first subsets hold half of the common rows, and
+    crossover and restarts let a row in with a chance of a quarter.
 
     Examples
     --------
@@ -73,5 +58,8 @@ class EUSSampler(CHCSampler):
     500
     """
 
-    breeding = EUSBreeding()
-    fitness_name = "Euclidean 1-NN G-means"
+    def _search(self, judge: Judge, size: int, rng: Generator) -> Iterator[Population]:
+        return chc(EUSBreeding(), judge, size, rng)
+
+    def _choose(self, pool: CandidatePool, rng: Generator, given: UserData) -> Indices:
+        return super()._choose(spaces.as_given(pool, given, rng), rng, given)

@@ -18,7 +18,7 @@ from umccm.experiments.dataset import check_dataset
 from umccm.experiments.fold_result import FoldResult
 from umccm.experiments.folds import make_folds
 from umccm.experiments.methods import Batch, resolve_methods
-from umccm.experiments.names import METRICS, ROPE
+from umccm.experiments.names import METRICS, PREPROCESSING, ROPE
 from umccm.experiments.plan import Plan, Planner, jobs_for
 from umccm.experiments.records import FitRecord, Run, Settings
 from umccm.experiments.results import Comparison
@@ -38,6 +38,7 @@ def compare(
     seeds: int = 1,
     groups: Any = None,
     learner: Any = None,
+    preprocessing: str = "umccm",
     grid: Mapping[str, Any] | None = None,
     max_evaluations: int | None = None,
     control: str | None = None,
@@ -78,6 +79,10 @@ def compare(
     learner : str, classifier, list or dict, default="forest"
         What follows a sampler. With several, each fold is resampled once for them
         all, and the methods are called `"sampler + learner"`.
+    preprocessing : {"umccm", "minmax", "none"}, default="umccm"
+        What samplers, and classifiers that need numbers, are given: our encoding, or
+        the plain columns with indicators for categories. "minmax" scales those from 0
+        to 1 by the training rows. Our classifiers always read the table themselves.
     grid : dict, optional
         `{parameter: values}`, with the values in a list or as `{label: value}`. Each
         method that has these parameters runs at every combination, and the report
@@ -137,11 +142,12 @@ def compare(
         rope=checked_number("rope", rope, 0),
         random_state=checked_count("random_state", seed, 0),
         noise=checked_number("noise", noise, 0, 1),
+        preprocessing=checked_choice("preprocessing", preprocessing, PREPROCESSING),
         seeds=checked_count("seeds", seeds, 1),
         max_evaluations=max_evaluations,
         grid=list(grid or ()),
     )
-    planner = Planner(all_methods, settings.seeds)
+    planner = Planner(all_methods, settings.seeds, settings.preprocessing)
     plans = _plan_each(datasets, planner, settings, repeats, **per_dataset)
 
     folder = None if out is None else Path(out)

@@ -5,6 +5,9 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
+from umccm.evolution.subsets.fitness import BUILT_IN
+from umccm.experiments.baselines.search_sampler import SearchSampler
+from umccm.experiments.chc import EUSSampler
 from umccm.experiments.parameters import parameters_of
 from umccm.sampler import UMCCMSampler
 
@@ -51,11 +54,15 @@ def fitness_name(method: Any) -> str:
     if isinstance(method, Pipeline):
         names = (fitness_name(step) for _, step in method.steps)
         return next((name for name in names if name), "")
-    if not isinstance(method, UMCCMSampler):
+    is_ours = isinstance(method, UMCCMSampler | SearchSampler)
+    if not is_ours or hasattr(method, "fitness_name"):
         return str(getattr(method, "fitness_name", ""))
-    if method.fitness not in (None, "paper"):
+    if method.fitness not in BUILT_IN:
         return describe(method.fitness)
     # The paper's operators bring the paper's fitness with them.
-    if method.fitness == "paper" or method.operators == "paper":
-        return "plain 1-NN G-means"
-    return "regularized 1-NN G-means"
+    is_plain = "paper" in (method.fitness, getattr(method, "operators", None))
+    if isinstance(method, EUSSampler):  # It has distances of its own.
+        kind = "Euclidean" if is_plain else "regularized Euclidean"
+    else:
+        kind = "plain" if is_plain else "regularized"
+    return f"{kind} 1-NN G-means"

@@ -17,6 +17,7 @@ import joblib
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.utils import check_random_state
 
 from umccm.experiments.digests import digest, digest_data
 from umccm.experiments.source_files import imported_modules, source_file
@@ -113,6 +114,9 @@ class _Walk:
         if isinstance(thing, ModuleType):
             self.modules.add(thing.__name__)
             return thing.__name__
+        # SciPy's distributions hold it, and its state changes with every draw anywhere.
+        if thing is check_random_state(None):
+            return "NumPy's global generator"
         if isinstance(thing, list):
             return list(map(self.describe, thing))
         if isinstance(thing, Mapping):

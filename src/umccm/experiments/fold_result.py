@@ -18,6 +18,7 @@ class Resampling:
     seconds: float
     history: list[Generation]
     n_evaluations: float
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class FoldResult:
         Why it failed.
     kept : ndarray or None
         The positions in the data set of the training rows that the method kept.
+    notes : list of str
+        How the method had to be changed, to run on this fold.
     """
 
     scores: dict[str, float] = field(default_factory=dict)
@@ -46,6 +49,7 @@ class FoldResult:
     history: list[Generation] = field(default_factory=list)
     error: str = ""
     kept: Indices | None = None
+    notes: list[str] = field(default_factory=list)
 
     @property
     def class_scores(self) -> NDArray[Any] | None:

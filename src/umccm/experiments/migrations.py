@@ -36,6 +36,11 @@ def from_format_1(
     return run, migrated
 
 
+def from_format_2(run: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 gave our encoding to every method that needs numbers."""
+    return run | {"preprocessing": "umccm"}
+
+
 def _fold_from_format_1(fold: FoldResult, n_rows: float) -> FoldResult:
     """Add the counts that it lacks. `n_rows` are those of both sides, or NaN."""
     scores = fold.scores | {

@@ -17,8 +17,10 @@ class NamedLearner(NamedTuple):
     parameters: dict[str, int]
 
 
+_BAGGING = "umccm.experiments.bagging"
 _BOOSTING = "umccm.experiments.boosting"
 _CHC = "umccm.experiments.chc"
+_CONTROLS = "umccm.experiments.controls"
 _SELF_PACED = "umccm.experiments.self_paced"
 _VARIANTS = "umccm.experiments.baselines.variants"
 _OVER = "imblearn.over_sampling"
@@ -41,6 +43,12 @@ METHODS = {
     ),
     "chc": NamedMethod("evolutionary under-sampling by CHC", f"{_CHC}:CHCSampler"),
     "eus-ms": NamedMethod("EUS with majority selection", f"{_CHC}:EUSSampler"),
+    "random-search": NamedMethod(
+        "the best of many random subsets", f"{_CONTROLS}:RandomSearchSampler"
+    ),
+    "hill-climbing": NamedMethod(
+        "under-sampling by swaps of one row", f"{_CONTROLS}:HillClimbingSampler"
+    ),
     "rus": NamedMethod("random under-sampling", f"{_UNDER}:RandomUnderSampler"),
     "ros": NamedMethod("random over-sampling", f"{_OVER}:RandomOverSampler"),
     "smote": NamedMethod("SMOTE", f"{_OVER}:SMOTE"),
@@ -73,16 +81,22 @@ METHODS = {
     ),
     "balanced-bagging": NamedMethod(
         "BalancedBagging",
-        "imblearn.ensemble:BalancedBaggingClassifier",
+        f"{_VARIANTS}:balanced_bagging",
     ),
+    "under-bagging": NamedMethod("UnderBagging", f"{_VARIANTS}:under_bagging"),
+    "smote-bagging": NamedMethod("SMOTEBagging", f"{_BAGGING}:SMOTEBaggingClassifier"),
     "easy-ensemble": NamedMethod(
         "EasyEnsemble", "imblearn.ensemble:EasyEnsembleClassifier"
     ),
     "rusboost": NamedMethod("RUSBoost", f"{_BOOSTING}:RUSBoostClassifier"),
+    "smoteboost": NamedMethod("SMOTEBoost", f"{_BOOSTING}:SMOTEBoostClassifier"),
     "eusboost": NamedMethod("EUSBoost", f"{_BOOSTING}:EUSBoostClassifier"),
     "self-paced": NamedMethod(
         "self-paced ensemble",
         f"{_SELF_PACED}:SelfPacedClassifier",
+    ),
+    "lightgbm": NamedMethod(
+        "LightGBM, with balanced weights", f"{_VARIANTS}:weighted_lightgbm"
     ),
 }
 # These are made from the learner, which their factory takes as its argument.
@@ -109,6 +123,7 @@ LEARNERS = {
 }
 DEFAULT_LEARNER = "forest"
 DEFAULT_FOLDS = 5
+PREPROCESSING = ("umccm", "minmax", "none")
 
 HIGHER_IS_BETTER, LOWER_IS_BETTER = 1, -1
 
@@ -119,6 +134,7 @@ class Metric(NamedTuple):
     title: str
     sign: int = HIGHER_IS_BETTER  # Times this, the best score is the highest.
     decimals: int = 3
+    has_best: bool = True  # A count of work done is neither good nor bad.
 
     @property
     def lower_is_better(self) -> bool:
@@ -142,7 +158,7 @@ METRICS = {
     "brier": Metric("Brier score", LOWER_IS_BETTER),
     "rows_kept": Metric("Rows kept", LOWER_IS_BETTER, decimals=0),
     "reduction_rate": Metric("Reduction rate"),
-    "n_evaluations": Metric("Evaluations", LOWER_IS_BETTER, decimals=0),
+    "n_evaluations": Metric("Evaluations", LOWER_IS_BETTER, decimals=0, has_best=False),
     "fit_seconds": Metric("Fit seconds", LOWER_IS_BETTER),
     "predict_seconds": Metric("Predict seconds", LOWER_IS_BETTER),
 }

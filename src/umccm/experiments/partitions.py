@@ -1,30 +1,30 @@
 """KEEL's ready-made partitions: `name-5-1tra.dat`, `name-5-1tst.dat` and so on."""
 
 import os
-import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from umccm.datasets import read_table
+from umccm.experiments.partition_files import PartitionFiles, sets_in
 
-TRAINING_FILE = re.compile(r"(?P<prefix>.*?)(?P<number>\d+)tra\.dat")
+Reader: TypeAlias = Callable[[Path], tuple[pd.DataFrame, pd.Series]]
+Partitioned: TypeAlias = tuple[pd.DataFrame, pd.Series, list[tuple[Any, Any]]]
 
 
 def read_partitions(
-    folder: str | os.PathLike[str],
-    read: Callable[[Path], tuple[pd.DataFrame, pd.Series]] = read_table,
-) -> tuple[pd.DataFrame, pd.Series, list[tuple[Any, Any]]]:
+    folder: str | os.PathLike[str], read: Reader = read_table
+) -> Partitioned:
     r"""Read a folder of KEEL's training and test files, for `compare`.
 
     Parameters
     ----------
     folder : path
-        It holds one data set's files, in pairs that end in `1tra.dat` and `1tst.dat`,
-        `2tra.dat` and `2tst.dat`, and so on.
+        A folder or a zip. It holds one data set's files, in pairs that end in
+        `1tra.dat` and `1tst.dat`, `2tra.dat` and `2tst.dat`, and so on.
     read : callable, default=read_table
         Reads one file as `(X, y)`.
 
@@ -46,7 +46,38 @@ def read_partitions(
     >>> folds
     [(array([0, 1]), array([2, 3]))]
     """
-    paths = _paths(Path(folder))
+    with sets_in(Path(folder)) as sets:
+        if len(sets) > 1:
+            raise ValueError(
+                f"{folder} should hold one set of KEEL partitions, but has "
+                f"{len(sets)}; read them with read_partitioned_sets"
+            )
+        (files,) = sets.values()
+        return read_files(files, read)
+
+
+def read_partitioned_sets(
+    path: str | os.PathLike[str], read: Reader = read_table
+) -> dict[str, Partitioned]:
+    """Read the partitions of many data sets, from a zip or a folder of folders.
+
+    Returns
+    -------
+    dict
+        By the name of each set, what `read_partitions` returns for it.
+
+    Examples
+    --------
+    >>> sets = read_partitioned_sets("keel-partitions.zip")  # doctest: +SKIP
+    >>> X, y, folds = sets["yeast4"]  # doctest: +SKIP
+    """
+    with sets_in(Path(path)) as sets:
+        return {name: read_files(files, read) for name, files in sets.items()}
+
+
+def read_files(files: PartitionFiles, read: Reader) -> Partitioned:
+    """Join one data set's files, and return the row numbers of each pair."""
+    paths = files.in_pairs()
     tables, labels = zip(*map(read, paths), strict=True)
     for path, table in zip(paths, tables, strict=True):
         if unshared := set(table.columns) ^ set(tables[0].columns):
@@ -64,21 +95,3 @@ def read_partitions(
     rows_by_file = np.split(np.arange(len(X)), file_ends[:-1])
     train_rows, test_rows = rows_by_file[0::2], rows_by_file[1::2]
     return X, y, list(zip(train_rows, test_rows, strict=True))
-
-
-def _paths(folder: Path) -> list[Path]:
-    """Each training file followed by its test file, in the order of their numbers."""
-    matches = [TRAINING_FILE.fullmatch(path.name) for path in folder.iterdir()]
-    training_files = [match for match in matches if match]
-    prefixes = sorted({match["prefix"] for match in training_files})
-    if len(prefixes) != 1:
-        raise ValueError(
-            f"{folder} should hold one set of KEEL partitions (name-5-1tra.dat, "
-            f"name-5-1tst.dat, ...), but has {prefixes or 'none'}; name other tables "
-            "file by file"
-        )
-    paths = []
-    for number in sorted((match["number"] for match in training_files), key=int):
-        stem = f"{prefixes[0]}{number}"
-        paths += [folder / f"{stem}tra.dat", folder / f"{stem}tst.dat"]
-    return paths

@@ -1,7 +1,7 @@
 """Plan a comparison: a key for each fit, and jobs for the fits that are not yet saved.
 
 A key is a digest of all that can change a fit's result: the data, the fold, the seed,
-the method's parameters and the code.
+the preprocessing, the method's parameters and the code.
 """
 
 import platform
@@ -12,9 +12,11 @@ from importlib.metadata import version
 import numpy as np
 from sklearn import get_config
 
+from umccm.core.estimators import is_imblearn
 from umccm.experiments import steps
 from umccm.experiments.dataset import Dataset
 from umccm.experiments.digests import digest, digest_data
+from umccm.experiments.few_rows import for_few_rows
 from umccm.experiments.fingerprint import Fingerprinter
 from umccm.experiments.folds import Fold, to_split, with_seeds
 from umccm.experiments.methods import Batch, Method
@@ -29,6 +31,7 @@ class Plan:
 
     dataset: Dataset
     record: DatasetRecord
+    preprocessing: str
     folds: list[Fold]  # each fold once for each of its seeds
     keys: list[dict[str, str]]  # for each of those, the key of each method's fit
 
@@ -36,7 +39,8 @@ class Plan:
 class Planner:
     """Plans the same methods on any number of data sets."""
 
-    def __init__(self, methods: list[Method], n_seeds: int) -> None:
+    def __init__(self, methods: list[Method], n_seeds: int, preprocessing: str) -> None:
+        self._preprocessing = preprocessing
         self._n_seeds = n_seeds
         self._fingerprint = fingerprint = Fingerprinter()
         shared = (
@@ -46,7 +50,12 @@ class Planner:
         )
         self._method_digests = {
             method.name: digest(
-                shared, method.reads_tables, method.shuffles, fingerprint(method.steps)
+                shared,
+                # A method that reads the table keeps its fits under any preprocessing.
+                "as given" if method.reads_tables else preprocessing,
+                method.shuffles,
+                fingerprint(method.steps),
+                fingerprint(for_few_rows) if is_imblearn(method.sampler) else "",
             )
             for method in methods
         }
@@ -71,7 +80,7 @@ class Planner:
         seeded_folds = with_seeds(folds, self._n_seeds)
         keys = [self._keys(data, fold) for fold in seeded_folds]
         record = _record(dataset, table_digest, folds, notes)
-        return Plan(dataset, record, seeded_folds, keys)
+        return Plan(dataset, record, self._preprocessing, seeded_folds, keys)
 
     def _keys(self, data_digest: str, fold: Fold) -> dict[str, str]:
         row_arrays = fold.train, fold.test, fold.train_codes
@@ -136,22 +145,20 @@ def _jobs_on_fold(
         pending.difference_update(classifiers)
         first = batch[0]  # The others differ from it only in their classifier.
         if first.reads_tables not in prepared:
-            prepared[first.reads_tables] = _prepare(plan.dataset, fold, first)
+            prepared[first.reads_tables] = _prepare(plan, fold, first)
         split, encode_seconds = prepared[first.reads_tables]
         yield Job(split, encode_seconds, first.sampler, classifiers, first.shuffles)
 
 
-def _prepare(
-    dataset: Dataset, fold: Fold, method: Method
-) -> tuple[Split | Exception, float]:
+def _prepare(plan: Plan, fold: Fold, method: Method) -> tuple[Split | Exception, float]:
     """Return the fold as the method takes it, and the seconds spent on encoding.
 
     An error is returned, not raised: methods that read the table themselves go on.
     """
-    split = to_split(dataset, fold)
+    split = to_split(plan.dataset, fold)
     if method.reads_tables:
         return split, 0.0
     try:
-        return steps.encode(split)
+        return steps.encode(split, plan.preprocessing)
     except (ValueError, TypeError) as error:
         return error, 0.0

@@ -17,6 +17,7 @@ class Settings:
     rope: float
     random_state: int
     noise: float
+    preprocessing: str
     seeds: int  # fits on each fold
     max_evaluations: int | None
     grid: list[str]  # the names of its parameters

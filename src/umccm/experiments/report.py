@@ -109,8 +109,9 @@ def _remove_earlier(folder: Path) -> None:
     scores = [
         path.name.removesuffix("-std.md") for path in folder.glob("tables/*-std.md")
     ]
-    for score, kind, suffix in product(scores, ("", "-std", "-seeds"), ("md", "tex")):
-        (folder / "tables" / f"{score}{kind}.{suffix}").unlink(missing_ok=True)
+    ends = (".md", ".tex", "-whole.tex")
+    for score, kind, end in product(scores, ("", "-std", "-seeds"), ends):
+        (folder / "tables" / f"{score}{kind}{end}").unlink(missing_ok=True)
     for suffix in ("pdf", "png"):
         for path in folder.glob(f"figures/convergence*.{suffix}"):
             path.unlink()
@@ -159,7 +160,8 @@ def _how_to_repeat(run: Run) -> list[str]:
     settings = run.settings
     folds = ", ".join(f"{name} {data.n_folds}" for name, data in run.datasets.items())
     overview = (
-        f"Seed {settings.random_state}; label noise {settings.noise:g}. "
+        f"Seed {settings.random_state}; label noise {settings.noise:g}; "
+        f"preprocessing {settings.preprocessing}. "
         f"Folds: {folds}. Seeds on each fold: {settings.seeds}, listed in run.json."
     )
     if settings.max_evaluations:

@@ -224,14 +224,22 @@ class Comparison:
         return pd.DataFrame(rows, rivals, ["better", "equivalent", "worse"])
 
     def answer(self) -> list[str]:
-        """Say in a few sentences which method is best, and how sure that is."""
+        """Say in a few sentences which method is best, and how sure that is.
+
+        Methods that failed are named first: one of them might have been better.
+        """
         settings = self.record.settings
         table, metric = self._complete(settings.metric), self.metrics[settings.metric]
         if table.empty:
             return [f"No method has a {metric.title} on every data set."]
         _, friedman_p = self.friedman()
         _, iman_davenport_p = self.iman_davenport()
-        text = [sentences.best(table, metric)]
+        headline = sentences.best(table, metric)
+        failures = self.failures[self.failures["dataset"].isin(table.index)]
+        if len(failures):
+            unranked = sentences.unranked(failures, n_datasets=len(table))
+            headline = f"{unranked} Of the others, {headline}"
+        text = [headline]
         text += sentences.ranks_differ(friedman_p, iman_davenport_p)
         control = settings.control
         if control not in table:
@@ -329,9 +337,30 @@ class Comparison:
             self.summary(), {name: self.metrics[name]}, caption
         )
 
-    def to_latex(self, metric: str | None = None, std: bool | str = False) -> str:
-        """Typeset `formatted` for LaTeX with `booktabs` and `graphicx`."""
-        return to_latex(self.formatted(metric, std))
+    def to_latex(
+        self,
+        metric: str | None = None,
+        std: bool | str = False,
+        *,
+        label: str | None = None,
+        split: bool = True,
+    ) -> str:
+        """Typeset `formatted` for LaTeX with `booktabs` and `graphicx`.
+
+        Parameters
+        ----------
+        metric, std
+            As for `formatted`.
+        label : str, optional
+            By default ``tab:`` and the name of the table's file in the report, such as
+            ``tab:g_mean-std``. Further parts add ``-2``, ``-3`` and so on.
+        split : bool, default=True
+            Whether a table too large for a page comes in parts. If not, it shrinks.
+        """
+        if label is None:
+            kind = "-seeds" if std == "seeds" else "-std" if std else ""
+            label = f"tab:{self._metric(metric)}{kind}"
+        return to_latex(self.formatted(metric, std), label, split)
 
     def to_markdown(self, metric: str | None = None, std: bool | str = False) -> str:
         """Write `formatted` as Markdown, with the best in bold."""

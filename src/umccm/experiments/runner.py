@@ -14,6 +14,7 @@ from numba.core.event import install_timer
 from sklearn import config_context, get_config
 
 from umccm.core.threads import one_thread
+from umccm.experiments.few_rows import for_few_rows
 from umccm.experiments.fold_result import FoldResult
 from umccm.experiments.split import Split
 from umccm.experiments.steps import fit_and_predict, resample
@@ -84,7 +85,9 @@ def _run(job: Job) -> dict[str, FoldResult]:
     split, resampling = job.split, None
     if job.sampler is not None:
         try:
-            split, resampling = _fairly_timed(resample, job.sampler, split)
+            split, resampling = _fairly_timed(
+                resample, job.sampler, split, for_few_rows
+            )
         except Exception as error:
             return dict.fromkeys(job.classifiers, _failure(error))
     results = {}

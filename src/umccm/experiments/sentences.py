@@ -17,6 +17,16 @@ VERDICT_WORDS = {
 }
 
 
+def unranked(failures: pd.DataFrame, n_datasets: int) -> str:
+    """Name the methods that failed on some of the data sets that are compared."""
+    clauses = []
+    for method, datasets in failures.groupby("method", sort=False)["dataset"]:
+        is_one = len(datasets) == 1
+        where = datasets.iloc[0] if is_one else f"{len(datasets)} of {n_datasets} sets"
+        clauses.append(f"{method} (on {where})")
+    return f"Failed, and not ranked: {', '.join(clauses)}."
+
+
 def best(table: pd.DataFrame, metric: Metric) -> str:
     """Name the methods with the best mean."""
     means = round_off(metric.sign * table.mean())
@@ -74,7 +84,8 @@ def notes(run: Run, by_key: dict[str, FoldResult]) -> list[str]:
         for name, score in run.own_scores.items()
         if score.error
     ]
-    return on_folds + _failures(run) + _stalled_searches(run, by_key) + on_own_scores
+    on_fits = _failures(run) + _changes(run, by_key) + _stalled_searches(run, by_key)
+    return on_folds + on_fits + on_own_scores
 
 
 def _failures(run: Run) -> list[str]:
@@ -87,6 +98,18 @@ def _failures(run: Run) -> list[str]:
     return [
         f"{method} failed on {_where(fits, run)}, and is not ranked: {error}"
         for (method, error), fits in sorted(by_method_and_error.items())
+    ]
+
+
+def _changes(run: Run, by_key: dict[str, FoldResult]) -> list[str]:
+    """Give a note for each method, and each change that it needed to run."""
+    by_method_and_note = defaultdict(list)
+    for fit in run.fits:
+        for note in by_key[fit.key].notes:
+            by_method_and_note[fit.method, note].append(fit)
+    return [
+        f"{method} {note}, on {_where(fits, run)}"
+        for (method, note), fits in sorted(by_method_and_note.items())
     ]
 
 

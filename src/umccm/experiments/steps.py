@@ -24,13 +24,16 @@ from umccm.core.hashing import Hashes
 from umccm.encoding import TableEncoder
 from umccm.experiments.fold_result import FoldResult, Resampling
 from umccm.experiments.histories import history_of, n_evaluations_of
+from umccm.experiments.plain_columns import plain_columns
 from umccm.experiments.row_order import find_rows, row_hashes
 from umccm.experiments.split import Split, TrainingRows
 
 SKLEARN_DEFAULT_FOLDS = 5  # what a tuner's `cv=None` means
+# (one of imbalanced-learn's samplers, X, labels) -> it as it can run there, and notes
+Adapt = Callable[[Any, Any, Any], tuple[Any, list[str]]]
 
 
-def encode(split: Split) -> tuple[Split, float]:
+def encode(split: Split, preprocessing: str) -> tuple[Split, float]:
     """Turn both sides into numbers, with an encoder fitted on the training side.
 
     Return the encoded split, and the seconds that it took.
@@ -39,20 +42,27 @@ def encode(split: Split) -> tuple[Split, float]:
     start = perf_counter()
     # Methods are promised an array or a CSR matrix, whatever the user has set globally.
     with config_context(transform_output="default"):
-        encoder = TableEncoder()
-        train = replace(train, X=encoder.fit_transform(train.X, train.y, train.groups))
-        test = replace(test, X=encoder.transform(test.X))
+        if preprocessing == "umccm":
+            encoder = TableEncoder()
+            train_X = encoder.fit_transform(train.X, train.y, train.groups)
+            test_X = encoder.transform(test.X)
+        else:
+            scaled = preprocessing == "minmax"
+            train_X, test_X = plain_columns(train.X, test.X, scaled)
+    train, test = replace(train, X=train_X), replace(test, X=test_X)
     return replace(split, train=train, test=test), perf_counter() - start
 
 
-def resample(sampler: Any, split: Split) -> tuple[Split, Resampling]:
+def resample(sampler: Any, split: Split, adapt: Adapt) -> tuple[Split, Resampling]:
     """Resample the training side. Return the new split, and what the sampler did."""
     sampler = _fresh_copy(sampler, split.seed)
     given = _shuffled(split)
     assert given.positions is not None  # No other sampler came before.
+    notes: list[str] = []
     if is_imblearn(sampler):  # Some of these need labels from 0 to k − 1.
         sampler = for_class_numbers(sampler, split.classes)
         numbered = replace(given, y=split.codes_of(given.y))
+        sampler, notes = adapt(sampler, numbered.X, numbered.y)
         (X, codes), seconds = _timed_fit(sampler.fit_resample, numbered)
         y = split.classes[codes]
     else:
@@ -71,6 +81,7 @@ def resample(sampler: Any, split: Split) -> tuple[Split, Resampling]:
         seconds=seconds,
         history=history_of(sampler),
         n_evaluations=n_evaluations_of(sampler),
+        notes=notes,
     )
     return replace(split, train=resampled), resampling
 
@@ -108,7 +119,8 @@ def fit_and_predict(
     elif train.positions is not None and hasattr(model, "sample_indices_"):
         kept = np.sort(train.positions[model.sample_indices_])  # It picks rows itself.
         scores["rows_kept"] = float(len(kept))
-    return FoldResult(scores, arrays, history, kept=kept)
+    notes = [] if resampling is None else resampling.notes
+    return FoldResult(scores, arrays, history, kept=kept, notes=notes)
 
 
 def _hashes(rows: TrainingRows, split: Split) -> Hashes:

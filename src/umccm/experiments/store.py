@@ -17,7 +17,7 @@ from umccm.experiments.fold_result import FoldResult
 from umccm.experiments.records import Run
 from umccm.reporting.tables import to_csv
 
-FORMAT = 2
+FORMAT = 3
 FOLDS_FOLDER = "saved-folds"
 # A run replaces these, so they must not be someone else's.
 REPLACED = ("run.json", "scores.csv", "report.html", "tables", "figures")
@@ -48,7 +48,12 @@ def claim(folder: Path) -> Iterator[None]:
 
 def save_fold(folder: Path, key: str, fold: FoldResult) -> None:
     """Write the result, whole or not at all."""
-    record = {"format": FORMAT, "scores": fold.scores, "history": fold.history}
+    record = {
+        "format": FORMAT,
+        "scores": fold.scores,
+        "history": fold.history,
+        "notes": fold.notes,
+    }
     arrays: dict[str, Any] = {"record": json.dumps(record).encode(), **fold.arrays}
     if fold.kept is not None:
         arrays["kept"] = fold.kept
@@ -67,7 +72,10 @@ def load_fold(folder: Path, key: str) -> FoldResult | None:
         return None
     _check_format(record, path)
     kept = arrays.pop("kept", None)
-    return FoldResult(record["scores"], arrays, record["history"], kept=kept)
+    notes = record.get("notes", [])  # Formats 1 and 2 had none.
+    return FoldResult(
+        record["scores"], arrays, record["history"], kept=kept, notes=notes
+    )
 
 
 def save_run(folder: Path, run: Run, scores: pd.DataFrame) -> None:
@@ -94,6 +102,8 @@ def load_run(folder: Path) -> tuple[Run, dict[str, FoldResult]]:
         by_key[key] = fold
     if saved["format"] == 1:
         saved, by_key = migrations.from_format_1(saved, by_key)
+    if saved["format"] <= 2:
+        saved = migrations.from_format_2(saved)
     return Run.from_json(saved), by_key
 
 

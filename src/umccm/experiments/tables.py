@@ -19,7 +19,8 @@ SMALLEST_P = 0.001  # that is written out
 
 def mark_best(values: pd.Series, metric: Metric) -> list[Cell]:
     """Format the values of one score, or mean ranks, with the best marked."""
-    return format_numbers(values, metric.decimals, metric.lower_is_better)
+    cells = format_numbers(values, metric.decimals, metric.lower_is_better)
+    return cells if metric.has_best else [Cell(cell.text) for cell in cells]
 
 
 def by_dataset(
@@ -57,9 +58,10 @@ def add_totals(
     """Put each method's mean and mean rank below a table from `by_dataset`."""
     methods = table.header[1:]
     mean_cells = mark_best(means.reindex(methods), metric)
-    rank_cells = mark_best(ranks.reindex(methods), MEAN_RANK)
     table.totals.append([Cell("Mean"), *mean_cells])
-    table.totals.append([Cell("Mean rank"), *rank_cells])
+    if metric.has_best:
+        rank_cells = mark_best(ranks.reindex(methods), MEAN_RANK)
+        table.totals.append([Cell("Mean rank"), *rank_cells])
 
 
 def by_method(values: pd.DataFrame, metric: Metric, caption: str) -> FormattedTable:

@@ -46,7 +46,7 @@ def publish(headline: str, sections: list[Section], folder: Path) -> None:
     images = {}
     for section in sections:
         for name, table in section.tables.items():
-            _write(folder / "tables" / f"{name}.tex", to_latex(table))
+            _write_latex(table, name, folder / "tables")
             _write(folder / "tables" / f"{name}.md", to_markdown(table))
         for name, (figure, _) in section.figures.items():
             images[name] = _save(figure, folder / "figures" / f"{name}.png")
@@ -68,6 +68,17 @@ def write_page(banner: Banner, sections: list[Section], path: Path) -> None:
 def fragment(banner: Banner, sections: list[Section]) -> str:
     """Return sections without figures as a part of another page, in its style."""
     return _render(banner.verdict, sections, {}, banner=banner, is_fragment=True)
+
+
+def _write_latex(table: FormattedTable, name: str, folder: Path) -> None:
+    """Write `name.tex`; if that has parts, also `name-whole.tex`, which has one."""
+    in_parts = to_latex(table, f"tab:{name}")
+    whole = to_latex(table, f"tab:{name}", split=False)
+    _write(folder / f"{name}.tex", in_parts)
+    if whole == in_parts:  # One from an earlier run would pass for this run's.
+        (folder / f"{name}-whole.tex").unlink(missing_ok=True)
+    else:
+        _write(folder / f"{name}-whole.tex", whole)
 
 
 def _render(

@@ -15,6 +15,11 @@ from umccm.core.output import for_spreadsheet, for_terminal
 # What a page of LaTeX's `article` holds, in type no smaller than about six points.
 _PAGE_CHARACTERS = 125
 _PAGE_ROWS = 38
+# It shrinks a table that would leave no room on its page for the caption.
+_FIT_HEIGHT = (
+    r"\resizebox*{!}{\ifdim\totalheight>.9\textheight.9\textheight"
+    r"\else\totalheight\fi}{%"
+)
 _GAP = "  "  # between columns
 
 _LATEX = str.maketrans(
@@ -98,19 +103,20 @@ def to_markdown(table: FormattedTable) -> str:
     return f"{for_markdown(table.caption)}\n\n{body}"
 
 
-def to_latex(table: FormattedTable) -> str:
+def to_latex(table: FormattedTable, label: str = "", split: bool = True) -> str:
     """Write the table as LaTeX floats that need `booktabs` and `graphicx`.
 
-    A table shrinks to the width of the line. One that would get too small to read, or
-    is longer than a page, comes in parts.
+    A table shrinks to fit the page. If it may be `split`, one that would get too small
+    to read comes in parts; the first has the `label`, and the others add their number.
     """
-    parts = _parts(table)
-    if len(parts) == 1:
-        return _latex_float(parts[0], caption_suffix="")
-    return "\n".join(
-        _latex_float(part, caption_suffix=f" (part {number} of {len(parts)})")
-        for number, part in enumerate(parts, 1)
-    )
+    label = re.sub(r"[^A-Za-z0-9_:.-]", "-", label)  # It cannot be escaped.
+    parts = _parts(table) if split else [table]
+    floats = []
+    for number, part in enumerate(parts, 1):
+        suffix = f" (part {number} of {len(parts)})" if len(parts) > 1 else ""
+        own_label = f"{label}-{number}" if label and number > 1 else label
+        floats.append(_latex_float(part, caption_suffix=suffix, label=own_label))
+    return "\n".join(floats)
 
 
 def _parts(table: FormattedTable) -> list[FormattedTable]:
@@ -139,18 +145,21 @@ def _parts(table: FormattedTable) -> list[FormattedTable]:
     return parts
 
 
-def _latex_float(table: FormattedTable, caption_suffix: str) -> str:
-    """Write a table that fits a page as one `table` environment."""
+def _latex_float(table: FormattedTable, caption_suffix: str, label: str) -> str:
+    """Write a table as one `table` environment."""
     cells = _lines(table, _for_latex, r"\textbf{{{}}}")
     header, *rows = (" & ".join(row) + r" \\" for row in cells)
     if table.totals:
         rows.insert(len(table.rows), r"\midrule")
+    is_long = len(table.rows) > _PAGE_ROWS
     lines = [
         r"\begin{table}",
         r"\centering",
         rf"\caption{{{_for_latex(table.caption)}{caption_suffix}}}",
+        *([rf"\label{{{label}}}"] if label else []),
         r"\smallskip",
         r"\setlength{\tabcolsep}{4pt}",
+        *([_FIT_HEIGHT] if is_long else []),
         # It shrinks a table that is wider than the line, and leaves any other alone.
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
@@ -159,7 +168,7 @@ def _latex_float(table: FormattedTable, caption_suffix: str) -> str:
         r"\midrule",
         *rows,
         r"\bottomrule",
-        r"\end{tabular}}",
+        r"\end{tabular}}" + ("}" if is_long else ""),
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

@@ -146,26 +146,15 @@ def test_a_big_batch_goes_through_joblib_with_the_same_scores(start, make_data):
     assert_array_equal(scores, np.tile(expected, repeats))
 
 
-def test_a_function_is_called_once_for_each_distinct_subset(start, make_data):
-    search, calls = start(*make_data((90, 21))), []
-
-    def total(X, y, kept):
-        calls.append(tuple(kept))
-        return kept.sum()
-
-    objective = FunctionObjective(search.pool, None, total, None, None)
+def test_a_function_gets_the_rows_of_each_components_subset(start, make_data):
+    search = start(*make_data((90, 21)))
+    objective = FunctionObjective(search.pool, None, lambda X, y, k: sum(k), None, None)
     objective.start(search.space, 4, None)
-    components = np.array([[0, 1, 2], [0, ABSENT, 2], [0, 1, 2]])
-    for _ in range(2):
-        for s, selectors in enumerate(search.selectors):
-            objective.update(s, np.arange(4), selectors)
-        assert objective(components).tolist() == [
-            subset(search, t).sum() for t in components
-        ]
-    assert len(calls) == objective.n_evaluations == 2
-    search.selectors[1][1] ^= True
-    objective.update(1, np.array([1]), search.selectors[1])
-    assert objective(components[:1])[0] == subset(search, components[0]).sum()
+    for s, selectors in enumerate(search.selectors):
+        objective.update(s, np.arange(4), selectors)
+    components = np.array([[0, 1, 2], [0, ABSENT, 2]])
+    expected = [subset(search, component).sum() for component in components]
+    assert objective(components).tolist() == expected
 
 
 def test_a_probe_weight_counts_in_the_fitness_as_a_weight_does(start, make_data):

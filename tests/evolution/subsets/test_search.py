@@ -8,6 +8,7 @@ from umccm import UMCCMSampler
 from umccm.evolution.objective import ABSENT
 from umccm.evolution.operators import PAPER, Operators
 from umccm.evolution.progress import Progress
+from umccm.evolution.subsets.neighbours import NeighbourObjective
 from umccm.evolution.subsets.objective import SubsetObjective
 from umccm.evolution.subsets.search import search
 from umccm.evolution.subsets.settings import Settings
@@ -83,7 +84,7 @@ def test_fitter_parents_are_mutated_less(start, make_data):
         return selector
 
     operators = Operators(
-        selection=lambda f, count, rng: [0] * count, mutation=mutation
+        selection=lambda f, count, rng: [0] * count, mutation=mutation, anneal=False
     )
     populations = start(*make_data(), operators=operators).populations
     populations.breed_selectors(np.array([[9, 1, 1, 1], [0, 5, 5, 5], [1, 1, 1, 1.0]]))
@@ -120,7 +121,7 @@ def test_rates_fall_from_the_mean_to_a_floor_at_the_best(start, make_data):
         return genes
 
     operators = Operators(
-        selection=lambda *_: [0, 1, 2, 3], component_mutation=mutation
+        selection=lambda *_: [0, 1, 2, 3], component_mutation=mutation, anneal=False
     )
     populations = start(
         *make_data(), operators=operators, population_size=12
@@ -182,7 +183,7 @@ def test_operators_one_at_a_time_give_what_the_batches_give(make_data, edit):
         return lambda *given: operator(*given)
 
     default = Operators()
-    names = [field.name for field in fields(default) if field.name != "keep_size"]
+    names = [field.name for field in fields(default) if field.type is not bool]
     wrapped = Operators(**{name: wrap(getattr(default, name)) for name in names})
     X, y = make_data((151, 30, 77))
     sizes = {"subpopulation_size": 9, "edit_minority": edit}
@@ -233,13 +234,56 @@ def test_a_budget_alone_is_used_up(make_data, kind, budget):
     history = sampler.history_
     assert sampler.n_evaluations_ == history[-1]["n_evaluations"] == budget
     assert [record["generation"] for record in history] == [*range(len(history))]
-    assert history[0]["n_evaluations"] == min(budget, sampler.population_size)
+    assert 1 <= history[0]["n_evaluations"] <= min(budget, sampler.population_size)
 
 
 @pytest.mark.parametrize("limit", [{"max_iter": 3}, {"tol": 1}, {"max_time": 0}])
 def test_a_limit_that_is_given_holds_beside_a_budget(make_data, limit):
     sampler = UMCCMSampler(max_evaluations=10_000, **limit).fit(*make_data())
     assert [sampler.stop_reason_] == [*limit]
+
+
+def test_the_built_in_fitness_is_never_given_a_subset_twice(make_data, monkeypatch):
+    seen, bits = [], {}
+    score, update = NeighbourObjective.__call__, NeighbourObjective.update
+
+    def logged_update(self, stratum, changed, selectors):
+        bits[stratum] = selectors
+        update(self, stratum, changed, selectors)
+
+    def logged_score(self, components):
+        assert ABSENT not in components
+        seen.extend(b"".join(bits[s][i] for s, i in enumerate(c)) for c in components)
+        return score(self, components)
+
+    monkeypatch.setattr(NeighbourObjective, "update", logged_update)
+    monkeypatch.setattr(NeighbourObjective, "__call__", logged_score)
+    UMCCMSampler(max_evaluations=2000, random_state=0).fit(*make_data((60, 10)))
+    assert len(set(seen)) == len(seen) == 2000
+
+
+def test_the_leader_may_get_worse_but_only_early_and_never_the_best(start, make_data):
+    search = start(*make_data(), regularized=True, max_iter=100)
+    populations, history = search.populations, search.populations.progress.history
+    leaders, bests = [], []
+    for _ in range(100):
+        history.append({})
+        touched = populations.breed_selectors(populations.evaluate_selectors())
+        populations.evaluate_components(touched)
+        leaders.append(search.objective(populations.leader[None])[0])
+        bests.append(populations.g.max())
+    steps = np.diff(leaders)
+    assert steps[:40].min() < 0 and bests == sorted(bests)
+    assert leaders[-1] == pytest.approx(bests[-1], abs=1e-3)
+
+
+def test_annealing_finds_fitter_subsets_than_equation_1_does(vehicle):
+    def fitness(anneal):
+        sampler = UMCCMSampler(max_evaluations=2000, random_state=0)
+        sampler.set_params(operators=Operators(anneal=anneal))
+        return sampler.fit(*vehicle).history_[-1]["g_mean"]
+
+    assert fitness(anneal=True) > fitness(anneal=False)
 
 
 def test_a_budget_above_the_number_of_subsets_ends(make_data):

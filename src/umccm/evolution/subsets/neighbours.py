@@ -144,6 +144,7 @@ class MemberObjective(NeighbourObjective):
 
     most_rows = 1024
     most_probes = 256
+    is_cheap = True
 
 
 @kernel

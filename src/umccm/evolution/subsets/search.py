@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from umccm.core.arrays import Indices
+from umccm.evolution.annealing import AnnealedPopulations
 from umccm.evolution.populations import Populations, Scheme
 from umccm.evolution.progress import History, Progress
 from umccm.evolution.search import coevolve
@@ -73,5 +74,9 @@ def first_populations(
         component_crossover=operators.component_crossover(),
         component_mutation=operators.component_mutation(),
     )
+    if settings.operators.anneal:
+        return selectors, AnnealedPopulations(
+            selectors, objective, scheme, progress=data.progress, rng=rng
+        )
     budget = settings.limits.max_evaluations
     return selectors, Populations(selectors, objective, scheme, budget=budget, rng=rng)

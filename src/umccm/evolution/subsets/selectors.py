@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from umccm.core.arrays import Bits, Floats, Indices
 from umccm.core.compiling import kernel
+from umccm.core.hashing import Hashes, random_keys
 from umccm.evolution.breeding import Brood, crossed_children
 from umccm.evolution.populations import Subpopulations
 from umccm.evolution.subsets.adapter import BatchOperators
@@ -43,6 +44,7 @@ class RowSelectors(Subpopulations):
         self._each = np.arange(self.count)
         self._strata_of_rows = np.flatnonzero(labels != NO_CLASS).tolist()
         self._is_row = space.is_row()
+        self._key_of_bit = random_keys((*self._is_row.shape, 1))
         self._targets = np.array([stratum.target for stratum in strata])
         self._is_rare = np.array([stratum.is_rare for stratum in strata])
         bounds = [stratum.size_bounds(operators.keep_size) for stratum in strata]
@@ -117,6 +119,10 @@ class RowSelectors(Subpopulations):
             flipped = rng.permutation(np.flatnonzero(may_flip))[: abs(excess[s, i])]
             bits[flipped] ^= True
         return allowed
+
+    def selector_keys(self) -> Hashes:
+        keys: Hashes = np.matmul(self.bits, self._key_of_bit)
+        return keys[:, :, 0]
 
     def selector_size_terms(self) -> Floats | float:
         if self._size_is_settled:

@@ -12,13 +12,13 @@ from umccm.core.checks import (
     checked_count,
     checked_number,
 )
-from umccm.core.estimators import is_learner
 from umccm.evolution.operators import PAPER, Operators
 from umccm.evolution.progress import UNLIMITED, Limits
-from umccm.evolution.subsets.neighbours import MemberObjective, NeighbourObjective
+from umccm.evolution.subsets.fitness import BUILT_IN, checked_fitness
+from umccm.evolution.subsets.neighbours import MemberObjective
 from umccm.evolution.subsets.objective import SubsetObjective
 from umccm.evolution.subsets.scout import CandidatePool
-from umccm.evolution.subsets.user_fitness import FunctionObjective, UserData
+from umccm.evolution.subsets.user_fitness import FunctionObjective
 
 # What "auto" means, unless there is a budget. Longer searches raise the fitness, but
 # not the scores on unseen rows.
@@ -64,27 +64,7 @@ class Settings:
     @property
     def is_built_in(self) -> bool:
         """Whether the fitness is ours, and so takes microseconds."""
-        return self.fitness in (None, "paper")
-
-    def sampler_objective(
-        self, pool: CandidatePool, draw_weight: Floats, given: UserData
-    ) -> SubsetObjective:
-        """Return what `fitness` stands for in the sampler, where it sees `given`."""
-        if self.is_built_in:
-            return NeighbourObjective(
-                pool,
-                draw_weight,
-                probe_weight=np.ones(len(pool.rows)),
-                regularized=self.fitness is None,
-                n_jobs=self.n_jobs,
-            )
-        return FunctionObjective(
-            pool,
-            draw_weight,
-            function=self.fitness,
-            given=None if is_learner(self.fitness) else given,  # It needs numbers.
-            n_jobs=self.n_jobs,
-        )
+        return self.fitness in BUILT_IN
 
     def member_objective(
         self, pool: CandidatePool, draw_weight: Floats
@@ -118,14 +98,9 @@ def _operators(operators: Any) -> Operators:
 
 def _fitness(sampler: Any) -> Any:
     """Check `fitness`. With `operators="paper"`, its default is the paper's too."""
-    fitness = sampler.fitness
-    if fitness is None and sampler.operators == "paper":
+    if sampler.fitness is None and sampler.operators == "paper":
         return "paper"
-    is_class = isinstance(fitness, type)  # callable too, but passed by mistake
-    if not is_class and (callable(fitness) or is_learner(fitness)):
-        return fitness
-    name = "fitness, if not a classifier or a function (X, y, kept) -> score,"
-    return checked_choice(name, fitness, (None, "paper"))
+    return checked_fitness(sampler.fitness)
 
 
 def _limits(sampler: Any) -> Limits:

@@ -1,6 +1,6 @@
 """Objectives from the user's own fitness: a function, or a classifier."""
 
-from collections.abc import Callable
+import copy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -36,9 +36,9 @@ class UserData(NamedTuple):
 
 @dataclass
 class FunctionObjective(SubsetObjective):
-    """G from a function `(X, y, kept) -> score`, called once a distinct subset."""
+    """G from a function `(X, y, kept) -> score`."""
 
-    function: Callable[[Any, Any, Indices], float]
+    function: Any  # or a classifier, or an object that has `prepare` too
     given: UserData | None  # Without it, the function gets the pool's encoded rows.
     n_jobs: int | None
 
@@ -49,48 +49,28 @@ class FunctionObjective(SubsetObjective):
         self._data = self.given or UserData(self.values(each), rows.labels, each)
         if is_learner(self.function):
             self.function = CrossValidation(self.function, rows, rng)
+        elif hasattr(self.function, "prepare"):
+            # Searches may run side by side, and the user's object must stay as it is.
+            self.function = copy.deepcopy(self.function)
+            self.function.prepare(self._data.X, self._data.y)
         self._selectors: dict[int, Bits] = {}  # by stratum
-        # Equal selectors share an id, so a tuple of ids says which subset is meant.
-        self._id_of_bits: dict[bytes, int] = {}
-        self._id_of_selector: dict[tuple[int, int], int] = {}  # by (stratum, number)
-        self._scores: dict[tuple[int, ...], float] = {}
 
     def update(self, stratum: int, changed: Indices, selectors: Bits) -> None:
-        unpadded = selectors[:, : len(self._space.strata[stratum].rows)]
-        self._selectors[stratum] = unpadded
-        for number in changed.tolist():
-            bits = np.packbits(unpadded[number]).tobytes()
-            if bits not in self._id_of_bits:
-                self._id_of_bits[bits] = len(self._id_of_bits)
-            self._id_of_selector[stratum, number] = self._id_of_bits[bits]
+        self._selectors[stratum] = selectors[:, : len(self._space.strata[stratum].rows)]
 
     def __call__(self, components: Indices) -> Floats:
-        keys = [self._key(component) for component in components]
-        new = {
-            key: component
-            for key, component in zip(keys, components, strict=True)
-            if key not in self._scores
-        }
         scores = Parallel(self.n_jobs)(
             delayed(self.function)(self._data.X, self._data.y, self._kept(component))
-            for component in new.values()
+            for component in components
         )
-        for key, score in zip(new, scores, strict=True):
+        for score in scores:
             if score is None or np.ndim(score) > 0 or not np.isfinite(score):
                 raise ValueError(f"fitness must return a finite number; got {score!r}")
-            self._scores[key] = score
-        self.n_evaluations += len(new)
-        return np.array([self._scores[key] for key in keys], float)
+        self.n_evaluations += len(components)
+        return np.array(scores, float)
 
     def values(self, some: Indices) -> Points:
         return self.pool.values(some)
-
-    def _key(self, component: Indices) -> tuple[int, ...]:
-        """Return what all components that make the same subset have in common."""
-        return tuple(
-            ABSENT if gene == ABSENT else self._id_of_selector[stratum, gene]
-            for stratum, gene in enumerate(component.tolist())
-        )
 
     def _kept(self, component: Indices) -> Indices:
         """Return the positions in X of a component's subset."""

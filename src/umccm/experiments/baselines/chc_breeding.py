@@ -1,22 +1,19 @@
-"""What two kinds of CHC do differently: their distances, starts and restarts.
+"""What two kinds of CHC do differently: their starts, crossover and restarts.
 
 A subset is a row of bits, one for each row of the table that the search may pick.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from umccm.core.arrays import Bits
-from umccm.core.matrices import blocks
-from umccm.evolution.subsets.scout import CandidatePool
 from umccm.evolution.subsets.strata import SearchSpace
+from umccm.experiments.baselines.whole_subsets import random_subsets
 
 DIVERGENCE = 0.35  # the share of the best subset that a restart changes
 EUS_INCLUSION = 0.25  # the chance that EUS lets a row in, by crossover or at a restart
-LEAST_SPAN = 1e-6  # A column that spans less is constant, and is not scaled up.
 
 
 class Thresholds(NamedTuple):
@@ -27,17 +24,13 @@ class Thresholds(NamedTuple):
 
 
 class Breeding:
-    """Plain CHC, from subsets of the target's size, in the co-evolution's space."""
+    """Plain CHC, from subsets of the target's size."""
 
     inclusion = 1.0  # the chance that a child takes up a row that it is offered
 
-    def with_distances(self, pool: CandidatePool) -> CandidatePool:
-        """Return the pool with the distances that the fitness is to use."""
-        return pool
-
     def first(self, space: SearchSpace, size: int, rng: Generator) -> Bits:
         """Return the first population."""
-        return np.hstack([stratum.new_selectors(size, rng) for stratum in space.strata])
+        return random_subsets(space, size, rng)
 
     def restart(self, best: Bits, count: int, rng: Generator) -> Bits:
         """Return new subsets around the best one."""
@@ -56,18 +49,6 @@ class EUSBreeding(Breeding):
     """García and Herrera's CHC: from half of the rows, with a pull towards fewer."""
 
     inclusion = EUS_INCLUSION
-
-    def with_distances(self, pool: CandidatePool) -> CandidatePool:
-        """Use every column, each scaled to span from 0 to 1."""
-        all_rows = np.arange(len(pool.rows))
-        extremes = []
-        for block in blocks(len(all_rows)):  # The whole pool may be too large, dense.
-            values = pool.values(all_rows[block])
-            extremes += [values.min(axis=0), values.max(axis=0)]
-        spans = np.ptp(extremes, axis=0)
-        spans = np.where(spans > LEAST_SPAN, spans, 1)
-        scale = spans**-2  # It weighs squared differences.
-        return replace(pool, scale=scale, near=np.arange(len(scale)))
 
     def first(self, space: SearchSpace, size: int, rng: Generator) -> Bits:
         """Toss a coin for each row."""

@@ -1,118 +1,24 @@
-"""Eshelman's CHC, as a search for a subset of rows.
+"""Eshelman's CHC, as a search over whole subsets."""
 
-A subset is a row of bits, one for each row of the table that the search may pick.
-"""
-
-from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.random import Generator
 
-from umccm.core.arrays import Bits, Floats, Indices
-from umccm.core.checks import checked_count
-from umccm.evolution.progress import History, record
-from umccm.evolution.subsets.neighbours import NeighbourObjective
-from umccm.evolution.subsets.scout import CandidatePool
-from umccm.evolution.subsets.strata import SearchSpace
+from umccm.core.arrays import Bits
 from umccm.experiments.baselines.chc_breeding import Breeding
-
-BALANCE_PENALTY = 0.2  # García and Herrera's weight of a subset's miss of its target
-
-# (fitness, subsets, the pool's row for each bit) -> the fitness to use
-Adjust: TypeAlias = Callable[[Floats, Bits, Indices], Floats]
+from umccm.experiments.baselines.whole_subsets import Judge, Population
 
 
-class _Population(NamedTuple):
-    """Subsets that have been judged."""
-
-    subsets: Bits
-    fitness: Floats
-    g: Floats  # the G-means that the fitness is made from
-
-    def take(self, some: Indices) -> "_Population":
-        return _Population(self.subsets[some], self.fitness[some], self.g[some])
-
-    def joined(self, other: "_Population") -> "_Population":
-        return _Population(
-            np.concatenate([self.subsets, other.subsets]),
-            np.concatenate([self.fitness, other.fitness]),
-            np.concatenate([self.g, other.g]),
-        )
-
-
-class _Judge:
-    """Scores whole subsets until the budget is spent, and the rest as −∞.
-
-    The objective is the co-evolution's, which keeps a part of each subset for each
-    stratum (here, each class to be cut). So a subset's bits are split at `borders`.
-    """
-
-    def __init__(
-        self,
-        objective: NeighbourObjective,
-        space: SearchSpace,
-        budget: int,
-        adjust: Adjust | None,
-    ) -> None:
-        self._objective = objective
-        self._budget = budget
-        self._adjust = adjust
-        self._row_of_bit = np.concatenate([stratum.rows for stratum in space.strata])
-        self.borders = np.cumsum([len(stratum.rows) for stratum in space.strata])[:-1]
-        self.target = sum(stratum.target for stratum in space.strata)
-
-    def __call__(self, subsets: Bits, rng: Generator) -> _Population:
-        """Judge the subsets. One that lacks a class gets a row of it, in place."""
-        numbers = np.arange(len(subsets))
-        parts = np.hsplit(subsets, self.borders)
-        for stratum, part in enumerate(parts):
-            empty = np.flatnonzero(~part.any(axis=1))
-            part[empty, rng.integers(part.shape[1], size=len(empty))] = True
-            self._objective.update(stratum, numbers, np.ascontiguousarray(part))
-        # Subset i is made of part i of every stratum.
-        components = np.column_stack([numbers] * len(parts))
-        g = self._objective.within(self._budget, components)
-        imbalance = np.abs(1 - self.target / subsets.sum(axis=1))
-        fitness = g - BALANCE_PENALTY * imbalance
-        if self._adjust is not None:
-            fitness = self._adjust(fitness, subsets, self._row_of_bit)
-        return _Population(subsets, fitness, g)
-
-
-def evolve(
-    pool: CandidatePool,
-    breeding: Breeding,
-    population_size: int,
-    max_evaluations: int,
-    rng: Generator,
-    adjust: Adjust | None = None,
-) -> tuple[Indices, History]:
-    """Run CHC until the budget is spent. Return the best subset, and the history."""
-    size = checked_count("population_size", population_size, 2)
-    budget = checked_count("max_evaluations", max_evaluations, 1)
-    pool = breeding.with_distances(pool)
-    equal_weights = np.ones(len(pool.rows))
-    objective = NeighbourObjective(
-        pool, equal_weights, equal_weights, regularized=False
-    )
-    space = objective.make_space(n_strata=1, edit_minority=False, rng=rng)
-    history = History()
-    if not space.strata:  # No class is above its target.
-        return space.subset([]), history
-    objective.start(space, size, rng)
-    judge = _Judge(objective, space, budget, adjust)
-
-    population = judge(breeding.first(space, size, rng), rng)
+def chc(
+    breeding: Breeding, judge: Judge, size: int, rng: Generator
+) -> Iterator[Population]:
+    """Yield the first population, and then each generation."""
+    population = judge(breeding.first(judge.space, size, rng), rng)
     thresholds = breeding.thresholds(judge.target, n_bits=population.subsets.shape[1])
     threshold = thresholds.first
     while True:
-        best = population.fitness.argmax()
-        best_subset = population.subsets[best]
-        n_kept = len(space.fixed) + int(best_subset.sum())
-        record(history, population.fitness, population.g[best], n_kept, objective)
-        if objective.n_evaluations >= budget:
-            return space.subset(np.split(best_subset, judge.borders)), history
+        yield population
         parents, threshold = _mates(population.subsets, threshold, rng)
         if len(parents):
             children = judge(_hux(parents, breeding.inclusion, rng), rng)
@@ -120,8 +26,9 @@ def evolve(
             if not has_new_member:
                 threshold -= 1
         else:  # The population has converged.
-            newcomers = judge(breeding.restart(best_subset, size - 1, rng), rng)
-            population = population.take(np.array([best])).joined(newcomers)
+            best = population.fittest()
+            newcomers = judge(breeding.restart(best.subsets[0], size - 1, rng), rng)
+            population = best.joined(newcomers)
             threshold = thresholds.after_restart
 
 
@@ -166,7 +73,7 @@ def _hux(parents: Bits, inclusion: float, rng: Generator) -> Bits:
     return parents.reshape(-1, parents.shape[2])
 
 
-def _survivors(parents: _Population, children: _Population) -> tuple[_Population, bool]:
+def _survivors(parents: Population, children: Population) -> tuple[Population, bool]:
     """Keep the fittest of both, a parent winning a tie. Say if a child got in."""
     size = len(parents.subsets)
     everyone = parents.joined(children)

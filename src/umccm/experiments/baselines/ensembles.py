@@ -4,7 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.random import Generator
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -12,8 +14,14 @@ from umccm.core.arrays import Floats, Indices, Matrix
 from umccm.core.checks import checked_count
 from umccm.core.estimators import for_class_numbers, generator, seeded_clone, seeds_from
 from umccm.core.rows import Rows, read_rows
+from umccm.experiments.baselines.synthetic import Synthetic
 
 _INPUT_FORMAT: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float32}
+
+
+def like_c45() -> DecisionTreeClassifier:
+    """Return a tree with C4.5's entropy and two rows a leaf. It is not pruned."""
+    return DecisionTreeClassifier(criterion="entropy", min_samples_leaf=2)
 
 
 class SubsetEnsemble(ClassifierMixin, BaseEstimator):
@@ -44,15 +52,29 @@ class SubsetEnsemble(ClassifierMixin, BaseEstimator):
 
     def _default_estimator(self) -> Any:
         """Return the learner that `estimator=None` stands for."""
-        raise NotImplementedError
+        return like_c45()
 
     def _add(
-        self, X: Matrix, rows: Rows, kept: Indices, rng: Generator, **options: Any
+        self,
+        X: Matrix,
+        rows: Rows,
+        kept: Indices,
+        rng: Generator,
+        synthetic: Synthetic | None = None,
+        **options: Any,
     ) -> Floats:
-        """Fit one more learner on the kept rows; return its probabilities for all."""
+        """Fit one more learner on the kept rows, and then any `synthetic` ones.
+
+        Return its probabilities for all of `X`.
+        """
+        seen, labels = X[kept], rows.labels[kept]
+        if synthetic is not None:
+            stack = sparse.vstack if sparse.issparse(X) else np.vstack
+            seen = stack([seen, synthetic.X])
+            labels = np.concatenate([labels, synthetic.labels])
         given = self._default_estimator() if self.estimator is None else self.estimator
         learner = seeded_clone(for_class_numbers(given, rows.classes), seeds_from(rng))
-        self.estimators_.append(learner.fit(X[kept], rows.labels[kept], **options))
+        self.estimators_.append(learner.fit(seen, labels, **options))
         self.estimators_samples_.append(kept)
         return np.asarray(learner.predict_proba(X))
 

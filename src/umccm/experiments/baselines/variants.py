@@ -2,14 +2,19 @@
 
 from typing import Any
 
+import numpy as np
+from imblearn.ensemble import BalancedBaggingClassifier
+from imblearn.under_sampling import RandomUnderSampler
 from sklearn.base import clone
 from sklearn.model_selection import TunedThresholdClassifierCV
 
 import umccm
+from umccm.experiments.baselines.ensembles import like_c45
 from umccm.metrics import g_mean_scorer
 
 PRINTED_SETTINGS: dict[str, Any] = {
     "operators": "paper",
+    "n_subpopulations": 5,
     "max_iter": 200,
     "n_iter_no_change": 1,  # The paper stops at the first generation without a gain.
     "edit_minority": True,
@@ -27,11 +32,36 @@ def without_formulas() -> Any:
 
 
 def without_search() -> Any:
-    """The classifier on random subsets: the control that for its search for rows."""
-    # The other variants need not wait for imbalanced-learn to load.
-    from imblearn.under_sampling import RandomUnderSampler
-
+    """The classifier on random subsets: the control for its search for rows."""
     return umccm.UMCCMClassifier(sampler=RandomUnderSampler())
+
+
+class BagSampler(RandomUnderSampler):
+    """Random under-sampling of a bootstrap sample, which may have missed a class."""
+
+    def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+        """Return a sample of one class as it is, where the library's would raise."""
+        if len(np.unique(y)) > 1:
+            return tuple(super().fit_resample(X, y))
+        self.sample_indices_ = np.arange(len(y))
+        return X, y
+
+
+def balanced_bagging() -> Any:
+    """imbalanced-learn's own, which survives a bag without a rare row."""
+    return BalancedBaggingClassifier(sampler=BagSampler())
+
+
+def under_bagging() -> Any:
+    """KEEL's UnderBagging: all rare rows, and as many others drawn with replacement."""
+    return BalancedBaggingClassifier(like_c45(), bootstrap=False, replacement=True)
+
+
+def weighted_lightgbm() -> Any:
+    """LightGBM at its defaults, with each class weighing the same."""
+    from lightgbm import LGBMClassifier  # The other variants need not wait for it.
+
+    return LGBMClassifier(class_weight="balanced", verbose=-1)
 
 
 def class_weighted(learner: Any) -> Any:
