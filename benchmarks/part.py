@@ -12,6 +12,7 @@ from benchmarks import (
     decisions,
     export,
     features,
+    history,
     keel,
     report,
     roles,
@@ -21,7 +22,7 @@ from benchmarks import (
     words,
 )
 from benchmarks.data import Data
-from benchmarks.run import ACCURACY, DECISIONS, KEEL, ROLES, VERDICT, WORDS
+from benchmarks.run import ACCURACY, DECISIONS, HISTORY, KEEL, ROLES, VERDICT, WORDS
 
 
 def main(part, environment, out, folder, jobs):
@@ -47,6 +48,7 @@ def main(part, environment, out, folder, jobs):
             "agreement": export,
         }
         homes |= dict.fromkeys(WORDS, words)
+        homes |= dict.fromkeys(HISTORY, history)
         homes |= dict.fromkeys(VERDICT, verdict)
         home = homes.get(part, speed)
         results = getattr(home, part)(data, environment)

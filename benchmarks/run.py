@@ -18,6 +18,7 @@ DECISIONS = ["reasons", "operating_points", "intervals", "drift"]
 KEEL = ["keel", "keel_figures", "keel_searches"]
 ROLES = ["invariance", "new_units", "dates", "roles_time"]
 WORDS = ["words", "random_words", "words_time"]
+HISTORY = ["cards", "weekly_refit", "events", "history_time"]
 VERDICT = ["false_alarms", "broken_promises"]
 SPEED = [
     "business",
@@ -59,6 +60,7 @@ def main() -> None:
         "unseen",
         *ROLES,
         *WORDS,
+        *HISTORY,
         *SPEED,
         "report",
     ]

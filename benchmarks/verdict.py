@@ -103,7 +103,7 @@ def report_false_alarms(results):
     yield markdown(table.rename(columns=str.capitalize))
 
 
-def _cards(data):
+def cards_table(data):
     """Yield the simulated card payments, if their file is at hand."""
     if not (data.folder and (data.folder / CARDS).exists()):
         data.skipped.add("cards")
@@ -116,7 +116,7 @@ def _cards(data):
 def broken_promises(data, environment):
     """The last quarter of each table, with its own labels and with them shuffled."""
     tables = [(load.__name__, load(0)) for load in business.TABLES]
-    for name, table in [*tables, *_cards(data)]:
+    for name, table in [*tables, *cards_table(data)]:
         train, test = table.split(0)
         X, y = table.X, table.y.to_numpy()
         model = _fit(UMCCMClassifier(random_state=0), X, y, train)

@@ -143,7 +143,7 @@ def report_words(results):
         "frequency. Seconds are those of one core."
     )
     means = results.drop(columns="seed").groupby(["dataset", "method"], sort=False)
-    yield _markdown(means.mean())
+    yield as_markdown(means.mean())
 
 
 def random_words(data, environment):
@@ -161,7 +161,7 @@ def random_words(data, environment):
 
 def report_random_words(results):
     yield "What a column of 20 random words costs, over three seeds:"
-    yield _markdown(results.groupby("dataset", sort=False).mean())
+    yield as_markdown(results.groupby("dataset", sort=False).mean())
 
 
 def words_time(data, environment):
@@ -225,10 +225,10 @@ def report_words_time(results):
         "have no text, our fit without the search for it."
     )
     ratios = results.assign(ratio=results["ours"] / results["peer"])
-    yield _markdown(ratios.set_index("job"))
+    yield as_markdown(ratios.set_index("job"))
 
 
-def _markdown(table):
+def as_markdown(table):
     shown = table.map("{:.3f}".format, na_action="ignore").fillna("").reset_index()
     shown.columns = [c.replace("_", " ").capitalize() for c in shown]
     return shown.to_markdown(index=False, tablefmt="github", disable_numparse=True)

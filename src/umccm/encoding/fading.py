@@ -61,23 +61,29 @@ class FadingRates(Part):
     def width(self) -> int:
         return len(self.names)
 
-    def terms(self, rows: Rows, weights: Floats, ticks: Indices) -> Floats:
-        """Return what each row adds to the rows found, and then to those expected.
+    def terms(
+        self, rows: Rows, order: Indices, weights: Floats, ticks: Indices
+    ) -> Points:
+        """Return what rows of weight 1 add to those found, and then to those expected.
 
-        A row is expected to be as the table's rows of its tick were, so that a bad week
-        is not blamed on an entity.
+        The result is (terms, rows), for the rows in an `order` that the `weights` and
+        `ticks` have already. A row is expected to be as the table's rows of its tick
+        were, so that a bad week is not blamed on an entity.
         """
-        rated = np.delete(np.arange(rows.n_classes), rows.counts.argmax())
-        class_of_rate = np.resize(rated, self.width)
         shape = len(self.growth), rows.n_classes
-        cells = ticks * rows.n_classes + rows.labels
+        cells = ticks * rows.n_classes + rows.labels[order]
         by_tick = np.bincount(cells, weights, np.prod(shape)).reshape(shape)
         totals = by_tick.sum(axis=1, keepdims=True)
-        shares = by_tick[:, class_of_rate] / np.where(totals > 0, totals, 1)
+        shares = by_tick / np.where(totals > 0, totals, 1)
 
-        grown = self.growth.take(ticks, axis=0) * weights[:, None]
-        is_found = rows.labels[:, None] == class_of_rate
-        return np.hstack([grown * is_found, grown * shares.take(ticks, axis=0)])
+        # A row's terms follow from its cell: (rates, ticks, classes).
+        rated = np.delete(np.arange(rows.n_classes), rows.counts.argmax())
+        class_of_rate = np.resize(rated, self.width)
+        growth = self.growth.T[:, :, None]
+        found = growth * np.eye(rows.n_classes)[class_of_rate, None]
+        expected = growth * shares.T[class_of_rate, :, None] * np.ones(rows.n_classes)
+        of_cells = np.concatenate([found, expected]).reshape(2 * self.width, -1)
+        return of_cells.astype(np.float32).take(cells, axis=1)
 
     def __call__(self, sums: Points, ticks: Indices) -> Floats:
         """Return the rates, from the sums of the `terms` that each row reads."""

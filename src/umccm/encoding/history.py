@@ -7,18 +7,20 @@ reaches its outputs, even if it was trained on.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from umccm.core.arrays import Floats, Indices, Matrix, Points
 from umccm.core.graph import Tensor, hstack
+from umccm.core.matrices import blocks
 from umccm.core.parts import require, require_array
 from umccm.encoding.clock import Clock
 from umccm.encoding.codes import CategoryCodes, NumberCodes
 from umccm.encoding.fading import FadingRates
-from umccm.encoding.running_sums import RunningSums
+from umccm.encoding.running_sums import RunningSums, entry_order
 from umccm.encoding.step import Learnt, Step, TrainingTable, require_columns
 from umccm.encoding.usual import Levels, usual_levels
 from umccm.parsing.schema import Schema
@@ -30,6 +32,7 @@ from umccm.roles.validation import Validation
 # These bring the outputs' spread near that of the other encoded columns.
 RATE_SCALE = 3.0
 FREQUENCY_SCALE = 0.5
+BLOCK_ROWS = 16_000  # that are encoded at once; their arrays stay in the cache
 MOST_STORED = 2_000_000  # sums of one column, unless its final ones alone are more
 
 
@@ -100,11 +103,10 @@ class History(Step):
     def _as_of(self, values: Values, ticks: Indices, cutoffs: Indices) -> Points:
         """Return the outputs of rows that read the ticks before their `cutoffs`."""
         sums = self.sums.before(self.codes(values), cutoffs)
-        levels = self.levels(values) if self.levels else None
-        return self.outputs(sums, levels, ticks, cutoffs)
+        return self.outputs(sums, _levels_of(self.levels, values), ticks, cutoffs)
 
     def outputs(
-        self, sums: Points, levels: Points | None, ticks: Indices, cutoffs: Indices
+        self, sums: Points, levels: Points, ticks: Indices, cutoffs: Indices
     ) -> Points:
         """Return the outputs, given the sums that rows read and their own levels."""
         # Every entity is taken to have had one row already, at the median level of 0.
@@ -113,7 +115,7 @@ class History(Step):
         rates = self.rates(sums[:, first_of_rates:], ticks)
         frequency = np.log(weight / (self.typical[cutoffs, None] + 1))
         outputs = [self.rate_scale * rates, self.frequency_scale * frequency]
-        if levels is not None:
+        if self.levels is not None:
             outputs.append(levels - sums[:, 1:first_of_rates] / weight)
         return np.concatenate(outputs, axis=1, dtype=np.float32)
 
@@ -163,25 +165,51 @@ class _Events(NamedTuple):
 
 @dataclass(frozen=True)
 class _OutOfFold:
-    """Gives each training row a history that is out of date, as a later row's is."""
+    """Gives each training row a history that is out of date, as a later row's is.
+
+    The rows are kept by entity and tick, in which order looking up is much quicker.
+    """
 
     step: History  # with all of its sums
+    positions: Indices  # of the rows in the table
     codes: Indices
     ticks: Indices
-    levels: Points | None
+    levels: Points
     # If new rows may be of new groups: sums and codes for each entity in each group.
     in_groups: tuple[RunningSums, Indices] | None
 
     def __call__(self, hold_out: HoldOut, rng: Generator) -> Points:
-        step, ticks = self.step, self.ticks
-        lags = step.clock.later_lags(ticks) * hold_out.is_later
-        if_trained = step.clock.training_lags(ticks, rng)
-        cutoffs = ticks - np.where(hold_out.is_held_out, lags, if_trained)
-        sums = step.sums.before(self.codes, cutoffs)
+        is_held_out = hold_out.is_held_out[self.positions]
+        is_new = hold_out.is_new[self.positions] & (self.in_groups is not None)
+        some = np.flatnonzero(is_held_out | is_new)
+        is_later = hold_out.is_later[self.positions[some]]
+        if_held_out = self.step.clock.later_lags(self.ticks[some]) * is_later
+        lags = np.where(is_held_out[some], if_held_out, self._training_lags[some])
+        outputs = self._if_trained.copy()
+        outputs[self.positions[some]] = self._outputs(some, lags, is_new[some])
+        return outputs
+
+    @cached_property
+    def _training_lags(self) -> Indices:
+        return self.step.clock.training_lags(self.ticks, np.random.default_rng(0))
+
+    @cached_property
+    def _if_trained(self) -> Points:
+        """All members share these, in the table's order."""
+        outputs = np.empty((len(self.ticks), self.step.width), np.float32)
+        for some in blocks(len(outputs), BLOCK_ROWS):
+            lags = self._training_lags[some]
+            outputs[self.positions[some]] = self._outputs(some, lags, is_new=False)
+        return outputs
+
+    def _outputs(self, some: Indices | slice, lags: Indices, is_new: Any) -> Points:
+        ticks = self.ticks[some]
+        cutoffs = ticks - lags
+        sums = self.step.sums.before(self.codes[some], cutoffs)
         if self.in_groups is not None:  # A new group has had no rows.
             of_groups, codes = self.in_groups
-            sums -= of_groups.before(codes, cutoffs * hold_out.is_new)
-        return step.outputs(sums, self.levels, ticks, cutoffs)
+            sums -= of_groups.before(codes[some], cutoffs * is_new)
+        return self.step.outputs(sums, self.levels[some], ticks, cutoffs)
 
 
 def _learn(events: _Events, column: int) -> Learnt:
@@ -192,24 +220,31 @@ def _learn(events: _Events, column: int) -> Learnt:
     if table.schema.kinds[column] != "category":
         coding = NumberCodes.learn(column, values[column])
     codes = coding(values)
-
+    levels = usual_levels(table, codes, rows.labels != rows.counts.argmax())
     is_changing = column in validation.effects.changing
     rates = FadingRates.of(clock, rows.n_classes, is_changing)
-    levels = usual_levels(table, codes, rows.labels != rows.counts.argmax())
-    own_levels = levels(values) if levels else None
-    of_levels = [] if own_levels is None else [own_levels * weights[:, None]]
-    terms = np.column_stack([weights, *of_levels, rates.terms(rows, weights, ticks)])
-    sums = RunningSums.learn(codes, ticks, clock.end, terms)
 
     # A random row's entity has this share of all the rows, on average.
     share = np.sum((np.bincount(codes[codes >= 0]) / len(codes)) ** 2)
     typical = share * np.cumsum(np.bincount(ticks + 1, weights, clock.end + 1))
+
+    order = entry_order(codes, ticks, clock.end)
+    codes, ticks, weights = codes[order], ticks[order], weights[order]
+    own_levels = _levels_of(levels, values).take(order, axis=0)
+    of_rates = rates.terms(rows, order, weights, ticks)
+    terms = np.vstack([np.ones(len(order)), own_levels.T, of_rates], dtype=np.float32)
+    terms *= weights
+    sums = RunningSums.learn(codes, ticks, clock.end, terms)
     step = History(coding, clock, rates, levels, sums, typical)
 
     in_groups = None
     if any(scenario.is_new for scenario in validation.scenarios):
-        pairs = groups_of(rows.groups * (codes.max() + 1) + codes)
+        pairs = groups_of(rows.groups[order] * (codes.max() + 1) + codes)
         pairs[codes < 0] = -1
         in_groups = RunningSums.learn(pairs, ticks, clock.end, terms), pairs
-    out_of_fold = _OutOfFold(step, codes, ticks, own_levels, in_groups)
+    out_of_fold = _OutOfFold(step, order, codes, ticks, own_levels, in_groups)
     return Learnt(replace(step, sums=sums.thinned(MOST_STORED)), out_of_fold)
+
+
+def _levels_of(levels: Levels | None, values: Values) -> Points:
+    return levels(values) if levels else np.empty((len(values), 0), np.float32)

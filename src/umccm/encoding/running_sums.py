@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from umccm.core.arrays import Bits, Floats, Indices, Points
+from umccm.core.arrays import Bits, Indices, Points
 from umccm.core.graph import Tensor, steps_reached, where
 from umccm.core.parts import Part, require, require_array
 
@@ -24,19 +24,17 @@ class RunningSums(Part):
     sums: Points  # a row of zeros, and then a row for each entry
 
     @classmethod
-    def learn(cls, codes: Indices, ticks: Indices, n_ticks: int, terms: Floats) -> Self:
-        """Add up the rows' `terms`. A row of code -1 belongs to no entity."""
-        known = np.flatnonzero(codes >= 0)
-        keys = codes[known] * n_ticks + ticks[known]
-        order = keys.argsort(kind="stable")
-        rows, keys = known[order], keys[order]
+    def learn(cls, codes: Indices, ticks: Indices, n_ticks: int, terms: Points) -> Self:
+        """Add up `terms`, of shape (terms, rows). A row of code -1 is no entity's."""
+        order = entry_order(codes, ticks, n_ticks)[np.count_nonzero(codes < 0) :]
+        keys = codes[order] * n_ticks + ticks[order]
         # One sum over all rows, less its value at each entity's start, would let the
         # rounding errors of other entities' later rows through.
-        running = pd.DataFrame(terms[rows], copy=False).groupby(codes[rows]).cumsum()
+        frame = pd.DataFrame(terms.take(order, axis=1).T, copy=False)
+        running = frame.groupby(codes[order], sort=False).cumsum().to_numpy(np.float32)
         is_last = _is_last_of_run(keys)
-        sums = np.zeros((is_last.sum() + 1, terms.shape[1]), np.float32)
-        sums[1:] = running.to_numpy()[is_last]
-        return cls(n_ticks, keys[is_last], sums)
+        sums = np.insert(running[is_last], 0, 0, axis=0)
+        return cls(n_ticks, keys[is_last], np.ascontiguousarray(sums))
 
     def before(self, codes: Indices, ticks: Indices) -> Points:
         """Return the sums of each entity's rows before a tick, of at most `n_ticks`."""
@@ -78,6 +76,13 @@ class RunningSums(Part):
             self.keys[0] >= 0 and (np.diff(self.keys) > 0).all(), "order of numbers"
         )
         require_array(self.sums, np.float32, len(self.keys) + 1, width)
+
+
+def entry_order(codes: Indices, ticks: Indices, n_ticks: int) -> Indices:
+    """Return the rows' positions by entity, then by tick, and then as they came."""
+    # Unique keys need no stable sort, which is several times slower.
+    keys = (codes * n_ticks + ticks) * len(codes) + np.arange(len(codes))
+    return np.sort(keys) % len(codes)
 
 
 def _is_last_of_run(keys: Indices) -> Bits:
