@@ -112,8 +112,8 @@ def _window(X, entity, values, ends, length):
     return totals(ends) - totals(ends - pd.Timedelta(length))
 
 
-def expert_columns(X, y, labelled_until):
-    """Return each card's spending up to the row, and the frauds known by then.
+def expert_columns(X, y, spent_until, labelled_until):
+    """Return windows of spending and of frauds, which end at these times for each row.
 
     The rows must be in time order.
     """
@@ -121,10 +121,10 @@ def expert_columns(X, y, labelled_until):
     when = X[time].dt
     columns = {"amount": X[amount], "hour": when.hour, "weekday": when.day_of_week}
     for length in WINDOWS:
-        count, spent = _window(X, card, X[amount], X[time], length)
+        count, spent = _window(X, card, X[amount], spent_until, length)
         columns[f"payments {length}"] = count
-        columns[f"mean {length}"] = spent / count
-        columns[f"ratio {length}"] = X[amount] / (spent / count + 1)
+        columns[f"mean {length}"] = mean = spent / count.clip(1)
+        columns[f"ratio {length}"] = X[amount] / (mean + 1)
         for entity in (card, terminal):
             count, frauds = _window(X, entity, y.astype(int), labelled_until, length)
             columns[f"{entity} rows {length}"] = count
@@ -172,21 +172,23 @@ def weekly_refit(data, environment):
             allow_writing_files=False,
         )
         weeks, start = _weeks(table)
-        for labels, until in {
-            "the same labels": start + (weeks - 1) * WEEK,
-            "each label once it is a week old": table.X[table.date] - WEEK,
+        now, trained = table.X[table.date], start + (weeks - 1) * WEEK
+        for windows, ends in {
+            "that end with training": (trained, trained),
+            "of spending up to the payment": (now, trained),
+            "of frauds too, up to a week before": (now, now - WEEK),
         }.items():
-            X = expert_columns(table.X, table.y, until)
+            X = expert_columns(table.X, table.y, *ends)
             scores = _week_by_week(table, X, make, lambda _, p, rate: p[:, 1] > rate)
-            yield {"method": f"CatBoost, windows on {labels}", **scores}
+            yield {"method": f"CatBoost, windows {windows}", **scores}
 
 
 def report_weekly_refit(results):
     yield (
         "The same quarter, with a refit each week on labels a week old. CatBoost gets "
-        "each card's spending up to the very payment, and each card's and terminal's "
-        "share of frauds, over 1, 7 and 30 days. In the last row those shares also "
-        "move on between refits."
+        "each card's spending, and each card's and terminal's share of frauds, over 1, "
+        "7 and 30 days. First those windows end where our history does; then they move "
+        "on between refits, which takes a store of the latest payments."
     )
     yield as_markdown(results.groupby("method", sort=False).mean())
 
