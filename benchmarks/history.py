@@ -92,7 +92,7 @@ def report_cards(results):
     yield (
         "The simulated cards, over three seeds. The middle rows are tested on the last "
         "quarter too: training's last frauds are not yet labelled, or those days are "
-        f"left out. The precision and the recall are those that asking for {ASKED} gave."
+        f"left out. Precision and recall are what asking for {ASKED} gave."
     )
     by_case = results.drop(columns="seed").groupby(["case", "method"], sort=False)
     yield as_markdown(by_case.mean())

@@ -8,12 +8,12 @@ reaches its outputs, even if it was trained on.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from umccm.core.arrays import Floats, Indices, Matrix, Points
+from umccm.core.arrays import Bits, Floats, Indices, Matrix, Points
 from umccm.core.graph import Tensor, hstack
 from umccm.core.matrices import blocks
 from umccm.core.parts import require, require_array
@@ -179,15 +179,14 @@ class _OutOfFold:
     in_groups: tuple[RunningSums, Indices] | None
 
     def __call__(self, hold_out: HoldOut, rng: Generator) -> Points:
-        is_held_out = hold_out.is_held_out[self.positions]
-        is_new = hold_out.is_new[self.positions] & (self.in_groups is not None)
-        some = np.flatnonzero(is_held_out | is_new)
-        is_later = hold_out.is_later[self.positions[some]]
-        if_held_out = self.step.clock.later_lags(self.ticks[some]) * is_later
-        lags = np.where(is_held_out[some], if_held_out, self._training_lags[some])
-        outputs = self._if_trained.copy()
-        outputs[self.positions[some]] = self._outputs(some, lags, is_new[some])
-        return outputs
+        is_new = hold_out.is_new & (self.in_groups is not None)
+        some = np.flatnonzero((hold_out.is_held_out | is_new)[self.positions])
+        positions = self.positions[some]
+        if_held_out = self.step.clock.later_lags(self.ticks[some])
+        if_held_out *= hold_out.is_later[positions]
+        is_held_out = hold_out.is_held_out[positions]
+        lags = np.where(is_held_out, if_held_out, self._training_lags[some])
+        return self._written(self._if_trained.copy(), some, lags, is_new[positions])
 
     @cached_property
     def _training_lags(self) -> Indices:
@@ -195,21 +194,28 @@ class _OutOfFold:
 
     @cached_property
     def _if_trained(self) -> Points:
-        """All members share these, in the table's order."""
-        outputs = np.empty((len(self.ticks), self.step.width), np.float32)
-        for some in blocks(len(outputs), BLOCK_ROWS):
-            lags = self._training_lags[some]
-            outputs[self.positions[some]] = self._outputs(some, lags, is_new=False)
-        return outputs
+        """The outputs of rows that are trained on, which all members share."""
+        n_rows = len(self.ticks)
+        outputs = np.empty((n_rows, self.step.width), np.float32)
+        is_new = np.zeros(n_rows, bool)
+        return self._written(outputs, np.arange(n_rows), self._training_lags, is_new)
 
-    def _outputs(self, some: Indices | slice, lags: Indices, is_new: Any) -> Points:
-        ticks = self.ticks[some]
-        cutoffs = ticks - lags
-        sums = self.step.sums.before(self.codes[some], cutoffs)
-        if self.in_groups is not None:  # A new group has had no rows.
-            of_groups, codes = self.in_groups
-            sums -= of_groups.before(codes[some], cutoffs * is_new)
-        return self.step.outputs(sums, self.levels[some], ticks, cutoffs)
+    def _written(
+        self, outputs: Points, some: Indices, lags: Indices, is_new: Bits
+    ) -> Points:
+        """Write some rows' outputs into those of the table, and return the latter."""
+        for block in blocks(len(some), BLOCK_ROWS):
+            rows = some[block]
+            ticks = self.ticks[rows]
+            cutoffs = ticks - lags[block]
+            sums = self.step.sums.before(self.codes[rows], cutoffs)
+            if self.in_groups is not None:  # A new group has had no rows.
+                of_groups, codes = self.in_groups
+                sums -= of_groups.before(codes[rows], cutoffs * is_new[block])
+            levels = self.levels.take(rows, axis=0)
+            own = self.step.outputs(sums, levels, ticks, cutoffs)
+            outputs[self.positions[rows]] = own
+        return outputs
 
 
 def _learn(events: _Events, column: int) -> Learnt:

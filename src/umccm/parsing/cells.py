@@ -55,7 +55,9 @@ class Texts(NamedTuple):
                 "drop it or unpack it, as each cell's argument must be a string, a "
                 "date or a number"
             ) from error
-        names = [v if type(v) is str else name_of(v) for v in values.tolist()]
+        names = [
+            str(v) if type(v) in (str, int) else name_of(v) for v in values.tolist()
+        ]
         is_missing = codes < 0
         if is_missing.any():
             codes = np.where(is_missing, len(names), codes)
