@@ -25,6 +25,7 @@ from umccm.encoding.training import encode_for_training
 from umccm.parsing import frames
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
+from umccm.roles.monotone import read_monotone
 
 
 class UMCCMClassifier(BaseClassifier):
@@ -58,6 +59,10 @@ class UMCCMClassifier(BaseClassifier):
     max_formulas : int, default=8
         The most columns that a member's search may invent: formulas of numbers, such as
         ``wear * torque``, and crosses of categories. 0 turns it off.
+    monotone : dict, optional
+        ``{column: 1}`` if the rare class's probability must never fall as that number
+        grows, and -1 if it must never rise; by name or position. This holds exactly,
+        for any row. It needs two classes, and the default learners.
     column_kinds : dict, optional
         Overrules what a column is found to be: ``{column: kind}``, by name or position,
         with the kinds "number", "date", "time", "category", "group" and "ignored",
@@ -136,6 +141,7 @@ class UMCCMClassifier(BaseClassifier):
         costs: str | Mapping[Any, float] = "balanced",
         operating_point: Mapping[str, Any] | None = None,
         max_formulas: int = 8,
+        monotone: Mapping[Any, int] | None = None,
         column_kinds: Mapping[Any, str] | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -147,6 +153,7 @@ class UMCCMClassifier(BaseClassifier):
         self.costs = costs
         self.operating_point = operating_point
         self.max_formulas = max_formulas
+        self.monotone = monotone
         self.column_kinds = column_kinds
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -178,9 +185,10 @@ class UMCCMClassifier(BaseClassifier):
         rows, counted = read_rows(n_rows, y, sample_weight, groups)
         classes = rows.classes
         self._check_decision(classes)
+        monotone = read_monotone(self.monotone, table, len(classes))
         used = frames.rows_of(table, counted)
         encoding, data = encode_for_training(
-            used, rows, self.column_kinds, self.n_jobs, self._without_steps
+            used, rows, self.column_kinds, self.n_jobs, self._without_steps, monotone
         )
         kept = data.validation.kept  # Rows whose labels are late are left out.
         used, counted = frames.rows_of(used, kept), counted[kept]
@@ -201,7 +209,7 @@ class UMCCMClassifier(BaseClassifier):
             encoding, fits, listed = training.merge_inventions(fits, inventor)
             del data, inventor  # The encoded table is most of a large fit's memory.
             self.committee_, held_out = training.form_committee(
-                fits, scenarios, rows, rng
+                fits, scenarios, rows, monotone is not None, rng
             )
             reference = learn_reference(
                 used, rows, encoding, self.committee_, held_out, as_if_new, rng
@@ -244,6 +252,11 @@ class UMCCMClassifier(BaseClassifier):
             raise ValueError(
                 "estimator must be a scikit-learn classifier or a list of them; "
                 f"got {self.estimator!r}"
+            )
+        if self.monotone:
+            raise ValueError(
+                "your own learners cannot be held to monotone constraints; leave out "
+                "estimator, or monotone"
             )
         return estimators
 

@@ -216,6 +216,11 @@ class UMCCMPrototypeClassifier(BaseClassifier):
                 f"estimator must be a UMCCMClassifier; got {given!r}, which you may "
                 "wrap as UMCCMClassifier(estimator)"
             )
+        if given.monotone:
+            raise ValueError(
+                "prototypes cannot keep the monotone constraints of their estimator; "
+                "leave those out, or fit that UMCCMClassifier by itself"
+            )
         # Where these are left at None, the estimator keeps its own.
         overrides = {"column_kinds": self.column_kinds, "n_jobs": self.n_jobs}
         shared = {name: value for name, value in overrides.items() if value is not None}

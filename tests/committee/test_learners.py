@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.optimize import lsq_linear
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
@@ -64,6 +65,24 @@ def test_the_linear_learner(data):
     factors = data.scale * 5**0.5
     expected = ridge(data.X * factors, NEW * factors, data, 0.3)
     assert_allclose(softmax(logits(Linear, data), axis=1), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("signs", [(1, 1, 1, 1, 1), (-1, 0, -1, 1, 0)])
+def test_ridge_with_signs_is_bounded_least_squares(signs):
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(200, 5)) + rng.normal(size=(200, 1))).astype(np.float32)
+    y = X @ [1, -1, 0.5, -0.5, 0.1] + rng.normal(size=200) > 1
+    data = TrainingSet(X, read_rows(200, y)[0], np.ones(5, np.float32))
+    signs, penalty = np.array(signs, float), 30
+    fitted = Linear.ridge(X, data, penalty, signs).weights[1]  # GCV takes the least.
+
+    roots = np.sqrt(data.weights)
+    centred = X - np.average(X, axis=0, weights=data.weights)
+    design = np.vstack([centred * roots[:, None], penalty**0.5 * np.eye(5)])
+    bounds = np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf)
+    expected = lsq_linear(design, np.r_[8 * y * roots, np.zeros(5)], bounds).x
+    assert_allclose(fitted, expected, atol=1e-4)
+    assert (fitted * signs >= 0).all()
 
 
 def test_the_landmarks_are_rows_of_each_class_under_a_ridge_regression(data):

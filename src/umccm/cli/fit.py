@@ -4,6 +4,7 @@ import argparse
 import math
 import shlex
 from collections.abc import Iterator, Sequence
+from functools import partial
 from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -34,6 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--prototypes", metavar="N", type=int, help=few)
     invent = "invent at most N columns, such as wear * torque; 0 for none (default: 8)"
     add("--formulas", metavar="N", type=int, help=invent)
+    add = partial(add, metavar="COL", action="append", default=[])
+    add("--rising", help="the risk never falls as this number grows (repeatable)")
+    add("--falling", help="the risk never rises as this number grows (repeatable)")
     options.add_decision_options(parser, "balanced")
     options.add_search_options(parser)
     options.add_table_options(parser)
@@ -46,7 +50,15 @@ def run(args: argparse.Namespace) -> None:
             f"the model would replace the table {args.model}; give --model another "
             f"name, such as {args.model.stem}.umccm"
         )
-    table = options.load_training_table(args.data, args, tell_groups=False)
+    constrained = args.rising + args.falling
+    if constrained and args.prototypes is not None:
+        raise ValueError(
+            "prototypes cannot keep monotone constraints; leave out --prototypes, or "
+            "--rising and --falling"
+        )
+    table = options.load_training_table(
+        args.data, args, tell_groups=False, constrained=constrained
+    )
     deciding = options.decision_parameters(args, table.y.unique().tolist())
     parameters = {"n_jobs": args.jobs, "random_state": args.seed, **deciding}
     model: Any
@@ -55,7 +67,7 @@ def run(args: argparse.Namespace) -> None:
             raise ValueError("prototypes have no formulas; leave out --formulas")
         parameters["max_formulas"] = args.formulas
     if args.prototypes is None:
-        model = umccm.UMCCMClassifier(**parameters)
+        model = umccm.UMCCMClassifier(monotone=_monotone(args, table), **parameters)
     else:
         model = umccm.UMCCMPrototypeClassifier(args.prototypes, **parameters)
     _fit(model, table, args.groups)
@@ -72,6 +84,18 @@ def run(args: argparse.Namespace) -> None:
     paragraphs = ["\n".join(map(for_terminal, lines)) for lines in sections]
     print(*paragraphs, sep="\n\n")
     options.tell(f"saved {args.model}")
+
+
+def _monotone(args: argparse.Namespace, table: "TrainingData") -> dict[str, int] | None:
+    """Return the parameter for --rising and --falling, with the file's own names."""
+    from umccm.parsing.names import find, shown
+
+    names = list(table.X)
+    rising = {find(name, names): 1 for name in args.rising}
+    falling = {find(name, names): -1 for name in args.falling}
+    if both := [name for name in rising if name in falling]:
+        raise ValueError(f"{shown(both[0])} is both --rising and --falling; keep one")
+    return rising | falling or None
 
 
 def _fit(model: Any, table: "TrainingData", groups: str | None) -> None:
@@ -112,7 +136,20 @@ def _understood(
         yield f"History of: {listed([schema.names[j] for j in entities], _MOST_NAMES)}"
     if groups or schema.grouped_by >= 0:
         yield f"Groups: {groups or schema.names[schema.grouped_by]}"
+    if getattr(model, "monotone", None):
+        yield from _constraints(model)
     yield from _left_out(table, model)
+
+
+def _constraints(model: Any) -> Iterator[str]:
+    """Yield a line for either direction. It names the class, which may surprise."""
+    from umccm.core.labels import rarest
+    from umccm.parsing.names import listed
+
+    rare = model.classes_[rarest(model.committee_.stack.frequencies)]
+    for sign, moves in ((1, "falls"), (-1, "rises")):
+        if names := [name for name, own in model.monotone.items() if own == sign]:
+            yield f"Risk of {rare} never {moves} with: {listed(names, _MOST_NAMES)}"
 
 
 def _left_out(table: "TrainingData", model: "UMCCMClassifier") -> Iterator[str]:

@@ -4,7 +4,7 @@ import argparse
 import math
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -142,6 +142,7 @@ def load_training_table(
     args: argparse.Namespace,
     name_it: bool = False,
     tell_groups: bool = True,
+    constrained: Sequence[str] = (),
 ) -> "TrainingData":
     """Read a labelled table, and tell the user of all that was left out.
 
@@ -159,6 +160,7 @@ def load_training_table(
         args.returning,
         args.date,
         args.words,
+        constrained,
     )
     table = read_training_table(Path(path), roles, file_options(args), tell_groups)
     notes = [about(path, note) for note in table.notes] if name_it else table.notes

@@ -143,11 +143,11 @@ LEARNERS: dict[Any, Callable[[Indices], int | None]] = {
 }
 
 
-def learners(counts: Indices) -> list[list[LearnerFitter]]:
+def learners(counts: Indices, is_monotone: bool = False) -> list[list[LearnerFitter]]:
     """Return what fits the learners of a member's first round, and of its second."""
     rounds: list[list[LearnerFitter]] = [[], []]
     for learner, round_for in LEARNERS.items():
         number = round_for(counts)
-        if number is not None:
+        if number is not None and (learner.keeps_directions or not is_monotone):
             rounds[number].append(learner.fit)
     return rounds

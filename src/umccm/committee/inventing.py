@@ -11,6 +11,7 @@ from umccm.committee.predictor import Member
 from umccm.committee.stumps import Stumps
 from umccm.core.arrays import Floats, Indices, Matrix
 from umccm.core.formulas import Formula
+from umccm.core.labels import rarest
 from umccm.core.matrices import leading
 from umccm.encoding.inventions import Inventions, Listed
 from umccm.encoding.operands import Operands
@@ -164,6 +165,19 @@ class Inventor:
             for each in inventions.learnt
         ]
         return side_by_side([X, *outputs])
+
+    def directions(self, finds: list[Find]) -> Floats | None:
+        """Return `TrainingSet.directions` for a member's matrix, with these finds."""
+        if self.table.monotone is None:
+            return None
+        assert self.table.validation is not None
+        is_second_rare = rarest(self.table.validation.rows.frequencies) == 1
+        towards_second = self.table.monotone * (1 if is_second_rare else -1)
+        steps = list(self.encoding.steps)
+        if finds:
+            inventions = self._inventions([find.formula for find in finds])
+            steps += [each.step for each in inventions.learnt]
+        return np.concatenate([step.directions(towards_second) for step in steps])
 
     def merged(
         self, members: list[Member], finds: list[list[Find]]

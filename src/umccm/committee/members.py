@@ -59,13 +59,15 @@ def train_member(
     scored = np.flatnonzero(validation.splits.scorable(hold_out.is_held_out))
     X = data.matrix(rng, hold_out)
     with one_thread():  # A worker in another process does not inherit the fit's limit.
-        pool = _scouted(X, train, rows[train], pick, rng)
+        directions = inventor.directions([])
+        pool = _scouted(X, directions, train, rows[train], pick, rng)
         # With a generator of its own, a search that finds nothing changes nothing.
         (search_rng,) = rng.spawn(1)
         finds = inventor.find(pool, train, number, search_rng)
         if finds:
             X = inventor.extended(X, finds, hold_out, rng)
-            pool = _scouted(X, train, rows[train], pick, rng)
+            directions = inventor.directions(finds)
+            pool = _scouted(X, directions, train, rows[train], pick, rng)
         member, subsets = _learn(pool, train, rows[train], pick, rounds, rng)
         logits = _fold_logits(member, X, scored, rows.n_classes)
 
@@ -86,12 +88,17 @@ def train_member(
 
 
 def _scouted(
-    X: Matrix, train: Indices, rows: Rows, pick: Picker, rng: Generator
+    X: Matrix,
+    directions: Floats | None,
+    train: Indices,
+    rows: Rows,
+    pick: Picker,
+    rng: Generator,
 ) -> CandidatePool:
     """Draw the first round's pool from `X[train]`, whose facts are `rows`."""
     targets = pick.targets(rows)
     pooled = np.sort(rows.draw(defaults.pool_sizes(targets), rng))
-    return scout(X, train[pooled], rows[pooled], targets, rng)
+    return scout(X, train[pooled], rows[pooled], targets, rng, directions)
 
 
 def _learn(
@@ -121,7 +128,9 @@ def _learn(
             error_rate = partial(_error_rate, member, pool)
         subset = pick(pool, error_rate, rng)
         kept_rows = pool.rows[subset.kept].reweighted(subset.factors)
-        training_set = TrainingSet(pool.values(subset.kept), kept_rows, pool.scale)
+        training_set = TrainingSet(
+            pool.values(subset.kept), kept_rows, pool.scale, pool.directions
+        )
         member.learners.extend(fit(training_set, rng) for fit in fitters)
         subsets.append(replace(subset, kept=pool.positions[subset.kept]))
     return member, subsets

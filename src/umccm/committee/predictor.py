@@ -109,7 +109,8 @@ class Committee(Part):
         n_classes = len(self.balanced_costs)
         require_array(self.balanced_costs, float, n_classes)
         require(self.members and self.balanced_costs.min() > 0, "committee")
-        Stack.check(self.stack, n_classes)
+        require(isinstance(self.stack, Stack), "stack")
+        self.stack.check(n_classes)
         for member in self.members:
             require(len(member.learners) == len(self.stack.weights), "member")
             Member.check(member, n_columns, n_classes)

@@ -18,6 +18,7 @@ from umccm.committee.inventing import Inventor
 from umccm.committee.learners.custom import Custom
 from umccm.committee.learners.interface import LearnerFitter
 from umccm.committee.members import MemberFit, train_member
+from umccm.committee.monotone_stack import MonotoneStack
 from umccm.committee.out_of_fold import HeldOut, out_of_fold_probabilities
 from umccm.committee.picking import Picker
 from umccm.committee.predictor import Committee, Member
@@ -48,7 +49,7 @@ def train_members(
     rows = data.rows
     n_members = n_members or defaults.n_members(rows.counts)
     dealt = deal(data.validation, n_members, rng)
-    rounds = _rounds(rows, pick, estimators)
+    rounds = _rounds(rows, pick, estimators, data.source.monotone is not None)
     tasks = (
         delayed(train_member)(data, dealt[number], pick, rounds, inventor, number, own)
         for number, own in enumerate(rng.spawn(n_members))
@@ -69,12 +70,12 @@ def train_members(
 
 
 def _rounds(
-    rows: Rows, pick: Picker, estimators: list[Any] | None
+    rows: Rows, pick: Picker, estimators: list[Any] | None, is_monotone: bool
 ) -> list[list[LearnerFitter]]:
     """Return what fits the learners of each round. The user's own all share one."""
     if estimators is not None:
         return [[partial(Custom.fit, estimator) for estimator in estimators]]
-    first, second = defaults.learners(rows.counts)
+    first, second = defaults.learners(rows.counts, is_monotone)
     return [first, second] if pick.picks_twice else [first + second]
 
 
@@ -89,7 +90,11 @@ def merge_inventions(
 
 
 def form_committee(
-    fits: list[MemberFit], scenarios: list[Scenario], rows: Rows, rng: Generator
+    fits: list[MemberFit],
+    scenarios: list[Scenario],
+    rows: Rows,
+    is_monotone: bool,
+    rng: Generator,
 ) -> tuple[Committee, list[HeldOut]]:
     """Fit the stack, and return the committee with its held-out probabilities.
 
@@ -100,6 +105,8 @@ def form_committee(
     logits = np.concatenate([fit.logits for fit in fits], axis=-1)
     frequencies = rows.frequencies
     stack = fit_stack(logits, rows[scored], frequencies, rng)  # One serves them all.
+    if is_monotone:
+        stack = MonotoneStack.of(stack)
 
     held_out = []
     for number, scenario in enumerate(scenarios):

@@ -28,6 +28,7 @@ from umccm.parsing.names import find, listed, several, shown
 from umccm.parsing.table import FileHints, parse_table
 from umccm.roles.assignment import LearntFrame, assign_roles
 from umccm.roles.free_text import is_prose
+from umccm.roles.monotone import with_constrained
 from umccm.roles.names import names_a_code
 from umccm.roles.notes import groups_note, left_out_note
 from umccm.roles.splits import groups_of
@@ -45,6 +46,7 @@ class Roles(NamedTuple):
     returning: Sequence[str] = ()
     dates: Sequence[str] = ()
     words: Sequence[str] = ()
+    constrained: Sequence[str] = ()  # the numbers that have a monotone constraint
 
     @property
     def column_kinds(self) -> dict[str, DeclaredKind]:
@@ -240,7 +242,10 @@ def _resolve(roles: Roles, source: Source) -> tuple[str, Roles]:
     returning = [find(name, names) for name in roles.returning]
     dates = [find(name, names) for name in roles.dates]
     words = [find(name, names) for name in roles.words]
-    resolved = Roles(target, groups, ignore, keep, text, time, returning, dates, words)
+    constrained = [find(name, names) for name in roles.constrained]
+    resolved = Roles(
+        target, groups, ignore, keep, text, time, returning, dates, words, constrained
+    )
     _check_kinds_agree(resolved)
     return target, resolved
 
@@ -248,7 +253,9 @@ def _resolve(roles: Roles, source: Source) -> tuple[str, Roles]:
 def _check_kinds_agree(roles: Roles) -> None:
     """Refuse a column that the user has given two kinds."""
     assigned = {roles.target, roles.groups, roles.time, *roles.ignore}
+    of_other_kinds = {*roles.returning, *roles.text, *roles.dates, *roles.words}
     for names, conflicting in (
+        (roles.constrained, assigned | of_other_kinds),
         (roles.returning, assigned),
         (roles.dates, {*assigned, *roles.returning, *roles.text}),
         (roles.words, {*assigned, *roles.returning, *roles.text, *roles.dates}),
@@ -364,6 +371,8 @@ def _with_roles(
         frame[roles.groups] = groups
         column_kinds = {roles.groups: "group"}
     parsed = parse_table(frame, column_kinds, names_a_code)
+    positions = [parsed.names.index(find(n, parsed.names)) for n in roles.constrained]
+    parsed = with_constrained(parsed, positions)
     columns = [replace(c, file_cells=cells[c.name]) for c in parsed.columns]
     assignment = assign_roles(
         replace(parsed, columns=columns),

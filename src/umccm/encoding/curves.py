@@ -1,12 +1,12 @@
 """A quantile transform: rising curves that tame skew, whatever a number's unit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from scipy import special
 
-from umccm.core.arrays import Floats, Indices, Points
+from umccm.core.arrays import Bits, Floats, Indices, Points
 from umccm.core.compiling import kernel
 from umccm.core.graph import Tensor, interpolated, where
 from umccm.core.parts import Part, require, require_array
@@ -19,6 +19,7 @@ _SAMPLE_ROWS = 2000  # enough to place all knots but those in the tails
 _TAIL_ROWS = 64  # extreme values that are looked for among all the rows
 _MOST_Z = 4  # An outlier's z-score counts for no more.
 _HUGE = 1e150  # Its square is still finite.
+_EXACT_GRID = 2.0**-30  # Levels on it are added and subtracted without rounding.
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,16 @@ class QuantileCurves(Part):
         z_scores = _z_scores(knots, sample, n_known).clip(-_MOST_Z, _MOST_Z)
         levels = (normal_scores + z_scores) / 2
         return cls(knots, levels, levels[:, levels.shape[1] // 2].copy())
+
+    def exactly_rising(self, is_chosen: Bits) -> Self:
+        """Round the levels of some curves so that these never fall, by even a digit.
+
+        A piece could otherwise end just above the level at which the next one starts.
+        """
+        levels = self.levels.copy()
+        on_grid = np.rint(levels[is_chosen] / _EXACT_GRID) * _EXACT_GRID
+        levels[is_chosen] = np.maximum.accumulate(on_grid, axis=1)
+        return replace(self, levels=levels)
 
     def __call__(self, numbers: Any) -> Points:
         """Return the levels of finite or missing numbers, (rows, columns)."""

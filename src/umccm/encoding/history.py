@@ -100,6 +100,12 @@ class History(Step):
         ticks = self.clock(values[self.clock.column])
         return self._as_of(values, ticks, ticks - self.clock.later_lags(ticks))
 
+    def directions(self, moves: Floats) -> Floats:
+        if moves[[self.codes.column, self.clock.column]].any():
+            return super().directions(moves)
+        # The usual comes from stored sums, so a gap moves with the row's own number.
+        return moves[self.sources[:, 0]]
+
     def _as_of(self, values: Values, ticks: Indices, cutoffs: Indices) -> Points:
         """Return the outputs of rows that read the ticks before their `cutoffs`."""
         sums = self.sums.before(self.codes(values), cutoffs)

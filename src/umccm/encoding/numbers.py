@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from umccm.core.arrays import Indices, Points
+from umccm.core.arrays import Floats, Indices, Points
 from umccm.core.graph import Tensor, hstack
 from umccm.core.parts import require
 from umccm.encoding.curves import QuantileCurves
@@ -64,13 +64,17 @@ class Numbers(EachNumber):
         if not columns:
             return []
         curves = QuantileCurves.learn(table.values.select(columns))
-        return [Learnt(cls(columns, curves))]
+        exact = curves.exactly_rising(np.isin(columns, table.constrained))
+        return [Learnt(cls(columns, exact))]
 
     def names(self, schema: Schema, given: Sequence[str]) -> list[str]:
         return [given[column] for column in self.columns]
 
     def transform(self, values: Values) -> Points:
         return self.curves(values.select(self.positions))
+
+    def directions(self, moves: Floats) -> Floats:
+        return moves[self.positions]
 
     def export(self, read: Mapping[int, Tensor]) -> Tensor:
         return self.curves.export(hstack([read[column] for column in self.columns]))
@@ -106,6 +110,9 @@ class MissingFlags(EachNumber):
     def transform(self, values: Values) -> Points:
         is_missing = np.isnan(values.select(self.positions))
         return np.asarray(is_missing * np.float32(self.height), order="C")
+
+    def directions(self, moves: Floats) -> Floats:
+        return np.zeros(self.width)  # A number that moves is not missing.
 
     def export(self, read: Mapping[int, Tensor]) -> Tensor:
         numbers = hstack([read[column] for column in self.columns])

@@ -76,6 +76,7 @@ def _barred(table: TrainingTable, sample: Values) -> set[int]:
 
     They are the numbers that count rows or time: an array keeps even an identifier. And
     they are the entities, since a cross's rates would use labels later than the row.
+    A constrained number is barred too: what is made of it may move either way.
     """
     assert table.validation is not None
     kinds = table.schema.kinds
@@ -83,7 +84,7 @@ def _barred(table: TrainingTable, sample: Values) -> set[int]:
     cells = np.sort(sample.select(numbers).astype(float), axis=0)
     is_whole = ~(cells % 1 > 0).any(axis=0)
     is_distinct = (np.diff(cells, axis=0) > 0).mean(axis=0) >= patterns.NEARLY_ALL
-    barred = set(table.validation.effects.entities)
+    barred = {*table.validation.effects.entities, *table.constrained}
     for column in np.compress(is_whole & is_distinct, numbers).tolist():
         values = table.values[column].astype(float)
         if patterns.has_too_few_ties(values[~np.isnan(values)]):

@@ -43,6 +43,9 @@ class Scaling(EachNumber):
         layout = (scaled, matrix.indices.copy(), matrix.indptr.copy())
         return sparse.csr_matrix(layout, matrix.shape)
 
+    def directions(self, moves: Floats) -> Floats:
+        return moves[self.positions]
+
     def export(self, read: Mapping[int, Tensor]) -> Tensor:
         numbers = hstack([read[column] for column in self.columns])
         shares = (where(numbers.is_nan(), 0, numbers) / self.peaks).clip(-1, 1)

@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar, NamedTuple, Self
 
+import numpy as np
 from numpy.random import Generator
 
-from umccm.core.arrays import Indices, Matrix, Points
+from umccm.core.arrays import Floats, Indices, Matrix, Points
 from umccm.core.graph import Tensor
 from umccm.core.parts import Part, require
 from umccm.parsing.schema import Schema
@@ -25,6 +26,14 @@ class TrainingTable(NamedTuple):
     schema: Schema
     values: Values
     validation: Validation | None  # `TableEncoder` may be fitted without labels.
+    # For each column: 1 if the rare class's probability must never fall as it grows, -1
+    # if it must never rise, or 0. None if no column is constrained.
+    monotone: Floats | None = None
+
+    @property
+    def constrained(self) -> list[int]:
+        """The columns that have a monotone constraint."""
+        return [] if self.monotone is None else np.flatnonzero(self.monotone).tolist()
 
 
 # Given which rows are held out, it returns a step's outputs for the training table, so
@@ -88,6 +97,15 @@ class Step(Part, ABC):
     @abstractmethod
     def check(self, schema: Schema) -> None:
         """Refuse a step from a model file that does not fit the schema, or itself."""
+
+    def directions(self, moves: Floats) -> Floats:
+        """Return how each output moves when columns rise (1), fall (-1) or stay (0).
+
+        An output gets 1 if it then never falls, rounding included; -1 if it never
+        rises; 0 if it stays; and NaN if the step cannot say. No learner gets to see
+        such an output, so a step keeps monotone constraints without overriding this.
+        """
+        return np.full(self.width, np.nan if moves[self.inputs].any() else 0.0)
 
     def is_blank_in(self, scenario: Scenario, schema: Schema) -> bool:
         """Whether every new row of this kind gets zeros, as unknown values do."""

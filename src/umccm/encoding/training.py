@@ -10,7 +10,7 @@ from joblib import Parallel, delayed
 from numpy.random import Generator
 from scipy import sparse
 
-from umccm.core.arrays import Matrix, Points, Table
+from umccm.core.arrays import Floats, Matrix, Points, Table
 from umccm.core.matrices import batches
 from umccm.core.rows import Rows
 from umccm.encoding.history import History
@@ -56,12 +56,13 @@ def encode_for_training(
     column_kinds: Any,
     n_jobs: int | None = 1,
     without_steps: Collection[type] = (),
+    monotone: Floats | None = None,
 ) -> tuple[Encoding, Any]:
     """Return the encoding, and an `EncodedTable`; or without `rows`, a plain matrix.
 
     That table lacks the rows whose labels are late, unless it is without `History`.
     """
-    training = _read(table, rows, column_kinds, History not in without_steps)
+    training = _read(table, rows, column_kinds, History not in without_steps, monotone)
     kinds = STEPS_FOR_SPARSE_INPUT if sparse.issparse(table) else STEPS
     learnt = _learn_steps(training, [k for k in kinds if k not in without_steps])
     plain = [each.step for each in learnt if each.out_of_fold is None]
@@ -81,7 +82,11 @@ def encode_for_training(
 
 
 def _read(
-    table: Table, rows: Rows | None, column_kinds: Any, with_history: bool
+    table: Table,
+    rows: Rows | None,
+    column_kinds: Any,
+    with_history: bool,
+    monotone: Floats | None,
 ) -> TrainingTable:
     """Read the columns, decide what they are for, and warn of each guess."""
     if rows is None:
@@ -89,13 +94,16 @@ def _read(
             table, None, column_kinds, has_groups=True
         )  # None are needed.
     else:
-        found = learn_schema(table, rows.labels, column_kinds, rows.is_grouped)
+        constrained = [] if monotone is None else np.flatnonzero(monotone).tolist()
+        found = learn_schema(
+            table, rows.labels, column_kinds, rows.is_grouped, constrained
+        )
     refuse_infinity(found.schema, found.values)
     validation = None if rows is None else plan_validation(found, rows, with_history)
     for note in found.notes + (validation.notes if validation else []):
         warnings.warn(note, stacklevel=4)
     values = found.values.take(validation.kept) if validation else found.values
-    return TrainingTable(found.schema, values, validation)
+    return TrainingTable(found.schema, values, validation, monotone)
 
 
 def _learn_steps(table: TrainingTable, kinds: list[type[Step]]) -> list[Learnt]:

@@ -94,7 +94,11 @@ def usual_levels(table: TrainingTable, codes: Indices, is_rare: Bits) -> Levels 
             evidence[columns[position]] = _evidence(distances, known, is_rare)
     strong = [column for column in evidence if evidence[column] > LEAST_EVIDENCE]
     chosen = sorted(strong, key=evidence.__getitem__)[-MOST_NUMBERS:]
-    return Levels.learn(sorted(chosen), table.values) if chosen else None
+    if not chosen:
+        return None
+    learnt = Levels.learn(sorted(chosen), table.values)
+    is_constrained = np.isin(learnt.columns, table.constrained)
+    return replace(learnt, curves=learnt.curves.exactly_rising(is_constrained))
 
 
 def _has_a_usual(levels: Points, distances: Floats, n_entities: int) -> bool:

@@ -119,10 +119,10 @@ def _declared_kinds(
     for column, kind in column_kinds.items():
         if is_pattern(kind):  # A pattern gives the dates' format, and not their kind.
             check_pattern(kind)
-            patterns[_position_of(column, names, n_columns)] = kind
+            patterns[position_of(column, names, n_columns, "column_kinds")] = kind
             continue
         checked_choice(f"column_kinds[{column!r}]", kind, DECLARED_KINDS)
-        kinds[_position_of(column, names, n_columns)] = kind
+        kinds[position_of(column, names, n_columns, "column_kinds")] = kind
     if list(kinds.values()).count("time") > 1:
         raise ValueError(
             'column_kinds has more than one "time"; call the others "date"'
@@ -130,19 +130,19 @@ def _declared_kinds(
     return kinds, patterns
 
 
-def _position_of(column: Any, names: list[str], n_columns: int) -> int:
-    """Find a key of `column_kinds`. A number is a position, unless it is a name."""
+def position_of(column: Any, names: list[str], n_columns: int, parameter: str) -> int:
+    """Find a key of a parameter. A number is a position, unless it is a name."""
     if isinstance(column, Integral) and str(column) not in names:
         if int(column) not in range(n_columns):
             raise ValueError(
-                f"column_kinds has position {column}, and X has {n_columns} columns"
+                f"{parameter} has position {column}, and X has {n_columns} columns"
             )
         return int(column)
     if not names:
         raise ValueError(
-            f"column_kinds names {column!r}, but X has no column names; give positions"
+            f"{parameter} names {column!r}, but X has no column names; give positions"
         )
-    return names.index(find(str(column), names, "column for column_kinds named"))
+    return names.index(find(str(column), names, f"column for {parameter} named"))
 
 
 def _unparsed_columns(

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from umccm.committee.defaults import LEARNERS
+from umccm.committee.monotone_stack import MonotoneStack
 from umccm.committee.out_of_fold import estimates_table
 from umccm.committee.predictor import Committee
 from umccm.core.arrays import Floats
@@ -82,15 +83,18 @@ def _plain_parameters(model: Any) -> dict[str, Any]:
 
 
 def _column_kinds(model: Any) -> list[list[Any]] | None:
-    """Return the kinds that the user declared as pairs: JSON's keys are only text."""
+    """Return the kinds that the user declared."""
     declared = model.column_kinds
     if declared is None:  # Prototypes take them from the classifier that guides them.
         declared = getattr(model.estimator, "column_kinds", None)
-    if declared is None:
-        return None
+    return None if declared is None else _as_pairs(declared, str)
+
+
+def _as_pairs(by_column: Any, plain: type) -> list[list[Any]]:
+    """Return a parameter's items in plain values: JSON's keys are only text."""
     return [
-        [int(column) if isinstance(column, Integral) else str(column), kind]
-        for column, kind in declared.items()
+        [int(column) if isinstance(column, Integral) else str(column), plain(value)]
+        for column, value in by_column.items()
     ]
 
 
@@ -98,6 +102,7 @@ def _committee_facts(model: Any) -> dict[str, Any]:
     return {
         "feature_importances": model.feature_importances_.tolist(),
         "formulas": as_listed(model.formulas_, model.schema_),
+        "monotone": _as_pairs(model.monotone or {}, int),
         "estimates": {  # JSON has no NaN.
             name: [None if np.isnan(score) else score for score in scores]
             for name, *scores in model.estimates_.itertuples()
@@ -145,7 +150,7 @@ def _read(file: Any) -> tuple[dict[str, Any], list[Any]]:
                 f"up to {VERSION}; upgrade umccm"
             )
         data = archive.unpacked(zipped, "arrays.bin")
-    outermost = [Encoding, Committee, Prototypes, Reference]
+    outermost = [Encoding, Committee, MonotoneStack, Prototypes, Reference]
     steps = [*STEPS, *STEPS_FOR_SPARSE_INPUT, *INVENTED_STEPS]
     by_tag = parts_by_tag([*outermost, *steps, *LEARNERS])
     return migrations.todays_parts(document, data, by_tag)
@@ -168,6 +173,7 @@ def _restore_committee(
     model.feature_importances_ = shares
     check_listed(facts["formulas"], encoding.schema)
     model.formulas_ = formulas_table(facts["formulas"], encoding.schema)
+    model.monotone = dict(facts["monotone"]) or None  # `fit` checks it.
     model.estimates_ = estimates_table(facts["estimates"])
     model.oob_score_ = float(model.estimates_["g_mean"].min())
     return model

@@ -1,5 +1,6 @@
 """The entry point of this package: from a parsed table and labels to a schema."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
@@ -18,6 +19,7 @@ from umccm.parsing.values import Values
 from umccm.roles.columns import Column
 from umccm.roles.free_text import shared_texts
 from umccm.roles.kinds import NO_VALUES, decide
+from umccm.roles.monotone import with_constrained
 from umccm.roles.names import may_name_codes
 from umccm.roles.notes import guesses_notes
 from umccm.roles.number_dates import with_found_dates
@@ -53,12 +55,13 @@ def learn_schema(
     labels: Indices | None = None,
     column_kinds: Any = None,
     has_groups: bool = False,
+    constrained: Collection[int] = (),
 ) -> Assignment:
     """Parse a table from `frames.as_table`, and assign its roles."""
     if isinstance(table, LearntFrame):
         return table.learnt
     parsed = parse_table(table, column_kinds, may_name_codes)
-    return assign_roles(parsed, labels, has_groups)
+    return assign_roles(with_constrained(parsed, constrained), labels, has_groups)
 
 
 def assign_roles(

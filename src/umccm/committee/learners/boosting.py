@@ -101,6 +101,7 @@ class Boosting(Learner):
     """Trees whose leaves add up to logits."""
 
     tag = "boosting"
+    keeps_directions = True
     trees: Trees
 
     @classmethod
@@ -114,6 +115,8 @@ class Boosting(Learner):
         columns = leading(data.scale, MAX_COLUMNS)
         uses_all_columns = len(columns) == len(data.scale)
         X = data.X if uses_all_columns else data.X.take(columns, axis=1)
+        if data.directions is not None:
+            settings["monotone_constraints"] = data.directions[columns].astype(int)
 
         # Balanced classes would spend the trees on the middle of the ranking, not its
         # top, so each class weighs by its size. Boosting starts from the logits of

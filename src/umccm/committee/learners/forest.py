@@ -33,6 +33,7 @@ class Forest(Learner):
     """The log of the class shares in trees on the columns and on mixtures of them."""
 
     tag = "forest"
+    keeps_directions = True  # by not seeing the constrained columns
     mixtures: Points  # (mixtures, columns)
     trees: Trees
     floor: float = 1e-9  # added to each share, to keep its log finite
@@ -40,7 +41,7 @@ class Forest(Learner):
     @classmethod
     def fit(cls, data: TrainingSet, rng: Generator) -> Self:
         """Mix the columns along the classes' principal axes, and the linear fit's."""
-        data = data.at_most(MAX_FOREST_ROWS, rng)
+        data = data.at_most(MAX_FOREST_ROWS, rng).without_constrained()
         mixtures = _principal_axes(data)
         if data.rows.n_classes == 2:
             towards_second_class = Linear.fit(data, rng).weights[1]

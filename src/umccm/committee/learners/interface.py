@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 from numpy.random import Generator
@@ -23,6 +24,9 @@ class TrainingSet:
     X: Points
     rows: Rows  # holds every class
     scale: Points  # a factor for each column, which grows with its importance
+    # Under monotone constraints, for each column: 1 if the second class's logit must
+    # never fall as it grows, -1 if it must never rise, or 0.
+    directions: Floats | None = None
 
     @property
     def weights(self) -> Floats:
@@ -43,6 +47,13 @@ class TrainingSet:
         drawn = self.rows.draw_in_all(n_rows, rng)
         return replace(self, X=self.X[drawn], rows=self.rows[drawn])
 
+    def without_constrained(self) -> "TrainingSet":
+        """Return the set with zeros for the values and scale of constrained columns."""
+        if self.directions is None:
+            return self
+        is_free = self.directions == 0
+        return TrainingSet(self.X * is_free, self.rows, self.scale * is_free)
+
 
 def moments(X: Points, weights: Floats) -> tuple[Points, Points]:
     """Return the weighted mean and covariance of some rows."""
@@ -55,6 +66,9 @@ def moments(X: Points, weights: Floats) -> tuple[Points, Points]:
 
 class Learner(Part, ABC):
     """A fitted model, kept as plain arrays."""
+
+    # Whether its `fit` obeys `TrainingSet.directions`. If not, constraints rule it out.
+    keeps_directions: ClassVar[bool] = False
 
     @abstractmethod
     def __call__(self, X: Block, out: Points) -> None:

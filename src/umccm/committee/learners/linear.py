@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 from numpy.random import Generator
+from scipy.optimize import nnls
 
 from umccm.committee.learners.interface import Learner, TrainingSet, moments
 from umccm.core.arrays import Block, Floats, Indices, Points
@@ -25,6 +26,7 @@ class Linear(Learner):
     """Logits that are linear in the inputs."""
 
     tag = "linear"
+    keeps_directions = True
     weights: Points  # (classes, inputs)
     biases: Points
 
@@ -34,12 +36,21 @@ class Linear(Learner):
         data = data.at_most(MAX_LINEAR_ROWS, rng)
         # Under `scale` the variances add up to 1; under these factors they average 1.
         factors = data.scale * len(data.scale) ** 0.5
-        fitted = cls.ridge(data.X * factors, data, MIN_LINEAR_PENALTY)
+        fitted = cls.ridge(data.X * factors, data, MIN_LINEAR_PENALTY, data.directions)
         return cls(fitted.weights * factors, fitted.biases)
 
     @classmethod
-    def ridge(cls, inputs: Points, data: TrainingSet, min_penalty: float) -> Self:
-        """Regress each class's indicator on `inputs`, a row for each of the set's."""
+    def ridge(
+        cls,
+        inputs: Points,
+        data: TrainingSet,
+        min_penalty: float,
+        signs: Floats | None = None,
+    ) -> Self:
+        """Regress each class's indicator on `inputs`, a row for each of the set's.
+
+        Of two classes, the second's weights may be held to `signs`; 0 leaves one free.
+        """
         weights = data.weights
         n_classes = data.rows.n_classes
         mean, covariance = moments(inputs, weights)
@@ -54,6 +65,11 @@ class Linear(Learner):
         inverses = 1 / (eigenvalues + min_penalty * PENALTY_MULTIPLES[:, None])
         best = _gcv_errors(inverses, eigenvalues, projections, weights).argmin()
         solution = (projections * inverses[best]) @ eigenvectors.T
+        if signs is not None and signs.any():
+            solution[1] = _with_signs(
+                projections[1], inverses[best], eigenvectors, signs
+            )
+            solution[0] = -solution[1]
 
         # The solution gives each class's probability. Near equal probabilities, a logit
         # moves by n_classes for each unit of that.
@@ -74,6 +90,23 @@ class Linear(Learner):
     def check(self, n_columns: int, n_classes: int) -> None:
         require_array(self.weights, np.float32, n_classes, n_columns)
         require_array(self.biases, np.float32, n_classes)
+
+
+def _with_signs(
+    projections: Floats, inverses: Floats, eigenvectors: Floats, signs: Floats
+) -> Floats:
+    """Return the ridge solution of least error among those whose weights have `signs`.
+
+    It solves the dual problem, which has just one unknown for each constraint: its
+    Lagrange multiplier, which is never negative.
+    """
+    is_held = signs != 0
+    normals = eigenvectors[is_held].T * signs[is_held]
+    roots = np.sqrt(inverses)
+    multipliers, _ = nnls(roots[:, None] * normals, -roots * projections)
+    solution = eigenvectors @ ((projections + normals @ multipliers) * inverses)
+    # A weight at its bound is zero but for rounding, which may give it either sign.
+    return np.where(solution * signs < 0, 0, solution)
 
 
 def _gcv_errors(

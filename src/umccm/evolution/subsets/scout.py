@@ -42,6 +42,7 @@ class CandidatePool:
     scale: Points  # their factors in distances
     near: Indices  # positions among them of those that enter distances
     forest: Trees
+    directions: Floats | None = None  # the monotone constraint on each of the columns
 
     def values(self, some: Indices) -> Points:
         """Return rows of the pool, in the columns that matter."""
@@ -85,13 +86,25 @@ def _merged(labels: Indices) -> Indices:
 
 
 def scout(
-    X: Matrix, positions: Indices, rows: Rows, targets: Indices, rng: Generator
+    X: Matrix,
+    positions: Indices,
+    rows: Rows,
+    targets: Indices,
+    rng: Generator,
+    directions: Floats | None = None,
 ) -> CandidatePool:
-    """Fit the scout on a random subset of `X[positions]`, whose facts are `rows`."""
+    """Fit the scout on a random subset of `X[positions]`, whose facts are `rows`.
+
+    Under monotone constraints, `directions` has 1, -1 or 0 for each column, as LightGBM
+    takes them. A column with NaN cannot keep them, and stays out of the pool.
+    """
     columns = np.arange(X.shape[1])
     if len(columns) > MOST_COLUMNS:
         screened = rows.draw_in_all(MOST_ROWS, rng)
         columns = _most_informative(X[positions[screened]], rows[screened])
+    if directions is not None:
+        columns = columns[~np.isnan(directions[columns])]
+        directions = directions[columns]
 
     least_per_class = min(LEAST_OF_A_CLASS, MOST_ROWS // rows.n_classes)
     per_class = max(SCOUTED_ROWS // rows.n_classes, least_per_class)
@@ -106,6 +119,7 @@ def scout(
         max_features=SHARE_TRIED,
         least_rows=1,
         rng=rng,
+        directions=directions,
     )
 
     # A column's share of the squared distance is about its share of the importance.
@@ -124,6 +138,7 @@ def scout(
         scale=np.sqrt(shares).astype(np.float32),
         near=near,
         forest=forest,
+        directions=directions,
     )
 
 

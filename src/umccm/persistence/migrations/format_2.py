@@ -44,6 +44,7 @@ def todays_facts(facts: dict[str, Any], schema: Schema) -> dict[str, Any]:
     new: dict[str, Any] = {"parameters": parameters, "column_kinds": declared or None}
     if "oob_score" in facts:
         new["formulas"] = []  # Its pairs of columns have no gain to list.
+        new["monotone"] = []
         new["estimates"] = {_scenario(schema): [facts["oob_score"], None, None]}
     return facts | new
 
