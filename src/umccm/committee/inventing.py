@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from umccm.committee.predictor import Member
-from umccm.committee.stumps import Stumps
+from umccm.committee.base_model import BaseModel
 from umccm.core.arrays import Floats, Indices, Matrix
 from umccm.core.formulas import Formula
 from umccm.core.labels import rarest
@@ -28,14 +28,14 @@ from umccm.roles.splits import BY_TIME, Splits, time_blocks
 
 LEAST_RARE_ROWS = 10  # Fewer cannot give convincing evidence.
 # So many of the most important take part.
-STUMP_COLUMNS = 24
+BASE_COLUMNS = 24
 MOST_NUMBERS = 64
 MOST_FACTORS = 16
 # Mutation draws operands by their importance to this power, since many useless columns
 # together would otherwise get half of the draws. Yet it can draw any.
 IMPORTANCE_POWER = 1.5
 LEAST_IMPORTANCE = 1e-4
-# A formula has 16 bins, and a cross may have thousands of cells to fill.
+# A formula has a few bins, and a cross may have thousands of cells to fill.
 FORMULA_ROWS = 1200
 CROSS_ROWS = 8000
 
@@ -75,7 +75,7 @@ class Inventor:
     def languages(
         self, pool: CandidatePool, train: Indices, number: int, rng: Generator
     ) -> list[Language]:
-        """Fit the stumps, and return each kind of column that the table can give."""
+        """Fit the base, and return each kind of column that the table can give."""
         assert self.table.validation is not None
         rows = self.table.validation.rows
         # Members take the classes in turn, all but the commonest, against the rest.
@@ -84,29 +84,29 @@ class Inventor:
         is_rare = rows.labels[train] == rarer[number % len(rarer)]
         if np.count_nonzero(is_rare) < LEAST_RARE_ROWS:
             return []
-        columns = pool.columns[leading(pool.scale, STUMP_COLUMNS)]
+        columns = pool.columns[leading(pool.scale, BASE_COLUMNS)]
         sides = train[is_rare], train[~is_rare]
-        stumps = Stumps.fit(pool.X, columns, sides, rows.weights, rng)
+        base = BaseModel.fit(pool.X, columns, sides, rows.weights, rng)
 
         credits = np.zeros(self.encoding.width)
         credits[pool.columns] = pool.importances  # The scout sees interactions too.
-        credits[columns] += stumps.importances
+        credits[columns] += base.importances
         importances = self.encoding.by_source(credits) ** IMPORTANCE_POWER
         importances += LEAST_IMPORTANCE
 
         languages: list[Language] = []
         splits = self.table.validation.splits
         if len(self.operands.numbers) > 1:
-            languages.append(self._arithmetic(stumps, splits, importances, rng))
+            languages.append(self._arithmetic(base, splits, importances, rng))
         if self.operands.categories:
-            languages.append(self._crossing(stumps, splits, importances, rng))
+            languages.append(self._crossing(base, splits, importances, rng))
         return languages
 
     def _arithmetic(
-        self, stumps: Stumps, splits: Splits, importances: Floats, rng: Generator
+        self, base: BaseModel, splits: Splits, importances: Floats, rng: Generator
     ) -> Arithmetic:
         keyings = [splits.keys, splits.groups]
-        drawn, residuals = self._residuals(stumps, FORMULA_ROWS, keyings, rng)
+        drawn, residuals = self._residuals(base, FORMULA_ROWS, keyings, rng)
         numbers = np.array(self.operands.numbers)
         numbers = numbers[leading(importances[numbers], MOST_NUMBERS)]
         cells = self.table.values.take(drawn).select(numbers)
@@ -119,7 +119,7 @@ class Inventor:
         )
 
     def _crossing(
-        self, stumps: Stumps, splits: Splits, importances: Floats, rng: Generator
+        self, base: BaseModel, splits: Splits, importances: Floats, rng: Generator
     ) -> Crossing:
         keyings = [splits.keys, splits.groups]
         categories = [each.column for each in self.operands.categories]
@@ -127,7 +127,7 @@ class Inventor:
             # The unit may come back, and then its own cells are worth knowing. What it
             # tells alone is no evidence for a cross, as with any operand.
             keyings = [splits.keys if splits.by == BY_TIME else splits.copies]
-        drawn, residuals = self._residuals(stumps, CROSS_ROWS, keyings, rng)
+        drawn, residuals = self._residuals(base, CROSS_ROWS, keyings, rng)
         of_factors = importances[self.operands.factor_columns]
         factors = leading(of_factors, MOST_FACTORS).tolist()
         values = self.table.values.take(drawn)
@@ -140,15 +140,15 @@ class Inventor:
         )
 
     def _residuals(
-        self, stumps: Stumps, n_rows: int, keyings: list[Indices], rng: Generator
+        self, base: BaseModel, n_rows: int, keyings: list[Indices], rng: Generator
     ) -> tuple[Indices, Residuals]:
-        """Draw rows that the stumps find hard; return them with their errors."""
-        some, probabilities = stumps.hard_rows(n_rows, rng)
-        drawn, weights = stumps.positions[some], stumps.weights[some]
+        """Draw rows that the base finds hard; return them with their errors."""
+        some, probabilities = base.hard_rows(n_rows, rng)
+        drawn, weights = base.positions[some], base.weights[some]
         if self.periods is not None:
             keyings = [*keyings, self.periods]
         return drawn, Residuals(
-            errors=weights * (stumps.is_rare[some] - probabilities),
+            errors=weights * (base.is_rare[some] - probabilities),
             variances=weights**2 * probabilities * (1 - probabilities),
             keyings=[keys[drawn] for keys in keyings],
         )

@@ -32,6 +32,11 @@ def operands_of(formula: Formula) -> list[int]:
     return operands_of(left) + operands_of(right)
 
 
+def with_inverse(symbol: str) -> list[str]:
+    """Return the operators that add a term to a sum, a product or a cross."""
+    return [each for each in _PAIR_OF[symbol] if each is not None]
+
+
 def evaluate(formula: Formula, columns: Mapping[int, Any]) -> Any:
     """Compute a formula of numbers."""
     if isinstance(formula, int):

@@ -31,6 +31,7 @@ from umccm.parsing.values import Values
 from umccm.roles.holding_out import Scenario
 
 N_BINS = 8  # into which a number is cut, at most
+PRIOR_ROWS = 0.5  # less than for one column: most cells have only a few rows
 MOST_CELLS = 2**53  # A double holds the number of each exactly.
 
 
@@ -97,7 +98,13 @@ class Cross(Step):
         known, codes = np.unique(cells, return_inverse=True)
         if known[0] < 0:
             known, codes = known[1:], codes - 1
-        rated = RatedColumn(codes, len(known), table.validation.rows, least_rows=1)
+        rated = RatedColumn(
+            codes,
+            len(known),
+            table.validation.rows,
+            least_rows=1,
+            prior_rows=PRIOR_ROWS,
+        )
         out_of_fold = partial(out_of_fold_rates, rated, table.validation.splits)
         return cls(factors, sizes, known.astype(float), rated.table()), out_of_fold
 

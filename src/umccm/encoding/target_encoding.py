@@ -37,6 +37,7 @@ class RatedColumn:
     n_categories: int
     rows: Rows
     least_rows: int = 2  # of a known category
+    prior_rows: float = PRIOR_ROWS
 
     @cached_property
     def classes(self) -> Indices:
@@ -82,11 +83,11 @@ class RatedColumn:
         sizes = self._sizes[codes] - np.bincount(cells)[cells]
         is_known = (codes >= 0) & (sizes >= self.least_rows)
         totals = sums.sum(axis=0) - self._sums_by(keys, some)[keys]
-        return _outputs(found * is_known[:, None], sizes, totals)
+        return _outputs(found * is_known[:, None], sizes, totals, self.prior_rows)
 
     def _looked_up(self, sums: Floats, codes: Indices) -> Points:
         found = sums[codes] * (codes >= 0)[:, None]
-        return _outputs(found, self._sizes[codes], sums.sum(axis=0))
+        return _outputs(found, self._sizes[codes], sums.sum(axis=0), self.prior_rows)
 
     @cached_property
     def _all_sums(self) -> Floats:
@@ -123,7 +124,7 @@ class RatedColumn:
         return np.bincount(self._bins, minlength=self.n_categories + 1)
 
 
-def _outputs(found: Floats, sizes: Indices, totals: Floats) -> Points:
+def _outputs(found: Floats, sizes: Indices, totals: Floats, prior: float) -> Points:
     """Return log(rows found ÷ rows expected) of each class, and log(rows) at the end.
 
     `found` has the sums of each row's category, and `totals` those of all categories.
@@ -133,6 +134,6 @@ def _outputs(found: Floats, sizes: Indices, totals: Floats) -> Points:
     class_shares = (totals[..., :-1] + 0.5) / (totals[..., -1:] + 1)
     weight = found[:, -1:]
     expected = weight * class_shares
-    rates = np.log((found[:, :-1] + PRIOR_ROWS) / (expected + PRIOR_ROWS))
+    rates = np.log((found[:, :-1] + prior) / (expected + prior))
     frequency = np.log1p(sizes[:, None] * (weight > 0))
     return np.hstack([RATE_SCALE * rates, COUNT_SCALE * frequency], dtype=np.float32)

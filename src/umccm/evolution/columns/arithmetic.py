@@ -14,7 +14,7 @@ from umccm.evolution.columns.residuals import TINY, Residuals
 
 Bins = NDArray[np.uint8]
 
-N_BINS = 16  # and one more for missing values
+N_BINS = 28  # and one more for missing values
 MIDDLE_BIN = N_BINS // 2
 EDGE_ROWS = 256  # from which the bins' edges are taken
 PAIRED_OPERANDS = 8  # Every pair of the most important is tried.
@@ -37,7 +37,7 @@ def _shapes() -> tuple[Floats, Floats]:
     """Return the effects that a formula may have, (shapes, bins), and their charges."""
     bins = np.arange(N_BINS)
     steps = [bins >= start for start in bins[1:]]
-    ramps = [(bins - knee).clip(0) for knee in bins[:-2:2]]
+    ramps = [(bins - knee).clip(0) for knee in bins[::4]]
     ramps += [ramp[::-1] for ramp in ramps[1:]]
     bands = [(bins >= start) & (bins < end) for start, end in combinations(bins[1:], 2)]
     shapes = np.array(steps + ramps + bands, float)
@@ -56,8 +56,9 @@ class Arithmetic(Language):
 
     operators = tuple(ARITHMETIC)
     most_operands = 4
-    promising_evidence = 10.0
-    convincing_evidence = 16.0
+    n_selectors = 108
+    convincing_evidence = 18.0
+    further_evidence = 10.0
 
     residuals: Residuals
     importances: dict[int, float]

@@ -22,9 +22,10 @@ class Crossing(Language):
 
     operators = (CROSS,)
     most_operands = 3
+    n_selectors = 24  # There are few crosses, and each is slow to judge.
     # Two rows in a cell each predict the other, so chance gives twice the usual z².
-    promising_evidence = 12.0
     convincing_evidence = 24.0
+    further_evidence = 4.0  # Class rates are shrunk, so a weak cross does no harm.
 
     def __init__(
         self,

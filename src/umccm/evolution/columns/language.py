@@ -13,10 +13,11 @@ class Language(ABC):
 
     operators: ClassVar[tuple[str, ...]]
     most_operands: ClassVar[int]
-    # Evidence beyond a formula's charges. Among so many tries, chance often gives the
-    # first amount, and seldom the second.
-    promising_evidence: ClassVar[float]
+    n_selectors: ClassVar[int]  # about so many, in all of the subpopulations
+    # Evidence beyond a formula's charges, which chance seldom gives in so many tries.
     convincing_evidence: ClassVar[float]
+    # If one formula has that, the table has such things to find. Others need only this.
+    further_evidence: ClassVar[float]
 
     residuals: Residuals
     importances: dict[int, float]  # of each operand; mutation draws them by it

@@ -16,11 +16,13 @@ from umccm.evolution.populations import Populations, Scheme
 from umccm.evolution.progress import UNLIMITED, Limits, Progress
 from umccm.evolution.search import coevolve
 
-SUBPOPULATION_SIZE = 48
+PROMISING_SHARE = 0.6  # of convincing evidence; breeding may give a pair the rest
+SUBPOPULATION_SIZES = (6, 48)
 N_COMPONENTS = 6
 # Most formulas are useless, and would fill a roulette wheel. With only a few hundred
 # children to spend, nearly all should come from the best few.
 TOURNAMENT_SIZE = 30
+# The paper's τ is in units of evidence: less than 3 is what any lucky change gives.
 LIMITS = Limits(
     tol=3, n_iter_no_change=5, max_iter=25, max_evaluations=UNLIMITED, max_time=np.inf
 )
@@ -64,46 +66,46 @@ def _tournament(fitness: Floats, count: int, rng: Generator) -> Indices:
 
 
 def first_population(language: Language, most: int) -> JointEvidence | None:
-    """Start a subpopulation from the best pairs, the next from the best given those.
-
-    That goes on while any pair is promising. If none is, there is nothing to breed.
-    """
+    """Start up to `most` subpopulations from pairs; or none, if no pair is promising."""
     rivals, pairs = language.rivals(), language.pairs()
     if not pairs:
         return None
     judged = Judged.of(rivals + pairs, language)
     candidates = Candidates(judged, len(rivals))
-    of_rivals, of_pairs = np.split(np.arange(len(judged.formulas)), [len(rivals)])
-    charge = language.promising_evidence
+    promising = PROMISING_SHARE * language.convincing_evidence
+    rankings = _rankings(candidates, language.further_evidence, most)
+    if not (rankings and _rankings(candidates, promising, most=1)):
+        return None
+    size = int(np.clip(language.n_selectors // len(rankings), *SUBPOPULATION_SIZES))
+    subpopulations = [np.resize(ranking, size) for ranking in rankings]
+    selectors = judged.take(np.concatenate([np.arange(len(rivals)), *subpopulations]))
+    first = Candidates(selectors, len(rivals))
+    return JointEvidence(first, size, language.further_evidence)
 
-    subpopulations: list[Indices] = []
+
+def _rankings(candidates: Candidates, charge: float, most: int) -> list[Indices]:
+    """Rank the pairs; then again given the best, and so on while one earns its charge."""
+    pairs = np.arange(candidates.n_rivals, len(candidates.judged.formulas))
+    rankings: list[Indices] = []
     (so_far,) = candidates.evidence(np.array([[ABSENT]]), charge)
-    while len(subpopulations) < most:
-        leaders = [own[0] for own in subpopulations]
-        with_each_pair = np.column_stack(np.broadcast_arrays(*leaders, of_pairs))
+    while len(rankings) < most:
+        leaders = [ranking[0] for ranking in rankings]
+        with_each_pair = np.column_stack(np.broadcast_arrays(*leaders, pairs))
         evidence = candidates.evidence(with_each_pair, charge)
         if evidence.max() <= so_far:
             break
         so_far = evidence.max()
-        best_first = of_pairs[np.argsort(-evidence, kind="stable")]
-        subpopulations.append(np.resize(best_first, SUBPOPULATION_SIZE))
-    if not subpopulations:
-        return None
-    selectors = judged.take(np.concatenate([of_rivals, *subpopulations]))
-    return JointEvidence(Candidates(selectors, len(rivals)), SUBPOPULATION_SIZE, charge)
+        rankings.append(pairs[np.argsort(-evidence, kind="stable")])
+    return rankings
 
 
 def finds_among(
     positions: Indices, candidates: Candidates, language: Language
 ) -> list[Find]:
-    """Return those of a set of formulas that earn their charges.
-
-    Unless one is convincing, all may be chance. If one is, the table has such things to
-    find, and the others need only be promising.
-    """
+    """Return those of a set of formulas that earn their charges, if any is convincing."""
     if not _pruned(positions, candidates, language.convincing_evidence):
         return []
-    return _pruned(positions, candidates, language.promising_evidence)
+    return _pruned(positions, candidates, language.further_evidence)
 
 
 def _pruned(positions: Indices, candidates: Candidates, charge: float) -> list[Find]:

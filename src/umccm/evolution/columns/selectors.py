@@ -19,6 +19,7 @@ from umccm.evolution.populations import Subpopulations
 # rates matter only until the few such variations of a good parent have been tried.
 JOIN_RATE = 0.5
 RESHAPE_RATE = 0.5
+EXTEND_RATE = 0.6
 MOST_MUTANTS = 3
 
 
@@ -65,6 +66,8 @@ class FormulaSelectors(Subpopulations):
         # The right operands are found before their shape: a + b + c, for (a + b) × c.
         if self._random.random() < RESHAPE_RATE:
             yield self._trees.reshaped(parent)
+        if self._random.random() < EXTEND_RATE:
+            yield self._trees.extended(parent)
         if mate is not None:
             yield self._trees.crossed(parent, mate)
         for _ in range(MOST_MUTANTS):

@@ -7,11 +7,13 @@ from typing import Any
 
 from deap import gp
 
-from umccm.core.formulas import Formula, operands_of
+from umccm.core.formulas import Formula, operands_of, with_inverse
 from umccm.evolution.columns.language import Language
 from umccm.evolution.operators import drawing_from
 
 TICKETS = 400  # DEAP draws terminals evenly, so an important one is listed more often.
+# The last term of a sum may matter little alone. So it is drawn evenly, among so many.
+EXTENDING_OPERANDS = 16
 SHRINK_WEIGHT = 1 / 3  # beside growing and replacing; most smaller formulas are known
 REPEAT_RATE = 0.3  # of a mutation; two at once can leave a local optimum
 
@@ -31,6 +33,8 @@ class TreeOperators:
         }
         importances = language.importances
         self._terminals = {j: gp.Terminal(j, False, object) for j in importances}
+        by_importance = sorted(importances, key=lambda j: -importances[j])
+        self._leading = by_importance[:EXTENDING_OPERANDS]
         nodes = gp.PrimitiveSet("formulas", arity=0)
         nodes.primitives[object] += self._primitives.values()
         total = sum(importances.values())
@@ -48,6 +52,11 @@ class TreeOperators:
     def joined(self, first: Formula, second: Formula) -> Formula:
         """Make two formulas the operands of a new one."""
         return (self._random.choice([*self._primitives]), first, second)
+
+    def extended(self, formula: Formula) -> Formula:
+        """Give a sum another term, or a product another factor."""
+        symbol = self._random.choice(with_inverse(formula[0]))
+        return (symbol, formula, self._random.choice(self._leading))
 
     def reshaped(self, formula: Formula) -> Formula:
         """Return a random formula of the same operands."""

@@ -1,8 +1,7 @@
-"""The base against which invented columns are judged: a few boosted stumps.
+"""The base against which invented columns are judged: a few tiny boosted trees.
 
-Stumps add up effects of single columns, so whatever needs two columns is left in their
-errors. They are few on purpose. A close fit would also absorb a law such as a × b ÷ c,
-which is a sum of logs, and leave the search no trail to follow.
+It is weak on purpose. A close fit would absorb a law such as a × b ÷ c, which is a sum
+of logs, and leave the search no trail to follow.
 """
 
 from dataclasses import dataclass
@@ -17,11 +16,13 @@ from umccm.core.arrays import Bits, Floats, Indices, Matrix
 from umccm.core.matrices import block, dense
 from umccm.core.sampling import inclusion_threshold
 
+N_SPLITS = 22  # in all of the trees
+# From so many rare rows on, the learners' own trees find a plain interaction. The base
+# then gets two splits a tree, so that the search does not spend itself on those.
+RARE_ROWS_FOR_TWO_SPLITS = 100
 SETTINGS = {
     "objective": "binary",
-    "num_iterations": 20,
     "learning_rate": 0.5,
-    "num_leaves": 2,
     "min_data_in_leaf": 5,
     "lambda_l2": 1,
     "max_bin": 31,
@@ -42,7 +43,7 @@ EVEN_SHARE = 0.1  # of the mean draw weight, which even an easy row has
 
 
 @dataclass(frozen=True)
-class Stumps:
+class BaseModel:
     """The log odds of one class against the rest, for a pool of rows."""
 
     positions: Indices  # of the pool's rows in the table
@@ -79,7 +80,9 @@ class Stumps:
         data = lightgbm.Dataset(
             values, is_rare[fitted], weight=weights[fitted], params=SETTINGS
         )
-        booster = lightgbm.train(SETTINGS, data, keep_training_booster=True)
+        n_splits = 1 if n_rare < RARE_ROWS_FOR_TWO_SPLITS else 2
+        size = {"num_leaves": n_splits + 1, "num_iterations": N_SPLITS // n_splits}
+        booster = lightgbm.train(SETTINGS | size, data, keep_training_booster=True)
 
         logits = np.empty((2, len(positions)), np.float32)
         trees = from_lightgbm(booster.model_to_string(), n_classes=2)
