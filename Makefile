@@ -4,6 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint docs
 
 demo: .venv/run
+	$(BIN)/python examples/formulas.py
 	$(BIN)/umccm compare --methods umccm,umccm-prototypes,none,rus,smote,balanced-forest
 
 test: .venv/test

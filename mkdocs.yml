@@ -5,6 +5,7 @@ nav:
   - For practitioners: practice.md
   - What each column is for: roles.md
   - From a score to a decision: decisions.md
+  - Invented columns: formulas.md
   - Free text: text.md
   - ONNX: onnx.md
   - A model of a few rows: prototypes.md

@@ -12,6 +12,7 @@ from benchmarks import (
     decisions,
     export,
     features,
+    formulas,
     history,
     keel,
     report,
@@ -22,7 +23,16 @@ from benchmarks import (
     words,
 )
 from benchmarks.data import Data
-from benchmarks.run import ACCURACY, DECISIONS, HISTORY, KEEL, ROLES, VERDICT, WORDS
+from benchmarks.run import (
+    ACCURACY,
+    DECISIONS,
+    FORMULAS,
+    HISTORY,
+    KEEL,
+    ROLES,
+    VERDICT,
+    WORDS,
+)
 
 
 def main(part, environment, out, folder, jobs):
@@ -38,6 +48,8 @@ def main(part, environment, out, folder, jobs):
         results = keel.run(part, data, accuracy.Runs(out, environment, int(jobs)))
     elif part in ROLES:
         results = [getattr(roles, part)(jobs=int(jobs), out=out)]
+    elif part in FORMULAS:
+        results = getattr(formulas, part)(data, out)
     elif part == "features":
         results = features.timings()
     elif part == "unseen":

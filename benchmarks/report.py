@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from benchmarks import decisions, export, history, keel, roles, verdict, words
+from benchmarks import decisions, export, formulas, history, keel, roles, verdict, words
 from benchmarks import prototypes as controls
 from benchmarks.accuracy import CALIBRATION
 from benchmarks.business import FILE, FRAME
 from benchmarks.data import SUITE
 from benchmarks.peers import ENSEMBLES, OURS, PROTOTYPES, TWIN, UNEVOLVED
-from benchmarks.run import DECISIONS, HISTORY, KEEL, ROLES, VERDICT, WORDS
+from benchmarks.run import DECISIONS, FORMULAS, HISTORY, KEEL, ROLES, VERDICT, WORDS
 from benchmarks.tables import markdown
 
 TITLES = {
@@ -340,6 +340,7 @@ def write(out):
     parts |= {name: getattr(roles, f"report_{name}") for name in ROLES}
     parts |= {name: getattr(words, f"report_{name}") for name in WORDS}
     parts |= {name: getattr(history, f"report_{name}") for name in HISTORY}
+    parts |= {name: getattr(formulas, f"report_{name}") for name in FORMULAS}
     parts["agreement"] = export.report_agreement
     for name, part in parts.items():
         if (results := _read(out, name)) is not None:

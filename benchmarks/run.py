@@ -19,6 +19,10 @@ KEEL = ["keel", "keel_figures", "keel_searches"]
 ROLES = ["invariance", "new_units", "dates", "roles_time"]
 WORDS = ["words", "random_words", "words_time"]
 HISTORY = ["cards", "weekly_refit", "events", "history_time"]
+FORMULAS = [
+    *("formula_tasks", "formula_gains", "formula_time"),
+    *("planted_laws", "false_formulas"),
+]
 VERDICT = ["false_alarms", "broken_promises"]
 SPEED = [
     "business",
@@ -60,6 +64,7 @@ def main() -> None:
         "unseen",
         *ROLES,
         *WORDS,
+        *FORMULAS,
         *HISTORY,
         *SPEED,
         "report",

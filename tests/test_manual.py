@@ -48,6 +48,11 @@ def test_the_fraud_example_keeps_its_budget_and_notices_the_cents(example, capfd
     assert re.search(r"12\.5 ok .*\n2400\.0 fraud", capfd.readouterr().out)
 
 
+def test_the_formulas_example_finds_its_law(example):
+    found = example("formulas.py")
+    assert found["model"].formulas_["formula"][0] == found["LAW"]
+
+
 def test_the_clinic_example_is_honest_and_finds_the_two_measurements(example):
     found = example("clinic.py")
     assert 0.6 < found["model"].oob_score_ < found["careless"].oob_score_ - 0.05

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 
-from umccm.committee.predictor import Member
 from umccm.committee.base_model import BaseModel
+from umccm.committee.predictor import Member
 from umccm.core.arrays import Floats, Indices, Matrix
 from umccm.core.formulas import Formula
 from umccm.core.labels import rarest
@@ -123,12 +123,13 @@ class Inventor:
     ) -> Crossing:
         keyings = [splits.keys, splits.groups]
         categories = [each.column for each in self.operands.categories]
-        if self.table.schema.grouped_by in categories:
+        of_factors = importances[self.operands.factor_columns]
+        if (unit := self.table.schema.grouped_by) in categories:
             # The unit may come back, and then its own cells are worth knowing. What it
             # tells alone is no evidence for a cross, as with any operand.
             keyings = [splits.keys if splits.by == BY_TIME else splits.copies]
+            of_factors[categories.index(unit)] = of_factors.max()  # It must take part.
         drawn, residuals = self._residuals(base, CROSS_ROWS, keyings, rng)
-        of_factors = importances[self.operands.factor_columns]
         factors = leading(of_factors, MOST_FACTORS).tolist()
         values = self.table.values.take(drawn)
         return Crossing(

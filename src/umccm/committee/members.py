@@ -58,6 +58,7 @@ def train_member(
     train = np.flatnonzero(~hold_out.is_held_out)
     scored = np.flatnonzero(validation.splits.scorable(hold_out.is_held_out))
     X = data.matrix(rng, hold_out)
+    width = X.shape[1]
     with one_thread():  # A worker in another process does not inherit the fit's limit.
         directions = inventor.directions([])
         pool = _scouted(X, directions, train, rows[train], pick, rng)
@@ -68,7 +69,10 @@ def train_member(
             X = inventor.extended(X, finds, hold_out, rng)
             directions = inventor.directions(finds)
             pool = _scouted(X, directions, train, rows[train], pick, rng)
-        member, subsets = _learn(pool, train, rows[train], pick, rounds, rng)
+        n_invented = int(np.count_nonzero(pool.columns >= width))
+        member, subsets = _learn(
+            pool, n_invented, train, rows[train], pick, rounds, rng
+        )
         logits = _fold_logits(member, X, scored, rows.n_classes)
 
     # A unit or a trend can show its worth only where its values come back.
@@ -103,6 +107,7 @@ def _scouted(
 
 def _learn(
     pool: CandidatePool,
+    n_invented: int,
     train: Indices,
     rows: Rows,
     pick: Picker,
@@ -128,8 +133,9 @@ def _learn(
             error_rate = partial(_error_rate, member, pool)
         subset = pick(pool, error_rate, rng)
         kept_rows = pool.rows[subset.kept].reweighted(subset.factors)
+        values = pool.values(subset.kept)
         training_set = TrainingSet(
-            pool.values(subset.kept), kept_rows, pool.scale, pool.directions
+            values, kept_rows, pool.scale, pool.directions, n_invented
         )
         member.learners.extend(fit(training_set, rng) for fit in fitters)
         subsets.append(replace(subset, kept=pool.positions[subset.kept]))

@@ -34,13 +34,18 @@ class Formulas(SeparableStep):
     @classmethod
     def of(cls, formulas: list[Formula], values: Values) -> Self:
         """Fit the formulas' curves to their finite values in a training table."""
-        computed = _computed(formulas, _inputs(formulas), values)
+        computed = _computed(formulas, np.array(_inputs(formulas)), values)
         computed[np.isinf(computed)] = np.nan
         return cls(formulas, QuantileCurves.learn(computed))
 
     @cached_property
     def inputs(self) -> list[int]:
         return _inputs(self.formulas)
+
+    @cached_property
+    def _positions(self) -> Indices:
+        """The inputs as an array, which is quicker to select by."""
+        return np.array(self.inputs, np.intp)
 
     @cached_property
     def sources(self) -> Indices:
@@ -53,7 +58,7 @@ class Formulas(SeparableStep):
         return [as_text(formula, given) for formula in self.formulas]
 
     def transform(self, values: Values) -> Points:
-        return self.curves(_computed(self.formulas, self.inputs, values))
+        return self.curves(_computed(self.formulas, self._positions, values))
 
     def export(self, read: Mapping[int, Tensor]) -> Tensor:
         computed = [evaluate(formula, read) for formula in self.formulas]
@@ -76,9 +81,9 @@ def _inputs(formulas: list[Formula]) -> list[int]:
     return sorted({column for formula in formulas for column in operands_of(formula)})
 
 
-def _computed(formulas: list[Formula], inputs: list[int], values: Values) -> Floats:
+def _computed(formulas: list[Formula], inputs: Indices, values: Values) -> Floats:
     """Return the formulas' values, (rows, formulas), in doubles as ONNX has them."""
     numbers = np.asarray(values.select(inputs).T, float, order="C")
-    columns = dict(zip(inputs, numbers, strict=True))
+    columns = dict(zip(inputs.tolist(), numbers, strict=True))
     with np.errstate(all="ignore"):
         return np.array([evaluate(formula, columns) for formula in formulas]).T

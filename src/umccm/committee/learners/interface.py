@@ -27,6 +27,7 @@ class TrainingSet:
     # Under monotone constraints, for each column: 1 if the second class's logit must
     # never fall as it grows, -1 if it must never rise, or 0.
     directions: Floats | None = None
+    n_invented: int = 0  # of the columns; they come last
 
     @property
     def weights(self) -> Floats:
@@ -37,8 +38,13 @@ class TrainingSet:
 
     @property
     def covariance_columns(self) -> Indices:
-        """The most important columns, for the learners that fit a covariance."""
-        return leading(self.scale, MAX_COVARIANCE_COLUMNS)
+        """The most important columns, for the learners that fit a covariance.
+
+        No invented one is among them. A formula is a function of other columns, so the
+        rows would lie on a curved sheet, which no Gaussian fits.
+        """
+        n_given = max(1, len(self.scale) - self.n_invented)
+        return leading(self.scale[:n_given], MAX_COVARIANCE_COLUMNS)
 
     def at_most(self, n_rows: int, rng: Generator) -> "TrainingSet":
         """Return the set, or a sample of up to about `n_rows` of its rows."""

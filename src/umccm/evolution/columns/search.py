@@ -66,7 +66,7 @@ def _tournament(fitness: Floats, count: int, rng: Generator) -> Indices:
 
 
 def first_population(language: Language, most: int) -> JointEvidence | None:
-    """Start up to `most` subpopulations from pairs; or none, if no pair is promising."""
+    """Start up to `most` subpopulations from pairs, if any pair is promising."""
     rivals, pairs = language.rivals(), language.pairs()
     if not pairs:
         return None
@@ -84,7 +84,7 @@ def first_population(language: Language, most: int) -> JointEvidence | None:
 
 
 def _rankings(candidates: Candidates, charge: float, most: int) -> list[Indices]:
-    """Rank the pairs; then again given the best, and so on while one earns its charge."""
+    """Rank the pairs, then again given the best, while one earns its charge."""
     pairs = np.arange(candidates.n_rivals, len(candidates.judged.formulas))
     rankings: list[Indices] = []
     (so_far,) = candidates.evidence(np.array([[ABSENT]]), charge)
@@ -102,7 +102,7 @@ def _rankings(candidates: Candidates, charge: float, most: int) -> list[Indices]
 def finds_among(
     positions: Indices, candidates: Candidates, language: Language
 ) -> list[Find]:
-    """Return those of a set of formulas that earn their charges, if any is convincing."""
+    """Return the formulas of a set that earn their charges, if any is convincing."""
     if not _pruned(positions, candidates, language.convincing_evidence):
         return []
     return _pruned(positions, candidates, language.further_evidence)
