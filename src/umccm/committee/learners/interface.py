@@ -58,7 +58,8 @@ class TrainingSet:
         if self.directions is None:
             return self
         is_free = self.directions == 0
-        return TrainingSet(self.X * is_free, self.rows, self.scale * is_free)
+        X, scale = self.X * is_free, self.scale * is_free
+        return replace(self, X=X, scale=scale, directions=None)
 
 
 def moments(X: Points, weights: Floats) -> tuple[Points, Points]:
