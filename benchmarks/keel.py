@@ -39,11 +39,12 @@ KEELS = pd.DataFrame.from_dict(
 )
 
 
-class KeelsRUSBoost(RUSBoostClassifier):
-    """RUSBoost with those of KEEL's departures from the paper that `like` names."""
+class LikeKeel(RUSBoostClassifier):
+    """RUSBoost or UnderBagging, with the departures of KEEL's that `like` names."""
 
-    def __init__(self, like=(), random_state=None):
+    def __init__(self, boosts=True, like=(), random_state=None):
         super().__init__(random_state=random_state)
+        self.boosts = boosts
         self.like = like
 
     def _default_estimator(self):
@@ -57,16 +58,25 @@ class KeelsRUSBoost(RUSBoostClassifier):
         return np.concatenate([rare, rng.choice(common, len(rare))])
 
     def _grow(self, X, rows, rng):
-        weights = super()._grow(X, rows, rng)
-        if "stop" in self.like:  # KEEL ends once the vote is right on a round's rows.
-            votes = 0
-            for number, kept in enumerate(self.estimators_samples_):
-                votes += weights[number] * self.estimators_[number].predict_proba(X)
-                is_right = votes[kept].argmax(axis=1) == rows.labels[kept]
-                if is_right.mean() > 0.999 and weights[: number + 1].any():
-                    weights[number + 1 :] = 0
-                    break
+        if self.boosts:
+            weights = super()._grow(X, rows, rng)
+        else:
+            weights = np.ones(self.n_estimators)
+            for _ in weights:
+                self._add(X, rows, self._pick(X, rows, rng), rng)
+        if "stop" in self.like:
+            weights[self._n_rounds(X, rows.labels, weights) :] = 0
         return weights
+
+    def _n_rounds(self, X, labels, weights):
+        """KEEL ends once the vote is right on 99.9% of a round's own rows."""
+        votes = 0
+        for number, kept in enumerate(self.estimators_samples_):
+            votes += weights[number] * self.estimators_[number].predict_proba(X)
+            is_right = votes[kept].argmax(axis=1) == labels[kept]
+            if is_right.mean() > 0.999 and weights[: number + 1].any():
+                break
+        return number + 1
 
 
 class SmoothedTree(DecisionTreeClassifier):
@@ -124,11 +134,16 @@ def keel(data, runs):
 
 
 def keel_figures(data, runs):
-    """Ours on the twelve sets, and `rusboost` with each of KEEL's departures."""
-    departures = ["stop", "replacement", "confidence"]
-    methods = {name: name for name in KEELS}
-    methods |= {f"with {name}": KeelsRUSBoost((name,)) for name in departures}
-    methods["with all three"] = KeelsRUSBoost(tuple(departures))
+    """Ours on the twelve sets; with KEEL's early stop; and with all its departures."""
+    everything = ("stop", "replacement", "confidence")
+    methods = {
+        "rusboost": "rusboost",
+        "rusboost, with the stop": LikeKeel(like=("stop",)),
+        "rusboost, with all departures": LikeKeel(like=everything),
+        "under-bagging": "under-bagging",
+        "under-bagging, with the stop": LikeKeel(False, ("stop", "replacement")),
+        "under-bagging, with all departures": LikeKeel(False, everything),
+    }
     yield _compare(data, runs, methods, only=KEELS.index, seeds=5).scores
 
 
@@ -169,8 +184,8 @@ def report_keel(scores):
 
 
 def report_keel_figures(scores):
-    ours = _by_set(scores, "balanced_accuracy").mean()
-    keels = KEELS.mean().reindex(ours.index).fillna(KEELS["rusboost"].mean())
+    ours = _by_set(scores, "balanced_accuracy").mean()[scores["method"].unique()]
+    keels = pd.Series({name: KEELS[name.split(",")[0]].mean() for name in ours.index})
     table = pd.DataFrame({"Ours": ours, "KEEL's": keels, "Difference": ours - keels})
     yield "### Beside KEEL's own code"
     yield markdown(table.rename_axis("Balanced accuracy on twelve sets"))

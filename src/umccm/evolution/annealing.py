@@ -15,6 +15,7 @@ from numpy.random import Generator
 
 from umccm.core.arrays import Floats, Indices
 from umccm.core.compiling import kernel
+from umccm.evolution.breeding import Brood, Selection
 from umccm.evolution.objective import Objective
 from umccm.evolution.populations import Populations, Scheme, Subpopulations
 from umccm.evolution.progress import Progress
@@ -24,6 +25,7 @@ from umccm.evolution.progress import Progress
 FIRST_TEMPERATURE = 0.35  # the loss that is accepted with a chance of 1/e
 AGEING = 0.3  # what a selector's fitness loses in each generation since its trial
 WANDERING_SHARE = 0.8  # of the search; the rest climbs from the best component
+FULL_RATE_GENERATIONS = 20  # of mutation; near a peak, only small changes gain
 _LEAST_GAP = 1e-9  # by which the other selectors rank below the leader's
 
 
@@ -77,11 +79,19 @@ class AnnealedPopulations(Populations):
             self.leader = self.components[self.best].copy()
         return 0.0
 
-    def _select_selectors(self, fitness: Floats, count: int, rng: Generator) -> Indices:
-        """Pair each of the leader's selectors with mates that the selection picks."""
-        parents = super()._select_selectors(fitness, count, rng)
-        parents[:, ::2] = self.leader[:, None]
-        return parents
+    def _plan_selectors(self, fitness: Floats, selection: Selection) -> Brood:
+        """Pair the leader's selectors with selected mates, and mutate ever less."""
+
+        def with_leader(fitness: Floats, count: int, rng: Generator) -> Indices:
+            parents = selection(fitness, count, rng)
+            parents[:, ::2] = self.leader[:, None]
+            return parents
+
+        brood = super()._plan_selectors(fitness, with_leader)
+        if self.progress.generation <= FULL_RATE_GENERATIONS:
+            return brood
+        decay = FULL_RATE_GENERATIONS / self.progress.generation
+        return brood._replace(rate_shares=decay * brood.rate_shares)
 
 
 @kernel

@@ -177,17 +177,16 @@ class Populations:
 
     def breed_selectors(self, fitness: Floats) -> Indices:
         """Replace each subpopulation's worst; return the components that use them."""
-        in_best = self.components[self.best]
-        brood = plan_brood(fitness, in_best, self._select_selectors, self.rng)
+        brood = self._plan_selectors(fitness, self.scheme.selection)
         self.subpopulations.breed(brood, self.rng)
         self.newest = brood.replaced
         if self._memory is not None:
             self._memory.update(self.newest, self.subpopulations.selector_keys())
         return _users(self.components, brood.replaced)
 
-    def _select_selectors(self, fitness: Floats, count: int, rng: Generator) -> Indices:
-        """Return `count` parents in each subpopulation."""
-        return self.scheme.selection(fitness, count, rng)
+    def _plan_selectors(self, fitness: Floats, selection: Selection) -> Brood:
+        """Plan the selectors' children. The best component's selectors are spared."""
+        return plan_brood(fitness, self.components[self.best], selection, self.rng)
 
 
 # The bookkeeping. In NumPy, so many small calls would slow the classifier down.

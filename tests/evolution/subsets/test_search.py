@@ -277,6 +277,22 @@ def test_the_leader_may_get_worse_but_only_early_and_never_the_best(start, make_
     assert leaders[-1] == pytest.approx(bests[-1], abs=1e-3)
 
 
+def test_mutation_falls_as_one_over_the_generation_after_the_twentieth(make_data):
+    highest = {}
+
+    def mutation(bits, rate, rng, generation):
+        highest[generation] = max(rate, highest.get(generation, 0))
+        return np.roll(bits, 1)
+
+    def worst(fitness, count, rng):  # Its children get the full rate.
+        return [fitness.argmin()] * count
+
+    operators = Operators(mutation=mutation, selection=worst)
+    sampler = UMCCMSampler(operators=operators, max_iter=40, n_iter_no_change=99)
+    sampler.fit(*make_data())
+    assert [highest[g] for g in (1, 20, 40)] == pytest.approx([0.1, 0.1, 0.05])
+
+
 def test_annealing_finds_fitter_subsets_than_equation_1_does(vehicle):
     def fitness(anneal):
         sampler = UMCCMSampler(max_evaluations=2000, random_state=0)
