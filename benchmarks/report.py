@@ -326,6 +326,16 @@ def rows_picture(scores, suite_scores):
     return figure
 
 
+def _write_keel(out):
+    """Write `keel.md`, which is the last section of docs/baselines.md."""
+    blocks = []
+    for name in KEEL:
+        if (results := _read(out, name)) is not None:
+            blocks += getattr(keel, f"report_{name}")(results)
+    if blocks:
+        (out / "keel.md").write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
+
+
 def write(out):
     libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
     machine = f"{platform.system()} on {platform.machine()}, {os.cpu_count()} cores"
@@ -335,7 +345,6 @@ def write(out):
     parts = {part.__name__: part for part in [*accuracy, *speed]}
     parts |= {name: getattr(decisions, f"report_{name}") for name in DECISIONS}
     parts |= {name: getattr(verdict, f"report_{name}") for name in VERDICT}
-    parts |= {name: getattr(keel, f"report_{name}") for name in KEEL}
     parts["unseen"] = unseen
     parts |= {name: getattr(roles, f"report_{name}") for name in ROLES}
     parts |= {name: getattr(words, f"report_{name}") for name in WORDS}
@@ -351,6 +360,7 @@ def write(out):
                     f"Skipped, for want of their files: {', '.join(skipped)}."
                 )
     (out / "figures.md").write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
+    _write_keel(out)
     scores, times = _read(out, "suite"), _read(out, "fit")
     if scores is not None and times is not None:
         picture(scores, times).savefig(out / "accuracy-time.png")
