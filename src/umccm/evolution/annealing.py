@@ -59,7 +59,7 @@ class AnnealedPopulations(Populations):
         if self.fitness[self.best] > self._best_seen:  # The components found a better.
             self.leader = self.components[self.best].copy()
         trials = _trials(self.leader, self.newest)
-        g = self._scores(trials)
+        g = self._memory.scores(trials)
         fitness = self._component_fitness(trials, g)
         self._adopt_if_best(trials, g, fitness)
         self._best_seen = self.fitness[self.best]

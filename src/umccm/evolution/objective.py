@@ -14,9 +14,6 @@ class Objective(ABC):
     """Measures G, the quality of a component. For rows, it is their G-means."""
 
     n_evaluations = 0
-    # Whether a component is scored sooner than it is looked up. If so, only a search
-    # with a budget remembers what it has scored.
-    is_cheap = False
 
     @abstractmethod
     def __call__(self, components: Indices) -> Floats:

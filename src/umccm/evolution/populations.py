@@ -14,7 +14,6 @@ from umccm.core.hashing import Hashes
 from umccm.evolution.breeding import Brood, Selection, crossed_children, plan_brood
 from umccm.evolution.memory import ComponentMemory
 from umccm.evolution.objective import ABSENT, UNSCORED, Objective
-from umccm.evolution.progress import UNLIMITED
 
 
 class Subpopulations(ABC):
@@ -84,10 +83,8 @@ class Populations:
         self.rng = rng
         count, size = subpopulations.count, subpopulations.size
         self.newest = np.tile(np.arange(size), (count, 1))  # the selectors last bred
-        self._memory = None
-        if budget != UNLIMITED or not objective.is_cheap:
-            self._memory = ComponentMemory(objective, budget, count, size)
-            self._memory.update(self.newest, subpopulations.selector_keys())
+        self._memory = ComponentMemory(objective, budget, count, size)
+        self._memory.update(self.newest, subpopulations.selector_keys())
         n_components = scheme.population_size
         shape = (n_components, subpopulations.count)
         self.components = rng.integers(subpopulations.size, size=shape, dtype=np.intp)
@@ -117,15 +114,9 @@ class Populations:
     def evaluate_components(self, which: Indices) -> None:
         """Score the components at these positions."""
         components = self.components.take(which, axis=0)
-        g = self._scores(components)
+        g = self._memory.scores(components)
         self.g[which] = g
         self.fitness[which] = self._component_fitness(components, g)
-
-    def _scores(self, components: Indices) -> Floats:
-        """Return each component's G. Only a new one is charged to a budget."""
-        if self._memory is None:
-            return self.objective(components)
-        return self._memory.scores(components)
 
     def _component_fitness(self, components: Indices, g: Floats) -> Floats:
         """Return the paper's equation 3: α′·G + (1 − α′)·size."""
@@ -143,7 +134,7 @@ class Populations:
         """
         count, size = self.subpopulations.count, self.subpopulations.size
         trials = _with_each_selector(self.components[self.best], size)
-        g_in_best = self._scores(trials)
+        g_in_best = self._memory.scores(trials)
         contribution = self._contributions()
         self._adopt_if_best(
             trials, g_in_best, self._component_fitness(trials, g_in_best)
@@ -160,7 +151,7 @@ class Populations:
         """
         left_out = self.subpopulations.dispensable
         reduced = _without_each(self.components, left_out)
-        g_without = self._scores(reduced)
+        g_without = self._memory.scores(reduced)
         losses = self.g - g_without.reshape(len(left_out), len(self.components))
         return _mean_by_selector(
             losses, self.components, left_out, self.subpopulations.size
@@ -180,8 +171,7 @@ class Populations:
         brood = self._plan_selectors(fitness, self.scheme.selection)
         self.subpopulations.breed(brood, self.rng)
         self.newest = brood.replaced
-        if self._memory is not None:
-            self._memory.update(self.newest, self.subpopulations.selector_keys())
+        self._memory.update(self.newest, self.subpopulations.selector_keys())
         return _users(self.components, brood.replaced)
 
     def _plan_selectors(self, fitness: Floats, selection: Selection) -> Brood:

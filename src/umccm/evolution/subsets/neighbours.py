@@ -144,7 +144,6 @@ class MemberObjective(NeighbourObjective):
 
     most_rows = 1024
     most_probes = 256
-    is_cheap = True
 
 
 @kernel
