@@ -29,9 +29,7 @@ from umccm.roles.holding_out import HoldOut, Scenario
 from umccm.roles.splits import groups_of
 from umccm.roles.validation import Validation
 
-# These bring the outputs' spread near that of the other encoded columns.
-RATE_SCALE = 3.0
-FREQUENCY_SCALE = 0.5
+RATE_SCALE = 3.0  # It brings the rates' spread near that of the other encoded columns.
 BLOCK_ROWS = 16_000  # that are encoded at once; their arrays stay in the cache
 MOST_STORED = 2_000_000  # sums of one column, unless its final ones alone are more
 
@@ -51,7 +49,6 @@ class History(Step):
     sums: RunningSums
     typical: Floats  # the weight that a typical row's entity had before each tick
     rate_scale: float = RATE_SCALE
-    frequency_scale: float = FREQUENCY_SCALE
 
     @classmethod
     def learn(cls, table: TrainingTable, earlier: Sequence[Step]) -> list[Learnt]:
@@ -115,28 +112,25 @@ class History(Step):
         self, sums: Points, levels: Points, ticks: Indices, cutoffs: Indices
     ) -> Points:
         """Return the outputs, given the sums that rows read and their own levels."""
+        weight, first_of_rates = sums[:, :1].astype(float), 1 + len(self.numbers)
+        rates = self.rate_scale * self.rates(sums[:, first_of_rates:], ticks)
+        # Without a past this is 0 at any time, and so does not tell the time.
+        frequency = np.log1p(weight / (self.typical[cutoffs, None] + 1))
         # Every entity is taken to have had one row already, at the median level of 0.
-        weight = sums[:, :1].astype(float) + 1
-        first_of_rates = 1 + len(self.numbers)
-        rates = self.rates(sums[:, first_of_rates:], ticks)
-        frequency = np.log(weight / (self.typical[cutoffs, None] + 1))
-        outputs = [self.rate_scale * rates, self.frequency_scale * frequency]
-        if self.levels is not None:
-            outputs.append(levels - sums[:, 1:first_of_rates] / weight)
-        return np.concatenate(outputs, axis=1, dtype=np.float32)
+        usual = sums[:, 1:first_of_rates] / (weight + 1)
+        return np.hstack([rates, frequency, levels - usual], dtype=np.float32)
 
     def export(self, read: Mapping[int, Tensor]) -> Tensor:
         ticks = self.clock.export(read[self.clock.column])
         cutoffs = ticks.apply("Min", self.clock.end)
         sums = self.sums.export(self.codes.export(read), cutoffs)
-        weight = sums.take([0]) + 1
-        first_of_rates = 1 + len(self.numbers)
+        weight, first_of_rates = sums.take([0]), 1 + len(self.numbers)
         of_rates = sums.take(first_of_rates + np.arange(2 * self.rates.width))
-        rates = self.rates.export(of_rates, ticks)
-        frequency = (weight / cutoffs.rows_of(self.typical + 1)).apply("Log")
-        outputs = [rates * self.rate_scale, frequency * self.frequency_scale]
+        rates = self.rates.export(of_rates, ticks) * self.rate_scale
+        frequency = (weight / cutoffs.rows_of(self.typical + 1) + 1).apply("Log")
+        outputs = [rates, frequency]
         if self.levels is not None:
-            usual = sums.take(np.arange(1, first_of_rates)) / weight
+            usual = sums.take(np.arange(1, first_of_rates)) / (weight + 1)
             outputs.append(self.levels.export(read) - usual)
         return hstack(outputs).astype(np.float32)
 
@@ -155,8 +149,7 @@ class History(Step):
         sums = self.sums.sums
         for weights in (self.typical, sums[:, 0], sums[:, first_of_rates:]):
             require(weights.min() >= 0, "history")
-        for scale in (self.rate_scale, self.frequency_scale):
-            require(0 < scale < np.inf, "history")
+        require(0 < self.rate_scale < np.inf, "history")
 
 
 class _Events(NamedTuple):
