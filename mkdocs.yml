@@ -6,6 +6,7 @@ nav:
   - What each column is for: roles.md
   - From a score to a decision: decisions.md
   - Invented columns: formulas.md
+  - Events and their past: events.md
   - Free text: text.md
   - ONNX: onnx.md
   - A model of a few rows: prototypes.md
