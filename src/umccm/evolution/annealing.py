@@ -14,7 +14,6 @@ import numpy as np
 from numpy.random import Generator
 
 from umccm.core.arrays import Floats, Indices
-from umccm.core.compiling import kernel
 from umccm.evolution.breeding import Brood, Selection
 from umccm.evolution.objective import Objective
 from umccm.evolution.populations import Populations, Scheme, Subpopulations
@@ -58,16 +57,41 @@ class AnnealedPopulations(Populations):
         temperature = self._cool()
         if self.fitness[self.best] > self._best_seen:  # The components found a better.
             self.leader = self.components[self.best].copy()
-        trials = _trials(self.leader, self.newest)
+        trials = self._trials()
         g = self._memory.scores(trials)
         fitness = self._component_fitness(trials, g)
         self._adopt_if_best(trials, g, fitness)
         self._best_seen = self.fitness[self.best]
         if self.objective.n_evaluations >= self.budget:
             return None
-        tolerances = self.rng.exponential(temperature, len(self.leader))
-        _step(self.leader, self._gains, self.newest, fitness, tolerances)
+        gains = fitness[:-1] - fitness[-1]
+        self._move_leader(gains.reshape(self.newest.shape), temperature)
         return self._gains
+
+    def _trials(self) -> Indices:
+        """Return the leader with each newest selector put in, and last as it is."""
+        count, n_new = self.newest.shape
+        trials = self.leader[None].repeat(count * n_new + 1, axis=0)
+        changed = np.arange(count).repeat(n_new)
+        trials[np.arange(len(changed)), changed] = self.newest.ravel()
+        return trials
+
+    def _move_leader(self, new_gains: Floats, temperature: float) -> None:
+        """Take up each subpopulation's best new selector, unless it loses too much."""
+        each = np.arange(len(self.leader))
+        mean_change = np.abs(new_gains).mean()
+        tolerances = self.rng.exponential(temperature, len(each)) * mean_change
+        best = new_gains.argmax(axis=1)
+        best_gains = new_gains[each, best]
+        is_taken = best_gains >= -tolerances
+        self.leader = np.where(is_taken, self.newest[each, best], self.leader)
+
+        gains = self._gains - AGEING * mean_change
+        gains[each[:, None], self.newest] = new_gains
+        gains -= (is_taken * best_gains)[:, None]  # They now count from the new leader.
+        # The leader's selector must rank first, or a child could take its place.
+        self._gains = np.minimum(gains, -_LEAST_GAP)
+        self._gains[each, self.leader] = 0
 
     def _cool(self) -> float:
         """Return the temperature. As it drops to 0, the leader returns to the best."""
@@ -92,44 +116,3 @@ class AnnealedPopulations(Populations):
             return brood
         decay = FULL_RATE_GENERATIONS / self.progress.generation
         return brood._replace(rate_shares=decay * brood.rate_shares)
-
-
-@kernel
-def _trials(leader: Indices, newest: Indices) -> Indices:
-    """Return the leader with each of the newest selectors put in, and last as it is."""
-    count, n_new = newest.shape
-    trials = np.empty((count * n_new + 1, count), np.intp)
-    for t in range(len(trials)):
-        for s in range(count):
-            trials[t, s] = newest[s, t % n_new] if s == t // n_new else leader[s]
-    return trials
-
-
-@kernel
-def _step(
-    leader: Indices, gains: Floats, newest: Indices, fitness: Floats, tolerances: Floats
-) -> None:
-    """Update `leader` and `gains` in place, given the `fitness` of `_trials`.
-
-    In each subpopulation the leader takes the best new selector, unless that loses more
-    than its tolerance, times the mean change.
-    """
-    count, n_new = newest.shape
-    mean_change = 0.0
-    for t in range(count * n_new):
-        mean_change += abs(fitness[t] - fitness[-1]) / (count * n_new)
-    for s in range(count):
-        for i in range(gains.shape[1]):
-            gains[s, i] -= AGEING * mean_change
-        best = newest[s, 0]
-        for k in range(n_new):
-            gains[s, newest[s, k]] = fitness[s * n_new + k] - fitness[-1]
-            if gains[s, newest[s, k]] > gains[s, best]:
-                best = newest[s, k]
-        moved_by = 0.0
-        if gains[s, best] >= -tolerances[s] * mean_change:
-            leader[s], moved_by = best, gains[s, best]
-        # The leader's selector must rank first, or a child could take its place.
-        for i in range(gains.shape[1]):
-            gains[s, i] = min(gains[s, i] - moved_by, -_LEAST_GAP)
-        gains[s, leader[s]] = 0
