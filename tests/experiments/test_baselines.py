@@ -275,3 +275,10 @@ def test_balanced_bagging_is_the_librarys_where_that_runs(make_data):
     with pytest.raises(ValueError, match="1 class"):
         theirs.fit(X, one_rare)
     assert ours.fit(X, one_rare).predict_proba(X)[0, 1] > 0
+
+
+def test_a_threshold_is_tuned_although_an_inner_fold_flags_no_row():
+    X, y = np.arange(60.0)[:, None], np.arange(60) >= 56  # One fold has no rare row.
+    with pytest.warns(UserWarning, match="least populated"):
+        model = variants.tuned(DecisionTreeClassifier()).fit(X, y)
+    assert (model.predict(X) == y).all()

@@ -71,7 +71,7 @@ class AnnealedPopulations(Populations):
     def _trials(self) -> Indices:
         """Return the leader with each newest selector put in, and last as it is."""
         count, n_new = self.newest.shape
-        trials = self.leader[None].repeat(count * n_new + 1, axis=0)
+        trials: Indices = self.leader[None].repeat(count * n_new + 1, axis=0)
         changed = np.arange(count).repeat(n_new)
         trials[np.arange(len(changed)), changed] = self.newest.ravel()
         return trials

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from imblearn.ensemble import BalancedBaggingClassifier
 from imblearn.under_sampling import RandomUnderSampler
+from scipy.special import expit
 from sklearn.base import clone
 from sklearn.model_selection import TunedThresholdClassifierCV
 
@@ -19,6 +20,9 @@ PRINTED_SETTINGS: dict[str, Any] = {
     "n_iter_no_change": 1,  # The paper stops at the first generation without a gain.
     "edit_minority": True,
 }
+# Even in log odds, so that small probabilities are parted too. The tuner's own span the
+# probabilities of each inner fold, and it fails on a fold whose are all the same.
+PROBABILITY_THRESHOLDS = expit(np.linspace(-8, 8, 101))
 
 
 def as_printed(**changes: Any) -> Any:
@@ -78,4 +82,7 @@ def class_weighted(learner: Any) -> Any:
 
 def tuned(learner: Any) -> Any:
     """The learner, with its threshold tuned for G-means on the training rows."""
-    return TunedThresholdClassifierCV(learner, scoring=g_mean_scorer)
+    tuner = TunedThresholdClassifierCV(learner, scoring=g_mean_scorer)
+    if hasattr(learner, "predict_proba"):
+        tuner.set_params(thresholds=PROBABILITY_THRESHOLDS)
+    return tuner
