@@ -1,7 +1,7 @@
 """Tables with the constraints that someone who knows their subject would ask for.
 
-Both were named before anything was measured. The learners' constrained forms were
-chosen on `TUNED_ON`; the credit tables played no part in that.
+A table and its constraints were named before it was measured. The learners were chosen
+on `TUNED_ON`; `UNSEEN` played no part in that.
 """
 
 from typing import NamedTuple
@@ -97,5 +97,32 @@ def crashes():
     return Constrained(X, y, ["ageOFocc"], [])
 
 
-CREDIT = [credit_data, german, card_default, card_refusals, mortgage_denials, lending]
-TUNED_ON = [churn, attrition, diabetes, biopsies, deaths, crashes]
+def late_loans():
+    table = public("openintro", "loans_full_schema")
+    y = ~table["loan_status"].isin(["Current", "Fully Paid"])
+    X = table.loc[:, "emp_length":"sub_grade"]  # The rest came after the decision.
+    rising = ["interest_rate", "inquiries_last_12m", "delinq_2y", "loan_amount"]
+    return Constrained(X, y, rising, ["annual_income", "total_debit_limit"])
+
+
+def caravan_policies():
+    X, y = _table("ISLR", "Caravan", "Purchase", "Yes")
+    # Car policies, purchasing power and income.
+    return Constrained(X, y, ["PPERSAUT", "MKOOPKLA", "MINKGEM"], [])
+
+
+def pension_accounts():
+    X, y = _table("wooldridge", "k401ksubs", "pira", 1, ["incsq", "agesq"])
+    return Constrained(X, y, ["inc", "age"], [])
+
+
+def detentions():
+    X, y = _table("carData", "Arrests", "released", "No")
+    return Constrained(X, y, ["checks"], [])
+
+
+TUNED_ON = [
+    *(credit_data, german, card_default, card_refusals, mortgage_denials, lending),
+    *(churn, attrition, diabetes, biopsies, deaths, crashes),
+]
+UNSEEN = [late_loans, caravan_policies, pension_accounts, detentions]
