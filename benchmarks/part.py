@@ -15,6 +15,7 @@ from benchmarks import (
     formulas,
     history,
     keel,
+    monotone,
     report,
     roles,
     speed,
@@ -58,6 +59,7 @@ def main(part, environment, out, folder, jobs):
         homes = dict.fromkeys(DECISIONS, decisions) | {
             "business": business,
             "agreement": export,
+            "monotone": monotone,
         }
         homes |= dict.fromkeys(WORDS, words)
         homes |= dict.fromkeys(HISTORY, history)

@@ -8,7 +8,17 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from benchmarks import decisions, export, formulas, history, keel, roles, verdict, words
+from benchmarks import (
+    decisions,
+    export,
+    formulas,
+    history,
+    keel,
+    monotone,
+    roles,
+    verdict,
+    words,
+)
 from benchmarks import prototypes as controls
 from benchmarks.accuracy import CALIBRATION
 from benchmarks.business import FILE, FRAME
@@ -350,6 +360,7 @@ def write(out):
     parts |= {name: getattr(words, f"report_{name}") for name in WORDS}
     parts |= {name: getattr(history, f"report_{name}") for name in HISTORY}
     parts |= {name: getattr(formulas, f"report_{name}") for name in FORMULAS}
+    parts["monotone"] = monotone.report_monotone
     parts["agreement"] = export.report_agreement
     for name, part in parts.items():
         if (results := _read(out, name)) is not None:

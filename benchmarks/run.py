@@ -66,6 +66,7 @@ def main() -> None:
         *WORDS,
         *FORMULAS,
         *HISTORY,
+        "monotone",
         *SPEED,
         "report",
     ]

@@ -7,6 +7,7 @@ The numbers trade accuracy against time, and were tuned on the benchmarks.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -150,4 +151,7 @@ def learners(counts: Indices, is_monotone: bool = False) -> list[list[LearnerFit
         number = round_for(counts)
         if number is not None and (learner.keeps_directions or not is_monotone):
             rounds[number].append(learner.fit)
+    # On small data, stumps stand in for the smooth learners that constraints rule out.
+    if is_monotone and not _is_large(counts):
+        rounds[SECOND_ROUND].append(partial(Boosting.fit, stumps=True))
     return rounds

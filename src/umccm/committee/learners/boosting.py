@@ -105,13 +105,18 @@ class Boosting(Learner):
     trees: Trees
 
     @classmethod
-    def fit(cls, data: TrainingSet, rng: Generator) -> Self:
-        """Boost trees on the most important columns, and keep them as plain arrays."""
+    def fit(cls, data: TrainingSet, rng: Generator, stumps: bool = False) -> Self:
+        """Boost trees on the most important columns, and keep them as plain arrays.
+
+        `stumps` have one split each, so they add up an effect of each column alone.
+        """
         import lightgbm  # Predictions do without it.
 
         rows = data.rows
         n_classes = rows.n_classes
         settings = _settings(len(rows), n_classes) | {"seed": draw_seed(rng)}
+        if stumps:
+            settings["num_leaves"] = 2
         columns = leading(data.scale, MAX_COLUMNS)
         uses_all_columns = len(columns) == len(data.scale)
         X = data.X if uses_all_columns else data.X.take(columns, axis=1)
