@@ -14,7 +14,7 @@ from sklearn.metrics import average_precision_score
 
 from umccm import UMCCMClassifier, evaluate
 
-# A year of made-up payments. About 0.6% are fraud.
+# A year of made-up payments. About 1% are fraud.
 n_rows = int(sys.argv[1]) if len(sys.argv) > 1 else 300_000
 rng = np.random.default_rng(0)
 n_cards, n_terminals = n_rows // 100, n_rows // 200
@@ -35,10 +35,10 @@ payments = pd.DataFrame(
     }
 )
 # Now and then, a terminal is in a fraudster's hands for six weeks.
-since_taken = day - rng.uniform(-42, 12 * 365, n_terminals)[terminal]
+since_taken = day - rng.uniform(-42, 4 * 365, n_terminals)[terminal]
 risk = (
     3 * np.log(above_usual)
-    + 7.5 * ((since_taken > 0) & (since_taken < 42))
+    + 7 * ((since_taken > 0) & (since_taken < 42))
     + 3 * (payments["abroad"] & (payments["channel"] == "web"))
 )
 outcome = pd.Series(np.where(rng.random(n_rows) < expit(risk - 8.5), "fraud", "ok"))
