@@ -45,6 +45,15 @@ def test_measurements_stay_numbers_and_passing_values_have_no_past(payments):
     assert set(validation.effects.entities) <= {1, 2}
 
 
+def test_a_reading_whose_values_are_some_stations_own_stays_a_number(payments):
+    X, rng = payments[0][["time"]], np.random.default_rng(0)
+    humidity = rng.integers(30, 100, len(X))
+    rain = humidity / 12 + 3 * rng.normal(size=100)[humidity] + rng.normal(size=len(X))
+    y = rng.random(len(X)) < 0.1
+    schema, _ = planned(X.assign(humidity=humidity, rain=rain), y)
+    assert schema.kinds[1] == "number"
+
+
 def test_a_few_values_get_a_history_if_they_change_or_are_declared(payments):
     X, rng = payments[0][["time"]], np.random.default_rng(0)
     machine = rng.integers(6, size=len(X))

@@ -138,12 +138,13 @@ def _acts_as_codes(
         return True
     if by_class.is_alike or not patterns.is_even(distinct, UNEVEN_NUMBERING):
         return False
-    for other in measured:
-        cells = other.cells(rows)
-        is_high = cells > other.values.median()
-        if _is_own(class_resemblance(codes, is_high, instants)):
-            return True
-    return False
+    by_others = [
+        class_resemblance(codes, other.cells(rows) > other.values.median(), instants)
+        for other in measured
+    ]
+    # A number that rises or falls with a measurement is one itself.
+    has_slope = any(each.has_slope for each in by_others)
+    return any(map(_is_own, by_others)) and not has_slope
 
 
 def _is_own(resemblance: Resemblance) -> bool:
