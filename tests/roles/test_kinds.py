@@ -163,6 +163,7 @@ LONG = pd.date_range("2020-01-01", periods=N, freq="4D")
         ("model_year", rng().integers(2000, 2020, N), "number"),
         ("x", ROW * 4 * 86_400 + (1000 * NOISE).round(), "ignored"),
         ("x", LONG.month, "ignored"),
+        ("usual_rain", np.sqrt(LONG.month), "number"),
         ("price", ROW + 30 * NOISE, "number"),
         ("tenure", 2000 - 4 * ROW, "number"),
         ("is_reformed", ROW > 150, "number"),

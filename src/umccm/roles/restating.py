@@ -49,7 +49,12 @@ def leave_out_restating(columns: list[Column], time: Column) -> None:
             continue
         cells = cells[is_present]
         is_counter = column.kind == "number" and _is_counter(cells, seconds[is_present])
-        if is_counter or any(_matches_field(cells, f[is_present]) for f in fields):
+        # A fraction is measured, even if there is one for each day of the year.
+        may_be_field = column.kind == "category" or column.is_whole
+        is_field = may_be_field and any(
+            _matches_field(cells, field[is_present]) for field in fields
+        )
+        if is_counter or is_field:
             leave_out_part(column, f"it restates {shown(time.name)}")
 
 
