@@ -16,6 +16,13 @@ MOST_PAIRS = 48
 N_PARTS = 4  # Each part of the rows gets its effects from the other parts.
 PRIOR_VARIANCE = 0.5  # shrinks the effect of a cell with few rows towards 0
 
+# Even a weak cross helps, as a rule. But trees cut a number more finely than its bins,
+# and can do so within each category unless those are many. There, the noisy rates of a
+# weak cross only distract them.
+MANY_CODES = 100
+WEAK_EVIDENCE = 4.0
+STRONG_EVIDENCE = 20.0
+
 
 class Crossing(Language):
     """Categories by categories, and by at most one number that is cut into bins."""
@@ -25,7 +32,6 @@ class Crossing(Language):
     n_selectors = 24  # There are few crosses, and each is slow to judge.
     # Two rows in a cell each predict the other, so chance gives twice the usual z².
     convincing_evidence = 24.0
-    further_evidence = 4.0  # Class rates are shrunk, so a weak cross does no harm.
 
     def __init__(
         self,
@@ -39,6 +45,9 @@ class Crossing(Language):
         self.importances = importances
         self.codes = codes
         self.numbers = numbers
+        has_many = max(own.max() for own in codes.values()) >= MANY_CODES
+        trees_do_better = bool(numbers) and not has_many
+        self.further_evidence = STRONG_EVIDENCE if trees_do_better else WEAK_EVIDENCE
         keys = pd.factorize(residuals.keyings[0])[0]
         self.parts = (rng.permutation(keys.max() + 1) % N_PARTS)[keys]
         self.residuals = residuals

@@ -17,7 +17,7 @@ class Language(ABC):
     # Evidence beyond a formula's charges, which chance seldom gives in so many tries.
     convincing_evidence: ClassVar[float]
     # If one formula has that, the table has such things to find. Others need only this.
-    further_evidence: ClassVar[float]
+    further_evidence: float
 
     residuals: Residuals
     importances: dict[int, float]  # of each operand; mutation draws them by it
