@@ -1,6 +1,7 @@
 """Invented columns: what they gain, what is found, what is not, and what it costs."""
 
 import time
+import timeit
 import warnings
 from functools import partial
 from itertools import combinations, islice
@@ -17,7 +18,6 @@ from sklearn.model_selection import StratifiedKFold
 
 from benchmarks import business, unseen
 from benchmarks.data import LARGE, SUITE, generated
-from benchmarks.speed import seconds
 from benchmarks.tables import markdown
 from umccm import UMCCMClassifier
 from umccm.encoding import TableEncoder
@@ -291,7 +291,7 @@ def _shuffled_rows(rng):
 
 def _shuffled_units(rng, n_units=250, n_visits=8):
     """Patients whose visits are much alike, each with a random label."""
-    unit = rng.permutation(np.arange(n_units).repeat(n_visits))
+    unit = np.arange(n_units).repeat(n_visits)
     X = _noise(n_units, rng).iloc[unit].reset_index(drop=True)
     X.iloc[:, :10] *= rng.lognormal(0, 0.05, (len(X), 10))
     return X.assign(patient=[f"P{k}" for k in unit]), (rng.random(n_units) < 0.15)[unit]
@@ -335,6 +335,10 @@ def report_false_formulas(results):
 # Time
 
 
+def _least_cpu_seconds(job, repeats):
+    return min(timeit.repeat(job, timer=time.process_time, number=1, repeat=repeats))
+
+
 def formula_time(data, out):
     """Our fit includes the encoding; the forest gets its matrix ready-made."""
     _warm()
@@ -343,12 +347,14 @@ def formula_time(data, out):
         for method in MAX_FORMULAS:
             start = time.process_time()
             model = _fit(X, y, method)
+            spent = time.process_time() - start
+            of_one_row = _least_cpu_seconds(partial(model.predict, rows[:1]), 100)
             yield {
                 "dataset": name,
                 "method": method,
-                "fit": time.process_time() - start,
-                "score_50k_rows": seconds(partial(model.predict, rows), 0.3),
-                "score_1000_singly": 1000 * seconds(partial(model.predict, rows[:1])),
+                "fit": spent,
+                "score_50k_rows": _least_cpu_seconds(partial(model.predict, rows), 3),
+                "score_1000_singly": 1000 * of_one_row,
             }
         encoded, start = TableEncoder().fit_transform(X), time.process_time()
         BalancedRandomForestClassifier(random_state=0).fit(encoded, y)

@@ -57,22 +57,20 @@ def train_member(
     hold_out = HoldOut.of(held_out_for, validation.scenarios, rng)
     train = np.flatnonzero(~hold_out.is_held_out)
     scored = np.flatnonzero(validation.splits.scorable(hold_out.is_held_out))
-    X = data.matrix(rng, hold_out)
+    X, train_rows = data.matrix(rng, hold_out), rows[train]
     width = X.shape[1]
     with one_thread():  # A worker in another process does not inherit the fit's limit.
         directions = inventor.directions([])
-        pool = _scouted(X, directions, train, rows[train], pick, rng)
+        pool = _scouted(X, directions, train, train_rows, pick, rng)
         # With a generator of its own, a search that finds nothing changes nothing.
         (search_rng,) = rng.spawn(1)
         finds = inventor.find(pool, train, number, search_rng)
         if finds:
             X = inventor.extended(X, finds, hold_out, rng)
             directions = inventor.directions(finds)
-            pool = _scouted(X, directions, train, rows[train], pick, rng)
+            pool = _scouted(X, directions, train, train_rows, pick, rng)
         n_invented = int(np.count_nonzero(pool.columns >= width))
-        member, subsets = _learn(
-            pool, n_invented, train, rows[train], pick, rounds, rng
-        )
+        member, subsets = _learn(pool, n_invented, train, train_rows, pick, rounds, rng)
         logits = _fold_logits(member, X, scored, rows.n_classes)
 
     # A unit or a trend can show its worth only where its values come back.

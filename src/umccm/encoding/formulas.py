@@ -15,7 +15,9 @@ from umccm.encoding.curves import QuantileCurves
 from umccm.encoding.step import SeparableStep, require_columns
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
+from umccm.roles.sample import random_rows
 
+CURVE_ROWS = 20_000  # Each member fits its own curves, so they rest on a sample.
 MOST_STORED_OPERANDS = 8  # that a model file may give one formula
 
 
@@ -34,7 +36,8 @@ class Formulas(SeparableStep):
     @classmethod
     def of(cls, formulas: list[Formula], values: Values) -> Self:
         """Fit the formulas' curves to their finite values in a training table."""
-        computed = _computed(formulas, np.array(_inputs(formulas)), values)
+        sample = values.take(random_rows(len(values), CURVE_ROWS))
+        computed = _computed(formulas, np.array(_inputs(formulas)), sample)
         computed[np.isinf(computed)] = np.nan
         return cls(formulas, QuantileCurves.learn(computed))
 
