@@ -175,6 +175,15 @@ def test_what_restates_the_time_is_left_out(name, values, kind):
     assert any("restates 'at'" in note for note in learnt.notes) == (kind == "ignored")
 
 
+def test_of_two_numbers_that_add_up_to_the_time_the_duration_is_kept():
+    tenure = rng().integers(3000, size=N)
+    learnt = learn({"a": 4 * ROW - tenure, "b": tenure / 30, "at": LONG})
+    assert learnt.schema.kinds[:3] == ["ignored", "number", "time"]
+    assert "together with 'b' it restates 'at'" in learnt.notes[0]
+    learnt = learn({"b": tenure / 30, "c": 2 * tenure + NOISE, "at": LONG})
+    assert learnt.schema.kinds[:3] == ["number", "number", "time"]
+
+
 def test_a_part_of_the_time_stays_if_it_is_declared_or_of_a_birth():
     assert kinds({"year": LONG.year, "at": LONG}, year="number") == ["number", "time"]
     assert kinds({"year": LONG.year, "geboren": LONG}) == ["number", "date"]

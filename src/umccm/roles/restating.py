@@ -8,7 +8,7 @@ day. The encoding takes the useful features from the time itself.
 import numpy as np
 import pandas as pd
 
-from umccm.core.arrays import Floats, Indices
+from umccm.core.arrays import Bits, Floats, Indices
 from umccm.parsing.dates import DAY
 from umccm.parsing.names import shown
 from umccm.roles import names
@@ -27,6 +27,13 @@ LEAST_RANK_CORRELATION = 0.995
 # A column is a calendar field if it agrees with one in more than this share of the rows
 # that a constant guess gets wrong. It is below 1 as the time zones may differ.
 LEAST_AGREEMENT = 0.75
+# Pairs are looked for among this many numbers. A pair restates the time if it explains
+# this share of its variance, and each column alone less than the second share.
+MOST_PAIRED = 200
+LEAST_R_SQUARED = 0.999
+MOST_R_SQUARED_ALONE = 0.9
+# Two columns are one measurement twice if 1 − their squared correlation is below this.
+LEAST_INDEPENDENT = 1e-6
 
 
 def leave_out_restating(columns: list[Column], time: Column) -> None:
@@ -56,6 +63,47 @@ def leave_out_restating(columns: list[Column], time: Column) -> None:
         )
         if is_counter or is_field:
             leave_out_part(column, f"it restates {shown(time.name)}")
+    _leave_out_one_of_each_pair(columns, time, rows)
+
+
+def _leave_out_one_of_each_pair(
+    columns: list[Column], time: Column, rows: Indices
+) -> None:
+    """Break up each pair of numbers whose weighted sum is the time.
+
+    An account's opening day plus its tenure is such a pair. A linear learner would add
+    them up, and take every later row for the last day of training.
+    """
+    numbers = [c for c in columns if c.kind == "number" and c.may_drop][:MOST_PAIRED]
+    # The spread is NaN where a value is missing, so such columns are not compared.
+    numbers = [column for column in numbers if np.ptp(column.cells(rows)) > 0]
+    if len(numbers) < 2:
+        return
+    cells = [column.cells(rows) for column in [time, *numbers]]
+    correlations = np.asarray(np.corrcoef(cells))
+    with_time, between = correlations[0, 1:], correlations[1:, 1:]
+    for first, second in np.argwhere(_add_up_to_time(with_time, between)):
+        if numbers[first].kind == numbers[second].kind == "number":
+            # The one that follows the time less is the duration, which describes a row.
+            kept, dropped = sorted((first, second), key=lambda j: abs(with_time[j]))
+            partner = shown(numbers[kept].name)
+            reason = f"together with {partner} it restates {shown(time.name)}"
+            leave_out_part(numbers[dropped], reason)
+
+
+def _add_up_to_time(with_time: Floats, between: Floats) -> Bits:
+    """Return which pairs of columns give the time, though neither does alone.
+
+    The arguments are the columns' correlations with the time, and with each other.
+    """
+    a, b = with_time[:, None], with_time[None, :]
+    # The R² of a regression on two columns is explained ÷ independent.
+    explained = a**2 + b**2 - 2 * a * b * between
+    independent = 1 - between**2
+    is_exact = explained > LEAST_R_SQUARED * independent
+    are_two = independent > LEAST_INDEPENDENT
+    needs_both = np.maximum(a**2, b**2) < MOST_R_SQUARED_ALONE
+    return np.asarray(is_exact & are_two & needs_both)
 
 
 def leave_out_part(column: Column, reason: str) -> None:
