@@ -12,11 +12,13 @@ import numpy as np
 from umccm.core.arrays import Floats
 from umccm.decisions.distributions import OTHER, shares_of_present
 
-MIN_UNIT_FACTOR = 1.5  # The least that is called another unit.
+# A column may have changed its unit of measurement, as from kg to lb, only if its
+# deciles have grown or shrunk by at least this factor.
+MIN_UNIT_FACTOR = 1.5
 # Dividing by that factor must leave at most this share of the deciles' change.
 MAX_GAP_LEFT_BY_UNIT = 0.3
 
-# Among a column's edges, which also have its least and its greatest value.
+# Positions among a column's edges, which are its minimum, deciles and maximum.
 _DECILES = slice(1, -1)
 _OUTER_DECILES = [1, -2]
 
@@ -31,14 +33,14 @@ class MissingShare:
 
 @dataclass(frozen=True)
 class OtherUnit:
-    """The numbers are training's times a factor."""
+    """The numbers are training's times a factor, as in another unit of measurement."""
 
     factor: float
 
 
 @dataclass(frozen=True)
 class ShareAbove:
-    """Another share of the numbers that are there is above some value."""
+    """The share of the non-missing numbers that is above some value has changed."""
 
     value: float
     before: float
@@ -47,7 +49,7 @@ class ShareAbove:
 
 @dataclass(frozen=True)
 class OtherRange:
-    """The numbers from the first decile to the last lie elsewhere."""
+    """The range from the first decile to the ninth has moved."""
 
     before: tuple[float, float]
     now: tuple[float, float]
@@ -105,7 +107,7 @@ class InRemainder:
 
 @dataclass(frozen=True)
 class ShareAtCut:
-    """Another share of the model's scores reaches some probability."""
+    """The share of the model's scores that reaches some cut has changed."""
 
     before: float
     now: float
@@ -131,53 +133,59 @@ def number_shift(
 ) -> Change:
     """Describe how numbers, none of them missing, differ from training's.
 
-    `edges` and `before` are training's edges of the bins, and its shares in them.
+    `edges` (N_EDGES,) are training's minimum, deciles and maximum, and `before`
+    (N_BINS,) has training's share of the rows in each bin.
     """
-    new_edges = np.quantile(numbers, np.linspace(0, 1, len(edges)), method="lower")
+    edges_now = np.quantile(numbers, np.linspace(0, 1, len(edges)), method="lower")
     if not is_span:  # Days between dates have no other unit.
-        factor = _unit_factor(edges[_DECILES], new_edges[_DECILES])
+        factor = _unit_factor(edges[_DECILES], edges_now[_DECILES])
         if factor is not None:
             return OtherUnit(factor)
 
-    old_low, old_high = edges[_OUTER_DECILES]
-    new_low, new_high = new_edges[_OUTER_DECILES]
-    # Of a flag or a small count, a share tells more than a range.
-    if old_low == old_high or (old_low, old_high) == (new_low, new_high):
+    low_before, high_before = edges[_OUTER_DECILES]
+    low_now, high_now = edges_now[_OUTER_DECILES]
+    # For a binary column or a small count, a share tells more than a range.
+    if low_before == high_before or (low_before, high_before) == (low_now, high_now):
         return _most_changed_share_above(numbers, edges, before)
-    return OtherRange((old_low, old_high), (new_low, new_high), is_span)
+    return OtherRange((low_before, high_before), (low_now, high_now), is_span)
 
 
-def _unit_factor(old: Floats, new: Floats) -> float | None:
-    """Return the factor that takes the old deciles to the new, if a large one does."""
-    have_one_sign = new * old > 0
+def _unit_factor(before: Floats, now: Floats) -> float | None:
+    """Return the factor between training's deciles and the new, if a large one fits."""
+    have_one_sign = now * before > 0
     if not have_one_sign.any():
         return None
-    factor = float(np.median(new[have_one_sign] / old[have_one_sign]))
+    factor = float(np.median(now[have_one_sign] / before[have_one_sign]))
     if max(factor, 1 / factor) < MIN_UNIT_FACTOR:
         return None
 
     # In another unit, the values go back to where they were when divided. A huge factor
     # would close most of any gap, so what is left must be small beside the values too.
-    gap = np.abs(new - old).sum()
-    gap_left = np.abs(new / factor - old).sum()
-    goes_back = gap_left < MAX_GAP_LEFT_BY_UNIT * min(gap, np.abs(old).sum())
-    return factor if goes_back else None
+    gap = np.abs(now - before).sum()
+    gap_left = np.abs(now / factor - before).sum()
+    factor_explains_gap = gap_left < MAX_GAP_LEFT_BY_UNIT * min(
+        gap, np.abs(before).sum()
+    )
+    return factor if factor_explains_gap else None
 
 
 def _most_changed_share_above(
     numbers: Floats, edges: Floats, before: Floats
 ) -> ShareAbove:
     """Find the edge above which the share of the numbers has changed the most."""
-    lower_ends = np.concatenate([[-np.inf], edges[:-1]])  # of the bins
-    is_bin_above = lower_ends >= edges[:, None]  # (edges, bins)
-    old = is_bin_above @ shares_of_present(before)
-    new = (numbers > edges[:, None]).mean(axis=1)
-    most = np.abs(new - old).argmax()
-    return ShareAbove(edges[most], old[most], new[most])
+    # No bin starts at the maximum: the top bin has all above the ninth decile.
+    bin_starts = np.concatenate([[-np.inf], edges[:-1]])
+    is_bin_above = bin_starts >= edges[:, None]  # (edges, bins of non-missing values)
+    above_before = is_bin_above @ shares_of_present(before)  # (edges,)
+    above_now = (numbers > edges[:, None]).mean(axis=1)
+    edge = np.abs(above_now - above_before).argmax()
+    return ShareAbove(edges[edge], above_before[edge], above_now[edge])
 
 
 def category_shift(names: list[str], before: Floats, now: Floats) -> OtherMix:
     """Find the bin whose share has moved the most. `names` are the bins' categories."""
     moves = np.abs(shares_of_present(now) - shares_of_present(before))
-    most = int(moves.argmax())
-    return OtherMix(None if most == OTHER else names[most], before[most], now[most])
+    top_bin = int(moves.argmax())
+    return OtherMix(
+        None if top_bin == OTHER else names[top_bin], before[top_bin], now[top_bin]
+    )

@@ -8,11 +8,11 @@ import numpy as np
 from umccm.core.arrays import Floats
 from umccm.core.checks import checked_number
 
-MAX_COST = 1e300  # Sums of such costs are still finite.
+MAX_COST = 1e300  # A larger cost is refused, as sums of costs could overflow.
 
 
 def cost_of_each(costs: Any, classes: Any, balanced: Floats) -> Floats:
-    """Check the `costs` parameter, and return one cost a class.
+    """Check the `costs` parameter, and return one cost for each class.
 
     `balanced` is what the model has learnt for ``costs="balanced"``.
     """
@@ -27,9 +27,9 @@ def cost_of_each(costs: Any, classes: Any, balanced: Floats) -> Floats:
         if label not in labels:
             raise ValueError(f"costs names {label!r}; the classes are {labels}")
         checked_number(f"costs[{label!r}]", cost, 0, MAX_COST)
-    each = np.array([costs.get(label, 1) for label in labels], float)
-    if not each.any():
+    class_costs = np.array([costs.get(label, 1) for label in labels], float)
+    if not class_costs.any():
         raise ValueError(
             "every cost is zero; give at least one class a cost above zero"
         )
-    return each
+    return class_costs

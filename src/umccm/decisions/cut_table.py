@@ -15,12 +15,12 @@ LISTED_RECALLS = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95]
 
 def listed_cuts(cuts: Floats, recall: Floats, flag_rate: Floats) -> Floats:
     """Pick the table's cuts, given the rates at all cuts, from the highest down."""
-    found = []
+    picked_cuts = []
     for rates, listed in [(flag_rate, LISTED_FLAG_RATES), (recall, LISTED_RECALLS)]:
-        # No cut gives less than the highest one does.
+        # The highest cut gives the lowest rate that can be reached.
         reachable = [rate for rate in listed if rate >= rates[0]]
-        found.append(np.interp(reachable, rates, cuts))
-    return np.unique(np.concatenate(found))[::-1]
+        picked_cuts.append(np.interp(reachable, rates, cuts))
+    return np.unique(np.concatenate(picked_cuts))[::-1]
 
 
 def cuts_table(
@@ -50,24 +50,25 @@ def cuts_table(
 def counted_cuts_table(
     scores: Floats, is_positive: Bits, groups: Indices
 ) -> pd.DataFrame:
-    """Return the table as it is counted on labelled rows, of both kinds."""
-    of_all = np.sort(scores)
-    of_class = np.sort(scores[is_positive])
+    """Return the table as counted on labelled rows, both positive and negative."""
+    all_scores = np.sort(scores)
+    positive_scores = np.sort(scores[is_positive])
 
     def rates(cuts: Floats) -> tuple[Floats, Floats]:
         """Return the recall and the flag rate at each cut."""
-        recall = 1 - of_class.searchsorted(cuts) / len(of_class)
-        flag_rate = 1 - of_all.searchsorted(cuts) / len(of_all)
+        recall = 1 - positive_scores.searchsorted(cuts) / len(positive_scores)
+        flag_rate = 1 - all_scores.searchsorted(cuts) / len(all_scores)
         return np.asarray(recall), np.asarray(flag_rate)
 
-    cuts = np.unique(of_all)[::-1]
+    cuts = np.unique(all_scores)[::-1]
     listed = listed_cuts(cuts, *rates(cuts))
     if len(listed):  # Where nearly all rows tie there is none, and every cut is shown.
         # Each moves up to a row's own score, which flags the same rows.
-        cuts = np.unique(of_all[of_all.searchsorted(listed)])[::-1]
+        cuts = np.unique(all_scores[all_scores.searchsorted(listed)])[::-1]
 
     sizes = [
-        effective_rows(np.ones(len(own)), own) for own in (groups[is_positive], groups)
+        effective_rows(np.ones(is_positive.sum()), groups[is_positive]),
+        effective_rows(np.ones(len(groups)), groups),
     ]
     recall, flag_rate = rates(cuts)
     return cuts_table(cuts, recall, flag_rate, float(is_positive.mean()), sizes)

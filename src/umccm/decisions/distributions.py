@@ -30,20 +30,23 @@ from umccm.parsing.free_text import words_of
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
 
-N_EDGES = 11  # the least value, the deciles and the greatest
-N_COMMON = 10  # The most categories that have bins of their own.
+N_EDGES = 11  # the minimum, the nine deciles and the maximum
+N_COMMON = 10  # At most this many categories have bins of their own.
 OTHER = 10  # the bin of the other categories
 MISSING = 11  # the bin of missing values
 N_BINS = 12
 
-# A category needs both to get a bin, as the share of a rarer one is mostly noise.
+# A category gets a bin only if it has this share of the rows, and this many rows. The
+# share of a rarer one is mostly noise.
 MIN_COMMON_SHARE = 0.02
 MIN_COMMON_ROWS = 10
 
-WATCHED_CHARACTERS = 300  # of a text; its beginning shows how it is worded
+WATCHED_CHARACTERS = 300  # Only this many characters at the start of a text are binned.
 
 MEDIAN = N_EDGES // 2  # its position among the edges
-MIN_DOMINANT_SHARE = 0.5  # A number that more rows have than this is the median.
+# A column gets a remainder if more than this share of its values are one number. That
+# number is then the median, which makes it quick to find.
+MIN_DOMINANT_SHARE = 0.5
 
 # A number is on an edge if they differ by less than both of these shares: of the edge,
 # which allows for rounding to float32; and of the narrowest bin.
@@ -51,24 +54,24 @@ EDGE_TOLERANCE = float(np.finfo(np.float32).eps)
 MAX_TOLERANCE_OF_A_BIN = 0.01
 
 _NO_CODE = -2  # fills the bins that no category has; unlike -1, no row has this code
-_MAX_STORED_ROWS = 1e15  # A file that counts more is damaged.
+_MAX_STORED_ROWS = 1e15  # A file that claims more rows is refused as damaged.
 
 
 def watched_columns(schema: Schema) -> Indices:
-    """Return the columns in use, but for those that must change: time and groups."""
+    """Return the columns checked for drift: not time and groups, which must change."""
     is_watched = np.isin(schema.kinds, ["number", "date", "category"])
     columns = np.flatnonzero(is_watched)
     return np.asarray(columns[columns != schema.grouped_by])
 
 
 def is_span(schema: Schema, column: int) -> bool:
-    """Whether a column is watched as days from the rows' time, as it moves with it."""
+    """Whether a column is a date that is compared as days from the row's time."""
     has_calendar_time = "time" in schema.kinds and schema.time_is_date
     return schema.kinds[column] == "date" and has_calendar_time
 
 
 def watched_numbers(schema: Schema, values: Values, columns: Indices) -> Floats:
-    """Return these measured columns as they are watched, (columns, rows)."""
+    """Return number and date columns as (columns, rows), with spans in days."""
     cells = values.select(columns)
     numbers = (cells.toarray() if sparse.issparse(cells) else cells).T.astype(float)
     for position, column in enumerate(columns.tolist()):
@@ -115,7 +118,7 @@ def shares_of_present(shares: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Remainders(Part):
-    """The bins of columns that are mostly one number, if that counts as missing."""
+    """The bins of columns that are mostly one number, which is binned as missing."""
 
     tag = "remainders"
     positions: Indices  # among the measured columns of `Distributions`
@@ -153,12 +156,12 @@ class Wording(Part):
     @classmethod
     def learn(cls, column: int, texts: Iterable[str]) -> Self:
         """Find the common words of a sample, and bin its texts."""
-        split = _watched_words(texts)
-        n_texts = Counter(chain.from_iterable(map(set, split)))
-        least = max(MIN_COMMON_ROWS, MIN_COMMON_SHARE * sum(map(bool, split)))
-        common = sorted(word for word, n in n_texts.items() if n >= least)
-        counts = np.bincount(_text_bins(split, common), minlength=N_BINS)
-        return cls(column, common, counts / len(split))
+        tokenised = _watched_words(texts)
+        n_texts = Counter(chain.from_iterable(map(set, tokenised)))
+        min_texts = max(MIN_COMMON_ROWS, MIN_COMMON_SHARE * sum(map(bool, tokenised)))
+        common = sorted(word for word, n in n_texts.items() if n >= min_texts)
+        counts = np.bincount(_text_bins(tokenised, common), minlength=N_BINS)
+        return cls(column, common, counts / len(tokenised))
 
     def bins(self, texts: Iterable[str]) -> Indices:
         """Return each text's bin."""
@@ -176,7 +179,7 @@ def _watched_words(texts: Iterable[str]) -> list[list[str]]:
 
 
 def _text_bins(texts: list[list[str]], common: list[str]) -> Indices:
-    """A text without words counts as missing."""
+    """Bin texts by their share of uncommon words. One without words is missing."""
     is_common = set(common).__contains__
     bins = np.full(len(texts), MISSING)
     for row, words in enumerate(texts):
@@ -210,9 +213,9 @@ class Distributions(Part):
         measured = columns[~is_category]
         categorical = columns[is_category]
         numbers = watched_numbers(schema, sample, measured)
-        edges, of_numbers = _count_numbers(numbers)
-        common, of_categories = _count_categories(schema, sample, categorical)
-        shares = np.concatenate([of_numbers, of_categories]) / len(sample)
+        edges, number_counts = _count_numbers(numbers)
+        common, category_counts = _count_categories(schema, sample, categorical)
+        shares = np.concatenate([number_counts, category_counts]) / len(sample)
         remainders = Remainders.learn(numbers, edges[:, MEDIAN])
         wordings = [Wording.learn(j, sample[j]) for j in schema.worded.tolist()]
         return cls(
@@ -231,13 +234,13 @@ class Distributions(Part):
         """Return the edges and the shares of the `i`th measured column's remainder."""
         if self.remainders is None or i not in self.remainders.positions:
             return None
-        own = self.remainders.positions.tolist().index(i)
-        return self.remainders.edges[own], self.remainders.shares[own]
+        position = self.remainders.positions.tolist().index(i)
+        return self.remainders.edges[position], self.remainders.shares[position]
 
     def most_of_any_other(self, i: int) -> float:
         """Return the largest share that a value without a bin can have had.
 
-        `i` counts among the category columns.
+        `i` is a position in `categorical`.
         """
         shares = self.shares[len(self.measured) + i]
         if (self.common[i] != _NO_CODE).all():  # It was no commoner than the last.
@@ -295,16 +298,16 @@ def _count_numbers(numbers: Floats) -> tuple[Floats, Floats]:
     It sorts once for both, which is quicker than taking quantiles and then binning.
     """
     n_columns, n_rows = numbers.shape
-    rising = np.sort(numbers, axis=1)  # NaN comes last.
-    n_present = np.count_nonzero(~np.isnan(rising), axis=1, keepdims=True)
+    ascending = np.sort(numbers, axis=1)  # NaN comes last.
+    n_present = np.count_nonzero(~np.isnan(ascending), axis=1, keepdims=True)
     last_present = (n_present - 1).clip(0)
     ranks = np.arange(N_EDGES) * last_present // (N_EDGES - 1)
-    edges = np.nan_to_num(np.take_along_axis(rising, ranks, axis=1))  # 0 if empty
+    edges = np.nan_to_num(np.take_along_axis(ascending, ranks, axis=1))  # 0 if empty
 
     # The rows in each bin and in all those before it.
     totals = np.empty((n_columns, N_BINS))
     for i in range(n_columns):
-        totals[i, : N_EDGES - 1] = rising[i].searchsorted(edges[i, :-1], "right")
+        totals[i, : N_EDGES - 1] = ascending[i].searchsorted(edges[i, :-1], "right")
     totals[:, N_EDGES - 1] = n_present[:, 0]
     totals[:, MISSING] = n_rows
     return edges, np.diff(totals, prepend=0)

@@ -46,8 +46,10 @@ from umccm.parsing.cells import Texts
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
 
-FALSE_ALARM_RATE = 0.04  # at most, that a report on unchanged data raises any alarm
-# Of its missing values, its bins, values that training never had, and its rarer values.
+# A report on unchanged data raises any alarm with at most this probability.
+FALSE_ALARM_RATE = 0.04
+# A column is tested for its missing values, its bins, values that training never had,
+# and rare values that have become common.
 TESTS_PER_COLUMN = 4
 
 # Scores are binned at the cuts that flagged these shares of the held-out rows. The bins
@@ -55,13 +57,16 @@ TESTS_PER_COLUMN = 4
 SCORE_BIN_FLAG_RATES = np.array(
     [0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
 )
-SCORE_SLACK = 0.25  # of log odds: held-out scores only approximate the model's own
-N_SCENARIO_MIXES = 11  # that are tried, from all rows of one kind to all of another
+# A shift of the scores by less than this, in log odds, raises no alarm, because
+# held-out scores only approximate the model's own.
+SCORE_SLACK = 0.25
+# New rows may mix two scenarios, so this many evenly spaced proportions are tried.
+N_SCENARIO_MIXES = 11
 
 
 @dataclass(frozen=True)
 class Drift:
-    """What was found in a column, or in the scores. NaN is what does not apply."""
+    """What was found in a column, or in the scores. NaN means not applicable."""
 
     psi: float
     changes: list[Change]  # Any of them raises an alarm.
@@ -75,7 +80,7 @@ class _NewRows(NamedTuple):
     """What every column's tests need to know of the rows that are checked."""
 
     groups: Indices
-    level: float  # of each test
+    level: float  # the significance level of each test
 
     def test(self, bins: Indices, n_before: float) -> ShareTest:
         return ShareTest.of_rows(bins, self.groups, n_before, self.level)
@@ -94,24 +99,26 @@ def column_drift(
     """
     n_watched = len(training.shares) + len(training.wordings)
     new_rows = _NewRows(groups, _test_level(n_watched))
-    found = {}
-    watched = watched_numbers(schema, values, training.measured)
+    drift_by_column = {}
+    numbers = watched_numbers(schema, values, training.measured)
     for i, column in enumerate(training.measured.tolist()):
         span = is_span(schema, column)
-        found[column] = _number_drift(watched[i], training, i, new_rows, span)
+        drift_by_column[column] = _number_drift(numbers[i], training, i, new_rows, span)
     for i, column in enumerate(training.categorical.tolist()):
         cells = frames.column_of(table, column)
-        read = _read_categories(schema, column, cells, values[column])
-        found[column] = _category_drift(read, training, i, new_rows)
+        categories = _read_categories(schema, column, cells, values[column])
+        drift_by_column[column] = _category_drift(categories, training, i, new_rows)
     for wording in training.wordings:
         bins = wording.bins(values[wording.column])
         test = new_rows.test(bins, training.n_sampled)
-        found[wording.column] = _text_drift(wording.shares, _shares(bins), test)
-    return dict(sorted(found.items()))
+        drift_by_column[wording.column] = _text_drift(
+            wording.shares, _shares(bins), test
+        )
+    return dict(sorted(drift_by_column.items()))
 
 
 def _test_level(n_columns: int) -> float:
-    """Share the false alarms among all the tests. The scores count as a column."""
+    """Return the Bonferroni-corrected level of a test. The scores count as a column."""
     return FALSE_ALARM_RATE / (TESTS_PER_COLUMN * (n_columns + 1))
 
 
@@ -126,26 +133,26 @@ def _number_drift(
     now = _shares(bins)
     test = new_rows.test(bins, training.n_sampled)
 
-    outside = float(np.mean((numbers < edges[0]) | (numbers > edges[-1])))
+    share_outside = float(np.mean((numbers < edges[0]) | (numbers > edges[-1])))
     # A new number is beyond each end of n others about one time in n.
     expected_outside = min(1, 2 / max(test.n_before, 1))
     had_range = before[MISSING] < 1
 
-    index = psi(before, now)
+    psi_value = psi(before, now)
     changes = _missing_changes(before, now, test)
     if _has_shifted(before, now, test):
         changes.append(number_shift(numbers[~np.isnan(numbers)], edges, before, span))
-    elif of_remainder := _remainder_drift(numbers, training, i, new_rows, span):
-        index = max(index, of_remainder.psi)
-        changes += of_remainder.changes
-    elif had_range and test.rose_far(expected_outside, outside):
-        changes.append(OutOfRange(outside))
+    elif remainder_drift := _remainder_drift(numbers, training, i, new_rows, span):
+        psi_value = max(psi_value, remainder_drift.psi)
+        changes += remainder_drift.changes
+    elif had_range and test.rose_far(expected_outside, share_outside):
+        changes.append(OutOfRange(share_outside))
     return Drift(
-        index,
+        psi_value,
         changes,
         missing=now[MISSING],
         missing_in_training=before[MISSING],
-        out_of_range=outside,
+        out_of_range=share_outside,
     )
 
 
@@ -164,8 +171,8 @@ def _remainder_drift(
     if not _has_shifted(before, now, new_rows.test(bins, training.n_sampled)):
         return None
     change = number_shift(others[~np.isnan(others)], edges, before, span)
-    index = psi(shares_of_present(before), shares_of_present(now))
-    return Drift(index, [InRemainder(dominant, change)])
+    psi_value = psi(shares_of_present(before), shares_of_present(now))
+    return Drift(psi_value, [InRemainder(dominant, change)])
 
 
 class _CategoryColumn(NamedTuple):
@@ -212,18 +219,18 @@ def _category_drift(
     expected_unseen = min(1, len(column.known.lone) / training.n_rows)
     test_of_unseen = new_rows.test(column.is_new.astype(np.intp), training.n_rows)
 
-    index = psi(before, now)
+    psi_value = psi(before, now)
     changes = _missing_changes(before, now, test)
     if test_of_unseen.rose_far(expected_unseen, unseen):
         changes.append(NewCategories(unseen, column.new_names))
     elif _has_shifted(before, now, test):
         names = [column.known[code] for code in common if code >= 0]
         changes.append(category_shift(names, before, now))
-    elif of_rarer := _rarer_drift(column, bins == OTHER, training, i, new_rows):
-        index = max(index, of_rarer.psi)
-        changes += of_rarer.changes
+    elif rarer_drift := _rarer_drift(column, bins == OTHER, training, i, new_rows):
+        psi_value = max(psi_value, rarer_drift.psi)
+        changes += rarer_drift.changes
     return Drift(
-        index,
+        psi_value,
         changes,
         missing=now[MISSING],
         missing_in_training=before[MISSING],
@@ -253,8 +260,8 @@ def _rarer_drift(
     if not test.rose_far(most_before, now):
         return None
     name = column.texts.distinct[commonest].as_py()
-    index = psi([most_before, 1 - most_before], [now, 1 - now])
-    return Drift(index, [NowCommon(name, most_before, now)])
+    psi_value = psi([most_before, 1 - most_before], [now, 1 - now])
+    return Drift(psi_value, [NowCommon(name, most_before, now)])
 
 
 def _text_drift(before: Floats, now: Floats, test: ShareTest) -> Drift:
@@ -262,8 +269,9 @@ def _text_drift(before: Floats, now: Floats, test: ShareTest) -> Drift:
     changes = _missing_changes(before, now, test)
     if _has_shifted(before, now, test):
         common_in_bin = np.linspace(1, 0, MISSING)
-        old, new = (shares_of_present(each) @ common_in_bin for each in (before, now))
-        changes.append(OtherWords(float(old), float(new)))
+        common_before = float(shares_of_present(before) @ common_in_bin)
+        common_now = float(shares_of_present(now) @ common_in_bin)
+        changes.append(OtherWords(common_before, common_now))
     return Drift(
         psi(before, now),
         changes,
@@ -309,7 +317,7 @@ def score_drift(
 ) -> Drift:
     """Compare the probabilities of class `k` with those of the held-out rows.
 
-    Here `before` and `now` are flag rates: the shares that reach some falling cuts.
+    Here `before` and `now` are flag rates: the shares that reach some descending cuts.
     `n_columns` is the number of watched columns, which share the false alarms.
     """
     worst = curves[0]
@@ -319,26 +327,26 @@ def score_drift(
     log_odds = finite_logit(scores)
     now = _flag_rates(log_odds, cuts)
 
-    # Any mix of two kinds of new row is in order, so the nearest one is taken.
-    of_scenarios = [each.flag_rates_at(cuts, k) for each in curves]
-    of_scenarios[0] = worst.flag_rates[k, knots]  # These need no interpolation.
-    pairs = combinations_with_replacement(of_scenarios, 2)
+    # No mix of two scenarios counts as drift, so we compare with the nearest mix.
+    scenario_rates = [each.flag_rates_at(cuts, k) for each in curves]
+    scenario_rates[0] = worst.flag_rates[k, knots]  # These need no interpolation.
+    pairs = combinations_with_replacement(scenario_rates, 2)
     mixes = np.concatenate([np.linspace(*pair, N_SCENARIO_MIXES) for pair in pairs])
     before = min(mixes, key=lambda mix: _psi_of_flag_rates(mix, now))
-    index = _psi_of_flag_rates(before, now)
-    if index < LARGE_PSI:
-        return Drift(index, [])
+    psi_value = _psi_of_flag_rates(before, now)
+    if psi_value < LARGE_PSI:
+        return Drift(psi_value, [])
 
-    bins = (-cuts).searchsorted(-log_odds)  # negated, as the cuts fall
+    bins = (-cuts).searchsorted(-log_odds)  # negated, as the cuts descend
     _, n_held_out = worst.sizes[k]
     test = ShareTest.of_rows(bins, groups, n_held_out, _test_level(n_columns))
     # A change counts only if it would remain, were the cuts off by the slack.
     has_risen = test.rose(before, _flag_rates(log_odds, cuts + SCORE_SLACK))
     has_fallen = test.rose(1 - before, 1 - _flag_rates(log_odds, cuts - SCORE_SLACK))
     if not (has_risen or has_fallen):
-        return Drift(index, [])
-    most = int(np.abs(now - before).argmax())
-    return Drift(index, [ShareAtCut(before[most], now[most])])
+        return Drift(psi_value, [])
+    cut_number = int(np.abs(now - before).argmax())
+    return Drift(psi_value, [ShareAtCut(before[cut_number], now[cut_number])])
 
 
 def _flag_rates(scores: Floats, cuts: Floats) -> Floats:
@@ -347,5 +355,5 @@ def _flag_rates(scores: Floats, cuts: Floats) -> Floats:
 
 
 def _psi_of_flag_rates(before: Floats, now: Floats) -> float:
-    """Return the index over the bins between the cuts, given the rates at the cuts."""
+    """Return the PSI over the bins between the cuts, given the rates at the cuts."""
     return psi(np.diff(before, prepend=0, append=1), np.diff(now, prepend=0, append=1))

@@ -28,10 +28,14 @@ from umccm.parsing.names import matches
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
 
-# The time of an explanation grows with each of these.
+# A row is compared with this many background rows. The time grows in proportion.
 BACKGROUND_ROWS = 12
-HYBRIDS_PER_MEMBER = 480  # for each row; on a wide table, more
-MAX_ENUMERATED_COLUMNS = 6  # Up to here, scoring every coalition costs about as much.
+# Each member scores about this many hybrids to explain a row; on a wide table, more.
+HYBRIDS_PER_MEMBER = 480
+# With up to this many columns, every coalition is scored, which gives exact values and
+# costs about as much as an estimate.
+MAX_ENUMERATED_COLUMNS = 6
+# A model with more columns gives no reasons, as each row would take seconds.
 MAX_EXPLAINED_COLUMNS = 1000
 
 ORDER_SEED = 0  # Every row is explained by the same orders of the columns.
@@ -40,7 +44,7 @@ TINY = 1e-300  # It keeps logs and quotients finite, and changes no other result
 
 @dataclass(frozen=True)
 class Background(Part):
-    """Made-up rows that stand for the training table."""
+    """Synthetic rows that represent the training table."""
 
     tag = "background"
     numbers: Floats  # (rows, measured columns)
@@ -51,8 +55,8 @@ class Background(Part):
     def learn(cls, schema: Schema, sample: Values, rng: Generator) -> Self:
         """Give each column its evenly spaced quantiles, ranked as in some real rows.
 
-        A dozen random rows would stand badly for any one column. These stand well for
-        each, and the ranks keep the columns' correlations.
+        A dozen random rows would represent any one column badly. These represent
+        each well, and the ranks keep the columns' correlations.
         """
         n_rows = len(sample)
         drawn = rng.choice(n_rows, BACKGROUND_ROWS, replace=n_rows < BACKGROUND_ROWS)
@@ -80,7 +84,8 @@ class Background(Part):
 
 def _quantiles_ranked_as(array: Any, drawn: Indices, rng: Generator) -> Any:
     """Return `array[drawn]`, each column's values replaced in rank by its quantiles."""
-    # Cut the sorted rows into as many equal runs as are drawn, and take their middles.
+    # Split the sorted rows into as many equal runs as are drawn, and take their
+    # middles.
     middles = (2 * np.arange(len(drawn)) + 1) * len(array) // (2 * len(drawn))
     quantiles = np.sort(array, axis=0)[middles]
     # Ties are broken at random, or columns with many would seem to rise together.
@@ -121,7 +126,7 @@ def explain(
     log_odds = partial(_log_odds, hybrids, k)
     background_cells = hybrids.cells(background.values(encoding.schema))
     # The columns that the model sees, and each cell's column, numbered among them.
-    used, owners = np.unique(hybrids.owners, return_inverse=True)
+    used_columns, owners = np.unique(hybrids.owners, return_inverse=True)
 
     has_no_rows = getattr(X, "ndim", 0) == 2 and X.shape[0] == 0
     if has_no_rows:  # As when no row was flagged. `align` would refuse it.
@@ -134,7 +139,7 @@ def explain(
         reasons = np.zeros((table.shape[0], len(columns)))
         for rows in batches(len(reasons), max(table.shape[1], len(owners))):
             cells = hybrids.cells(encoding.read(frames.rows_of(table, rows)))
-            reasons[rows, position_in_given[used]] = _committee_values(
+            reasons[rows, position_in_given[used_columns]] = _committee_values(
                 committee, log_odds, cells, background_cells, owners
             )
         index = getattr(given, "index", None)
@@ -172,9 +177,9 @@ def _committee_values(
     # The members' mean log odds are not quite the committee's. So that the values add
     # up to the latter, the columns share the gap by the size of their values.
     gaps = score(rows) - score(background).mean() - values.sum(axis=1)
-    sizes = np.abs(values)
-    gap_per_size = gaps / (sizes.sum(axis=1) + TINY)
-    values += sizes * gap_per_size[:, None]
+    magnitudes = np.abs(values)
+    gap_per_size = gaps / (magnitudes.sum(axis=1) + TINY)
+    values += magnitudes * gap_per_size[:, None]
     return values
 
 
@@ -197,7 +202,9 @@ def _layout(schema: Schema, given: Table) -> tuple[Any, Indices]:
 def _log_odds(hybrids: Hybrids, k: int, committee: Committee, cells: Cells) -> Floats:
     """Return the log odds of class `k` against all the others."""
     probabilities = committee(hybrids.matrix(cells))
-    own = probabilities[:, k]
-    # Their sum keeps digits that 1 − own would lose, where the class is nearly certain.
+    probability = probabilities[:, k]
+    # Their sum keeps digits that 1 − p would lose, where the class is nearly certain.
     others = np.delete(probabilities, k, axis=1).sum(axis=1)
-    return np.asarray(np.log(np.maximum(own, TINY)) - np.log(np.maximum(others, TINY)))
+    return np.asarray(
+        np.log(np.maximum(probability, TINY)) - np.log(np.maximum(others, TINY))
+    )

@@ -29,21 +29,22 @@ from umccm.decisions.promise import ScoredRows
 from umccm.decisions.rate_curves import Curves
 from umccm.decisions.uncertainty import class_sizes
 
-# Two limits keep this quick. The curves rest on a random sample of the held-out rows;
-# and of those, fewer again are scored by every member, each standing for similar ones.
-MAX_SAMPLED_CELLS = 400_000  # rows × classes
+# For speed, the curves rest on a random sample of the held-out rows, with at most this
+# many probabilities (rows × classes).
+MAX_SAMPLED_CELLS = 400_000
+# At most this many of the sampled rows are scored again by every member. Each carries
+# the weight of the rows that rank near it.
 MAX_RESCORED_ROWS = 4000
-MIN_ROWS_PER_CLASS = 20  # however many classes share those limits
-
-# Of several classes, the model keeps so many of the estimates. It keeps none if that
-# leaves a class fewer than `MIN_ROWS_PER_CLASS`.
-MAX_KEPT_CELLS = 50_000  # rows × classes
-
+# However many classes share those two limits, each class may have this many rows.
+MIN_ROWS_PER_CLASS = 20
+# With more than two classes, the model stores up to this many estimated probabilities
+# (rows × classes). It stores none if a class would get under `MIN_ROWS_PER_CLASS` rows.
+MAX_KEPT_CELLS = 50_000
 # Cuts mostly fall among the top rows. The rescored rows are about evenly spaced within
 # this share of a class, and ever further apart below it.
 DENSE_TOP_SHARE = 0.01
-
-# A score is a tie if its rows have this share of the weight, and are of so many groups.
+# A score counts as a tie if the rows that have it carry at least this share of the
+# weight, and come from at least this many different groups.
 MIN_TIE_SHARE = 0.01
 MIN_TIE_GROUPS = 30
 
@@ -65,7 +66,7 @@ def held_out_curves(
 ) -> tuple[Curves, ScoredRows | None]:
     """Return, for one scenario, the rates that the committee's cuts will give.
 
-    Of several classes, also return some rows' estimated probabilities.
+    With more than two classes, also return some rows' estimated probabilities.
     `encode` takes positions of training rows, and encodes them as such new rows.
     """
     frequencies = committee.stack.frequencies
@@ -74,8 +75,8 @@ def held_out_curves(
         return Curves.of_no_rows(frequencies), None
     sizes = class_sizes(sample)
 
-    of_commonest = held_out.probabilities[drawn, frequencies.argmax()]
-    kept, thinned = _thinned(sample, of_commonest, MAX_RESCORED_ROWS)
+    commonest_class_scores = held_out.probabilities[drawn, frequencies.argmax()]
+    kept, thinned = _thinned(sample, commonest_class_scores, MAX_RESCORED_ROWS)
     positions = drawn[kept]
     rescored = _score_by_fold(committee, held_out.folds, positions, encode)
     is_tied = _is_tied(rescored.of_committee[:, rarest(frequencies)], thinned)
@@ -90,10 +91,10 @@ def _rows_to_keep(
     scores: Floats, rows: Rows, frequencies: Floats, sizes: Floats
 ) -> ScoredRows | None:
     """Thin the estimates (rows, classes) again, for the model to keep."""
-    most = MAX_KEPT_CELLS // rows.n_classes
-    if rows.n_classes == 2 or most < MIN_ROWS_PER_CLASS * rows.n_classes:
+    max_rows = MAX_KEPT_CELLS // rows.n_classes
+    if rows.n_classes == 2 or max_rows < MIN_ROWS_PER_CLASS * rows.n_classes:
         return None
-    kept, thinned = _thinned(rows, scores[:, frequencies.argmax()], most)
+    kept, thinned = _thinned(rows, scores[:, frequencies.argmax()], max_rows)
     # A class's figures rest on no more rows than are kept of it.
     sizes = np.minimum(sizes, class_sizes(thinned)[:, 0])
     return ScoredRows.of_labelled(scores[kept], thinned, sizes)
@@ -104,30 +105,35 @@ def _draw_held_out(
 ) -> tuple[Indices, Rows]:
     """Draw rows that have held-out scores; return their positions, and those rows.
 
-    Large classes are cut the most, so each is weighted back to its frequency.
+    Every class has the same limit, so large classes lose the most rows. The weights
+    restore each class's frequency.
     """
-    per_class = max(MIN_ROWS_PER_CLASS, MAX_SAMPLED_CELLS // rows.n_classes**2)
-    drawn = held_out.scored[rows[held_out.scored].draw(per_class, rng)]
+    max_rows = MAX_SAMPLED_CELLS // rows.n_classes  # A row has a cell for each class.
+    per_class = max(MIN_ROWS_PER_CLASS, max_rows // rows.n_classes)
+    scored_rows = rows[held_out.scored]
+    drawn = held_out.scored[scored_rows.draw(per_class, rng)]
     sample = rows[drawn]
     weights = sample.balanced_weights() * frequencies[sample.labels]
     return drawn, replace(sample, weights=weights)
 
 
-def _thinned(rows: Rows, of_commonest: Floats, most: int) -> tuple[Indices, Rows]:
-    """Keep up to `most` rows; return their positions, and them with new weights.
+def _thinned(
+    rows: Rows, commonest_class_scores: Floats, max_rows: int
+) -> tuple[Indices, Rows]:
+    """Keep up to `max_rows` rows; return their positions, and those rows reweighted.
 
     Each class is ranked by the commonest class's probability, so that the rows which
-    get flagged are on top. It is cut into runs, which grow longer away from the top.
+    get flagged are on top. It is split into runs, which grow longer away from the top.
     A run's middle row is kept, and gets the weight of the whole run.
     """
-    per_class = max(MIN_ROWS_PER_CLASS, most // rows.n_classes)
+    per_class = max(MIN_ROWS_PER_CLASS, max_rows // rows.n_classes)
     middles, weights = [], []
-    for own in rows.by_class:
-        if len(own) == 0:
+    for class_rows in rows.by_class:
+        if len(class_rows) == 0:
             continue
-        ranked = own[of_commonest[own].argsort()]
-        starts = _run_starts(len(own), per_class)
-        ends = np.append(starts[1:], len(own))
+        ranked = class_rows[commonest_class_scores[class_rows].argsort()]
+        starts = _run_starts(len(class_rows), per_class)
+        ends = np.append(starts[1:], len(class_rows))
         middles.append(ranked[(starts + ends) // 2])
         weights.append(np.add.reduceat(rows.weights[ranked], starts))
     kept = np.concatenate(middles)
@@ -135,7 +141,7 @@ def _thinned(rows: Rows, of_commonest: Floats, most: int) -> tuple[Indices, Rows
 
 
 def _run_starts(n_rows: int, max_runs: int) -> Indices:
-    """Cut ranks into runs of growing length, and return the first rank of each."""
+    """Split ranks into runs of growing length, and return the first rank of each."""
     if n_rows <= max_runs:
         return np.arange(n_rows)
     # A geometric series, shifted so that it goes from 0 towards 1.
@@ -161,10 +167,10 @@ def _score_by_fold(
 
     # The table is read in its own order, and the scores are put back in ours.
     order = positions.argsort()
-    back = order.argsort()
+    inverse_order = order.argsort()
     X = encode(positions[order])
     teams = members_of_fold.values()
-    by_fold = [replace(committee, members=team)(X)[back] for team in teams]
+    by_fold = [replace(committee, members=team)(X)[inverse_order] for team in teams]
     is_left_out = [
         np.isin(positions, fold, kind="table") for fold in distinct_folds.values()
     ]
@@ -220,7 +226,7 @@ def _quantile_mapped_mean(
     totals = held_out * is_left_out.sum(axis=0)
     folds, rows = np.nonzero(~is_left_out)  # each pair in which the row was trained on
     if len(rows):
-        # The pairs' rows, by the trained-on score. The held-out one settles ties.
+        # Sort the pairs by the trained-on score; the held-out score breaks ties.
         ranked = rows[np.lexsort((held_out[rows], by_fold[folds, rows]))]
         order = held_out.argsort()
         mapped = np.interp(

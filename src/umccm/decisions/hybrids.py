@@ -26,14 +26,14 @@ class Hybrids:
     """
 
     encoding: Encoding
-    encoded: Indices  # the encoded columns that the model sees, rising
+    encoded: Indices  # the encoded columns that the model sees, ascending
 
     @cached_property
     def owners(self) -> Indices:
         """The user's column that each cell belongs to."""
         steps = self.encoding.steps_behind(self.encoded)
-        of_outputs = [step.sources[outputs, 0] for step, outputs in steps]
-        return np.concatenate([*of_outputs, self._joint_inputs])
+        output_owners = [step.sources[outputs, 0] for step, outputs in steps]
+        return np.concatenate([*output_owners, self._joint_inputs])
 
     def cells(self, values: Values) -> Cells:
         """Return the cells of some rows."""
@@ -58,12 +58,12 @@ class Hybrids:
     @cached_property
     def _joint_steps(self) -> list[tuple[Step, Indices, int]]:
         """Each joint step, its outputs that are seen, and the cell of the first."""
-        found, start = [], 0
+        joint_steps, start = [], 0
         for step, outputs in self.encoding.steps_behind(self.encoded):
             if step.sources.shape[1] > 1:
-                found.append((step, outputs, start))
+                joint_steps.append((step, outputs, start))
             start += len(outputs)
-        return found
+        return joint_steps
 
     @cached_property
     def _joint_inputs(self) -> Indices:

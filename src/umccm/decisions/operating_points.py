@@ -18,8 +18,10 @@ MEASURES = ("recall", "precision", "flag_rate", "cut")
 MIN_PROBABILITY = 1e-30
 MAX_PROBABILITY = 1 - 1e-15
 
-MIN_WEIGHTED_PROBABILITY = 1e-200  # Unlike zero, it has multiples above and below it.
-MIN_LEAD = 1e-9  # The share by which a flagged class at least wins, or else loses.
+# Probability × cost is raised to at least this, as zero cannot be scaled up or down.
+MIN_WEIGHTED_PROBABILITY = 1e-200
+# The class with the cut wins or loses by at least this relative margin, and never ties.
+MIN_LEAD = 1e-9
 
 
 class OperatingPoint(NamedTuple):
@@ -65,17 +67,17 @@ def read_request(
 
 
 def weighted_at_cut(probabilities: Floats, costs: Floats, k: int, cut: float) -> Floats:
-    """Return scores (rows, classes) in which class `k` wins just if it reaches the cut.
+    """Return scores (rows, classes) in which class `k` wins if it reaches the cut.
 
     The other classes score probability × cost. Class `k` scores the best of those times
     its odds ÷ the cut's odds, so that its lead also tells how clear the decision is.
     """
-    own = np.asarray(probabilities)[:, k]
-    odds_ratio = np.exp(finite_logit(own) - finite_logit(cut))
+    probability = np.asarray(probabilities)[:, k]
+    odds_ratio = np.exp(finite_logit(probability) - finite_logit(cut))
     # At the cut itself the ratio is 1, and rounding must not settle the tie.
     if_flagged = odds_ratio.clip(1 + MIN_LEAD, None)
     if_not_flagged = odds_ratio.clip(None, 1 - MIN_LEAD)
-    odds_ratio = np.where(own >= cut, if_flagged, if_not_flagged)
+    odds_ratio = np.where(probability >= cut, if_flagged, if_not_flagged)
 
     weighted = np.maximum(probabilities * costs, MIN_WEIGHTED_PROBABILITY)
     weighted[:, k] = 0

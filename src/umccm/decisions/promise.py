@@ -44,7 +44,7 @@ class ScoredRows(Part):
 
 @dataclass(frozen=True)
 class Promise(Part):
-    """The kind of new row that a set of curves is for, and what the curves lack."""
+    """The kind of new row that a set of curves is for, and any held-out rows kept."""
 
     tag = "promise"
     is_new: bool = False  # Training had no row of its group.

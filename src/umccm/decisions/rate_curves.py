@@ -1,6 +1,6 @@
 """Each class's recall and flag rate against the cut, and the cut for a wanted rate.
 
-A curve is stored at a few cuts, its *knots*, and is straight between them. A *tie* is
+A curve is stored at a few cuts, its *knots*, and is linear between them. A *tie* is
 a score that many rows share: a cut flags all of those rows or none.
 """
 
@@ -18,29 +18,29 @@ from umccm.decisions.cut_table import cuts_table, listed_cuts
 from umccm.decisions.operating_points import OperatingPoint, finite_logit
 from umccm.decisions.uncertainty import effective_flagged_rows
 
-# So many knots are spaced by recall, and as many again by flag rate.
+# This many knots are spaced by recall, and as many again by flag rate.
 N_KNOTS = 48
-# Each class has its own, so among many classes there are fewer, to keep the file small.
+# With more classes than this, each curve has fewer knots, to keep the model file small.
 MANY_CLASSES = 20
 N_KNOTS_OF_MANY_CLASSES = 14
 # Users mostly flag few rows. Up to this flag rate, knots are spaced on a log scale.
 TOP_FLAG_RATE = 0.1
 FLAG_RATES_BEYOND_TOP = np.array([0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0])
 
-TIE_MARGIN = 1e-4  # A knot stands so far, in log odds, on each side of a tie.
-TIE_WIDTH = 3 * TIE_MARGIN  # Knots that are closer than this enclose one.
+TIE_MARGIN = 1e-4  # A knot stands this far, in log odds, on each side of a tie.
+TIE_WIDTH = 3 * TIE_MARGIN  # Knots that are closer than this enclose a tie.
 
-MIN_FLAGGED_ROWS = 10  # for a precision to mean anything
+MIN_FLAGGED_ROWS = 10  # A cut that flags fewer rows promises no precision.
 RATE_TOLERANCE = 1e-9  # A rate that is missed by less counts as reached.
 TINY_RATE = 1e-12  # less than any one row's share
 
-N_NAMED_DIGITS = 3  # of a rate in an error message
+N_NAMED_DIGITS = 3  # An error message gives rates to this many significant digits.
 DIGIT_TOLERANCE = 1e-7  # So 0.3 is not rounded to 0.301 for its binary error.
 
 
 @dataclass(frozen=True)
 class Curves(Part):
-    """For each class, the share of held-out rows that reach some falling cuts."""
+    """For each class, the share of held-out rows that reach some descending cuts."""
 
     tag = "curves"
     cuts: Floats  # (classes, knots), in log odds
@@ -86,22 +86,22 @@ class Curves(Part):
         return cls(zeros, zeros, zeros, frequencies, sizes=zeros)
 
     def cut_for(self, request: OperatingPoint, k: int) -> float:
-        """Return the probability of class `k` from which on rows are flagged."""
+        """Return the probability of class `k` at or above which rows are flagged."""
         measure = request.measure
-        wanted = request.value
+        wanted_rate = request.value
         cuts, rates = self._rates(measure, k)
-        _check_reachable(measure, wanted, rates)
+        _check_reachable(measure, wanted_rate, rates)
         if measure == "precision":
             # Precision may cross the wanted value often. The last crossing finds the
-            # most rows. It falls there, so we reverse it: `interp` needs rising rates.
-            last = np.flatnonzero(rates >= wanted - RATE_TOLERANCE)[-1]
+            # most rows. Precision descends there, and `interp` needs ascending rates.
+            last = np.flatnonzero(rates >= wanted_rate - RATE_TOLERANCE)[-1]
             crossing = slice(last, last + 2)
             cuts = cuts[crossing][::-1]
             rates = rates[crossing][::-1]
-        # Where several knots have just the wanted rate, asking for a hair less gives
-        # the first of them.
-        cut = np.interp(wanted - TINY_RATE, rates, cuts)
-        # To reach a recall takes the whole tie; the other measures must do without it.
+        # Where several knots have exactly the wanted rate, asking for slightly less
+        # gives the first of them.
+        cut = np.interp(wanted_rate - TINY_RATE, rates, cuts)
+        # Tied rows are flagged to reach a recall, but not for a precision or flag rate.
         return float(expit(self.beside_ties(cut, k, flags_them=measure == "recall")))
 
     def _rates(self, measure: str, k: int) -> tuple[Floats, Floats]:
@@ -126,7 +126,7 @@ class Curves(Part):
 
         The cuts are in log odds. From below, the tied rows are flagged.
         """
-        knots = self.cuts[k, ::-1]  # rising
+        knots = self.cuts[k, ::-1]  # ascending
         above = knots.take(knots.searchsorted(cuts), mode="clip")
         below = knots.take(knots.searchsorted(cuts, "right") - 1, mode="clip")
         is_on_tie = above - below < TIE_WIDTH
@@ -141,7 +141,7 @@ class Curves(Part):
         return self._interpolated(self.flag_rates, cuts, k)
 
     def _interpolated(self, rates: Floats, cuts: Floats, k: int) -> Floats:
-        # The knots fall, and `interp` needs rising ones.
+        # The knots descend, and `interp` needs ascending ones.
         return np.asarray(np.interp(-cuts, -self.cuts[k], rates[k]))
 
     def table(self, cuts: Floats, k: int) -> pd.DataFrame:
@@ -175,7 +175,7 @@ def cautious_table(curves: list[Curves], k: int) -> pd.DataFrame:
 
     Each interval spans those of all the scenarios.
     """
-    # The last scenario is that of returning values, whose scores spread the widest.
+    # The last scenario is that of known values, whose scores spread the widest.
     widest = curves[-1]
     cuts = listed_cuts(widest.cuts[k], widest.recalls[k], widest.flag_rates[k])
     cuts = np.unique(widest.beside_ties(cuts, k, flags_them=True))[::-1]
@@ -188,14 +188,14 @@ def cautious_table(curves: list[Curves], k: int) -> pd.DataFrame:
 
 
 def _knots(
-    log_odds: Floats, is_own: Bits, weights: Floats, is_tied: Bits, n_knots: int
+    log_odds: Floats, is_positive: Bits, weights: Floats, is_tied: Bits, n_knots: int
 ) -> Floats:
-    """Return one class's falling cuts, and their recalls and flag rates: (3, knots)."""
+    """Return one class's descending cuts, recalls and flag rates: (3, knots)."""
     ties = np.unique(log_odds[is_tied])
     # The rates if the cut is at each row, from the highest score down.
     order = np.argsort(-log_odds)
     log_odds = log_odds[order]
-    recalls = _cumulative_shares((weights * is_own)[order])
+    recalls = _cumulative_shares((weights * is_positive)[order])
     flag_rates = _cumulative_shares(weights[order])
 
     wanted_recalls = np.linspace(TINY_RATE, 1, n_knots)
@@ -221,18 +221,21 @@ def _cumulative_shares(weights: Floats) -> Floats:
     return np.asarray(totals / totals[-1])
 
 
-def _check_reachable(measure: str, wanted: float, rates: Floats) -> None:
+def _check_reachable(measure: str, wanted_rate: float, rates: Floats) -> None:
     """Refuse a rate that no cut gives, and name the range that can be asked for."""
     # More recall or precision than was asked for is welcome; more flags are not.
     lowest = rates[0] if measure == "flag_rate" else 0
-    if wanted > 0 and lowest - RATE_TOLERANCE <= wanted <= rates.max() + RATE_TOLERANCE:
+    if (
+        wanted_rate > 0
+        and lowest - RATE_TOLERANCE <= wanted_rate <= rates.max() + RATE_TOLERANCE
+    ):
         return
     # The ends are rounded inwards, so that they can be asked for as they are printed.
-    most = _rounded(rates.max(), up=False)
-    least = min(_rounded(rates[rates > 0].min(), up=True), most)
+    highest_shown = _rounded(rates.max(), up=False)
+    lowest_shown = min(_rounded(rates[rates > 0].min(), up=True), highest_shown)
     raise ValueError(
-        f"no cut gives a {measure.replace('_', ' ')} of {wanted:g} on the "
-        f"held-out rows; ask for one from {least:g} to {most:g}"
+        f"no cut gives a {measure.replace('_', ' ')} of {wanted_rate:g} on the "
+        f"held-out rows; ask for one from {lowest_shown:g} to {highest_shown:g}"
     )
 
 

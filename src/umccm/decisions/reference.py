@@ -24,7 +24,8 @@ from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
 from umccm.roles.holding_out import Scenario
 
-# The columns' distributions are taken from a sample of at most so many rows and cells.
+# The columns' distributions are taken from a sample of at most this many rows and
+# cells.
 SAMPLE_ROWS = 5000
 SAMPLE_CELLS = 500_000
 MOST_SCENARIOS = 3  # similar rows, new units and later rows
@@ -32,7 +33,7 @@ MOST_SCENARIOS = 3  # similar rows, new units and later rows
 
 @dataclass(frozen=True)
 class Reference(Part):
-    """Summaries of the training table. One of too many columns has none of those."""
+    """Summaries of the training table. A very wide table gets none of its columns."""
 
     tag = "reference"
     curves: list[Curves]  # for each row of `estimates_`, the worst first
@@ -74,10 +75,10 @@ def learn_reference(
     """Summarise the training table and the committee's held-out probabilities."""
     schema = encoding.schema
     reference = Reference(curves=[], promises=[])
-    for each in held_out:
-        scenario = each.scenario
+    for scenario_scores in held_out:
+        scenario = scenario_scores.scenario
         encode = partial(_encoded_as, scenario, encoding, table, as_if_new)
-        curves, scored = held_out_curves(each, rows, committee, encode, rng)
+        curves, scored = held_out_curves(scenario_scores, rows, committee, encode, rng)
         reference.curves.append(curves)
         reference.promises.append(Promise(scenario.is_new, scenario.is_later, scored))
     if is_too_wide(schema):  # So wide a table may be sparse, and must stay so.
@@ -108,10 +109,11 @@ def reference_of_rule(
     promised: ScoredRows,
     rng: Generator,
 ) -> Reference:
-    """Summarise for a model so small that it scores its own rows as it does others.
+    """Summarise for a model too small to score its training rows unlike new ones.
 
     That holds for its flag rates. It was picked to suit these rows' labels, though, so
-    what it has `promised` of each class comes from elsewhere.
+    its recalls would be optimistic. The caller estimates those, and passes them as
+    `promised`.
     """
     drawn = _draw_sample(schema, rows.weights, rng)
     distinct, counts = np.unique(drawn, return_counts=True)
@@ -160,7 +162,7 @@ def _draw_sample(schema: Schema, weights: Floats, rng: Generator) -> Indices:
     """
     size = min(SAMPLE_ROWS, SAMPLE_CELLS // len(schema.used), len(weights))
     running_weight = np.cumsum(weights)
-    # Cut the total weight into equal strata, and take a random point in each. The row
+    # Split the total weight into equal strata, and take a random point in each. The row
     # that is drawn is the one in which the running weight passes that point.
     points = (np.arange(size) + rng.random(size)) * running_weight[-1] / size
     return np.asarray(running_weight[:-1].searchsorted(points, "right"))

@@ -64,7 +64,7 @@ def paired_orders(
     turns = np.concatenate([forwards, n_columns - 1 - forwards])
     is_own = turns[:, None, :] < np.arange(walk_length)[:, None]
 
-    # In each walk, a column earns the score just after it joins, less that just before.
+    # In each walk, a column's gain is the score after it joins minus the score before.
     walk_starts = walk_length * np.arange(n_walks)[:, None]
     before = (walk_starts + turns).ravel()
     hybrids = np.concatenate([before + 1, before])
@@ -101,15 +101,15 @@ def shapley_values(
 
     values = np.empty((len(rows), n_columns))
     for some_rows in batches(len(rows), n_hybrids * n_inputs):
-        # (rows, hybrids), right so far for all but the mixed ones
+        # (rows, hybrids); the mixed hybrids' scores are filled in below.
         scores = np.where(is_whole_row, row_scores[some_rows, None], partner_scores)
         # On a wide table, even one row's hybrids are more than a batch.
-        for part in batches(len(mixed), n_inputs):
-            chosen = mixed[part]
+        for batch in batches(len(mixed), n_inputs):
+            chosen = mixed[batch]
             is_own = design.is_own[chosen][:, owners]
             partners = background[design.partners[chosen]]
             hybrids = np.where(is_own, rows[some_rows, None], partners)
-            found = score(hybrids.reshape(-1, n_inputs))
-            scores[:, chosen] = found.reshape(len(scores), -1)
+            hybrid_scores = score(hybrids.reshape(-1, n_inputs))
+            scores[:, chosen] = hybrid_scores.reshape(len(scores), -1)
         values[some_rows] = scores @ design.weights
     return values

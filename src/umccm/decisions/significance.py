@@ -9,8 +9,11 @@ from scipy.stats import hypergeom
 from umccm.core.arrays import Indices
 from umccm.decisions.distributions import N_BINS
 
-LARGE_PSI = 0.1  # the usual rule of thumb, for all of a column's bins together
-LARGE_PSI_OF_A_SHARE = 0.04  # for a single share against the rest
+# A change is large if the population stability index (PSI) over all of a column's bins
+# reaches this. It is the usual rule of thumb.
+LARGE_PSI = 0.1
+# The change of a single share is large if its PSI against the rest reaches this.
+LARGE_PSI_OF_A_SHARE = 0.04
 MIN_PSI_SHARE = 1e-4  # An empty bin counts as this, so that the index stays finite.
 
 
@@ -30,7 +33,7 @@ class ShareTest:
 
     n_before: float  # effective rows, in training
     n_now: float
-    level: float  # the chance of a false alarm that is accepted
+    level: float  # the significance level
 
     @classmethod
     def of_rows(
@@ -51,10 +54,12 @@ class ShareTest:
         """Whether any of these shares has risen."""
         n_before = round(self.n_before)
         n_now = round(self.n_now)
-        old = np.rint(np.multiply(before, n_before))
-        new = np.rint(np.multiply(now, n_now))
-        # The chance of so many or more among the new rows, were all dealt at random.
-        p_values = hypergeom.sf(new - 1, n_before + n_now, old + new, n_now)
+        counts_before = np.rint(np.multiply(before, n_before))
+        counts_now = np.rint(np.multiply(now, n_now))
+        # The chance of at least this count among the new rows, under a random split.
+        p_values = hypergeom.sf(
+            counts_now - 1, n_before + n_now, counts_before + counts_now, n_now
+        )
         corrected = np.min(p_values) * np.size(p_values)  # by Bonferroni's rule
         return bool(corrected < self.level / 2)  # The other half is for a fall.
 

@@ -16,24 +16,24 @@ from umccm.parsing.schema import Schema
 # Words lead if they outweigh any other column, and have this share of the importances.
 # It is under a half, as columns that tell the same story share the credit for it.
 LEADING_SHARE = 1 / 3
-N_QUOTED = 5  # words, in a note
+N_QUOTED = 5  # A note quotes up to this many words.
 
 
 def top_words(encoding: Encoding, k: int, n_classes: int, n: int) -> pd.DataFrame:
     """Return, for each column, up to `n` terms for class `k` and as many against it."""
-    found = []
+    records = []
     for step in encoding.steps:
         if isinstance(step, Words):
             weights = _weights_for(step, k, n_classes)
-            falling = np.argsort(-weights, kind="stable")
-            speak_for = falling[weights[falling] > 0][:n]
-            speak_against = falling[weights[falling] < 0][-n:]
+            descending = np.argsort(-weights, kind="stable")
+            speak_for = descending[weights[descending] > 0][:n]
+            speak_against = descending[weights[descending] < 0][-n:]
             title = encoding.schema.titles[step.column]
-            found += [
+            records += [
                 (title, step.vocabulary.spelt(term), float(weights[term]))
                 for term in [*speak_for, *speak_against]
             ]
-    table = pd.DataFrame(found, columns=["column", "word", "weight"])
+    table = pd.DataFrame(records, columns=["column", "word", "weight"])
     return table.astype({"weight": float})
 
 
@@ -46,15 +46,15 @@ def _weights_for(step: Words, k: int, n_classes: int) -> Floats:
 
 def leading_text(schema: Schema, importances: Floats) -> int | None:
     """Return the most important column of words, if words lead the model."""
-    of_words = importances[schema.worded]
-    of_best_other = np.delete(importances, schema.worded).max(initial=0)
-    if of_words.sum() <= max(LEADING_SHARE, of_best_other):
+    text_importances = importances[schema.worded]
+    best_other_importance = np.delete(importances, schema.worded).max(initial=0)
+    if text_importances.sum() <= max(LEADING_SHARE, best_other_importance):
         return None
-    return int(schema.worded[of_words.argmax()])
+    return int(schema.worded[text_importances.argmax()])
 
 
 def leak_question(schema: Schema, column: int, examples: Sequence[str]) -> str:
-    """Ask whether a text is written after the outcome. Only the user can know."""
+    """Ask whether a text leaks the label. Only the user can know."""
     such_as = f", such as {', '.join(map(shown, examples))}" if examples else ""
     cause = (
         f"the skill comes mainly from the words in {shown(schema.titles[column])}"
@@ -72,7 +72,7 @@ def leak_questions(
     n_classes: int,
     column_kinds: Mapping[Any, str] | None,
 ) -> list[str]:
-    """Return that question with the words for class `k`, if it is still to be asked."""
+    """Return `leak_question` if a text leads, and `column_kinds` does not name it."""
     schema = encoding.schema
     column = leading_text(schema, importances)
     if column is None or {column, schema.titles[column]} & set(column_kinds or ()):

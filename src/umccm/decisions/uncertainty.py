@@ -7,12 +7,12 @@ import numpy as np
 from umccm.core.arrays import Floats, Indices
 from umccm.core.rows import Rows
 
-Z_95 = 1.96  # So many standard errors on each side make an interval of 95%.
+Z_95 = 1.96  # This many standard errors on each side make an interval of 95%.
 
 
 def wilson(share: Any, n_rows: Any) -> tuple[Floats, Floats]:
-    """Return the ends of Wilson's 95% interval, for a share of so many rows."""
-    variance = np.clip(share * (1 - share), 0, 1)  # A share may be a rounding above 1.
+    """Return the ends of Wilson's 95% interval, for a share of `n_rows` rows."""
+    variance = np.clip(share * (1 - share), 0, 1)  # Rounding may put a share above 1.
     centre = share * n_rows + Z_95**2 / 2
     half_width = Z_95 * np.sqrt(n_rows * variance + Z_95**2 / 4)
     low = (centre - half_width) / (n_rows + Z_95**2)
@@ -36,8 +36,8 @@ def class_sizes(rows: Rows) -> Floats:
     """Return (classes, 2): the effective rows of each class, and of all the classes."""
     of_all = effective_rows(rows.weights, rows.groups)
     sizes = [
-        (effective_rows(rows.weights[own], rows.groups[own]), of_all)
-        for own in rows.by_class
+        (effective_rows(rows.weights[class_rows], rows.groups[class_rows]), of_all)
+        for class_rows in rows.by_class
     ]
     return np.array(sizes)
 
