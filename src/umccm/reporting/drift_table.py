@@ -10,7 +10,8 @@ from umccm.reporting.measurements import SCORES
 from umccm.reporting.reading import ReadTable
 from umccm.reporting.wording import finding
 
-# Drift shows in a sample as well as in all of a huge table.
+# Drift is measured on a sample of at most this many rows and cells, which shows it as
+# well as all of a huge table would.
 MAX_DRIFT_ROWS = 100_000
 MAX_DRIFT_CELLS = 10_000_000
 SEED = 0  # The same rows always give the same sample.
@@ -31,7 +32,7 @@ def measure_drift(
     if reference is None:
         return _drift_table([]), [f"Drift is not measured: {FORMAT_1}."]
 
-    found, notes = [], []
+    named_drifts, notes = [], []
     if reference.distributions is None:
         notes.append("The model has too many columns to watch: only its scores are.")
     else:
@@ -43,23 +44,25 @@ def measure_drift(
             read.values(sampled),
             pd.factorize(groups[sampled])[0],
         )
-        found = [(schema.titles[j], drift) for j, drift in by_column.items()]
+        named_drifts = [(schema.titles[j], drift) for j, drift in by_column.items()]
     if reference.has_curves(k):
-        drift = score_drift(reference.curves, k, scores, groups, n_columns=len(found))
-        found.append((SCORES, drift))
-    return _drift_table(found), notes
+        drift = score_drift(
+            reference.curves, k, scores, groups, n_columns=len(named_drifts)
+        )
+        named_drifts.append((SCORES, drift))
+    return _drift_table(named_drifts), notes
 
 
 def _drift_sample(n_rows: int, n_columns: int) -> Indices:
-    """Return the rising positions of the rows to check; of most tables, all."""
+    """Return the ascending positions of the rows to check; of most tables, all."""
     size = min(n_rows, MAX_DRIFT_ROWS, MAX_DRIFT_CELLS // n_columns)
     return np.sort(np.random.default_rng(SEED).choice(n_rows, size, replace=False))
 
 
-def _drift_table(found: list[tuple[str, Drift]]) -> pd.DataFrame:
+def _drift_table(named_drifts: list[tuple[str, Drift]]) -> pd.DataFrame:
     """Lay out the drift of each named column, as `Evaluation.drift`."""
     rows = []
-    for name, drift in found:
+    for name, drift in named_drifts:
         figures = [getattr(drift, figure) for figure in _DRIFT_FIGURES]
         rows.append([name, *figures, bool(drift.changes), finding(drift.changes)])
     table = pd.DataFrame(rows, columns=["column", *_DRIFT_FIGURES, "alarm", "finding"])

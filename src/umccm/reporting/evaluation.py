@@ -32,7 +32,7 @@ from umccm.reporting.subgroups import NO_LABEL
 from umccm.reporting.verdict import judge
 from umccm.roles.splits import groups_of, time_blocks
 
-MIN_TIME_BLOCKS = 4  # Resampling fewer would tell little.
+MIN_TIME_BLOCKS = 4  # Blocks of time are resampled only if there are this many.
 SEED = 0  # The same rows always give the same report.
 
 
@@ -169,13 +169,13 @@ def _class_number(label: Any, classes: list[Any]) -> int:
     # A file spells True as text, and 1 perhaps as 1.0.
     name = name_of(label)
     class_names = [name_of(each) for each in classes]
-    meant = matches([name], class_names)
-    if name not in meant:
+    matched_names = matches([name], class_names)
+    if name not in matched_names:
         raise ValueError(
             f"the model has no class {shown(str(label))}, only {listed(classes)}; "
             "relabel those rows, or leave them out"
         )
-    return class_names.index(meant[name])
+    return class_names.index(matched_names[name])
 
 
 def _groups(schema: Schema, table: Table, given: Any) -> Indices:
@@ -185,16 +185,16 @@ def _groups(schema: Schema, table: Table, given: Any) -> Indices:
         return read_groups(given, n_rows, slice(None))
     if schema.grouped_by < 0:
         return np.arange(n_rows)
-    # The texts serve, not the model's codes, in which all new values are the same.
+    # Group by the texts, because the model gives all unseen values the same code.
     column = frames.column_of(table, schema.grouped_by)
     distinct, codes = Texts.of_series(column).trimmed().joined()
     is_blank = codes == distinct.index("").as_py()
     return _renumbered(groups_of(np.where(is_blank, -1, codes).astype(np.intp)))
 
 
-def _renumbered(units: Indices) -> Indices:
+def _renumbered(numbers: Indices) -> Indices:
     """Number groups or blocks from 0, without gaps."""
-    return np.asarray(pd.factorize(units)[0])
+    return np.asarray(pd.factorize(numbers)[0])
 
 
 def _add_scores(result: Evaluation, read: ReadTable, rows: _Rows) -> None:

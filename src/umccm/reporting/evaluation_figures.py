@@ -13,7 +13,8 @@ from umccm.reporting.figures import COLOURS, precision_recall_line
 from umccm.reporting.intervals import Outcomes
 
 MAX_CALIBRATION_BINS = 10
-POSITIVES_PER_BIN = 10  # that a bin should expect, for its share to mean something
+# A calibration bin should expect this many positives, or its share is mostly noise.
+POSITIVES_PER_BIN = 10
 
 # Axes go a little beyond the data, so that a point at the end is not cut in half.
 RATE_LIMITS = (0, 1.02)
@@ -22,7 +23,7 @@ CALIBRATION_HEADROOM = 1.05
 # Each figure has one panel, in inches, so that it can be read on a phone too.
 PANEL_SIZE = (4.4, 3)
 BAND_OPACITY = 0.18
-N_Y_INTERVALS = 5  # between ticks, at most
+N_Y_INTERVALS = 5  # The y axis has at most this many intervals between ticks.
 
 
 def _panel() -> tuple[Figure, Axes]:
@@ -70,13 +71,15 @@ def calibration(outcomes: Outcomes) -> Figure:
     figure, axes = _panel()
     bins = _calibration_bins(outcomes.scores)
     sizes = np.bincount(bins)
-    given = np.bincount(bins, outcomes.scores) / sizes
-    found = np.bincount(bins, outcomes.is_positive) / sizes
-    low, high = wilson(found, sizes)
-    errors = [found - low, high - found]
-    axes.errorbar(given, found, errors, fmt="o", c=COLOURS[0], ms=4, lw=1)
+    mean_scores = np.bincount(bins, outcomes.scores) / sizes
+    positive_shares = np.bincount(bins, outcomes.is_positive) / sizes
+    low, high = wilson(positive_shares, sizes)
+    errors = [positive_shares - low, high - positive_shares]
+    axes.errorbar(
+        mean_scores, positive_shares, errors, fmt="o", c=COLOURS[0], ms=4, lw=1
+    )
 
-    limits = (0, CALIBRATION_HEADROOM * max(given.max(), high.max()))
+    limits = (0, CALIBRATION_HEADROOM * max(mean_scores.max(), high.max()))
     axes.plot(limits, limits, c="grey", ls=":")
     axes.set(xlabel="Probability given", ylabel="Share found", xlim=limits, ylim=limits)
     return figure
@@ -87,11 +90,11 @@ def _calibration_bins(scores: Floats) -> Indices:
 
     Bins of equally many rows would nearly all lie at a probability of zero.
     """
-    rising = np.sort(scores)
-    n_expected = rising.sum()
+    ascending = np.sort(scores)
+    n_expected = ascending.sum()
     n_bins = int(np.clip(n_expected // POSITIVES_PER_BIN, 2, MAX_CALIBRATION_BINS))
     totals_at_edges = np.arange(1, n_bins) * n_expected / n_bins
-    edges = rising[rising.cumsum().searchsorted(totals_at_edges)]
+    edges = ascending[ascending.cumsum().searchsorted(totals_at_edges)]
     # Tied scores may leave a bin empty, so the bins are numbered anew.
     _, bins = np.unique(edges.searchsorted(scores), return_inverse=True)
     return bins

@@ -25,8 +25,8 @@ def write_json(result: Evaluation, path: Path) -> None:
     document["by_group"] = _records(result.by_group, "value")
     document["over_time"] = _records(result.over_time, "time")
     document["cuts"] = _records(result.cuts)
-    lost = result.importances
-    document["importances"] = None if lost is None else lost.to_dict()
+    importances = result.importances
+    document["importances"] = None if importances is None else importances.to_dict()
     text = json.dumps(_plain(document), indent=2, allow_nan=False)
     with replacing(path) as scratch:
         scratch.write_text(text + "\n", "utf-8")
@@ -45,16 +45,16 @@ def _records(table: pd.DataFrame | None, index: str = "") -> list[Any] | None:
     return list(table.to_dict("records"))
 
 
-def _plain(thing: Any) -> Any:
-    """Return a thing in JSON's own types. Those lack NaN, infinity and dates."""
-    if isinstance(thing, dict):
-        return {key: _plain(each) for key, each in thing.items()}
-    if isinstance(thing, list):
-        return [_plain(each) for each in thing]
-    if isinstance(thing, np.generic):
-        thing = thing.item()
-    if pd.isna(thing) is True:
+def _plain(value: Any) -> Any:
+    """Convert a value to JSON's types, which lack NaN, infinity and dates."""
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_plain(each) for each in value]
+    if isinstance(value, np.generic):
+        value = value.item()
+    if pd.isna(value) is True:
         return None
-    if isinstance(thing, str | int) or (type(thing) is float and np.isfinite(thing)):
-        return thing
-    return thing.isoformat() if hasattr(thing, "isoformat") else str(thing)
+    if isinstance(value, str | int) or (type(value) is float and np.isfinite(value)):
+        return value
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)

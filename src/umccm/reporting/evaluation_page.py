@@ -16,8 +16,8 @@ from umccm.reporting.pages import Banner, Section, fragment, write_page
 from umccm.reporting.tables import from_columns
 from umccm.reporting.verdict_wording import WEAK_ROC_AUC, advice, headline_parts
 
-MAX_FINDINGS = 10  # at the top of the page
-MAX_LABEL_LENGTH = 24  # in a figure's title
+MAX_FINDINGS = 10  # The top of the page lists at most this many findings.
+MAX_LABEL_LENGTH = 24  # A longer class name is shortened in a figure's title.
 
 
 def write_evaluation(result: Measurements, path: Path) -> None:
@@ -83,20 +83,23 @@ def _time_section(result: Measurements) -> Section:
         fp_rate = result.promised(f"fp_rate_{result.label}")
         if not np.isnan(fp_rate):
             text[0] += f" The more rows are {label}, the more flags should be right."
-        right = recall * periods["positives"]
-        wrong = fp_rate * (periods["labelled"] - periods["positives"])
+        true_positives = recall * periods["positives"]
+        false_positives = fp_rate * (periods["labelled"] - periods["positives"])
         plotted = {
             "recall": (f"{label} rows that it finds", recall),
-            "precision": ("Flags that are right", right / (right + wrong)),
+            "precision": (
+                "Flags that are right",
+                true_positives / (true_positives + false_positives),
+            ),
         }
-    drawn = {
+    captioned_figures = {
         f"{rate} over time": (
             figures.rate_over_time(periods, rate, title, promised),
             "",
         )
         for rate, (title, promised) in plotted.items()
     }
-    return Section("Over time", text, figures=drawn, style="panels")
+    return Section("Over time", text, figures=captioned_figures, style="panels")
 
 
 def _subgroup_section(result: Measurements) -> Section:
@@ -104,7 +107,7 @@ def _subgroup_section(result: Measurements) -> Section:
 
 
 def _labelled_sections(result: Measurements) -> list[Section]:
-    """Return the sections that take labels, as far as there is anything to show."""
+    """Return the sections that need labels, as far as there is anything to show."""
     if result.scores is None or result.outcomes is None:
         return []
     label = shown(str(result.label))
@@ -122,7 +125,7 @@ def _labelled_sections(result: Measurements) -> list[Section]:
     sections = [Section("How well it does", text, tables.score_tables(result))]
     if result.cuts is None or result.importances is None:
         return sections
-    drawn = {
+    captioned_figures = {
         "precision and recall": (
             figures.precision_recall(outcomes),
             f"The precision at each recall of {label}; the dot is today's decision.",
@@ -133,14 +136,16 @@ def _labelled_sections(result: Measurements) -> list[Section]:
             "were given. Points near the diagonal can be taken at their word.",
         ),
     }
-    lost: dict[str, Any] = {
+    losses: dict[str, Any] = {
         "Column": map(shorten, result.importances.index),
         "ROC AUC lost": [f"{loss:z.3f}" for loss in result.importances],
     }
-    columns = from_columns("When the column's values are shuffled among the rows", lost)
+    columns = from_columns(
+        "When the column's values are shuffled among the rows", losses
+    )
     return [
         *sections,
-        Section("Precision and calibration", figures=drawn, style="panels"),
+        Section("Precision and calibration", figures=captioned_figures, style="panels"),
         Section("Other cuts", tables={"cuts": tables.cuts_table(result.cuts, label)}),
         Section("The columns that matter", tables={"columns": columns}),
     ]

@@ -12,9 +12,9 @@ from umccm.reporting.measurements import Measurements
 from umccm.reporting.tables import Cell, FormattedTable, from_columns
 from umccm.reporting.wording import in_percent, percent
 
-MAX_SUBGROUPS = 50  # that are shown: those of the most rows
-MAX_DRIFT_TABLE_ROWS = 50  # unless more have an alarm
-MAX_NAME_LENGTH = 32  # in a table that is wide already
+MAX_SUBGROUPS = 50  # Only this many subgroups are shown, those with the most rows.
+MAX_DRIFT_TABLE_ROWS = 50  # The table is longer only if more columns have an alarm.
+MAX_NAME_LENGTH = 32  # A longer name is shortened, as the tables are wide already.
 
 _OVERALL_TITLES = ["G-means", "ROC AUC", "Average precision", "Brier score"]
 _RATE_TITLES = ["Recall", "FP-rate", "Precision"]
@@ -38,12 +38,12 @@ def promise_table(result: Measurements) -> dict[str, FormattedTable]:
     names = [name for name in titles if not np.isnan(result.promised(name))]
     if not names:
         return {}
-    marked = _clearly_worse(result)
+    worse_scores = _clearly_worse(result)
     now = []
     for name in names:
         figure = _percent_or_none(result.scores["value"][name])
         # A "best" cell is set in bold, which here makes an alarm stand out.
-        now.append(Cell(figure, best=name in marked))
+        now.append(Cell(figure, best=name in worse_scores))
     columns: dict[str, Any] = {
         "": [titles[name] for name in names],
         "Promised": [percent(result.promised(name)) for name in names],
@@ -59,12 +59,12 @@ def promise_table(result: Measurements) -> dict[str, FormattedTable]:
 
 
 def _clearly_worse(result: Measurements) -> list[str]:
-    """Return the scores at fault. Precision is no check, but may suffer from one."""
+    """Return the scores that failed a check, and precision if it fell with them."""
     if not result.worse or result.scores is None or result.expected is None:
         return []
     precision = f"precision_{result.label}"
-    has_suffered = result.scores["high"][precision] < result.expected["low"][precision]
-    return [*result.worse, precision] if has_suffered else result.worse
+    has_fallen = result.scores["high"][precision] < result.expected["low"][precision]
+    return [*result.worse, precision] if has_fallen else result.worse
 
 
 def _percent_or_none(share: float) -> str:
@@ -92,7 +92,7 @@ def subgroup_table(result: Measurements) -> dict[str, FormattedTable]:
         columns.append([in_percent(*row) or "n/a" for row in figures])
     columns += [[f"{count:,}" for count in table[name]] for name in counts]
 
-    # The header has the user's words, which may repeat ours; so it is no dict's keys.
+    # The header is a list, not a dict's keys, as a user's name may equal one of ours.
     title = "Value" if table.index.name is None else str(table.index.name)
     titles = [title, *rates.values(), *counts.values()]
     header = [shorten(each, MAX_NAME_LENGTH) for each in titles]

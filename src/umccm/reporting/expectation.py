@@ -28,7 +28,7 @@ from umccm.reporting.intervals import (
 )
 from umccm.reporting.reading import ReadTable
 
-_OF_RANKING = ["roc_auc", "average_precision", "brier"]  # These need no decision.
+_RANKING_SCORES = ["roc_auc", "average_precision", "brier"]  # These need no decision.
 _COLUMNS = ["value", "low", "high"]
 
 
@@ -60,7 +60,7 @@ def promise_of_each(read: ReadTable, k: int) -> Indices:
         is_beyond = ~((time >= first) & (time <= last))
         differences += is_beyond[:, None] != [each.is_later for each in promises]
     has_class = np.array([curves.sizes[k, 0] > 0 for curves in reference.curves])
-    usable = np.flatnonzero(has_class == has_class.any())  # If none has, all serve.
+    usable = np.flatnonzero(has_class == has_class.any())  # all, if none has it
     return np.asarray(usable[differences[:, usable].argmin(axis=1)])
 
 
@@ -74,21 +74,29 @@ def expected_scores(
     reference = model.reference_
     assert reference is not None
     classes = model.classes_.tolist()
-    used = np.flatnonzero(counts.any(axis=1))
-    kept = [reference.promises[number].scored for number in used]
-    stand_ins = [_of_kept_rows(each, model, k) for each in kept if each is not None]
-    if len(stand_ins) == len(used):
-        return _score_mix(stand_ins, counts[used], k, classes, rng)
+    used_promises = np.flatnonzero(counts.any(axis=1))
+    kept_rows = [reference.promises[number].scored for number in used_promises]
+    stand_ins = [
+        _of_kept_rows(each, model, k) for each in kept_rows if each is not None
+    ]
+    if len(stand_ins) == len(used_promises):
+        return _score_mix(stand_ins, counts[used_promises], k, classes, rng)
 
     # The curves tell class k from the rest, which here count as one class.
-    stand_ins = [_of_curves(reference.curves[number], k, model.cut_) for number in used]
-    of_class = counts[used, k]
-    two_counts = np.column_stack([counts[used].sum(axis=1) - of_class, of_class])
-    rest = classes[k - 1]  # It lends its name; of two classes, it is the other.
+    stand_ins = [
+        _of_curves(reference.curves[number], k, model.cut_) for number in used_promises
+    ]
+    positive_counts = counts[used_promises, k]
+    two_counts = np.column_stack(
+        [counts[used_promises].sum(axis=1) - positive_counts, positive_counts]
+    )
+    # The rest needs a label. With two classes this is the right one; with more, the
+    # rest's scores are dropped below.
+    rest = classes[k - 1]
     table = _score_mix(stand_ins, two_counts, 1, [rest, classes[k]], rng)
     if len(classes) > 2:
-        of_cut = [] if np.isnan(model.cut_) else rate_names([classes[k]])
-        table = table.loc[_OF_RANKING + of_cut]
+        scores_at_cut = [] if np.isnan(model.cut_) else rate_names([classes[k]])
+        table = table.loc[_RANKING_SCORES + scores_at_cut]
     return table.reindex(pd.Index(score_names(classes), name="score"))
 
 
@@ -113,10 +121,10 @@ def _of_kept_rows(scored: ScoredRows, model: BaseClassifier, k: int) -> _StandIn
 
 
 def _of_curves(curves: Curves, k: int, cut: float) -> _StandIns:
-    """Make a row of each stretch between two knots. The classes are: the rest, `k`."""
+    """Make a row of each interval between knots. Class 1 is `k`, and 0 the rest."""
     cut_in_log_odds = finite_logit(cut)
     knots = curves.cuts[k]
-    if knots[-1] < cut_in_log_odds < knots[0]:  # No stretch may lie across the cut.
+    if knots[-1] < cut_in_log_odds < knots[0]:  # No interval may span the cut.
         knots = np.append(knots, cut_in_log_odds)
     knots = np.unique(knots)[::-1]
 
@@ -143,15 +151,16 @@ def _score_mix(
 ) -> pd.DataFrame:
     """Score each kind's stand-ins, weighted to that kind's `counts` of each class."""
     labels, decided, scores, strata = [], [], [], []
-    for kind, of_kind in zip(stand_ins, counts, strict=True):
-        for label in np.flatnonzero(of_kind * kind.sizes * kind.weights.any(axis=0)):
+    for kind, class_counts in zip(stand_ins, counts, strict=True):
+        has_stand_ins = (kind.sizes > 0) & kind.weights.any(axis=0)
+        for label in np.flatnonzero((class_counts > 0) & has_stand_ins):
             rows = np.flatnonzero(kind.weights[:, label])
             weights = kind.weights[rows, label]
             labels.append(np.full(len(rows), label))
             decided.append(kind.decided[rows])
             scores.append(kind.scores[rows])
             strata.append(
-                Stratum(weights / weights.sum(), of_kind[label], kind.sizes[label])
+                Stratum(weights / weights.sum(), class_counts[label], kind.sizes[label])
             )
     if not strata:
         return pd.DataFrame(np.nan, score_names(classes), _COLUMNS)
@@ -166,5 +175,5 @@ def _score_mix(
     never_held_out = np.setdiff1d(np.flatnonzero(counts.any(axis=0)), outcomes.labels)
     if len(never_held_out):
         unknown = ["g_mean", *rate_names([classes[each] for each in never_held_out])]
-        table.loc[unknown + (_OF_RANKING if k in never_held_out else [])] = np.nan
+        table.loc[unknown + (_RANKING_SCORES if k in never_held_out else [])] = np.nan
     return table

@@ -31,7 +31,7 @@ _OPACITY_OF_ALL_BANDS = 0.6
 _MAX_LABEL_LENGTH = 48
 _MAX_TITLE_LENGTH = 34  # what fits above a panel
 _MAX_PANELS_ACROSS = 5
-_N_Y_INTERVALS = 4  # between ticks, at most
+_N_Y_INTERVALS = 4  # The y axis has at most this many intervals between ticks.
 _UNIT_LIMITS = (-0.02, 1.02)  # A line along 0 or 1 is not hidden by the frame.
 _UNIT_TICKS = [0, 0.5, 1]
 
@@ -180,10 +180,10 @@ def roc_line(is_positive: Any, scores: Any) -> Line:
 
 
 def precision_recall_line(is_positive: Any, scores: Any) -> Line:
-    """Recall and precision in steps, as average precision counts: a slope flatters."""
+    """Recall and precision in steps, as linear interpolation would be optimistic."""
     precision, recall, _ = precision_recall_curve(
         is_positive, scores, drop_intermediate=True
     )
-    # Recall falls, and each precision holds until the next recall. The last point is
+    # Recall descends, and each precision holds until the next recall. The last point is
     # scikit-learn's own, at a recall of 0 and a precision of 1, which no cut gives.
     return np.repeat(recall, 2)[1:-1], np.repeat(precision[:-1], 2)

@@ -14,9 +14,10 @@ from umccm.parsing.values import ColumnBlock, Values
 from umccm.reporting.intervals import Outcomes
 from umccm.reporting.reading import ReadTable
 
-# Each shuffled column takes another prediction, so both are limited.
+# At most this many columns are shuffled, as each takes another prediction.
 MAX_SHUFFLED_COLUMNS = 20
-MAX_SHUFFLED_ROWS = 2000  # of the flagged class, and as many of the others
+# The sample has at most this many rows of the flagged class, and as many of the others.
+MAX_SHUFFLED_ROWS = 2000
 
 
 def roc_auc_lost(
@@ -47,11 +48,13 @@ def roc_auc_lost(
 
 def _leading_columns(model: BaseClassifier) -> Indices:
     """Return the columns that mattered most in training; of prototypes, all in use."""
-    used = model.schema_.used
+    used_columns = model.schema_.used
     importances = getattr(model, "feature_importances_", None)
     if importances is None:
-        return used
-    return used[np.argsort(-importances[used], kind="stable")[:MAX_SHUFFLED_COLUMNS]]
+        return used_columns
+    return used_columns[
+        np.argsort(-importances[used_columns], kind="stable")[:MAX_SHUFFLED_COLUMNS]
+    ]
 
 
 def _with_column(values: Values, other: Values, column: int) -> Values:

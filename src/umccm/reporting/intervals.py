@@ -1,6 +1,7 @@
 """Scores on labelled rows, with bootstrap intervals that keep related rows together.
 
-A *unit* is what is resampled whole: a row, a group of rows, or a block of time.
+In this module, a *unit* is the bootstrap's resampling unit: a row, a group of rows, or
+a block of time.
 """
 
 from typing import Any, NamedTuple
@@ -17,7 +18,8 @@ from umccm.metrics import g_mean_of_recalls, ranking_areas
 
 N_RESAMPLES = 1000
 MAX_UNITS = 1000  # More are pooled at random, which leaves the variance as it is.
-N_REDRAWS = 400  # of the weights of held-out rows, for the expected scores' intervals
+# The expected scores' intervals come from this many draws of held-out rows' weights.
+N_REDRAWS = 400
 # Scores are binned into levels, so that no resample needs a sort.
 MAX_LEVEL_EDGES = 500
 TAIL_SHARE = 0.025  # on each side of an interval of 95%
@@ -90,8 +92,8 @@ def score_table(
     ends = [_bootstrap(by_row, outcomes.is_positive, units, rng) for units in groupings]
     ends.append(_wilson_ends(values, totals.rows[0], totals.decided[0]))
 
-    # Levels blur the ranking a little. Its scores are worked out exactly, and their
-    # intervals move with them.
+    # Binning the scores into levels blurs the ranking a little. So ROC AUC and average
+    # precision are computed exactly, and their intervals are shifted to match.
     shift = np.zeros(len(values))
     if not np.isnan(values[_ROC_AUC]):
         for position, exact in [
@@ -130,17 +132,17 @@ def stratified_score_table(
         [TAIL_SHARE, 1 - TAIL_SHARE]
     )
     effective = added_up([each.shares * each.size for each in strata])
-    of_wilson = _wilson_ends(values, effective.rows[0], effective.decided[0])
-    return _laid_out(values, np.vstack([ends, of_wilson]), outcomes.classes)
+    wilson_ends = _wilson_ends(values, effective.rows[0], effective.decided[0])
+    return _laid_out(values, np.vstack([ends, wilson_ends]), outcomes.classes)
 
 
 def _laid_out(values: Floats, ends: Floats, classes: list[Any]) -> pd.DataFrame:
     """Return each score, with an interval that spans it and all its `ends`."""
-    spanned = np.vstack([ends, values])
+    all_ends = np.vstack([ends, values])
     table = {
         "value": values,
-        "low": np.fmin.reduce(spanned).clip(0),  # `fmin` passes over NaN.
-        "high": np.fmax.reduce(spanned).clip(None, 1),
+        "low": np.fmin.reduce(all_ends).clip(0),  # `fmin` passes over NaN.
+        "high": np.fmax.reduce(all_ends).clip(None, 1),
     }
     return pd.DataFrame(table, pd.Index(score_names(classes), name="score"))
 
@@ -149,7 +151,8 @@ def _wilson_ends(values: Floats, n_rows: Floats, n_decided: Floats) -> Floats:
     """Return Wilson's ends, (2, scores), for the rates and G-means; NaN for the rest.
 
     A class that is never missed is missed in no resample, so the bootstrap alone would
-    be sure of it. `n_rows` and `n_decided` have a count for each class.
+    give its recall an interval of no width. `n_rows` and `n_decided` have a count for
+    each class.
     """
     ends = np.full((2, len(values)), np.nan)
     rates = slice(len(OVERALL), None)
@@ -157,13 +160,13 @@ def _wilson_ends(values: Floats, n_rows: Floats, n_decided: Floats) -> Floats:
     denominators = np.concatenate([n_rows, n_of_others, n_decided])  # as CLASS_RATES
     ends[:, rates] = wilson(values[rates], denominators)
 
-    of_recalls = len(OVERALL) + np.flatnonzero(n_rows)  # of the classes that are there
-    if len(of_recalls) > 1:
+    recall_positions = len(OVERALL) + np.flatnonzero(n_rows)  # of the classes with rows
+    if len(recall_positions) > 1:
         # Each recall goes to its end in turn. Those of zero go every time, since any
         # one of them would hold G-means at zero.
-        recalls = values[of_recalls]
+        recalls = values[recall_positions]
         moves = np.eye(len(recalls), dtype=bool) | (recalls == 0)
-        low, high = ends[:, of_recalls]
+        low, high = ends[:, recall_positions]
         ends[0, _G_MEAN] = g_mean_of_recalls(np.where(moves, low, recalls)).min()
         ends[1, _G_MEAN] = g_mean_of_recalls(np.where(moves, high, recalls)).max()
     return ends
@@ -248,7 +251,7 @@ def _bootstrap(
 
 
 def _widened_tail(n_units: float) -> float:
-    """Return the share of resamples to leave out on each side, if so many units count.
+    """Return the share of resamples in each tail, given the effective units.
 
     Plain percentiles are too narrow when few units hold the class. These reach as far
     as Student's t does: Hesterberg's expanded percentile interval.

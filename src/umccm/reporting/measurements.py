@@ -55,14 +55,14 @@ class Measurements:
     def findings(self) -> list[str]:
         alarms = self.drift[self.drift["alarm"]].sort_values("psi", ascending=False)
         # The scores come last, as the columns are the causes.
-        of_columns, of_scores = [], []
+        column_findings, score_findings = [], []
         for name, finding in alarms["finding"].items():
             stop = "" if finding.endswith("?") else "."
             if name == SCORES:
-                of_scores.append(f"The scores {finding}{stop}")
+                score_findings.append(f"The scores {finding}{stop}")
             else:
-                of_columns.append(f"Column {shown(name)} {finding}{stop}")
-        return of_columns + of_scores
+                column_findings.append(f"Column {shown(name)} {finding}{stop}")
+        return column_findings + score_findings
 
     @property
     def n_changed_columns(self) -> int:
@@ -96,12 +96,12 @@ class Measurements:
         ]
         if self.scores is None or self.outcomes is None:
             return [*lines, "There are no labels, so it is not known how many rightly."]
-        n_own = int(self.outcomes.is_positive.sum())
+        n_positives = int(self.outcomes.is_positive.sum())
         recall = in_percent(*self.scores.loc[f"recall_{self.label}"])
         precision = in_percent(*self.scores.loc[f"precision_{self.label}"])
         if recall:
             lines.append(
-                f"It finds {recall} of the rows ({n_own:,} in all) that are {label}."
+                f"It finds {recall} of the rows ({n_positives:,} in all) that are {label}."
             )
         if precision:
             lines.append(f"Of the rows that it flags, {precision} are {label}.")

@@ -10,7 +10,9 @@ from umccm.core.arrays import Floats, Indices, Table
 from umccm.core.matrices import batches
 from umccm.parsing.values import Values
 
-MAX_CELLS_OF_A_ROW = 256  # to size batches by; a wider table is mostly sparse
+# In sizing a batch, a row counts as at most this many cells. Wider tables are mostly
+# sparse.
+MAX_CELLS_OF_A_ROW = 256
 
 
 class ReadTable:
@@ -37,7 +39,7 @@ class ReadTable:
 
     def column(self, position: int) -> Floats:
         """Return the numbers or the codes of one column in use."""
-        # `astype` makes a copy, which lets the batch's other columns go.
+        # `astype` makes a copy, so that the batch's memory can be freed.
         parts = [self.values(rows)[position].astype(float) for rows in self._batches()]
         return np.concatenate(parts)
 

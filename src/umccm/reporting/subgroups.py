@@ -15,8 +15,10 @@ from umccm.roles.splits import time_blocks
 NO_LABEL = -1  # in place of a class's number
 
 MAX_PERIODS = 12
-POSITIVES_PER_PERIOD = 30  # With fewer, a period's recall is mostly noise.
-ROWS_PER_PERIOD = 200  # the same, for its flag rate, where there are no labels
+# A period has at least about this many positives, or its recall would be mostly noise.
+POSITIVES_PER_PERIOD = 30
+# Where there are no positives, a period has at least about this many rows.
+ROWS_PER_PERIOD = 200
 
 
 def values_of(by: Any, X: Table, n_rows: int) -> pd.Series:
@@ -129,5 +131,6 @@ def _shares(
         by_variance = share * (1 - share) / variance  # NaN at a share of 0 or 1
         if_all_agree = n_rows**2 / total(sizes**2)
     n_effective = np.minimum(np.fmax(by_variance, if_all_agree), n_rows)
-    # A value that is one group is asked about for its own sake, and its rows all count.
+    # Where a value is a single group, the rate is about that group alone, and not about
+    # groups like it. So its rows count as independent.
     return share, np.where(n_groups == 1, n_rows, n_effective)

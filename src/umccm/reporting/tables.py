@@ -120,7 +120,7 @@ def to_latex(table: FormattedTable, label: str = "", split: bool = True) -> str:
 
 
 def _parts(table: FormattedTable) -> list[FormattedTable]:
-    """Cut the table into even parts, each with the rows' and the columns' names."""
+    """Split the table into even parts, each with the rows' and the columns' names."""
     plain_lines = _lines(table, escape=str, best_format="{}")
     name_width, *widths = (width + len(_GAP) for width in _widths(plain_lines))
     # A part has room for at least one column, however long the names are.

@@ -13,7 +13,8 @@ from scipy.stats import norm
 from umccm.decisions.uncertainty import Z_95
 from umccm.reporting.intervals import Outcomes
 
-FALSE_ALARM_RATE = 0.03  # at most, of all the checks together, were there no slack
+# Even without slack, all the checks together give a false alarm at most this often.
+FALSE_ALARM_RATE = 0.03
 
 # The slack: a shortfall within it is no alarm, however many rows show it. It is too
 # small to act on, and held-out scores only approximate the model's own.
@@ -21,13 +22,12 @@ RECALL_SLACK = 0.05  # as a share of the promised recall
 FP_RATE_SLACK = 0.25  # as a share of the promised FP-rate
 MIN_RECALL_SLACK = 0.01  # however little recall was promised
 AREA_SLACK = 0.02  # of ROC AUC, and of G-means
-# More false flags count only if they cost this share of the promised precision.
+# More false flags count only if precision is this share or more below its promise.
 MIN_PRECISION_LOSS = 0.1
 
-NOISE_IF_UNKNOWN = 0.05  # the reach of a promise's interval, if the model has none
-
-# Without an alarm, the promise counts as kept only if so many rows are not of the
-# commonest class, and if no shortfall is so many times its slack.
+NOISE_IF_UNKNOWN = 0.05  # A promise without an interval is given this margin of error.
+# Without an alarm, the promise counts as kept only if at least `MIN_ROWS` rows are not
+# of the commonest class, and no shortfall exceeds `MAX_SLACKS` times its slack.
 MIN_ROWS = 10
 MAX_SLACKS = 3
 
@@ -48,7 +48,7 @@ class _Check(NamedTuple):
     name: str
     shortfall: float  # above zero if the score is worse
     slack: float
-    noise: float  # how far the shortfall's 95% interval reaches towards zero
+    noise: float  # the shortfall's 95% margin of error, towards zero
 
 
 def judge(scores: pd.DataFrame, expected: pd.DataFrame, outcomes: Outcomes) -> Verdict:
@@ -66,15 +66,15 @@ def judge(scores: pd.DataFrame, expected: pd.DataFrame, outcomes: Outcomes) -> V
     widening = norm.isf(FALSE_ALARM_RATE / len(checks)) / Z_95
 
     precision = f"precision_{label}"
-    enough = (1 - MIN_PRECISION_LOSS) * expected["value"][precision]
-    if not scores["value"][precision] < enough:  # False flags have done no harm.
+    min_precision = (1 - MIN_PRECISION_LOSS) * expected["value"][precision]
+    if not scores["value"][precision] < min_precision:  # False flags have done no harm.
         checks = [each for each in checks if each.name != f"fp_rate_{label}"]
 
     worse = [c.name for c in checks if c.shortfall > c.slack + widening * c.noise]
     # Among many classes, some small one is always far off by chance.
-    of_others = {f"recall_{other}" for other in outcomes.classes if other != label}
+    other_recalls = {f"recall_{other}" for other in outcomes.classes if other != label}
     far_off = [c.name for c in checks if c.shortfall > MAX_SLACKS * c.slack]
-    doubtful = [name for name in far_off if name not in {*worse, *of_others}]
+    doubtful = [name for name in far_off if name not in {*worse, *other_recalls}]
     if worse:
         return Verdict("worse", tuple(worse), tuple(doubtful))
 
@@ -112,12 +112,12 @@ def _check(name: str, slack: float, now: pd.Series, promised: pd.Series) -> _Che
     """
     if name.startswith("fp_rate_"):  # Here lower is better.
         shortfall = now["value"] - promised["value"]
-        reach_now = now["value"] - now["low"]
-        reach_of_promise = promised["high"] - promised["value"]
+        margin_now = now["value"] - now["low"]
+        margin_of_promise = promised["high"] - promised["value"]
     else:
         shortfall = promised["value"] - now["value"]
-        reach_now = now["high"] - now["value"]
-        reach_of_promise = promised["value"] - promised["low"]
-    if np.isnan(reach_of_promise):
-        reach_of_promise = NOISE_IF_UNKNOWN
-    return _Check(name, shortfall, slack, np.hypot(reach_now, reach_of_promise))
+        margin_now = now["high"] - now["value"]
+        margin_of_promise = promised["value"] - promised["low"]
+    if np.isnan(margin_of_promise):
+        margin_of_promise = NOISE_IF_UNKNOWN
+    return _Check(name, shortfall, slack, np.hypot(margin_now, margin_of_promise))

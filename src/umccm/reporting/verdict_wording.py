@@ -11,9 +11,10 @@ from umccm.reporting.measurements import Measurements
 from umccm.reporting.verdict import AREA_SLACK
 from umccm.reporting.wording import percent
 
-MAX_FIGURES = 3  # in the headline
+MAX_FIGURES = 3  # The headline quotes at most this many scores.
 WEAK_ROC_AUC = 0.6  # A promise below this is hardly worth keeping.
-LARGE_CHANGE_OF_SHARE = 1.25  # a factor, by which the class has become rarer, or less
+# The report remarks on the class's share if it has grown or shrunk by this factor.
+LARGE_CHANGE_OF_SHARE = 1.25
 
 _OPENINGS = {
     "kept": "The model still does what training promised",
@@ -59,10 +60,14 @@ def _figures(result: Measurements) -> str:
 def _faults_elsewhere(result: Measurements) -> list[str]:
     """Return the scores at fault, unless the flagged class's recall shows the fault."""
     at_fault = result.judged.worse or result.judged.doubtful
-    own = f"recall_{result.label}"
-    recalls = [name for name in at_fault if name.startswith("recall_") and name != own]
-    # The other scores are harder to read, so they serve only where no recall does.
-    return recalls if recalls or own in at_fault else list(at_fault)
+    flagged_recall = f"recall_{result.label}"
+    recalls = [
+        name
+        for name in at_fault
+        if name.startswith("recall_") and name != flagged_recall
+    ]
+    # The other scores are harder to read, so they are quoted only if no recall failed.
+    return recalls if recalls or flagged_recall in at_fault else list(at_fault)
 
 
 def _phrase(name: str, figure: str, result: Measurements) -> str:
@@ -142,7 +147,10 @@ def basis(schema: Schema, promises: list[Promise], shares: Floats) -> str:
 
 
 def _kind_of_row(promise: Promise, schema: Schema, has_both: bool) -> str:
-    """`has_both` is whether there are promises for new values and for known ones."""
+    """Name the kind of row that a promise is for.
+
+    `has_both` is whether there are promises for new groups and for known ones.
+    """
     rows = "later rows" if promise.is_later else "rows"
     unit = (
         shown(schema.titles[schema.grouped_by]) if schema.grouped_by >= 0 else "group"
@@ -165,7 +173,7 @@ def change_of_share(label: str, before: float, now: float) -> list[str]:
 
 
 def gaps(scores: pd.DataFrame, expected: pd.DataFrame) -> list[str]:
-    """Return a sentence if the promise leaves out some classes that are there."""
+    """Return a sentence if the promise leaves out some classes that have rows."""
     is_unpromised = scores["value"].notna() & expected["value"].isna()
     n_classes = is_unpromised.filter(regex="^recall_").sum()
     if not n_classes:
