@@ -19,6 +19,7 @@ from umccm.cli import compare, evaluate, export, fit, paper, predict, resample
 from umccm.cli.options import tell, tell_notes, with_flags
 
 _COMMANDS = (fit, predict, evaluate, export, resample, compare, paper)
+# The garbage collector runs only after this many new objects; `start` says why.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 # Exit codes. The last two are a shell's for SIGINT and SIGPIPE.
 _FAILED, _WRONG_USAGE, _INTERRUPTED, _OUTPUT_CLOSED = 1, 2, 130, 141
@@ -76,7 +77,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _INTERRUPTED
-    except BrokenPipeError:  # The reader has had enough, as `head` soon has.
+    except BrokenPipeError:  # The reader closed the pipe, as `head` does.
         # Python flushes once more as it exits, and would complain then.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _OUTPUT_CLOSED

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from umccm.base import BaseClassifier
 
 HELP = "check on later data that a saved model still does what training promised"
-_ALARM = 3  # the exit code, under --check
+_ALARM = 3  # With --check, an alarm ends the command with this exit code.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -92,10 +92,11 @@ def _labels(
     if not args.target and not matches([trained_target], cells.column_names):
         return None, ["found no column of labels; --target names one"]
     column = cells[find(args.target or trained_target, cells.column_names)]
-    # A mark such as "none" is a label if the model has a class of that name.
+    # A missing-value marker such as "none" is a label if the model has a class of that
+    # name.
     classes = {key(name_of(label)) for label in model.classes_.tolist()}
-    marks = {*MISSING, *MAYBE_MISSING, *args.missing, *model.schema_.settings.missing}
-    no_label = {mark for mark in marks if key(mark) not in classes}
+    markers = {*MISSING, *MAYBE_MISSING, *args.missing, *model.schema_.settings.missing}
+    no_label = {marker for marker in markers if key(marker) not in classes}
     labels = categorical(Texts.of(column).without(no_label))
     if not args.target and labels.isna().all():
         return None, ["the column of labels is empty"]

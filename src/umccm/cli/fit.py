@@ -5,6 +5,7 @@ import math
 import shlex
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,30 +15,46 @@ from umccm.cli import options
 from umccm.core.output import for_terminal
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from umccm.classifier import UMCCMClassifier
     from umccm.datasets.training import TrainingData
     from umccm.prototypes import UMCCMPrototypeClassifier
 
 HELP = "train on a table and save the model"
-# How many are listed: important columns, names of one kind, and points of a scale.
-_MOST_IMPORTANT, _MOST_NAMES, _MOST_POINTS = 10, 40, 12
-_MOST_WORDS = 10  # for the class, and as many against it
-_FIGURE_WIDTH = 11  # Characters.
-_N_AVERAGES = 2  # The rows that follow the classes in `metrics.report`.
-_TABLE_SUFFIXES = ".csv .tsv .txt .xlsx .xlsm .xls .parquet .pq .arff .dat"
+# The report lists at most this many of each of these.
+_MOST_IMPORTANT = 10  # columns, by importance
+_MOST_NAMES = 40  # column names in one line
+_MOST_POINTS = 12  # knots or categories of one of the prototypes' scales
+_MOST_WORDS = 10  # words for the class, and as many against it
+
+_FIGURE_WIDTH = 11  # A figure is padded to this many characters.
+_N_AVERAGES = 2  # This many rows of averages follow the classes in `metrics.report`.
+
+# An existing file with one of these suffixes is never overwritten with a model.
+_TABLE_SUFFIXES = (
+    *(".csv", ".tsv", ".txt", ".arff", ".dat"),
+    *(".xlsx", ".xlsm", ".xls", ".parquet", ".pq"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("data", metavar="DATA", type=Path, help="a labelled table")
     add("--model", metavar="FILE", type=Path, required=True, help="where to save it")
-    few = "keep only N of the rows as the model, and print them"
-    add("--prototypes", metavar="N", type=int, help=few)
-    invent = "invent at most N columns, such as wear * torque; 0 for none (default: 8)"
-    add("--formulas", metavar="N", type=int, help=invent)
-    add = partial(add, metavar="COL", action="append", default=[])
-    add("--rising", help="the risk never falls as this number grows (repeatable)")
-    add("--falling", help="the risk never rises as this number grows (repeatable)")
+    prototypes_help = "keep only N of the rows as the model, and print them"
+    add("--prototypes", metavar="N", type=int, help=prototypes_help)
+    formulas_help = (
+        "invent at most N columns, such as wear * torque; 0 for none (default: 8)"
+    )
+    add("--formulas", metavar="N", type=int, help=formulas_help)
+    add_repeatable = partial(add, metavar="COL", action="append", default=[])
+    add_repeatable(
+        "--rising", help="the risk never falls as this number grows (repeatable)"
+    )
+    add_repeatable(
+        "--falling", help="the risk never rises as this number grows (repeatable)"
+    )
     options.add_decision_options(parser, "balanced")
     options.add_search_options(parser)
     options.add_table_options(parser)
@@ -45,7 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     options.check_output(args.model, args.data)
-    if args.model.exists() and args.model.suffix.lower() in _TABLE_SUFFIXES.split():
+    if args.model.exists() and args.model.suffix.lower() in _TABLE_SUFFIXES:
         raise ValueError(
             f"the model would replace the table {args.model}; give --model another "
             f"name, such as {args.model.stem}.umccm"
@@ -56,11 +73,12 @@ def run(args: argparse.Namespace) -> None:
             "prototypes cannot keep monotone constraints; leave out --prototypes, or "
             "--rising and --falling"
         )
+    # The model itself warns of any groups that it finds, so the reader need not.
     table = options.load_training_table(
         args.data, args, tell_groups=False, constrained=constrained
     )
-    deciding = options.decision_parameters(args, table.y.unique().tolist())
-    parameters = {"n_jobs": args.jobs, "random_state": args.seed, **deciding}
+    decision_parameters = options.decision_parameters(args, table.y.unique().tolist())
+    parameters = {"n_jobs": args.jobs, "random_state": args.seed, **decision_parameters}
     model: Any
     if args.formulas is not None:
         if args.prototypes is not None:
@@ -72,13 +90,13 @@ def run(args: argparse.Namespace) -> None:
         model = umccm.UMCCMPrototypeClassifier(args.prototypes, **parameters)
     _fit(model, table, args.groups)
     model.save(args.model)
-    sections = [_understood(table, model, args.groups)]
+    sections = [_column_roles(table, model, args.groups)]
     if args.prototypes is None:
         sections += [_scores(table, model), _importances(model)]
         if len(model.formulas_):
             sections.append(_formulas(model))
         if len(words := model.top_words(_MOST_WORDS)):
-            sections.append(_words(model, words, args))
+            sections.append(chain(_top_words(model, words), _leak_check(model, args)))
     else:
         sections += [_prototypes(model), _scales(model)]
     paragraphs = ["\n".join(map(for_terminal, lines)) for lines in sections]
@@ -104,18 +122,18 @@ def _fit(model: Any, table: "TrainingData", groups: str | None) -> None:
 
     schema = table.for_fit.learnt.schema
     declared = dict(FileHints.of(table.X).column_kinds)
-    is_a_column = bool(groups) and schema.grouped_by >= 0
-    if is_a_column:
+    has_group_column = bool(groups) and schema.grouped_by >= 0
+    if has_group_column:
         declared[schema.names[schema.grouped_by]] = "group"
-    # The report asks about free text, so the model need not warn of it.
+    # The report asks whether free text leaks the label, so the model need not warn.
     declared |= {schema.names[j]: "words" for j in schema.worded}
     model.set_params(column_kinds=declared or None)  # A clone must know them too.
     # With --keep, the column of --groups is a feature, so the groups are passed.
-    passed = table.groups if groups and not is_a_column else None
-    model.fit(table.for_fit, table.y, groups=passed)
+    group_values = table.groups if groups and not has_group_column else None
+    model.fit(table.for_fit, table.y, groups=group_values)
 
 
-def _understood(
+def _column_roles(
     table: "TrainingData", model: "UMCCMClassifier", groups: str | None
 ) -> Iterator[str]:
     """Yield the lines that say what each column was taken for."""
@@ -142,13 +160,13 @@ def _understood(
 
 
 def _constraints(model: Any) -> Iterator[str]:
-    """Yield a line for either direction. It names the class, which may surprise."""
+    """Yield a line for either direction. It names the class that is the risk."""
     from umccm.core.labels import rarest
     from umccm.parsing.names import listed
 
     rare = model.classes_[rarest(model.committee_.stack.frequencies)]
     for sign, moves in ((1, "falls"), (-1, "rises")):
-        if names := [name for name, own in model.monotone.items() if own == sign]:
+        if names := [name for name in model.monotone if model.monotone[name] == sign]:
             yield f"Risk of {rare} never {moves} with: {listed(names, _MOST_NAMES)}"
 
 
@@ -165,8 +183,8 @@ def _left_out(table: "TrainingData", model: "UMCCMClassifier") -> Iterator[str]:
         if reason != NOT_CHOSEN:
             yield f"Left out: {name} ({reason})"
     # Prototypes use only a few columns, so all the others share one line.
-    if spare := [name for name, reason in reasons.items() if reason == NOT_CHOSEN]:
-        yield f"Not chosen ({len(spare):,}): {listed(spare, _MOST_NAMES)}"
+    if unused := [name for name, reason in reasons.items() if reason == NOT_CHOSEN]:
+        yield f"Not chosen ({len(unused):,}): {listed(unused, _MOST_NAMES)}"
 
 
 def _scores(table: "TrainingData", model: "UMCCMClassifier") -> Iterator[str]:
@@ -190,20 +208,20 @@ def _estimates(model: "UMCCMClassifier") -> Iterator[str]:
     unit = schema.names[schema.grouped_by] if schema.grouped_by >= 0 else ""
     time = schema.names[schema.kinds.index("time")] if "time" in schema.kinds else ""
     in_range = f"within the range of {time}" if "later" in scores else ""
-    for_range = [f"--date {shlex.quote(time)}"] if in_range else []
-    is_doubtful = bool(unit) and schema.kinds[schema.grouped_by] == "category"
+    range_flags = [f"--date {shlex.quote(time)}"] if in_range else []
+    unit_may_return = bool(unit) and schema.kinds[schema.grouped_by] == "category"
 
     yield "That is the worst case. New rows score differently, by what they are like:"
     for name, score in scores.items():
         if name == "later":
             rows, flags = f"later than the last {time}", [f"--time {shlex.quote(time)}"]
-        elif name == "similar" and is_doubtful:
+        elif name == "similar" and unit_may_return:
             rows = f"with a known {unit}" + (f", {in_range}" if in_range else "")
-            flags = [f"--returning {shlex.quote(unit)}", *for_range]
-        elif is_doubtful:
+            flags = [f"--returning {shlex.quote(unit)}", *range_flags]
+        elif unit_may_return:
             rows, flags = f"with a new {unit}", [f"--groups {shlex.quote(unit)}"]
         else:
-            rows, flags = in_range, for_range
+            rows, flags = in_range, range_flags
         yield f"  {_figure(score)} for rows {rows} (if so, give {' '.join(flags)})"
 
 
@@ -240,17 +258,22 @@ def _formulas(model: "UMCCMClassifier") -> Iterator[str]:
     return _aligned(("invented columns", "gain"), *rows)
 
 
-def _words(
-    model: "UMCCMClassifier", words: Any, args: argparse.Namespace
-) -> Iterator[str]:
-    """Yield the words that speak most, and ask about a text that gives the skill."""
+def _top_words(model: "UMCCMClassifier", words: "pd.DataFrame") -> Iterator[str]:
+    """Yield each text column's strongest words for the class, and against it."""
+
+    for column, column_words in words.groupby("column", sort=False):
+        for side, sign in (("for", 1), ("against", -1)):
+            weights = sign * column_words["weight"]
+            strongest = column_words["word"][
+                weights[weights > 0].nlargest(_MOST_WORDS).index
+            ]
+            yield f"Words in {column} {side} {model.label_}: {', '.join(strongest)}"
+
+
+def _leak_check(model: "UMCCMClassifier", args: argparse.Namespace) -> Iterator[str]:
+    """Ask whether a text leaks the label, if the model relies mainly on its words."""
     from umccm.decisions.top_words import leading_text, leak_question
 
-    for column, own in words.groupby("column", sort=False):
-        for side, sign in (("for", 1), ("against", -1)):
-            weights = sign * own["weight"]
-            strongest = own["word"][weights[weights > 0].nlargest(_MOST_WORDS).index]
-            yield f"Words in {column} {side} {model.label_}: {', '.join(strongest)}"
     leading = leading_text(model.schema_, model.feature_importances_)
     if leading is not None:
         question = leak_question(model.schema_, leading, examples=[])

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from umccm.files.options import Options
 
 OUTPUT_FORMATS = "a .csv, .tsv, .xlsx or .parquet file"
-# A keyword in advice, with its value if it has one: keep=, header=0, dates="day-first".
+# The library's messages end with advice, which names Python keywords. This matches one,
+# with its value if it has one: keep=, header=0, dates="day-first".
 _KEYWORD = re.compile(r'(?P<name>\w+)=(?:"(?P<text>[^"]*)"|(?P<number>\d+))?')
 _FLAG_OF_KEYWORD = {
     "n_jobs": "jobs",
@@ -83,13 +84,21 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
     add("--target", metavar="COL", help="the column of labels (default: the last)")
     add("--groups", metavar="COL", help="rows that share this value stay together")
     add("--time", metavar="COL", help="when each row came about (default: found)")
-    add = partial(add, metavar="COL", action="append", default=[])
-    add("--returning", help="a category whose values will come back (repeatable)")
-    add("--date", help="a date within whose range new rows will lie (repeatable)")
-    add("--ignore", help="leave this column out (repeatable)")
-    add("--keep", help="use it although it looks like an identifier (repeatable)")
-    add("--text", help="take its values as categories, exactly as spelt (repeatable)")
-    add("--words", help="learn from it as free text (repeatable)")
+    add_repeatable = partial(add, metavar="COL", action="append", default=[])
+    add_repeatable(
+        "--returning", help="a category whose values will come back (repeatable)"
+    )
+    add_repeatable(
+        "--date", help="a date within whose range new rows will lie (repeatable)"
+    )
+    add_repeatable("--ignore", help="leave this column out (repeatable)")
+    add_repeatable(
+        "--keep", help="use it although it looks like an identifier (repeatable)"
+    )
+    add_repeatable(
+        "--text", help="take its values as categories, exactly as spelt (repeatable)"
+    )
+    add_repeatable("--words", help="learn from it as free text (repeatable)")
     add_file_options(parser)
 
 
@@ -99,12 +108,19 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     add("--sheet", metavar="NAME", help="the workbook's sheet")
     add("--encoding", metavar="NAME", default="utf-8", help="(default: utf-8)")
     add("--separator", metavar="CHAR", help="what separates fields; 'tab' for a tab")
-    add("--header", metavar="ROW", type=int, help="the row of names; 0 for none")
+    add(
+        "--header",
+        metavar="ROW",
+        type=int,
+        help="the row of names, counted from 1; 0 for none",
+    )
     add("--decimal", choices=["point", "comma"], help="the mark in 1.234 or 1,234")
     add("--dates", choices=["day-first", "month-first"], help="the order in 01/02/2024")
-    add = partial(add, metavar="VALUE", action="append", default=[])
-    add("--missing", help="one more mark for a missing value (repeatable)")
-    add(
+    add_repeatable = partial(add, metavar="VALUE", action="append", default=[])
+    add_repeatable(
+        "--missing", help="another text that means a missing value (repeatable)"
+    )
+    add_repeatable(
         "--date-pattern",
         metavar="COL=PATTERN",
         type=_column_and_pattern,
@@ -146,7 +162,9 @@ def load_training_table(
 ) -> "TrainingData":
     """Read a labelled table, and tell the user of all that was left out.
 
-    An estimator tells of the groups that it finds, so needs no `tell_groups`.
+    With `name_it`, each note names the file. Pass `tell_groups=False` if an estimator
+    is fitted next, as it warns of the groups that it finds. The `constrained` columns
+    have monotone constraints, and must stay numbers.
     """
     from umccm.datasets.training import Roles, read_training_table
 
@@ -185,19 +203,19 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_decision_options(parser: argparse.ArgumentParser, default: str) -> Any:
-    """Add what `decision_parameters` reads; return the group of rival options."""
+    """Add what `decision_parameters` reads; return the mutually exclusive group."""
     group = parser.add_argument_group("deciding")
-    rivals = group.add_mutually_exclusive_group()
-    rivals.add_argument(
+    exclusive = group.add_mutually_exclusive_group()
+    exclusive.add_argument(
         "--costs",
         help="the cost of missing each class: balanced, equal, or a list such as "
         f"fraud=20,ok=1 (default: {default})",
     )
     for measure, text in _MEASURES.items():
         initial = measure[0].upper()
-        rivals.add_argument(_flag(measure), metavar=initial, type=_share, help=text)
+        exclusive.add_argument(_flag(measure), metavar=initial, type=_share, help=text)
     group.add_argument("--label", help="the class to flag (default: the rare one)")
-    return rivals
+    return exclusive
 
 
 def _share(text: str) -> float:

@@ -26,15 +26,15 @@ class _Top(NamedTuple):
     """What --top flags."""
 
     position: int  # Of the class, in the model's `classes_`.
-    rows: "Indices"  # Its likeliest, counted through the whole file.
+    rows: "Indices"  # The rows likeliest to be of it, as positions in the whole file.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", type=Path, help="a saved model")
     add("data", metavar="DATA", type=Path, help="the table to score")
-    where = f"{options.OUTPUT_FORMATS} (default: standard output)"
-    add("--out", metavar="FILE", type=Path, help=where)
+    out_help = f"{options.OUTPUT_FORMATS} (default: standard output)"
+    add("--out", metavar="FILE", type=Path, help=out_help)
     add("--prefix", metavar="TEXT", default="", help="starts each added column's name")
     add("--reasons", metavar="N", type=_count, help="add each row's strongest reasons")
     add(
@@ -42,8 +42,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="give reasons for the rows that --top or a cut leaves unflagged too",
     )
-    rivals = options.add_decision_options(parser, "the model's")
-    rivals.add_argument("--top", metavar="N", type=_count, help="flag the N likeliest")
+    exclusive = options.add_decision_options(parser, "the model's")
+    exclusive.add_argument(
+        "--top", metavar="N", type=_count, help="flag the N likeliest"
+    )
     options.add_file_options(parser)
 
 
@@ -81,14 +83,14 @@ def _scored(
     import pyarrow as pa
 
     n_reasons = min(args.reasons or 0, len(model.schema_.kinds))
-    added = [args.prefix + name for name in _added_names(model, n_reasons)]
-    if taken := [name for name in added if name in file.names]:
+    added_names = [args.prefix + name for name in _added_names(model, n_reasons)]
+    if clashes := [name for name in added_names if name in file.names]:
         raise ValueError(
-            f"{args.data} already has a column {taken[0]!r}; "
+            f"{args.data} already has a column {clashes[0]!r}; "
             "name the new ones apart with --prefix, such as --prefix new_"
         )
     top = _find_top(model, args) if args.top else None
-    explained = _explained_labels(model, top, args)
+    explained_labels = _explained_labels(model, top, args)
     first_row = 0
     for cells, X in file.batches(resolved=True):
         probabilities = model.predict_proba(X)
@@ -100,9 +102,9 @@ def _scored(
         if hasattr(model, "apply"):
             columns.append(model.apply(X))
         if n_reasons:
-            effects = _effects(model, X, decided, explained)
+            effects = _effects(model, X, decided, explained_labels)
             columns += _reasons(effects, cells.select(file.names_in_use), n_reasons)
-        for name, column in zip(added, columns, strict=True):
+        for name, column in zip(added_names, columns, strict=True):
             cells = cells.append_column(name, pa.array(column))
         first_row += len(X)
         yield cells
@@ -122,7 +124,7 @@ def _explained_labels(
 ) -> Any:
     """Return the predictions that get reasons.
 
-    A command that says which rows to flag is after those, and explaining is slow.
+    Explaining is slow, so with --top or a cut only the flagged rows get reasons.
     """
     if args.explain_all:
         return model.classes_
@@ -201,14 +203,14 @@ def _reasons(effects: "Floats", cells: "pa.Table", n_reasons: int) -> list["pa.A
     names = pa.array(cells.column_names)
     # With the columns end to end, one `take` picks a cell of any column for each row.
     texts = pa.concat_arrays([as_text(each).combine_chunks() for each in cells.columns])
-    added = []
+    reason_columns = []
     for rank in range(n_reasons):
         columns = strongest_first[:, rank]
         effect = effects[rows, columns].round(_EFFECT_DECIMALS)
         is_no_reason = effect <= 0
-        added += [
+        reason_columns += [
             names.take(pa.array(columns, mask=is_no_reason)),
             texts.take(pa.array(columns * n_rows + rows, mask=is_no_reason)),
             pa.array(effect, mask=is_no_reason),
         ]
-    return added
+    return reason_columns

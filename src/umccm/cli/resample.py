@@ -22,9 +22,10 @@ def run(args: argparse.Namespace) -> None:
 
     options.check_output(args.out, args.data)
     write = writer_for(args.out)
+    # The sampler itself warns of any groups that it finds, so the reader need not.
     table = options.load_training_table(args.data, args, tell_groups=False)
     sampler = UMCCMSampler(n_jobs=args.jobs, random_state=args.seed)
-    groups = table.groups if args.groups else None  # It knows those that were found.
+    groups = table.groups if args.groups else None  # Found ones are in `for_fit`.
     _, y = sampler.fit_resample(table.for_fit, table.y, groups=groups)
     write([table.cells.take(sampler.sample_indices_)], table.layout)
     kept = y.value_counts()
