@@ -1,4 +1,4 @@
-"""Which columns bear on the class in ways that the encoding must provide for."""
+"""Find effects that need their own encoding: numbers as categories, trends, cycles."""
 
 from typing import NamedTuple
 
@@ -11,25 +11,30 @@ from umccm.roles.patterns import MANY_VALUES, reach
 from umccm.roles.resemblance import class_resemblance
 from umccm.roles.splits import time_blocks
 
-MOST_CODED = 20  # columns; those with the strongest evidence
-# A measurement's values can have a little effect of their own, as round sums do. That
-# of codes is nearly all their own.
+# At most this many columns of numbers are also encoded as categories: those with the
+# strongest evidence.
+MOST_CODED = 20
+# Numbers act as categories if at least this share of each value's effect is its own,
+# and not shared with its neighbours. A measurement has a little of that, at round sums.
 CODES_OWN_SHARE = 0.75
 
-N_PERIODS = 12  # of the time, whose rates are compared
-MOST_CHANCE = 1e-4  # that rates differ so much by chance
+# To find a trend or a cycle, the rare rate is compared among this many periods.
+N_PERIODS = 12
+MOST_CHANCE = 1e-4  # A trend needs a p-value below this.
 # The periods' rates must vary by this share of their mean, beyond chance. A long table
 # shows even a slight trend, which is not worth a second estimate.
 LEAST_VARIATION = 0.25
-# The correlation of the periods' rates in two turns of a cycle. Chance gives so much
-# once in fifty times. Towards two full turns, which need none, less and less will do.
+# A cycle that was seen less than twice counts only if the periods' rates in its two
+# turns have at least this correlation, which chance gives once in fifty times.
 LEAST_AGREEMENT = 0.6
+# From this many turns to two, the required correlation falls linearly to zero.
+FULL_AGREEMENT_TURNS = 1.5
 
 
 class Effects(NamedTuple):
     """What held-out evidence says is worth its own class rates."""
 
-    coded: tuple[int, ...] = ()  # the columns whose whole numbers are codes
+    coded: tuple[int, ...] = ()  # the columns whose integers act as categories
     has_trend: bool = False  # Class rates change over the rows' time.
     entities: tuple[int, ...] = ()  # the columns that get a history
     changing: tuple[int, ...] = ()  # those among them whose values' rates change
@@ -40,18 +45,18 @@ def find_coded(numbers: Floats, is_rare: Bits, groups: Indices) -> list[int]:
 
     Postcodes do. A curve through a postcode's neighbours says little of it.
     """
-    found = []
+    candidates = []
     for position, values in enumerate(numbers.T):
         if not is_whole(values):
             continue
-        is_filled = ~np.isnan(values)
-        distinct, codes = np.unique(values[is_filled], return_inverse=True)
+        is_present = ~np.isnan(values)
+        distinct, codes = np.unique(values[is_present], return_inverse=True)
         if len(distinct) <= MANY_VALUES:
-            continue  # Trees can tell so few apart by themselves.
-        resemblance = class_resemblance(codes, is_rare[is_filled], groups[is_filled])
+            continue  # Trees can tell this few apart by themselves.
+        resemblance = class_resemblance(codes, is_rare[is_present], groups[is_present])
         if resemblance.is_individual and resemblance.own_share >= CODES_OWN_SHARE:
-            found.append((resemblance.evidence, position))
-    return sorted(position for _, position in sorted(found)[-MOST_CODED:])
+            candidates.append((resemblance.evidence, position))
+    return sorted(position for _, position in sorted(candidates)[-MOST_CODED:])
 
 
 def has_trend(time: Floats, is_rare: Bits, groups: Indices) -> bool:
@@ -71,8 +76,8 @@ def has_trend(time: Floats, is_rare: Bits, groups: Indices) -> bool:
 def recurs(seconds: Floats, cycle: float, is_rare: Bits | None) -> bool:
     """Whether dates support a cycle, such as the year. None may be missing.
 
-    Until it has come round again, a part of a cycle only names an instant. Two full
-    turns are enough. With fewer, the stretch that was seen twice must look alike.
+    Until a cycle repeats, a position in it only identifies a moment of training. Two
+    full turns are enough. With fewer, the stretch that was seen twice must look alike.
     """
     n_turns = reach(seconds) / cycle
     if n_turns >= 2 or n_turns <= 1 or is_rare is None:
@@ -82,16 +87,18 @@ def recurs(seconds: Floats, cycle: float, is_rare: Bits | None) -> bool:
     periods = (phases[is_twice] / (n_turns - 1) * N_PERIODS).astype(np.intp)
     cells = turns[is_twice].astype(np.intp) * N_PERIODS + periods
     sizes = np.bincount(cells, minlength=2 * N_PERIODS).reshape(2, -1)
-    rare = np.bincount(cells, is_rare[is_twice], 2 * N_PERIODS).reshape(2, -1)
+    n_rare = np.bincount(cells, is_rare[is_twice], 2 * N_PERIODS).reshape(2, -1)
     in_both = sizes.all(axis=0)
     if in_both.sum() < N_PERIODS / 2:
         return False
-    # Square roots give a high rate as much noise as a low one, and no more weight.
-    first, second = np.sqrt(rare[:, in_both] / sizes[:, in_both])
+    # The square root stabilises the variance, so that high rates do not dominate.
+    first, second = np.sqrt(n_rare[:, in_both] / sizes[:, in_both])
     if not (np.ptp(first) and np.ptp(second)):
         return False
-    least = np.interp(n_turns, [1.5, 2], [LEAST_AGREEMENT, 0])
-    return bool(np.corrcoef(first, second)[0, 1] >= least)
+    min_correlation = np.interp(
+        n_turns, [FULL_AGREEMENT_TURNS, 2], [LEAST_AGREEMENT, 0]
+    )
+    return bool(np.corrcoef(first, second)[0, 1] >= min_correlation)
 
 
 def _excess_rare_rows(
@@ -104,7 +111,7 @@ def _excess_rare_rows(
     periods = np.unique(periods, return_inverse=True)[1]
     residuals, sizes = is_rare - is_rare.mean(), np.bincount(periods)
     cells = np.unique(groups * len(sizes) + periods, return_inverse=True)[1]
-    of_cells = np.bincount(cells, residuals)
-    variance_per_row = of_cells @ of_cells / len(periods)
+    cell_residuals = np.bincount(cells, residuals)
+    variance_per_row = cell_residuals @ cell_residuals / len(periods)
     excess = np.bincount(periods, residuals).astype(float)
     return excess, variance_per_row * sizes, sizes

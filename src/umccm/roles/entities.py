@@ -20,37 +20,47 @@ from umccm.roles.resemblance import STRONG_EVIDENCE, Resemblance, class_resembla
 from umccm.roles.sample import MOST_ROWS, random_rows, rows_by_value
 from umccm.roles.splits import time_blocks
 
-# Each entity column yields three rates for each class, for every row.
+# Histories are limited to this many columns, and to tables of up to this many classes,
+# as each column yields three rates for each class, for every row.
 MOST_ENTITY_COLUMNS = 8
 MOST_CLASSES = 10
-# The share of late rows whose value early rows had. With less, few rows have a past.
+# A column gets a history only if at least this share of the later rows have a value
+# that earlier rows had. With less, few rows have a past.
 LEAST_RETURNING = 0.2
 
-# Entities have few rows each, and rare ones are fewer, so the evidence needs many rows.
+# Whether numbers are IDs is judged on a sample of about this many rows, with about this
+# many for each value. It is large because an entity has few rows, and fewer rare ones.
 JUDGED_ROWS = 200_000
 JUDGED_ROWS_EACH = 20
-MOST_WITNESSES = 4  # other numbers, which may show that a number is a code
-UNEVEN_NUMBERING = 0.15  # Codes may have gaps; a measurement's tail is more uneven yet.
+# Up to this many measurements are tested for depending on the supposed ID.
+MOST_WITNESSES = 4
+# IDs may be this far from uniformly distributed, as a numbering has gaps. The tail of a
+# measurement is more uneven still.
+UNEVEN_NUMBERING = 0.15
 
-N_PERIODS = 48  # in which a value's rates are compared
-LEAST_PERIODS = 12  # Rows of fewer instants are a study's waves, and no stream.
-# In standard errors. To miss a change costs far more than to provide for it in vain.
+N_PERIODS = 48  # A value's rare rate is compared among this many periods.
+# A history needs times that fill at least this many periods. Fewer distinct times are
+# more like the yearly rounds of a survey than a stream of events.
+LEAST_PERIODS = 12
+# Entities' rates count as changing above this many standard errors. The bar is low, as
+# missing a change costs far more than allowing for one that is not there.
+LEAST_EVIDENCE_OF_CHANGE = 2.0
 LEAST_EVIDENCE_OF_CHANGE = 2.0
 
 
 def settle_entities(columns: list[Column], labels: Indices, time: Column) -> None:
-    """Make categories of the whole numbers that name entities.
+    """Make categories of the integer columns that are entities' IDs.
 
-    As numbers, trees would learn by heart which of them were bad at any time.
+    As numbers, trees would memorise which of them were bad at any time.
     """
     numbers = [column for column in columns if column.kind == "number"]
-    free = [column for column in numbers if column.may_be_unit]
-    if not free or time.numbers is None or not _is_stream(time.numbers):
+    candidates = [column for column in numbers if column.may_be_unit]
+    if not candidates or time.numbers is None or not _is_stream(time.numbers):
         return
     is_rare = labels != np.bincount(labels).argmax()
     measured = [column for column in numbers if not column.is_whole][:MOST_WITNESSES]
-    for column in filter(_may_be_codes, free):
-        if _comes_back(column.codes, time.numbers) and _acts_as_codes(
+    for column in filter(_may_be_ids, candidates):
+        if _comes_back(column.codes, time.numbers) and _acts_as_ids(
             column, time, is_rare, measured
         ):
             column.kind = "category"
@@ -72,9 +82,9 @@ def find_entities(
     is_rare = rows.labels != rows.counts.argmax()
     periods = time_blocks(time, N_PERIODS)
     rates = np.bincount(periods, is_rare) / np.bincount(periods).clip(1)
-    residuals = is_rare - rates[periods]  # A bad week is no entity's doing.
+    residuals = is_rare - rates[periods]  # This removes what all entities share.
 
-    claims, is_changing = {}, {}
+    priorities, is_changing = {}, {}
     for j in columns:
         codes = _codes_of(values[j]) if j in coded else values[j]
         n_values = len(patterns.sizes_of(codes))
@@ -83,18 +93,19 @@ def find_entities(
             continue
         evidence = _evidence_of_change(codes, periods, residuals)
         if is_declared or n_values > MANY_VALUES or evidence > STRONG_EVIDENCE:
-            claims[j] = is_declared, n_values
+            priorities[j] = is_declared, n_values
             is_changing[j] = evidence > LEAST_EVIDENCE_OF_CHANGE
-    chosen = sorted(claims, key=claims.__getitem__)[-MOST_ENTITY_COLUMNS:]
+    # Declared columns have priority, and then those with the most values.
+    chosen = sorted(priorities, key=priorities.__getitem__)[-MOST_ENTITY_COLUMNS:]
     return {j: is_changing[j] for j in sorted(chosen)}
 
 
 def _is_stream(time: Floats) -> bool:
     """Whether nearly all rows have a time, and no few instants hold most of them."""
-    some = time[random_rows(len(time), MOST_ROWS)]
-    if np.isfinite(some).mean() < NEARLY_ALL:
+    sample = time[random_rows(len(time), MOST_ROWS)]
+    if np.isfinite(sample).mean() < NEARLY_ALL:
         return False
-    return len(np.unique(time_blocks(some, N_PERIODS))) >= LEAST_PERIODS
+    return len(np.unique(time_blocks(sample, N_PERIODS))) >= LEAST_PERIODS
 
 
 def _comes_back(codes: Indices, time: Floats) -> bool:
@@ -105,25 +116,25 @@ def _comes_back(codes: Indices, time: Floats) -> bool:
 
 
 def _codes_of(numbers: Floats) -> Indices:
-    """Number the values that occur twice or more, rising; the others get -1."""
+    """Number the values that occur twice or more, ascending; the others get -1."""
     _, codes, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
     return np.where(np.isnan(numbers) | (sizes[codes] < 2), -1, codes)
 
 
-def _may_be_codes(column: Column) -> bool:
-    """A look at some rows rules out most counts and scores."""
+def _may_be_ids(column: Column) -> bool:
+    """Whether a column may hold IDs: a quick test that rules out most counts."""
     assert column.numbers is not None
-    some = column.numbers[random_rows(len(column.numbers), MOST_ROWS)]
-    sizes = np.unique(some[~np.isnan(some)], return_counts=True)[1]
+    sample = column.numbers[random_rows(len(column.numbers), MOST_ROWS)]
+    sizes = np.unique(sample[~np.isnan(sample)], return_counts=True)[1]
     return len(sizes) > MANY_VALUES and not patterns.has_histogram_shape(sizes)
 
 
-def _acts_as_codes(
+def _acts_as_ids(
     column: Column, time: Column, is_rare: Bits, measured: list[Column]
 ) -> bool:
-    """Whether each value has ways of its own, which its neighbours do not share.
+    """Whether each value has its own effect, unlike its neighbours, as an ID does.
 
-    They may show in the class, or in a measurement: each card has its usual amount.
+    The effect may be on the class, or on a measurement: each card has its usual amount.
     """
     rows = rows_by_value(
         column.codes, JUDGED_ROWS, JUDGED_ROWS_EACH, np.random.default_rng(0)
@@ -134,7 +145,7 @@ def _acts_as_codes(
     by_class = class_resemblance(codes, is_rare[rows], instants)
     if by_class.has_slope:
         return False
-    if _is_own(by_class):
+    if _has_own_effects(by_class):
         return True
     if by_class.is_alike or not patterns.is_even(distinct, UNEVEN_NUMBERING):
         return False
@@ -144,15 +155,15 @@ def _acts_as_codes(
     ]
     # A number that rises or falls with a measurement is one itself.
     has_slope = any(each.has_slope for each in by_others)
-    return any(map(_is_own, by_others)) and not has_slope
+    return any(map(_has_own_effects, by_others)) and not has_slope
 
 
-def _is_own(resemblance: Resemblance) -> bool:
+def _has_own_effects(resemblance: Resemblance) -> bool:
     return resemblance.is_individual and resemblance.own_share >= CODES_OWN_SHARE
 
 
 def _evidence_of_change(codes: Indices, periods: Indices, residuals: Floats) -> float:
-    """Return how far a value that is worse than its usual stays so in its next period.
+    """Return the evidence that a value's rate is autocorrelated from period to period.
 
     The result is in standard errors. A *cell* is the rows of one value in one period.
     """

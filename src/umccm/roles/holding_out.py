@@ -20,11 +20,11 @@ class Scenario(NamedTuple):
 
 
 class HoldOut(NamedTuple):
-    """For each row of a training table, the part that it plays for one model."""
+    """For each row of a training table, how one model uses it."""
 
     scenario: Indices  # the one for which it is held out, by its number; or `TRAINED`
     is_new: Bits  # It is to be encoded as if its group were new.
-    is_later: Bits  # And as if its time were beyond training's.
+    is_later: Bits  # It is to be encoded as if its time were beyond training's.
 
     @classmethod
     def of(
@@ -33,14 +33,14 @@ class HoldOut(NamedTuple):
         """Train for every scenario: where they differ, half of the rows go each way."""
         is_trained = scenario == TRAINED
 
-        def of_each_row(of_scenarios: list[bool]) -> Bits:
-            if len(set(of_scenarios)) == 1:
-                return np.full(len(scenario), of_scenarios[0])
+        def row_flags(scenario_flags: list[bool]) -> Bits:
+            if len(set(scenario_flags)) == 1:
+                return np.full(len(scenario), scenario_flags[0])
             tosses = rng.random(len(scenario)) < 0.5
-            return np.where(is_trained, tosses, np.array(of_scenarios)[scenario])
+            return np.where(is_trained, tosses, np.array(scenario_flags)[scenario])
 
-        is_new = of_each_row([each.is_new for each in scenarios])
-        is_later = of_each_row([each.is_later for each in scenarios])
+        is_new = row_flags([each.is_new for each in scenarios])
+        is_later = row_flags([each.is_later for each in scenarios])
         return cls(scenario, is_new, is_later)
 
     @property
@@ -49,9 +49,9 @@ class HoldOut(NamedTuple):
         return np.asarray(self.scenario != TRAINED)
 
     def keyings(self, splits: Splits) -> list[tuple[Indices, Bits]]:
-        """Return numberings of the rows, each with the rows for which it holds.
+        """Return pairs: a group key for each row, and a mask of the rows that use it.
 
-        A row must learn nothing from the labels of the rows that share its number.
+        A row must learn nothing from the labels of the rows that share its key.
         """
         # Training rows always keep to the blocks: most new rows will be later ones.
         by_block = (self.is_later | ~self.is_held_out) & (splits.by == BY_TIME)

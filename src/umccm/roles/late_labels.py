@@ -1,7 +1,7 @@
 """Find the last rows of training whose rare labels have not arrived yet.
 
 A chargeback comes weeks after its payment, which counts as good until then. Such rows
-would clear just the entities that are bad at present.
+would make exactly the entities that are bad at present look good.
 """
 
 import numpy as np
@@ -16,22 +16,22 @@ from umccm.parsing.names import shown
 from umccm.parsing.schema import Schema
 from umccm.roles.splits import time_borders
 
-N_BLOCKS = 256  # of time, at whose borders a collapse may start
-# The drop is looked for in this share of the rows. A trend has its best step early in
-# there, whereas late labels are those of the last rows only, and of weeks or months.
+# Time is split into this many blocks, and a collapse may start at any of their borders.
+N_BLOCKS = 256
+# The drop is looked for in this last share of the rows. A slow trend is best fitted by
+# an early step, which the next two limits then reject.
 SEARCHED_SHARE = 0.5
+# Late labels cover at most this share of the rows, and at most this much time.
 MOST_LATE_SHARE = 0.25
 MOST_LATE_SECONDS = YEAR / 2
-# The rare rate has collapsed if it is at most this share of that of a quiet stretch
-# before, which is one at this quantile, and if chance would seldom give so few.
+# The rare rate has collapsed if it is at most this share of a quiet earlier stretch's.
 MOST_RATE_LEFT = 1 / 3
-QUIET_QUANTILE = 0.25
-MOST_CHANCE = 1e-4
+QUIET_QUANTILE = 0.25  # The quiet stretch is at this quantile of the earlier rates.
+MOST_CHANCE = 1e-4  # The drop also needs a Poisson p-value below this.
 # Earlier stretches are a little shorter, so that one fits into a lull of equal length.
 COMPARED_SHARE = 0.8
-LULL_FACTOR = (
-    2  # An earlier lull is as deep if it has at most this many times the rate.
-)
+# An earlier lull counts as equally deep if it has at most this many times the rate.
+LULL_FACTOR = 2
 
 
 def find_late(time: Floats, rows: Rows, is_date: bool) -> Bits | None:
@@ -48,7 +48,7 @@ def find_late(time: Floats, rows: Rows, is_date: bool) -> Bits | None:
     if start is None or not _is_collapse(n_rows, n_rare, start):
         return None
     is_late: Bits = time >= borders[start]
-    length = borders[-1] - borders[start]  # The very last time may be a stray one.
+    length = borders[-1] - borders[start]  # The very last time may be an outlier.
     if is_late.mean() > MOST_LATE_SHARE or (is_date and length > MOST_LATE_SECONDS):
         return None
     return is_late if rows[~is_late].counts.all() else None  # No class may be lost.
@@ -58,27 +58,32 @@ def _likeliest_drop(n_rows: Indices, n_rare: Indices) -> int | None:
     """Return the border at which a step down to a lower rate fits best (Poisson)."""
     borders = np.flatnonzero(n_rows[:-1] >= (1 - SEARCHED_SHARE) * n_rows[-1])
     rare_before, rare_after = n_rare[borders], n_rare[-1] - n_rare[borders]
-    before = rare_before / n_rows[borders]
-    after = rare_after / (n_rows[-1] - n_rows[borders])
-    is_drop = after < before
+    rate_before = rare_before / n_rows[borders]
+    rate_after = rare_after / (n_rows[-1] - n_rows[borders])
+    is_drop = rate_after < rate_before
     if not is_drop.any():
         return None
-    likelihoods = xlogy(rare_before, before) + xlogy(rare_after, after)
+    likelihoods = xlogy(rare_before, rate_before) + xlogy(rare_after, rate_after)
     return int(borders[is_drop][likelihoods[is_drop].argmax()])
 
 
 def _is_collapse(n_rows: Indices, n_rare: Indices, start: int) -> bool:
-    """Hold the last stretch against all earlier ones of about as many rows."""
-    length, found = n_rows[-1] - n_rows[start], n_rare[-1] - n_rare[start]
-    compared = COMPARED_SHARE * length
-    ends = n_rows[(n_rows >= compared) & (n_rows <= n_rows[start])]
+    """Whether the last stretch has far fewer rare rows than earlier ones as long."""
+    length, n_rare_late = n_rows[-1] - n_rows[start], n_rare[-1] - n_rare[start]
+    window = COMPARED_SHARE * length
+    ends = n_rows[(n_rows >= window) & (n_rows <= n_rows[start])]
     counts = np.r_[0, n_rows], np.r_[0, n_rare]
-    earlier = np.interp(ends, *counts) - np.interp(ends - compared, *counts)
-    earlier /= COMPARED_SHARE
-    quiet = np.quantile(earlier, QUIET_QUANTILE)
-    is_low = found <= MOST_RATE_LEFT * quiet and pdtr(found, quiet) < MOST_CHANCE
+    earlier_counts = np.interp(ends, *counts) - np.interp(ends - window, *counts)
+    earlier_counts /= COMPARED_SHARE
+    quiet_count = np.quantile(earlier_counts, QUIET_QUANTILE)
+    is_low = (
+        n_rare_late <= MOST_RATE_LEFT * quiet_count
+        and pdtr(n_rare_late, quiet_count) < MOST_CHANCE
+    )
     # If the rate fell about as far before, it is a season, or the lull between bursts.
-    has_precedent = earlier.min() <= min(MOST_RATE_LEFT * quiet, LULL_FACTOR * found)
+    has_precedent = earlier_counts.min() <= min(
+        MOST_RATE_LEFT * quiet_count, LULL_FACTOR * n_rare_late
+    )
     return bool(is_low and not has_precedent)
 
 

@@ -10,21 +10,27 @@ from scipy.sparse.csgraph import connected_components
 from umccm.core.arrays import Bits, Floats, Indices
 from umccm.core.rows import Rows
 
-N_BLOCKS = 24  # of time; it divides among four folds, and among six
-LEAST_BLOCKS = 4  # in which each class occurs; one of fewer rows stays out of them
-LEAST_BURST = 5  # rows; fewer may fall close together by chance
-# Groups are dealt by time if so many rows lie in their group's block, or next to it.
+# Time is split into this many blocks, which divide evenly among four folds or six.
+N_BLOCKS = 24
+# Each class should occur in at least this many blocks. A class with fewer rows than
+# this is kept out of the blocks.
+LEAST_BLOCKS = 4
+# A class is reported as one burst in time only if it has at least this many rows. Fewer
+# may fall close together by chance.
+LEAST_BURST = 5
+# Groups are assigned to blocks of time only if at least this share of the rows lie in
+# their group's block, or next to it.
 LEAST_SHARE_NEARBY = 0.8
 
 BY_TIME = "blocks of time"
 
 
 class Splits(NamedTuple):
-    """Three numberings of the rows, from the finest to the coarsest."""
+    """Three group keys for each row, from the finest grouping to the coarsest."""
 
     copies: Indices
     groups: Indices  # those given, or else those found, mostly joined by the copies
-    keys: Indices  # what folds are dealt by: blocks of time, or else the groups
+    keys: Indices  # what folds keep whole: blocks of time, or else the groups
     by: str  # the keys in words; empty if each row is its own
 
     def scorable(self, is_held_out: Bits) -> Bits:
@@ -59,14 +65,15 @@ def find_splits(
 
 def groups_of(codes: Indices) -> Indices:
     """Number the groups as they appear. A row with no value is a group of its own."""
-    own = np.where(codes < 0, -np.arange(1, len(codes) + 1), codes)
-    return np.asarray(pd.factorize(own)[0], np.intp)
+    keys = np.where(codes < 0, -np.arange(1, len(codes) + 1), codes)
+    return np.asarray(pd.factorize(keys)[0], np.intp)
 
 
 def joined(groups: Indices, links: Indices) -> Indices:
     """Join the groups whose rows share a number in `links`, unless most would be one.
 
-    A blank row, say, may occur in every group. `Splits.scorable` then sees to it.
+    A blank row, say, may occur in every group. The groups then stay apart, and
+    `Splits.scorable` keeps rows with a copy in training from being scored.
     """
     # In a graph with a node for each group and each link, every row is an edge.
     n_groups = groups.max() + 1
@@ -86,9 +93,9 @@ def joined(groups: Indices, links: Indices) -> Indices:
 
 def time_borders(time: Floats, n_blocks: int) -> Floats:
     """Return the times at which blocks of about equally many rows meet."""
-    known = np.sort(time[~np.isnan(time)])
-    ranks = np.arange(1, n_blocks) * len(known) // n_blocks
-    return np.unique(known[ranks]) if len(known) else known
+    known_times = np.sort(time[~np.isnan(time)])
+    ranks = np.arange(1, n_blocks) * len(known_times) // n_blocks
+    return np.unique(known_times[ranks]) if len(known_times) else known_times
 
 
 def time_blocks(time: Floats, n_blocks: int = N_BLOCKS) -> Indices:
@@ -106,14 +113,20 @@ def _blocks_of_groups(time: Floats, groups: Indices, rows: Rows) -> Indices | No
     if blocks is None or groups.max() + 1 == len(groups):
         return blocks
     first_rows = np.unique(groups, return_index=True)[1]
-    of_groups = blocks[first_rows][groups]
-    is_nearby = (abs(blocks - of_groups) <= 1) | np.isnan(time)
-    spanned = [len(np.unique(of_groups[own])) for own in rows.by_class]
-    before = [len(np.unique(blocks[own])) for own in rows.by_class]
-    is_spread = (np.array(spanned) >= np.minimum(before, LEAST_BLOCKS)).all()
+    group_blocks = blocks[first_rows][groups]
+    is_nearby = (abs(blocks - group_blocks) <= 1) | np.isnan(time)
+    n_spanned = [
+        len(np.unique(group_blocks[class_rows])) for class_rows in rows.by_class
+    ]
+    n_spanned_ungrouped = [
+        len(np.unique(blocks[class_rows])) for class_rows in rows.by_class
+    ]
+    is_spread = (
+        np.array(n_spanned) >= np.minimum(n_spanned_ungrouped, LEAST_BLOCKS)
+    ).all()
     if is_nearby.mean() < LEAST_SHARE_NEARBY or not is_spread:
         return None
-    return np.asarray(pd.factorize(of_groups, sort=True)[0])
+    return np.asarray(pd.factorize(group_blocks, sort=True)[0])
 
 
 def _blocks_with_each_class(time: Floats, rows: Rows) -> Indices | None:
@@ -129,12 +142,12 @@ def _blocks_with_each_class(time: Floats, rows: Rows) -> Indices | None:
     n_blocks = N_BLOCKS
     while True:
         blocks = time_blocks(time, n_blocks)
-        spanned = [len(np.unique(blocks[own])) for own in classes]
-        if min(spanned) >= LEAST_BLOCKS or n_blocks >= len(time):
+        n_spanned = [len(np.unique(blocks[class_rows])) for class_rows in classes]
+        if min(n_spanned) >= LEAST_BLOCKS or n_blocks >= len(time):
             break
         n_blocks *= 2
-    if min(spanned) < 2 or max(spanned) < LEAST_BLOCKS:
-        return None  # Rows that share one instant cannot be parted by it.
+    if min(n_spanned) < 2 or max(n_spanned) < LEAST_BLOCKS:
+        return None  # Rows that share one instant cannot be split by time.
     is_alone = is_tiny[rows.labels]
     blocks[is_alone] = blocks.max() + 1 + np.arange(is_alone.sum())
     return blocks
@@ -145,8 +158,8 @@ def burst_notes(time: Floats, rows: Rows) -> list[str]:
     blocks = time_blocks(time)
     if blocks.max() < N_BLOCKS // 2:  # There are too few instants to tell.
         return []
-    for label, own in zip(rows.classes.tolist(), rows.by_class, strict=True):
-        if len(own) >= LEAST_BURST and np.ptp(blocks[own]) < 2:
+    for label, class_rows in zip(rows.classes.tolist(), rows.by_class, strict=True):
+        if len(class_rows) >= LEAST_BURST and np.ptp(blocks[class_rows]) < 2:
             return [
                 f"all rows of class {label!r} fall in one short stretch of time, so "
                 "whatever else was unusual then looks like their mark; only a later "

@@ -37,7 +37,7 @@ class Validation(NamedTuple):
     scenarios: list[Scenario]
     effects: Effects
     notes: list[str]
-    kept: Indices | slice  # which of the table's rows these are: all but the late ones
+    kept: Indices | slice  # the positions of `rows`: all but those with late labels
 
 
 def splits_of(roles: Assignment, rows: Rows) -> Splits:
@@ -59,7 +59,8 @@ def plan_validation(
 ) -> Validation:
     """Find the splits, the effects and the scenarios of a training table.
 
-    `with_history`, entities get one, and rows whose labels are late are left out.
+    If `with_history` is set, entities get a history, and rows whose labels are late are
+    left out.
     """
     kept: Indices | slice = slice(0, len(rows))
     schema, notes = roles.schema, []
@@ -73,13 +74,13 @@ def plan_validation(
     splits = splits_of(roles, rows)
     is_grouped = rows.is_grouped or roles.groups is not None
     rows = replace(rows, groups=splits.groups)
-    found = _effects(roles, rows, with_history)
+    table_effects = _effects(roles, rows, with_history)
     if schema.names:
         notes += leak_notes(schema, roles.values, rows)
     if "time" in schema.kinds:
         notes += burst_notes(roles.values[schema.kinds.index("time")], rows)
-    scenarios = _scenarios(roles, splits, is_grouped, found)
-    return Validation(rows, splits, scenarios, found, notes, kept)
+    scenarios = _scenarios(roles, splits, is_grouped, table_effects)
+    return Validation(rows, splits, scenarios, table_effects, notes, kept)
 
 
 def _with_only(kept: Indices, roles: Assignment, rows: Rows) -> tuple[Assignment, Rows]:
@@ -92,7 +93,7 @@ def _with_only(kept: Indices, roles: Assignment, rows: Rows) -> tuple[Assignment
     return roles, replace(rows[kept], groups=groups_of(rows.groups[kept]))
 
 
-def _has_doubtful_unit(roles: Assignment) -> bool:
+def _unit_may_return(roles: Assignment) -> bool:
     """Whether groups come from a column whose values may be new, or may come back."""
     unit = roles.schema.grouped_by
     return unit >= 0 and roles.schema.kinds[unit] != "group"
@@ -103,16 +104,16 @@ def _effects(roles: Assignment, rows: Rows, with_history: bool) -> Effects:
     schema = roles.schema
     numbers = [j for j in roles.guessed if schema.kinds[j] == "number"]
     numbers = [j for j in numbers if j != schema.grouped_by]
-    some: Indices = random_rows(len(rows), most_rows(len(numbers)))
+    sampled: Indices = random_rows(len(rows), most_rows(len(numbers)))
     is_rare = rows.labels != rows.counts.argmax()
-    cells = roles.values.take(some).select(numbers) if numbers else np.empty((0, 0))
-    found = effects.find_coded(cells, is_rare[some], rows.groups[some])
-    coded = tuple(numbers[position] for position in found)
+    cells = roles.values.take(sampled).select(numbers) if numbers else np.empty((0, 0))
+    coded_positions = effects.find_coded(cells, is_rare[sampled], rows.groups[sampled])
+    coded = tuple(numbers[position] for position in coded_positions)
     if "time" not in schema.kinds:
         return Effects(coded)
     column = schema.kinds.index("time")
     time = roles.values[column]
-    # Who declares the time says that new rows will be later. A trend is then of no use.
+    # A declared time means that new rows will be later, where a trend is of no use.
     has_trend = column in roles.guessed and effects.has_trend(
         time, is_rare, rows.groups
     )
@@ -122,24 +123,29 @@ def _effects(roles: Assignment, rows: Rows, with_history: bool) -> Effects:
 
 
 def _scenarios(
-    roles: Assignment, splits: Splits, is_grouped: bool, found: Effects
+    roles: Assignment, splits: Splits, is_grouped: bool, table_effects: Effects
 ) -> list[Scenario]:
+    """Return the kinds of new row to estimate for, first the one that folds test."""
     schema = roles.schema
     unit = schema.titles[schema.grouped_by] if schema.grouped_by >= 0 else "groups"
-    has_doubt = _has_doubtful_unit(roles)
+    unit_may_return = _unit_may_return(roles)
     in_range = Scenario(f"new {unit}" if is_grouped else SIMILAR, is_new=is_grouped)
-    known = [Scenario(SIMILAR)] if has_doubt else []
+    known_unit = [Scenario(SIMILAR)] if unit_may_return else []
     # Within training's range, a row has the trend and a fresh history to go by.
-    is_guessed = any(schema.kinds[j] == "time" for j in roles.guessed)
-    has_two_times = is_guessed and (found.has_trend or bool(found.changing))
-    if splits.by != BY_TIME and has_two_times:
-        later = Scenario(LATER, is_new=is_grouped and not has_doubt, is_later=True)
-        return [in_range, *known, later]
+    is_time_guessed = any(schema.kinds[j] == "time" for j in roles.guessed)
+    later_rows_differ = is_time_guessed and (
+        table_effects.has_trend or bool(table_effects.changing)
+    )
+    if splits.by != BY_TIME and later_rows_differ:
+        later = Scenario(
+            LATER, is_new=is_grouped and not unit_may_return, is_later=True
+        )
+        return [in_range, *known_unit, later]
     if splits.by != BY_TIME:  # A history is tested as later rows will find it.
-        is_later = bool(found.entities)
-        return [each._replace(is_later=is_later) for each in [in_range, *known]]
+        is_later = bool(table_effects.entities)
+        return [each._replace(is_later=is_later) for each in [in_range, *known_unit]]
     # Blocks of time hold whole groups, so their rows are both new and later.
-    if has_two_times:
-        return [Scenario(LATER, is_grouped, is_later=True), *(known or [in_range])]
+    if later_rows_differ:
+        return [Scenario(LATER, is_grouped, is_later=True), *(known_unit or [in_range])]
     name = in_range.name if is_grouped else LATER
-    return [Scenario(name, is_grouped, is_later=True), *known]
+    return [Scenario(name, is_grouped, is_later=True), *known_unit]
