@@ -13,7 +13,7 @@ from umccm.base import BaseClassifier
 from umccm.core.arrays import Floats, Table
 from umccm.core.checks import check_running, checked_count
 from umccm.core.estimators import generator, is_learner
-from umccm.core.matrices import batches
+from umccm.core.matrices import MAX_CELLS_OF_A_ROW, batches
 from umccm.core.rows import read_rows
 from umccm.core.threads import one_thread
 from umccm.decisions.explanations import check_width, explain
@@ -39,8 +39,8 @@ class UMCCMClassifier(BaseClassifier):
     ----------
     estimator : classifier or list of classifiers, optional
         The learners of each member. By default: a ridge regression, a mixture
-        discriminant and boosted trees; and on small data, a ridge regression on
-        landmarks and extra-trees.
+        discriminant (a few Gaussians for each class) and boosted trees. Small data also
+        gets extra-trees, and a kernel ridge regression on a few rows, the landmarks.
     n_estimators : int or "auto", default="auto"
         Members; "auto" is 6, or 4 on large data or above 20 classes.
     sampler : sampler, optional
@@ -88,10 +88,11 @@ class UMCCMClassifier(BaseClassifier):
     label_
         The class of `operating_point`, or else the rare class.
     cut_ : float
-        The probability of `label_` from which on it is predicted; NaN where costs
+        The probability of `label_` at or above which it is predicted; NaN where costs
         decide among more than two classes.
     estimators_samples_ : list of ndarray
-        The positions of the rows that each member learnt from, in either round.
+        The positions of the rows that each member learnt from. A member picks rows in
+        two rounds, the second favouring the first's mistakes; this has both.
     history_ : list
         The ``history_`` of each member's first search.
     feature_importances_ : ndarray
@@ -101,10 +102,10 @@ class UMCCMClassifier(BaseClassifier):
         `formula`, which ``X.eval`` computes unless it is a cross, "a by b"; a tuple of
         its `columns`; and its `gain`, the members' mean evidence for it as a χ².
     oob_decision_function_ : ndarray of shape (n_samples, n_classes)
-        Each row's probabilities from a member that never saw it or its group. NaN for
-        a row of weight zero, whose label seems late, in a group with a class too small
-        to split, with a copy in another fold, or in one of the four folds that fewer
-        members cannot cover.
+        Each row's probabilities from a member that never saw it or its group. It is
+        NaN for a row that has weight zero, whose label seems late, whose group holds a
+        class too small to split, or that has a copy in another fold. There are at least
+        four folds, so with fewer than four members some folds are NaN too.
     oob_score_ : float
         The G-means of the decisions that follow from those; NaN without two classes.
         It is the lowest in `estimates_`.
@@ -130,7 +131,9 @@ class UMCCMClassifier(BaseClassifier):
     (3, 2)
     """
 
-    _without_steps: tuple[type, ...] = ()  # that the prototypes could not follow
+    # Encoding steps to skip. The prototype classifier fits this class as its guide, and
+    # turns off the steps that prototypes cannot imitate.
+    _without_steps: tuple[type, ...] = ()
 
     def __init__(
         self,
@@ -175,23 +178,31 @@ class UMCCMClassifier(BaseClassifier):
         groups : array-like of shape (n_samples,), optional
             Rows of one group, such as one patient, stay on one side of every split.
         """
-        from umccm import fitting  # Scoring does without these.
+        from umccm import fitting  # Imported late, as predicting does not need them.
         from umccm.committee import inventing, training
 
         estimators, n_members = self._checked_estimators(), self._checked_members()
         max_formulas = checked_count("max_formulas", self.max_formulas, 0)
         table = frames.as_table(X)
         n_rows = table.shape[0]
-        rows, counted = read_rows(n_rows, y, sample_weight, groups)
+        rows, positions = read_rows(n_rows, y, sample_weight, groups)
         classes = rows.classes
         self._check_decision(classes)
         monotone = read_monotone(self.monotone, table, len(classes))
-        used = frames.rows_of(table, counted)
+        training_table = frames.rows_of(table, positions)
         encoding, data = encode_for_training(
-            used, rows, self.column_kinds, self.n_jobs, self._without_steps, monotone
+            training_table,
+            rows,
+            self.column_kinds,
+            self.n_jobs,
+            self._without_steps,
+            monotone,
         )
         kept = data.validation.kept  # Rows whose labels are late are left out.
-        used, counted = frames.rows_of(used, kept), counted[kept]
+        training_table, positions = (
+            frames.rows_of(training_table, kept),
+            positions[kept],
+        )
         scenarios, as_if_new = data.validation.scenarios, data.as_if_new
         rows, rng = data.rows, generator(self.random_state)
         inventor = inventing.Inventor(encoding, data.source, max_formulas)
@@ -206,25 +217,31 @@ class UMCCMClassifier(BaseClassifier):
                 n_jobs=self.n_jobs,
                 verbose=bool(self.verbose),
             )
-            encoding, fits, listed = training.merge_inventions(fits, inventor)
+            encoding, fits, best_formulas = training.merge_inventions(fits, inventor)
             del data, inventor  # The encoded table is most of a large fit's memory.
             self.committee_, held_out = training.form_committee(
                 fits, scenarios, rows, monotone is not None, rng
             )
             reference = learn_reference(
-                used, rows, encoding, self.committee_, held_out, as_if_new, rng
+                training_table,
+                rows,
+                encoding,
+                self.committee_,
+                held_out,
+                as_if_new,
+                rng,
             )
 
         validate_data(self, table, skip_check_array=True)
         self.classes_, self.encoding_, self.notes_ = classes, encoding, {}
         self.reference_ = replace(reference, target=str(getattr(y, "name", "") or ""))
-        self.formulas_ = formulas_table(listed, encoding.schema)
+        self.formulas_ = formulas_table(best_formulas, encoding.schema)
         self.history_ = [each.history for each in fits]
-        self.estimators_samples_ = [counted[each.subset] for each in fits]
+        self.estimators_samples_ = [positions[each.subset] for each in fits]
         self.feature_importances_ = training.column_importances(fits, encoding)
         self.estimates_, worst = fitting.estimates(held_out, rows, self._cost_weighted)
         self.oob_decision_function_ = np.full((n_rows, len(classes)), np.nan)
-        self.oob_decision_function_[counted] = worst.probabilities
+        self.oob_decision_function_[positions] = worst.probabilities
         self.oob_score_ = float(self.estimates_["g_mean"].min())
         for question in leak_questions(
             encoding,
@@ -264,7 +281,8 @@ class UMCCMClassifier(BaseClassifier):
         """Return the probability of each class in `classes_`, for each row of `X`."""
         table = self._aligned(X)
         probabilities = np.empty((table.shape[0], len(self.classes_)))
-        for rows in batches(len(probabilities), min(table.shape[1], 256)):
+        cells_per_row = min(table.shape[1], MAX_CELLS_OF_A_ROW)
+        for rows in batches(len(probabilities), cells_per_row):
             values = self._read(frames.rows_of(table, rows))
             probabilities[rows] = self._probabilities_of(values)
         return probabilities
@@ -289,7 +307,7 @@ class UMCCMClassifier(BaseClassifier):
         Returns
         -------
         DataFrame
-            With the columns and the index of `X`. A row adds up to its log odds, less
+            With the columns and the index of `X`. A row adds up to its log odds minus
             ``attrs["base"]``. A column that the model does not use has zeros.
 
         Examples
@@ -318,8 +336,9 @@ class UMCCMClassifier(BaseClassifier):
         Returns
         -------
         DataFrame
-            The `column`, the `word` or pair of words, and its `weight`, which falls
-            within a column. It has no rows for a column whose words say nothing.
+            The `column`, the `word` or pair of words, and its `weight`: positive for
+            the class, negative against it. Each column's words are sorted by descending
+            weight. A column whose words do not predict the class has no rows.
 
         Examples
         --------
@@ -328,8 +347,9 @@ class UMCCMClassifier(BaseClassifier):
         ...                            for i in range(80)]})
         >>> y = ["lost" if i % 4 else "back" for i in range(80)]
         >>> model = UMCCMClassifier(column_kinds={"note": "words"}).fit(X, y)
-        >>> model.top_words(1, label="lost")["word"].tolist()
-        ['stolen', 'card found']
+        >>> words = model.top_words(1, label="lost")
+        >>> words["word"].tolist(), (words["weight"] > 0).tolist()
+        (['stolen', 'card found'], [True, False])
         """
         check_is_fitted(self)
         n, k = checked_count("n", n, 1), self._position(label)
@@ -346,9 +366,9 @@ class UMCCMClassifier(BaseClassifier):
         Returns
         -------
         DataFrame
-            A row for each `cut` on the class's probability, falling, with its `recall`,
-            `precision` and `flag_rate`. Each has a 95% interval, as in `recall_low` and
-            `recall_high`.
+            A row for each `cut` on the class's probability, descending, with its
+            `recall`, `precision` and `flag_rate`. Each has a 95% interval, as in
+            `recall_low` and `recall_high`.
         """
         check_is_fitted(self)
         k = self._position(label)

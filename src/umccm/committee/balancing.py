@@ -6,10 +6,10 @@ from numpy.random import Generator
 from umccm.core.arrays import Floats
 from umccm.core.rows import Rows
 
-MAX_JUDGED_ROWS = 20_000  # The recalls are measured on a sample, for speed.
+MAX_JUDGED_ROWS = 20_000  # For speed, recalls are measured on at most this many rows.
 
-# Recalls answer to the costs, so a full step would overshoot. Each of these steps goes
-# only that share of the way to its goal, on a log scale.
+# The costs are found in `N_STEPS` damped steps. The recalls depend on the costs, so a
+# full step would overshoot: each goes `STEP_SIZE` of the way, on a log scale.
 N_STEPS = 20
 STEP_SIZE = 0.3
 
@@ -17,8 +17,9 @@ STEP_SIZE = 0.3
 # a count of hard decisions, that changes smoothly with the costs.
 VOTE_POWER = 4
 
-# Among several classes, a test often misses every row of one this small, which makes
-# G-means zero. Costs then follow 1 ÷ recall to this power, to even the recalls out.
+# With more than two classes, a test set often misses every row of a class with fewer
+# than this many rows, which makes G-means zero. If there is such a class, the costs
+# follow 1 ÷ recall to this power, to even the recalls out.
 TINY_CLASS_ROWS = 50
 TINY_CLASS_POWER = 3
 
@@ -50,6 +51,6 @@ def balanced_costs(
         hits = votes_for_truth * vote_factors[sample.labels] / (vote_factors @ votes)
         class_hits = np.bincount(sample.labels, hits * weights, rows.n_classes)
         recalls = (class_hits + 1) / (sample.counts + 2)  # Laplace's rule: never 0.
-        # This stands still where factors = 1 ÷ recalls ** power.
+        # The fixed point is factors = 1 ÷ recalls ** power.
         factors = factors ** (1 - STEP_SIZE / power) / recalls**STEP_SIZE
     return factors / frequencies

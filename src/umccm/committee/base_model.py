@@ -1,7 +1,7 @@
 """The base against which invented columns are judged: a few tiny boosted trees.
 
 It is weak on purpose. A close fit would absorb a law such as a × b ÷ c, which is a sum
-of logs, and leave the search no trail to follow.
+of logs, and leave no residual for the search to find it by.
 """
 
 from dataclasses import dataclass
@@ -16,8 +16,8 @@ from umccm.core.arrays import Bits, Floats, Indices, Matrix
 from umccm.core.matrices import block, dense
 from umccm.core.sampling import inclusion_threshold
 
-N_SPLITS = 22  # in all of the trees
-# From so many rare rows on, the learners' own trees find a plain interaction. The base
+N_SPLITS = 22  # All the trees together have this many splits.
+# With this many rare rows, the learners' own trees find a plain interaction. The base
 # then gets two splits a tree, so that the search does not spend itself on those.
 RARE_ROWS_FOR_TWO_SPLITS = 100
 SETTINGS = {
@@ -34,12 +34,14 @@ SETTINGS = {
     "verbose": -1,
 }
 
-# Rows are drawn with so many others for each rare one, or else with the least number.
+# A sample has this many other rows for each rare one, but at least `LEAST_OTHER_ROWS`.
 OTHERS_PER_RARE_ROW = 4
 LEAST_OTHER_ROWS = 300
-MOST_FITTED_ROWS = 1500
-MOST_POOLED_ROWS = 20_000  # of either side
-EVEN_SHARE = 0.1  # of the mean draw weight, which even an easy row has
+MOST_FITTED_ROWS = 1500  # The trees are fitted on at most this many rows.
+MOST_POOLED_ROWS = 20_000  # The pool has at most this many rare rows, and other rows.
+# Every row's draw weight is its error plus this share of the mean error, so that easy
+# rows can be drawn too.
+EVEN_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class BaseModel:
         rng: Generator,
     ) -> Self:
         """Learn to tell the rare rows from the others; `sides` has both."""
-        import lightgbm  # Predictions do without it.
+        import lightgbm  # Imported late, as predicting does not need it.
 
         rare, others = (
             rng.choice(side, min(len(side), MOST_POOLED_ROWS), replace=False)
@@ -74,11 +76,11 @@ class BaseModel:
             [weights[s] / weights[s].mean() for s in (rare, others)]
         )
 
-        n_rare, n_others = _shares(len(rare), len(others), MOST_FITTED_ROWS)
-        fitted = np.r_[:n_rare, len(rare) : len(rare) + n_others]
-        values = dense(X, positions[fitted], columns)
+        n_rare, n_others = _sample_sizes(len(rare), len(others), MOST_FITTED_ROWS)
+        fitted_rows = np.r_[:n_rare, len(rare) : len(rare) + n_others]
+        values = dense(X, positions[fitted_rows], columns)
         data = lightgbm.Dataset(
-            values, is_rare[fitted], weight=weights[fitted], params=SETTINGS
+            values, is_rare[fitted_rows], weight=weights[fitted_rows], params=SETTINGS
         )
         n_splits = 1 if n_rare < RARE_ROWS_FOR_TWO_SPLITS else 2
         size = {"num_leaves": n_splits + 1, "num_iterations": N_SPLITS // n_splits}
@@ -99,7 +101,7 @@ class BaseModel:
         This is local case-control sampling (Fithian and Hastie, 2014).
         """
         n_rare = int(self.is_rare.sum())
-        counts = _shares(n_rare, len(self.is_rare) - n_rare, most)
+        counts = _sample_sizes(n_rare, len(self.is_rare) - n_rare, most)
         probabilities = expit(self.log_odds)
         if_rare = _chances(1 - probabilities, self.is_rare, counts[0])
         if_not = _chances(probabilities, ~self.is_rare, counts[1])
@@ -108,11 +110,11 @@ class BaseModel:
         return drawn, expit(self.log_odds + np.log(if_rare / if_not))[drawn]
 
 
-def _shares(n_rare: int, n_others: int, most: int) -> tuple[int, int]:
+def _sample_sizes(n_rare: int, n_others: int, most: int) -> tuple[int, int]:
     """Return how many rare and other rows to draw; a third at most are rare."""
     n_rare = min(n_rare, most // 3)
-    wanted = max(OTHERS_PER_RARE_ROW * n_rare, LEAST_OTHER_ROWS)
-    return n_rare, min(n_others, wanted, most - n_rare)
+    n_wanted = max(OTHERS_PER_RARE_ROW * n_rare, LEAST_OTHER_ROWS)
+    return n_rare, min(n_others, n_wanted, most - n_rare)
 
 
 def _chances(errors: Floats, is_on_side: Bits, count: int) -> Floats:

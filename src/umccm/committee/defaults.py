@@ -21,7 +21,7 @@ from umccm.committee.learners.linear import Linear
 from umccm.committee.learners.neighbours import Neighbours
 from umccm.core.arrays import Indices
 
-LARGE_DATA_ROWS = 10_000
+LARGE_DATA_ROWS = 10_000  # A table of at least this many rows counts as large data.
 
 # Averaging more members helps most on small data, where it also costs least.
 MANY_MEMBERS = 6
@@ -29,8 +29,8 @@ FEW_MEMBERS = 4
 MIN_FOLDS = 4  # With fewer, a member would lose too many rows to its fold.
 MAX_FOLDS = 10
 
-# Of each search for rows. The committee averages away what further ones would gain,
-# so their time goes to the search for columns.
+# Each search for rows runs this many generations. The committee averages away what
+# further ones would gain, so their time goes to the search for columns.
 ROW_GENERATIONS = 3
 
 # The target of a common class in the first round.
@@ -46,7 +46,8 @@ SECOND_MAX_ON_SMALL_DATA = 2000
 SECOND_MIN_ON_LARGE_DATA = SECOND_MAX_ON_SMALL_DATA  # Large data goes on from there.
 SECOND_MAX_IN_ALL_CLASSES = 40_000
 
-MIN_ALLOWANCE_PER_CLASS = 30  # of either round's maximum, however many classes share it
+# However many classes share a round's maximum, each may keep this many rows.
+MIN_ALLOWANCE_PER_CLASS = 30
 
 # The first round picks from a random pool of each class, so as not to score every row.
 POOL_ROWS_PER_KEPT_ROW = 10
@@ -122,7 +123,7 @@ def _wants_boosting(counts: Indices) -> bool:
 
 
 def _wants_landmarks(counts: Indices) -> bool:
-    """On large data they earn their time only where there is no boosting."""
+    """On large data they are worth their time only where there is no boosting."""
     return not _is_large(counts) or not _wants_boosting(counts)
 
 

@@ -11,12 +11,15 @@ from umccm.core.rows import Rows
 from umccm.metrics import g_mean_of_recalls, ranking_areas_of_rows
 
 # A scenario scores differently from the first if their G-means are this far apart,
-# and by so many standard errors.
+# and by this many standard errors.
 LEAST_DIFFERENCE = 0.02
 LEAST_ERRORS = 2
-RANKED_ROWS = 400_000  # at most, shared among the classes; ranking takes a sort
+# ROC AUC and average precision need a sort, so they are measured on at most this many
+# rows, shared among the classes.
+RANKED_ROWS = 400_000
 
-CostWeighted = Callable[[Floats], Floats]  # The class with the highest is decided on.
+# Turns probabilities into scores, of which the highest gives the predicted class.
+CostWeighted = Callable[[Floats], Floats]
 
 
 def distinct_scenarios(held_out: list[HeldOut], rows: Rows) -> list[HeldOut]:
@@ -32,10 +35,12 @@ def distinct_scenarios(held_out: list[HeldOut], rows: Rows) -> list[HeldOut]:
     score, error = _g_mean(first, rows, balanced)
     kept = [(score, first)]
     for other in others:
-        its_score, its_error = _g_mean(other, rows, balanced)
-        least = max(LEAST_DIFFERENCE, LEAST_ERRORS * np.hypot(error, its_error))
-        if abs(its_score - score) >= least:
-            kept.append((its_score, other))
+        other_score, other_error = _g_mean(other, rows, balanced)
+        min_difference = max(
+            LEAST_DIFFERENCE, LEAST_ERRORS * np.hypot(error, other_error)
+        )
+        if abs(other_score - score) >= min_difference:
+            kept.append((other_score, other))
     return [each for _, each in sorted(kept, key=lambda pair: pair[0])]
 
 
@@ -50,17 +55,15 @@ def estimate(held_out: HeldOut, rows: Rows, weighted: CostWeighted) -> list[floa
         return [np.nan] * 3
     scored = rows[held_out.scored]
     drawn = scored.draw_scored(RANKED_ROWS, np.random.default_rng(0))
-    sample, probabilities = (
-        scored[drawn],
-        held_out.probabilities[held_out.scored[drawn]],
-    )
+    sample = scored[drawn]
+    probabilities = held_out.probabilities[held_out.scored[drawn]]
     weights = sample.balanced_weights() * rows.frequencies[sample.labels]
-    ranked = (
+    ranked_classes = (
         [rarest(rows.frequencies)] if rows.n_classes == 2 else np.unique(sample.labels)
     )
     areas = [
         ranking_areas_of_rows(sample.labels == k, probabilities[:, k], weights)
-        for k in ranked
+        for k in ranked_classes
     ]
     return [g_mean, *np.mean(areas, axis=0).tolist()]
 
@@ -70,15 +73,15 @@ def _g_mean(
 ) -> tuple[float, float]:
     """Return the G-means and its standard error; NaN unless two classes were scored."""
     scored = rows[held_out.scored]
-    is_there = scored.counts > 0
-    if is_there.sum() < 2:
+    is_present = scored.counts > 0
+    if is_present.sum() < 2:
         return np.nan, np.nan
     decided = weighted(held_out.probabilities[held_out.scored]).argmax(axis=1)
     hits = scored.balanced_weights() * (decided == scored.labels)
-    recalls = np.bincount(scored.labels, hits, scored.n_classes)[is_there].clip(0, 1)
+    recalls = np.bincount(scored.labels, hits, scored.n_classes)[is_present].clip(0, 1)
     # The error of the recalls' mean, which is near that of their geometric mean. A hit
     # and a miss are added, as a recall of 1 is not certain either.
-    counts = scored.counts[is_there]
+    counts = scored.counts[is_present]
     smoothed = (recalls * counts + 1) / (counts + 2)
     error = np.sqrt(np.sum(smoothed * (1 - smoothed) / counts)) / len(counts)
     return float(g_mean_of_recalls(recalls)), float(error)

@@ -1,4 +1,4 @@
-"""Deal the rows that each member leaves out."""
+"""Assign the rows that each member holds out."""
 
 from dataclasses import replace
 
@@ -12,9 +12,10 @@ from umccm.roles.holding_out import TRAINED
 from umccm.roles.validation import Validation
 
 # For each scenario after the first, a member also leaves out a slice of its rows. All
-# the slices should have so many rare rows, for an estimate within about 0.015.
+# the slices should have this many rare rows, for an estimate within about 0.015.
 SLICED_RARE_ROWS = 600
-# But each is at most a twelfth of the rows, which the member then cannot learn from.
+# The rows are split into this many slices, at the least and at the most. A member
+# cannot learn from its slice, so that must stay small.
 LEAST_SLICES = 12
 MOST_SLICES = 100
 
@@ -22,15 +23,18 @@ MOST_SLICES = 100
 def deal(validation: Validation, n_members: int, rng: Generator) -> list[Indices]:
     """Return, for each member, the scenario for which it leaves out each row.
 
-    For the first scenario that is a fold. Members take the folds in turn.
+    A row that it trains on has `TRAINED`. For the first scenario a member leaves out a
+    fold, and the members take the folds in turn.
     """
     rows, splits = validation.rows, validation.splits
     by_key = replace(rows, groups=splits.keys)
     folds = cross_fitting_folds(by_key, defaults.n_folds(n_members), rng)
     # If no class can be split, every member leaves out the empty fold 0.
-    filled = np.flatnonzero(np.bincount(folds[folds != NO_FOLD])).tolist() or [0]
-    dealt = [
-        np.where(folds == filled[member % len(filled)], 0, TRAINED)
+    nonempty_folds = np.flatnonzero(np.bincount(folds[folds != NO_FOLD])).tolist() or [
+        0
+    ]
+    assignments = [
+        np.where(folds == nonempty_folds[member % len(nonempty_folds)], 0, TRAINED)
         for member in range(n_members)
     ]
 
@@ -41,9 +45,10 @@ def deal(validation: Validation, n_members: int, rng: Generator) -> list[Indices
     for number, scenario in enumerate(validation.scenarios[1:], 1):
         keys = splits.groups if scenario.is_new else splits.copies
         slices = cross_fitting_folds(replace(rows, groups=keys), n_slices, rng)
-        for member, own in enumerate(dealt):
-            is_sliced = (slices == member % n_slices) & (own == TRAINED)
-            left = rows.labels[~is_sliced & (own == TRAINED)]
-            if np.bincount(left, minlength=rows.n_classes).all():  # No class is lost.
-                own[is_sliced] = number
-    return dealt
+        for member, assignment in enumerate(assignments):
+            is_sliced = (slices == member % n_slices) & (assignment == TRAINED)
+            remaining_labels = rows.labels[~is_sliced & (assignment == TRAINED)]
+            counts = np.bincount(remaining_labels, minlength=rows.n_classes)
+            if counts.all():  # No class is lost.
+                assignment[is_sliced] = number
+    return assignments

@@ -26,16 +26,17 @@ from umccm.evolution.subsets.scout import CandidatePool
 from umccm.roles.holding_out import HoldOut
 from umccm.roles.splits import BY_TIME, Splits, time_blocks
 
-LEAST_RARE_ROWS = 10  # Fewer cannot give convincing evidence.
-# So many of the most important take part.
-BASE_COLUMNS = 24
-MOST_NUMBERS = 64
-MOST_FACTORS = 16
+LEAST_RARE_ROWS = 10  # With fewer rare rows there is no search: evidence is too weak.
+# Only this many of the most important columns take part:
+BASE_COLUMNS = 24  # in the base model,
+MOST_NUMBERS = 64  # in formulas,
+MOST_FACTORS = 16  # and in crosses.
 # Mutation draws operands by their importance to this power, since many useless columns
 # together would otherwise get half of the draws. Yet it can draw any.
 IMPORTANCE_POWER = 1.5
 LEAST_IMPORTANCE = 1e-4
-# A formula has a few bins, and a cross may have thousands of cells to fill.
+# Formulas and crosses are judged on about this many rows. A formula has a few bins,
+# whereas a cross may have thousands of cells to fill.
 FORMULA_ROWS = 1200
 CROSS_ROWS = 8000
 
@@ -123,18 +124,20 @@ class Inventor:
     ) -> Crossing:
         keyings = [splits.keys, splits.groups]
         categories = [each.column for each in self.operands.categories]
-        of_factors = importances[self.operands.factor_columns]
+        factor_importances = importances[self.operands.factor_columns]
         if (unit := self.table.schema.grouped_by) in categories:
             # The unit may come back, and then its own cells are worth knowing. What it
             # tells alone is no evidence for a cross, as with any operand.
             keyings = [splits.keys if splits.by == BY_TIME else splits.copies]
-            of_factors[categories.index(unit)] = of_factors.max()  # It must take part.
+            factor_importances[categories.index(unit)] = (
+                factor_importances.max()
+            )  # It must take part.
         drawn, residuals = self._residuals(base, CROSS_ROWS, keyings, rng)
-        factors = leading(of_factors, MOST_FACTORS).tolist()
+        factors = leading(factor_importances, MOST_FACTORS).tolist()
         values = self.table.values.take(drawn)
         return Crossing(
             residuals,
-            importances={k: of_factors[k] for k in factors},
+            importances={k: factor_importances[k] for k in factors},
             codes={k: self.operands.factor(k)(values) for k in factors},
             numbers={k for k in factors if k >= len(categories)},
             rng=rng,
@@ -144,12 +147,12 @@ class Inventor:
         self, base: BaseModel, n_rows: int, keyings: list[Indices], rng: Generator
     ) -> tuple[Indices, Residuals]:
         """Draw rows that the base finds hard; return them with their errors."""
-        some, probabilities = base.hard_rows(n_rows, rng)
-        drawn, weights = base.positions[some], base.weights[some]
+        in_pool, probabilities = base.hard_rows(n_rows, rng)
+        drawn, weights = base.positions[in_pool], base.weights[in_pool]
         if self.periods is not None:
             keyings = [*keyings, self.periods]
         return drawn, Residuals(
-            errors=weights * (base.is_rare[some] - probabilities),
+            errors=weights * (base.is_rare[in_pool] - probabilities),
             variances=weights**2 * probabilities * (1 - probabilities),
             keyings=[keys[drawn] for keys in keyings],
         )
@@ -185,8 +188,8 @@ class Inventor:
     ) -> tuple[Encoding, list[Member], list[Listed]]:
         """Return one encoding for all, the members on it, and the best finds."""
         gains: dict[Formula, float] = defaultdict(float)
-        for own in finds:
-            for formula, gain in own:
+        for member_finds in finds:
+            for formula, gain in member_finds:
                 gains[formula] += gain / len(members)
         if not gains:
             return self.encoding, members, []
@@ -194,14 +197,14 @@ class Inventor:
         schema, width = self.encoding.schema, self.encoding.width
         steps = self.encoding.steps + [each.step for each in inventions.learnt]
 
-        moved = []
-        for member, own in zip(members, finds, strict=True):
-            outputs = inventions.outputs_of([find.formula for find in own])
+        remapped_members = []
+        for member, member_finds in zip(members, finds, strict=True):
+            outputs = inventions.outputs_of([find.formula for find in member_finds])
             columns = np.r_[:width, width + outputs][member.columns]
-            moved.append(Member(columns, member.learners))
+            remapped_members.append(Member(columns, member.learners))
         best = sorted(gains, key=lambda each: -gains[each])[: self.max_formulas]
         listed = [inventions.listed(each, gains[each], schema) for each in best]
-        return Encoding(schema, steps), moved, listed
+        return Encoding(schema, steps), remapped_members, listed
 
     def _inventions(self, formulas: list[Formula]) -> Inventions:
         return Inventions.of(formulas, self.operands, self.table)

@@ -22,7 +22,9 @@ from umccm.evolution.columns.search import Find
 from umccm.evolution.subsets.scout import CandidatePool, scout
 from umccm.roles.holding_out import HoldOut
 
-MAX_IMPORTANCE_ROWS = 300  # Importances are measured on a sample of a fold, for speed.
+MAX_IMPORTANCE_ROWS = (
+    300  # For speed, importances use at most this many rows of a fold.
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class MemberFit:
     scored_for: Indices  # the scenario of each of those, by its number
     logits: Points  # (learners, classes, scored rows)
     fold_importances: Floats  # of the member's columns, measured on the fold
-    impurity_importances: Floats  # of the same, from the scout's training
+    impurity_importances: Floats  # of the same columns, from the scout's training
 
 
 def train_member(
@@ -97,7 +99,7 @@ def _scouted(
     pick: Picker,
     rng: Generator,
 ) -> CandidatePool:
-    """Draw the first round's pool from `X[train]`, whose facts are `rows`."""
+    """Draw the first round's pool from `X[train]`, which `rows` describes."""
     targets = pick.targets(rows)
     pooled = np.sort(rows.draw(defaults.pool_sizes(targets), rng))
     return scout(X, train[pooled], rows[pooled], targets, rng, directions)
@@ -140,24 +142,26 @@ def _learn(
     return member, subsets
 
 
-def _error_rate(member: Member, pool: CandidatePool, some: Indices) -> Floats:
+def _error_rate(member: Member, pool: CandidatePool, rows: Indices) -> Floats:
     """Return the learners' mean probability of a wrong class, for rows of the pool."""
-    errors = np.empty(len(some))
-    for part in blocks(len(some)):
-        in_pool = some[part]
+    errors = np.empty(len(rows))
+    for batch in blocks(len(rows)):
+        in_pool = rows[batch]
         positions = pool.positions[in_pool]
         (logits,) = logits_of([member], pool.X, positions, pool.rows.n_classes)
         probabilities = softmax(logits).mean(axis=0)
-        of_truth = probabilities[pool.rows.labels[in_pool], np.arange(len(in_pool))]
-        errors[part] = 1 - of_truth
+        true_class_probability = probabilities[
+            pool.rows.labels[in_pool], np.arange(len(in_pool))
+        ]
+        errors[batch] = 1 - true_class_probability
     return errors.clip(0)  # Rounding may take a probability just above 1.
 
 
 def _fold_logits(member: Member, X: Matrix, fold: Indices, n_classes: int) -> Points:
     """Return the learners' logits, (learners, classes, rows of the fold)."""
     logits = np.empty((len(member.learners), n_classes, len(fold)), np.float32)
-    for part in blocks(len(fold)):
-        logits[..., part] = logits_of([member], X, fold[part], n_classes)[0]
+    for batch in blocks(len(fold)):
+        logits[..., batch] = logits_of([member], X, fold[batch], n_classes)[0]
     return logits
 
 

@@ -38,8 +38,8 @@ class MonotoneStack(Stack):
         return cls(**vars(stack))
 
     def __call__(self, logits: Points) -> Floats:
-        of_learners = (logits[..., 1, :] - logits[..., 0, :]).astype(float)
-        odds = np.exp(_on_grid(of_learners, MAX_LEARNER_LOG_ODDS))
+        learner_log_odds = (logits[..., 1, :] - logits[..., 0, :]).astype(float)
+        odds = np.exp(_on_grid(learner_log_odds, MAX_LEARNER_LOG_ODDS))
         floor = self.floor / 2  # of either class
         floored = np.log((odds * (1 + floor) + floor) / (odds * floor + (1 + floor)))
         balanced = np.full(floored[..., 0, :].shape, self._intercept)
@@ -47,17 +47,19 @@ class MonotoneStack(Stack):
             balanced += weight * floored[..., learner, :]
 
         low, middle, high = self.slopes
-        of_rare = balanced * self._rare_sign
-        calibrated = low * of_rare.clip(None, 0) + middle * of_rare.clip(0, self.bend)
-        calibrated += high * (of_rare - self.bend).clip(0)
+        rare_log_odds = balanced * self._rare_sign
+        calibrated = low * rare_log_odds.clip(None, 0) + middle * rare_log_odds.clip(
+            0, self.bend
+        )
+        calibrated += high * (rare_log_odds - self.bend).clip(0)
         log_odds = calibrated * self._rare_sign + self._prior_log_odds
         against_each = np.stack([log_odds, -log_odds], axis=-2)
         odds_against: Floats = np.exp(_on_grid(against_each, MAX_LOG_ODDS))
         return 1 / (1 + odds_against)
 
     def export(self, logits: list[Tensor]) -> Tensor:
-        of_learners = hstack([each.take([1]) - each.take([0]) for each in logits])
-        odds = _export_on_grid(of_learners, MAX_LEARNER_LOG_ODDS).apply("Exp")
+        learner_log_odds = hstack([each.take([1]) - each.take([0]) for each in logits])
+        odds = _export_on_grid(learner_log_odds, MAX_LEARNER_LOG_ODDS).apply("Exp")
         floor = self.floor / 2
         ratio = (odds * (1 + floor) + floor) / (odds * floor + (1 + floor))
         weighted = ratio.apply("Log") * self.weights
@@ -65,16 +67,19 @@ class MonotoneStack(Stack):
         balanced = total(each_learner) + self._intercept
 
         low, middle, high = self.slopes
-        of_rare = balanced * self._rare_sign
-        calibrated = of_rare.apply("Min", 0) * low + of_rare.clip(0, self.bend) * middle
-        calibrated += (of_rare - self.bend).apply("Max", 0) * high
+        rare_log_odds = balanced * self._rare_sign
+        calibrated = (
+            rare_log_odds.apply("Min", 0) * low
+            + rare_log_odds.clip(0, self.bend) * middle
+        )
+        calibrated += (rare_log_odds - self.bend).apply("Max", 0) * high
         log_odds = calibrated * self._rare_sign + self._prior_log_odds
         against_each = _export_on_grid(log_odds * [1, -1], MAX_LOG_ODDS)
         return (against_each.apply("Exp") + 1).apply("Reciprocal")
 
     @property
     def _intercept(self) -> float:
-        """That of the second class against the first, as are all the log odds here."""
+        """Like all log odds here, it is of the second class against the first."""
         return float(self.intercepts[1] - self.intercepts[0])
 
     @property

@@ -12,8 +12,8 @@ from umccm.core.arrays import Floats, Indices, Points
 from umccm.core.matrices import batches
 from umccm.roles.holding_out import Scenario
 
-# The stack makes several arrays with a cell for each learner, class and row. So many
-# cells are allowed for each class of a row, when the rows are cut into batches.
+# In sizing a batch, each class of a row counts as this many cells. That is a rough
+# allowance: the stack makes several arrays, with a cell for each learner and class.
 STACK_CELLS_PER_CLASS = 32
 
 
@@ -22,7 +22,7 @@ class HeldOut:
     """The probabilities of the rows that were held out for one scenario."""
 
     scenario: Scenario
-    probabilities: Floats  # (rows, classes); NaN for a row that no member left out so
+    probabilities: Floats  # (rows, classes); NaN for a row not held out for it
     folds: list[Indices]  # the rows that each member left out
 
     @cached_property
@@ -36,15 +36,15 @@ def out_of_fold_probabilities(
 ) -> Floats:
     """Average each row's probabilities over the members that left it out.
 
-    `logits` is (learners, classes, scored rows), and `scored` has their positions,
+    `logits` is float32 (learners, classes, scored rows). `scored` has their positions,
     which may repeat. Returns (rows, classes), with NaN for a row that none left out.
     """
     n_classes = logits.shape[1]
     totals = np.zeros((n_classes, n_rows))
-    for part in batches(len(scored), STACK_CELLS_PER_CLASS * n_classes):
-        probabilities = stack(logits[..., part])
+    for batch in batches(len(scored), STACK_CELLS_PER_CLASS * n_classes):
+        probabilities = stack(logits[..., batch])
         for k in range(n_classes):
-            np.add.at(totals[k], scored[part], probabilities[k])
+            np.add.at(totals[k], scored[batch], probabilities[k])
     # A row's totals add up to the number of times it was scored; 0 ÷ 0 gives the NaN.
     with np.errstate(invalid="ignore"):
         totals /= totals.sum(axis=0)

@@ -22,7 +22,7 @@ from umccm.evolution.subsets.scout import CandidatePool
 from umccm.evolution.subsets.search import search
 from umccm.evolution.subsets.settings import Settings
 
-LEAST_DRAW_WEIGHT = 1e-4  # so that rows can be drawn even if none is got wrong
+LEAST_DRAW_WEIGHT = 1e-4  # so that rows can be drawn even if all errors are zero
 # A kept row is weighted by its chance of being drawn, to this power. -1 would undo the
 # favour for hard rows in full. Halfway ranks better, and the stack corrects the rest.
 CHANCE_POWER = -0.5
@@ -58,8 +58,8 @@ class Picker:
         if strategy == "auto":
             return defaults.class_targets(rows.counts)
         # Numbers of rows refer to all of them, whereas a member lacks one fold's.
-        meant = self.rows if isinstance(strategy, Mapping) else rows
-        targets, _ = targets_of(strategy, meant)
+        reference_rows = self.rows if isinstance(strategy, Mapping) else rows
+        targets, _ = targets_of(strategy, reference_rows)
         return np.minimum(rows.counts, targets).clip(min=1)  # Learners need each class.
 
     @property
@@ -69,7 +69,7 @@ class Picker:
 
     @property
     def is_built_in(self) -> bool:
-        """Whether our search runs with our fitness, and so takes a moment."""
+        """Whether our search runs with our fitness, and so is known to be quick."""
         return self.search is not None and self.search.is_built_in
 
     def __call__(
@@ -80,8 +80,8 @@ class Picker:
             return self._by_fit_resample(pool, rng)
         draw_weight, factors = _favour_hard_rows(pool, error_rate)
         objective = self.search.member_objective(pool, draw_weight)
-        found = search(objective, self.search, rng)
-        return Subset(found.kept, factors[found.kept], found.history)
+        result = search(objective, self.search, rng)
+        return Subset(result.kept, factors[result.kept], result.history)
 
     def _by_fit_resample(self, pool: CandidatePool, rng: Generator) -> Subset:
         """Have a seeded copy of the sampler pick from the pool's points."""
@@ -102,8 +102,8 @@ class Picker:
             )
         kept = np.asarray(sampler.sample_indices_, np.intp)
         # A class that the sampler removed altogether is put back: learners need it.
-        of_lost_classes = np.flatnonzero(~np.isin(labels, labels[kept]))
-        kept = np.concatenate([kept, of_lost_classes])
+        restored_rows = np.flatnonzero(~np.isin(labels, labels[kept]))
+        kept = np.concatenate([kept, restored_rows])
         return Subset(kept, factors=1.0, history=getattr(sampler, "history_", []))
 
 
@@ -112,15 +112,15 @@ def _favour_hard_rows(
 ) -> tuple[Floats, Floats]:
     """Return each row's draw weight, and the factor on its weight if it is kept.
 
-    Rows that are got wrong teach most.
+    Misclassified rows are the most informative, so they are drawn more often.
     """
     draw_weight = np.ones(len(pool.rows))
     factors = np.ones(len(pool.rows))
-    for own, target in zip(pool.rows.by_class, pool.targets, strict=True):
-        if target < len(own):
-            errors = error_rate(own)
+    for class_rows, target in zip(pool.rows.by_class, pool.targets, strict=True):
+        if target < len(class_rows):
+            errors = error_rate(class_rows)
             # Half of the weight goes by the errors, and half to all rows alike.
-            draw_weight[own] = errors + errors.mean() + LEAST_DRAW_WEIGHT
-            chances = inclusion_probabilities(draw_weight[own], target)
-            factors[own] = chances**CHANCE_POWER
+            draw_weight[class_rows] = errors + errors.mean() + LEAST_DRAW_WEIGHT
+            chances = inclusion_probabilities(draw_weight[class_rows], target)
+            factors[class_rows] = chances**CHANCE_POWER
     return draw_weight, factors

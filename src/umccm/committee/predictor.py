@@ -23,7 +23,7 @@ class Member(Part):
     """Learners that share one subset of the rows, and one of the columns."""
 
     tag = "member"
-    columns: Indices  # of the encoded matrix, rising
+    columns: Indices  # of the encoded matrix, ascending
     learners: list[Learner]
 
     def check(self, n_columns: int, n_classes: int) -> None:
@@ -74,10 +74,10 @@ class Committee(Part):
         n_rows = X.shape[0]
         n_classes = len(self.balanced_costs)
         probabilities = np.empty((n_rows, n_classes))
-        for part in blocks(n_rows, min(MAX_BLOCK_ROWS, MAX_BLOCK_CELLS // n_classes)):
-            rows = np.arange(part.start, part.stop)
+        for batch in blocks(n_rows, min(MAX_BLOCK_ROWS, MAX_BLOCK_CELLS // n_classes)):
+            rows = np.arange(batch.start, batch.stop)
             logits = logits_of(self.members, X, rows, n_classes)
-            probabilities[part] = self.stack(logits).sum(axis=0).T
+            probabilities[batch] = self.stack(logits).sum(axis=0).T
         probabilities /= len(self.members)
         return probabilities
 
@@ -100,8 +100,8 @@ class Committee(Part):
         n_classes = len(self.balanced_costs)
         probabilities = []
         for member in self.narrowed().members:
-            own = X.take(member.columns)
-            logits = [learner.export(own, n_classes) for learner in member.learners]
+            inputs = X.take(member.columns)
+            logits = [learner.export(inputs, n_classes) for learner in member.learners]
             probabilities.append(self.stack.export(logits))
         return total(probabilities) / len(probabilities)
 

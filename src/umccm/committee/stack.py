@@ -19,14 +19,14 @@ from umccm.core.rows import Rows
 MIN_FLOOR = 1e-4
 MAX_FLOOR = 0.04
 
-N_PIECES = 3  # of the calibration curve
-MIN_SLOPE = 0.1  # of a piece. The curve must rise, or rows would tie.
-
-MAX_FITTED_ROWS = 40_000  # The stack has few parameters, so a sample is enough.
-SHRINKAGE = 1.0  # of the weights towards equal ones, and of the slopes towards 1
-MAX_PARAMETER = 20  # Where classes part cleanly, parameters would grow without end.
-TOLERANCE = 1e-6  # of the optimiser
-MIN_LIKELIHOOD = 1e-300  # of a row, which keeps its log finite
+N_PIECES = 3  # The calibration curve has this many linear pieces.
+MIN_SLOPE = 0.1  # Each piece has at least this slope, or rows would tie.
+MAX_FITTED_ROWS = 40_000  # The stack has few parameters, so this many rows are enough.
+# An L2 penalty of this strength pulls the weights towards equal, and the slopes to 1.
+SHRINKAGE = 1.0
+MAX_PARAMETER = 20  # Without this bound, parameters diverge on separable classes.
+TOLERANCE = 1e-6  # The optimiser stops at this tolerance.
+MIN_LIKELIHOOD = 1e-300  # This is added to each row's likelihood, for a finite log.
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,8 @@ class Stack(Part):
 
     tag = "stack"
     floor: float  # of each learner's probabilities, so that none can veto a class
-    weights: Floats  # one a learner
-    intercepts: Floats  # one a class
+    weights: Floats  # one for each learner
+    intercepts: Floats  # one for each class
     slopes: Floats  # of the calibration curve's pieces
     frequencies: Floats  # of the classes in training
     bend: float = 2.0  # the curve bends at log odds 0, and here
@@ -118,7 +118,9 @@ def fit_stack(logits: Points, rows: Rows, frequencies: Floats, rng: Generator) -
     sample = rows[drawn]
     log_proba = _floored_log_proba(logits[:, :, drawn], stack.floor)
     # Rows of one group are near copies, so evidence is counted in groups.
-    n_groups = np.array([len(np.unique(sample.groups[own])) for own in sample.by_class])
+    n_groups = np.array(
+        [len(np.unique(sample.groups[class_rows])) for class_rows in sample.by_class]
+    )
     stack = _with_fitted_weights(stack, log_proba, sample, n_groups)
     groups_per_row = n_groups.sum() / len(sample)
     return _with_fitted_slopes(stack, log_proba, sample, len(rows), groups_per_row)
@@ -207,8 +209,10 @@ def _fit_softmax(
         residuals = probabilities
         residuals.ravel()[true_cells] -= 1
         residuals *= row_weights
-        in_coefficients = flat_features @ residuals.ravel() + 2 * SHRINKAGE * from_prior
-        return loss, np.concatenate([in_coefficients, residuals.sum(axis=1)])
+        coefficient_gradient = (
+            flat_features @ residuals.ravel() + 2 * SHRINKAGE * from_prior
+        )
+        return loss, np.concatenate([coefficient_gradient, residuals.sum(axis=1)])
 
     bounds: list[tuple[float, float]] = [(min_coefficient, MAX_PARAMETER)] * n_features
     if fixed_intercepts is None:

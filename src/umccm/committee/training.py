@@ -48,15 +48,17 @@ def train_members(
     """
     rows = data.rows
     n_members = n_members or defaults.n_members(rows.counts)
-    dealt = deal(data.validation, n_members, rng)
+    held_out_for = deal(data.validation, n_members, rng)
     rounds = _rounds(rows, pick, estimators, data.source.monotone is not None)
     tasks = (
-        delayed(train_member)(data, dealt[number], pick, rounds, inventor, number, own)
-        for number, own in enumerate(rng.spawn(n_members))
+        delayed(train_member)(
+            data, held_out_for[number], pick, rounds, inventor, number, member_rng
+        )
+        for number, member_rng in enumerate(rng.spawn(n_members))
     )
 
     backend, _ = get_active_backend(prefer="threads")
-    # Only of our own learners and search do we know how long they take.
+    # Threads slow down a small fit, but we know the cost only of our own learners.
     is_built_in = estimators is None and pick.is_built_in
     if is_built_in and isinstance(backend, ThreadingBackend):
         n_cells = pick.targets(rows).sum() * data.X.shape[1]
@@ -84,9 +86,9 @@ def merge_inventions(
 ) -> tuple[Encoding, list[MemberFit], list[Listed]]:
     """Return the encoding with all the finds, the fits on it, and the best finds."""
     members, finds = [fit.member for fit in fits], [fit.finds for fit in fits]
-    encoding, members, listed = inventor.merged(members, finds)
+    encoding, members, best_finds = inventor.merged(members, finds)
     moved = zip(fits, members, strict=True)
-    return encoding, [replace(fit, member=member) for fit, member in moved], listed
+    return encoding, [replace(fit, member=member) for fit, member in moved], best_finds
 
 
 def form_committee(
@@ -104,18 +106,20 @@ def form_committee(
     scored_for = np.concatenate([fit.scored_for for fit in fits])
     logits = np.concatenate([fit.logits for fit in fits], axis=-1)
     frequencies = rows.frequencies
-    stack = fit_stack(logits, rows[scored], frequencies, rng)  # One serves them all.
+    stack = fit_stack(logits, rows[scored], frequencies, rng)  # for all scenarios
     if is_monotone:
         stack = MonotoneStack.of(stack)
 
     held_out = []
     for number, scenario in enumerate(scenarios):
-        own = np.flatnonzero(scored_for == number) if len(scenarios) > 1 else np.s_[:]
-        found = out_of_fold_probabilities(
-            stack, logits[..., own], scored[own], len(rows)
+        in_scenario = (
+            np.flatnonzero(scored_for == number) if len(scenarios) > 1 else np.s_[:]
+        )
+        probabilities = out_of_fold_probabilities(
+            stack, logits[..., in_scenario], scored[in_scenario], len(rows)
         )
         folds = [fit.scored[fit.scored_for == number] for fit in fits]
-        held_out.append(HeldOut(scenario, found, folds))
+        held_out.append(HeldOut(scenario, probabilities, folds))
     held_out = distinct_scenarios(held_out, rows)
     costs = balanced_costs(held_out[0].probabilities.T, rows, frequencies, rng)
     members, stack = _without_idle_learners([fit.member for fit in fits], stack)
@@ -126,13 +130,14 @@ def _without_idle_learners(
     members: list[Member], stack: Stack
 ) -> tuple[list[Member], Stack]:
     """Drop the learners of weight zero, which would only slow predictions down."""
-    used = np.flatnonzero(stack.weights)
-    if len(used) == 0:  # None helps, but a member needs a learner.
-        used = np.array([0])
+    kept_learners = np.flatnonzero(stack.weights)
+    if len(kept_learners) == 0:  # None helps, but a member needs a learner.
+        kept_learners = np.array([0])
     members = [
-        Member(member.columns, [member.learners[i] for i in used]) for member in members
+        Member(member.columns, [member.learners[i] for i in kept_learners])
+        for member in members
     ]
-    return members, replace(stack, weights=stack.weights[used])
+    return members, replace(stack, weights=stack.weights[kept_learners])
 
 
 def column_importances(fits: list[MemberFit], encoding: Encoding) -> Floats:

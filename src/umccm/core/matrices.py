@@ -9,6 +9,9 @@ from umccm.core.arrays import Block, Indices, Matrix, Points
 from umccm.core.compiling import kernel
 
 BATCH_CELLS = 2**20  # A batch has at most this many cells: a few megabytes.
+# In sizing a batch to predict, a row counts as at most this many cells. Wider tables
+# are mostly sparse.
+MAX_CELLS_OF_A_ROW = 256
 # By default, rows are processed this many at a time, to stay in the processor's cache.
 CACHED_ROWS = 2048
 CACHE_LINE = 16  # One cache line holds this many float32 values.

@@ -101,7 +101,8 @@ class Measurements:
         precision = in_percent(*self.scores.loc[f"precision_{self.label}"])
         if recall:
             lines.append(
-                f"It finds {recall} of the rows ({n_positives:,} in all) that are {label}."
+                f"It finds {recall} of the rows ({n_positives:,} in all) "
+                f"that are {label}."
             )
         if precision:
             lines.append(f"Of the rows that it flags, {precision} are {label}.")

@@ -7,12 +7,8 @@ import pandas as pd
 
 from umccm.base import BaseClassifier
 from umccm.core.arrays import Floats, Indices, Table
-from umccm.core.matrices import batches
+from umccm.core.matrices import MAX_CELLS_OF_A_ROW, batches
 from umccm.parsing.values import Values
-
-# In sizing a batch, a row counts as at most this many cells. Wider tables are mostly
-# sparse.
-MAX_CELLS_OF_A_ROW = 256
 
 
 class ReadTable:

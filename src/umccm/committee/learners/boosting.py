@@ -15,7 +15,9 @@ from umccm.core.matrices import leading
 from umccm.core.rows import Rows
 from umccm.core.trees import NO_CHILD, Trees, joined
 
-MEDIUM_SUBSET_ROWS = 3000  # From here on, trees take long enough to be rationed.
+# A subset is medium, and large, from this many rows. On a medium one, trees are slow
+# enough that the iterations and columns are limited.
+MEDIUM_SUBSET_ROWS = 3000
 LARGE_SUBSET_ROWS = 20_000
 
 # Iterations grow with the square root of the rows, until they become slow.
@@ -30,7 +32,7 @@ MIN_ITERATIONS_OF_MANY_CLASSES = 12
 LEARNING_RATE_TIMES_ITERATIONS = 8
 LEARNING_RATE_RANGE = (0.2, 0.3)
 
-# More rows bear more leaves, sqrt(rows ÷ 5), and larger ones, of rows ÷ 200.
+# A tree has sqrt(rows ÷ 5) leaves of at least rows ÷ 200 rows, within these ranges.
 ROWS_PER_SQUARED_LEAVES = 5
 LEAVES_RANGE = (6, 24)
 ROWS_PER_LEAF_ROW = 200
@@ -42,19 +44,20 @@ FULL_PENALTY_ABOVE_ROWS = 10_000
 PENALTY_RANGE = (0.05, 1)
 MAX_LEAF_STEP = 4  # in log odds. A nearly pure leaf would otherwise take a huge one.
 
-MAX_COLUMNS = 200  # the most important
-COLUMN_SHARE_ON_SMALL_SUBSET = 0.7  # that each tree sees
+MAX_COLUMNS = 200  # Only this many of the most important columns are used.
+# Each tree sees this share of the columns.
+COLUMN_SHARE_ON_SMALL_SUBSET = 0.7
 COLUMN_SHARE_FROM_MEDIUM_SUBSET = 0.5
 
 N_BINS = 63
-MAX_BINNING_ROWS = 4000  # from which the bins' edges are found
+MAX_BINNING_ROWS = 4000  # The bins' edges are found from about this many rows at most.
 
 
 def _n_iterations(n_rows: int, n_classes: int) -> int:
     """Return the number of boosting iterations for a subset."""
     if n_rows < MEDIUM_SUBSET_ROWS:
-        wanted = ITERATIONS_PER_ROOT_ROW * np.sqrt(n_rows)
-        count = int(np.clip(wanted, *ITERATIONS_RANGE))
+        unclipped = ITERATIONS_PER_ROOT_ROW * np.sqrt(n_rows)
+        count = int(np.clip(unclipped, *ITERATIONS_RANGE))
     else:
         count = ITERATIONS_FROM_MEDIUM_SUBSET
     if n_rows < LARGE_SUBSET_ROWS:
@@ -110,7 +113,7 @@ class Boosting(Learner):
 
         `stumps` have one split each, so they add up an effect of each column alone.
         """
-        import lightgbm  # Predictions do without it.
+        import lightgbm  # Imported late, as predicting does not need it.
 
         rows = data.rows
         n_classes = rows.n_classes
@@ -158,7 +161,10 @@ def _binning_sample(rows: Rows, rng: Generator) -> Indices:
     A class with too few repeats them.
     """
     per_class = min(len(rows), MAX_BINNING_ROWS) // rows.n_classes + 1
-    drawn = [np.resize(rng.permutation(own), per_class) for own in rows.by_class]
+    drawn = [
+        np.resize(rng.permutation(class_rows), per_class)
+        for class_rows in rows.by_class
+    ]
     return np.concatenate(drawn)
 
 
@@ -180,10 +186,14 @@ def from_lightgbm(model: str, n_classes: int) -> Trees:
     is_split = number_in_tree < n_splits.repeat(sizes)
 
     # A child that is leaf i is written as the negative number ~i.
-    written = np.column_stack([field("left_child", int), field("right_child", int)])
+    raw_children = np.column_stack(
+        [field("left_child", int), field("right_child", int)]
+    )
     first_leaf = n_splits.repeat(n_splits)[:, None]  # of each split's tree
     children = np.full((n_nodes, 2), NO_CHILD)
-    children[is_split] = np.where(written < 0, first_leaf + ~written, written)
+    children[is_split] = np.where(
+        raw_children < 0, first_leaf + ~raw_children, raw_children
+    )
 
     features = np.zeros(n_nodes, int)
     features[is_split] = field("split_feature", int)

@@ -13,7 +13,7 @@ from umccm.core.estimators import for_class_numbers, seeded_clone, seeds_from
 from umccm.core.graph import Tensor
 
 PROBABILITY_FLOOR = 1e-9  # It keeps the log of a probability of 0 finite.
-HARD_LABEL_LOGIT = 2  # for the predicted class, from a model that gives nothing else
+HARD_LABEL_LOGIT = 2  # A model without scores gives its predicted class this logit.
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A mixture discriminant (Hastie and Tibshirani, 1996): a few Gaussians a class.
+"""A mixture discriminant (Hastie and Tibshirani, 1996): a few Gaussians per class.
 
 scikit-learn's Gaussians and mixtures take no weights, nor a class of one row.
 
@@ -27,8 +27,9 @@ MAX_GAUSSIANS_PER_CLASS = 4
 # A class gets several Gaussians only if each has rows enough for its covariance.
 MIN_GAUSSIAN_ROWS = 200
 MIN_GAUSSIAN_ROWS_PER_COLUMN = 10
-N_MIXTURE_STEPS = 6  # of k-means, and then of expectation-maximisation
-IDENTITY_SHARE = 0.1  # Shrunk so far to the identity, any covariance has an inverse.
+N_MIXTURE_STEPS = 6  # k-means runs this many steps, as does expectation-maximisation.
+# Covariances are shrunk towards the identity by this share, so that each is invertible.
+IDENTITY_SHARE = 0.1
 MIN_ROW_SHARE = 1e-12  # Every row weighs this much, so that no Gaussian is empty.
 
 
@@ -58,8 +59,13 @@ class Discriminant(Learner):
         columns = data.covariance_columns
         scale = data.scale[columns]
         mixtures = [
-            _fit_mixture(data.X[own][:, columns], data.rows.weights[own], scale, rng)
-            for own in data.rows.by_class
+            _fit_mixture(
+                data.X[class_rows][:, columns],
+                data.rows.weights[class_rows],
+                scale,
+                rng,
+            )
+            for class_rows in data.rows.by_class
         ]
         return cls(
             columns=columns,
@@ -88,8 +94,10 @@ class Discriminant(Learner):
 
         # A tensor is rectangular, so a class with fewer Gaussians repeats its own.
         width = np.bincount(self._owners).max()
-        own = [np.flatnonzero(self._owners == k) for k in range(n_classes)]
-        by_class = log_densities.take([np.resize(each, width) for each in own])
+        class_gaussians = [np.flatnonzero(self._owners == k) for k in range(n_classes)]
+        by_class = log_densities.take(
+            [np.resize(each, width) for each in class_gaussians]
+        )
         return by_class.reduce("Max", axis=2).reshape(n_classes)
 
     def check(self, n_columns: int, n_classes: int) -> None:
@@ -138,7 +146,7 @@ def _k_means(X: Block, n_clusters: int, rng: Generator) -> Points:
 def _fit_gaussians(X: Points, weights: Floats) -> Gaussians:
     """Fit Gaussians, given the weight of each row in each: (Gaussians, rows)."""
     weights = weights / weights.sum() + MIN_ROW_SHARE
-    fitted = [moments(X, own) for own in weights]
+    fitted = [moments(X, row_weights) for row_weights in weights]
     means = np.array([mean for mean, _ in fitted])
     covariances = np.array([covariance for _, covariance in fitted])
     shrunk = (1 - IDENTITY_SHARE) * covariances + IDENTITY_SHARE * np.eye(X.shape[1])

@@ -1,6 +1,6 @@
 """Extra-trees that also split along the classes' principal axes.
 
-A tree's splits are square to the columns, so it follows a slanted class badly. This
+A tree's splits are axis-aligned, so it follows an oblique boundary badly. This
 forest gets more columns: *mixtures*, which are weighted sums of the given ones.
 """
 
@@ -20,7 +20,7 @@ from umccm.core.trees import Trees, extra_trees
 # The forest is small, as scoring tests every split of every tree.
 MAX_FOREST_ROWS = 2000
 N_FOREST_TREES = 16
-MAX_FOREST_LEAVES = 200  # of a tree. Leaves hold several rows if need be.
+MAX_FOREST_LEAVES = 200  # A leaf holds at least rows ÷ this, which limits the leaves.
 COLUMN_SHARE_PER_SPLIT = 0.3
 
 # Indicators add up to a constant; along that axis, trees would split rounding errors.
@@ -68,8 +68,8 @@ class Forest(Learner):
         np.log(out + self.floor, out=out)
 
     def export(self, X: Tensor, n_classes: int) -> Tensor:
-        # Along an axis of little spread, splits part values that differ in their last
-        # digits, so the graph must round as we do. That pads each mixture to the
+        # Along an axis of little spread, splits separate values that differ in their
+        # last digits, so the graph must round as we do. That pads each mixture to the
         # longest, and the last may use far more columns; so it goes by itself.
         parts = [self.mixtures[:-1], self.mixtures[-1:]]
         mixed = [export_rounded_product(X, part) for part in parts if len(part)]
@@ -94,8 +94,8 @@ def _principal_axes(data: TrainingSet) -> Points:
     X = data.X[:, columns]
     # Dividing by a class's size lets the rare classes' shapes count the most.
     within_classes = sum(
-        moments(X[own], data.rows.weights[own])[1] / len(own)
-        for own in data.rows.by_class
+        moments(X[class_rows], data.rows.weights[class_rows])[1] / len(class_rows)
+        for class_rows in data.rows.by_class
     )
     _, axes = np.linalg.eigh(within_classes * np.outer(scale, scale).astype(float))
     widths = (X * scale @ axes).std(axis=0)

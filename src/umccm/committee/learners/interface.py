@@ -14,7 +14,7 @@ from umccm.core.matrices import leading
 from umccm.core.parts import Part
 from umccm.core.rows import Rows
 
-MAX_COVARIANCE_COLUMNS = 32  # The cost of a covariance is the square of its columns.
+MAX_COVARIANCE_COLUMNS = 32  # The cost of a covariance is quadratic in its columns.
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class TrainingSet:
     # Under monotone constraints, for each column: 1 if the second class's logit must
     # never fall as it grows, -1 if it must never rise, or 0.
     directions: Floats | None = None
-    n_invented: int = 0  # of the columns; they come last
+    n_invented: int = 0  # how many of the columns, the last ones, are invented
 
     @property
     def weights(self) -> Floats:
@@ -41,7 +41,7 @@ class TrainingSet:
         """The most important columns, for the learners that fit a covariance.
 
         No invented one is among them. A formula is a function of other columns, so the
-        rows would lie on a curved sheet, which no Gaussian fits.
+        rows would lie on a curved surface, which no Gaussian fits.
         """
         n_given = max(1, len(self.scale) - self.n_invented)
         return leading(self.scale[:n_given], MAX_COVARIANCE_COLUMNS)

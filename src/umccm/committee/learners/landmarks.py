@@ -1,4 +1,4 @@
-"""A ridge regression on Gaussian bumps around a few rows, the *landmarks*."""
+"""A ridge regression on Gaussian (RBF) kernels around a few rows, the *landmarks*."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -16,10 +16,11 @@ from umccm.core.parts import require_array, require_positions
 
 # Scoring takes a distance to every landmark, so they are few. The classes share them.
 N_LANDMARKS = 24
-MIN_LANDMARKS_PER_CLASS = 6  # So many classes get more landmarks in all,
-MAX_LANDMARKS = 256  # up to this number.
+# Each class gets at least this many, unless that makes more than `MAX_LANDMARKS`.
+MIN_LANDMARKS_PER_CLASS = 6
+MAX_LANDMARKS = 256
 
-MAX_KERNEL_ROWS = 4000  # A sample is enough for so few inputs.
+MAX_KERNEL_ROWS = 4000  # A sample is enough for this few inputs.
 MIN_KERNEL_PENALTY = 0.03
 # The scaled columns' variances add up to 1, so this is a typical distance between rows.
 BUMP_WIDTH = 2**0.5
@@ -37,7 +38,7 @@ class KernelLearner(Learner):
 
     @classmethod
     def fit(cls, data: TrainingSet, rng: Generator) -> Self:
-        """Draw landmarks from each class, and regress on the bumps around them."""
+        """Draw landmarks from each class, and regress on the kernels around them."""
         data = data.at_most(MAX_KERNEL_ROWS, rng)
         columns = leading(data.scale, MAX_DISTANCE_COLUMNS)
         scale = data.scale[columns] / np.float32(BUMP_WIDTH)
@@ -47,8 +48,8 @@ class KernelLearner(Learner):
         # Shuffled, so that the limit does not fall on the last classes alone.
         landmarks = rng.permutation(data.rows.draw(per_class, rng))[:MAX_LANDMARKS]
         vectors = np.ascontiguousarray(points.T[landmarks])
-        bumps = np.exp(-squared_distances(vectors, points))
-        output = Linear.ridge(bumps.T, data, MIN_KERNEL_PENALTY)
+        kernels = np.exp(-squared_distances(vectors, points))
+        output = Linear.ridge(kernels.T, data, MIN_KERNEL_PENALTY)
         return cls(columns, scale, vectors, output)
 
     def distances(self, X: Block) -> Points:
@@ -60,8 +61,8 @@ class KernelLearner(Learner):
     def __call__(self, X: Block, out: Points) -> None:
         squared = self.distances(X)
         np.negative(squared, out=squared)  # In place, which spares two arrays.
-        bumps = np.exp(squared, out=squared)
-        self.output(bumps, out)
+        kernels = np.exp(squared, out=squared)
+        self.output(kernels, out)
 
     def export_distances(self, X: Tensor) -> Tensor:
         """Return the squared distances in a graph, (rows, landmarks)."""
@@ -73,8 +74,8 @@ class KernelLearner(Learner):
         return squared
 
     def export(self, X: Tensor, n_classes: int) -> Tensor:
-        bumps = self.export_distances(X).apply("Neg").apply("Exp")
-        return self.output.export(bumps, n_classes)
+        kernels = self.export_distances(X).apply("Neg").apply("Exp")
+        return self.output.export(kernels, n_classes)
 
     def check(self, n_columns: int, n_classes: int) -> None:
         n_used = require_positions(self.columns, n_columns)

@@ -1,4 +1,4 @@
-"""Ridge regression on the classes' indicators, alone or as another learner's end."""
+"""Ridge regression on the classes' indicators, alone or as a learner's last layer."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -17,7 +17,7 @@ MAX_LINEAR_ROWS = 8000  # A sample is enough for a linear fit.
 MIN_LINEAR_PENALTY = 0.3
 # The penalties that are tried, as multiples of the least. A tie goes to the first.
 PENALTY_MULTIPLES = np.array([1024.0, 256.0, 64.0, 16.0, 4.0, 1.0])
-# Least squares gives timid probabilities, so its logits are stretched by this factor.
+# Least squares is under-confident, so its logits are stretched by this factor.
 LOGIT_STRETCH = 2.0
 
 
@@ -55,7 +55,10 @@ class Linear(Learner):
         n_classes = data.rows.n_classes
         mean, covariance = moments(inputs, weights)
         # For centred inputs X, weights W and indicators Y, these are YᵀWX and XᵀWX.
-        class_sums = [weights[own] @ (inputs[own] - mean) for own in data.rows.by_class]
+        class_sums = [
+            weights[class_rows] @ (inputs[class_rows] - mean)
+            for class_rows in data.rows.by_class
+        ]
         gram = covariance.astype(float) * weights.sum()
 
         # Along the eigenvectors, the solution for any penalty is a plain division.
@@ -100,8 +103,8 @@ def _with_signs(
     It solves the dual problem, which has just one unknown for each constraint: its
     Lagrange multiplier, which is never negative.
     """
-    is_held = signs != 0
-    normals = eigenvectors[is_held].T * signs[is_held]
+    is_constrained = signs != 0
+    normals = eigenvectors[is_constrained].T * signs[is_constrained]
     roots = np.sqrt(inverses)
     multipliers, _ = nnls(roots[:, None] * normals, -roots * projections)
     solution = eigenvectors @ ((projections + normals @ multipliers) * inverses)
@@ -194,12 +197,12 @@ def _terms_in_fours(weights: Points) -> tuple[Indices, Floats]:
     n_terms = 4 * n_fours + 3
     columns = np.zeros((n_terms, len(weights)), np.intp)
     factors = np.zeros((n_terms, len(weights)))
-    for k, own in enumerate(weights):
-        used = np.flatnonzero(own)
-        n_left_over = len(used) % 4
-        in_fours = np.arange(len(used) - n_left_over)
+    for k, output_weights in enumerate(weights):
+        nonzero = np.flatnonzero(output_weights)
+        n_left_over = len(nonzero) % 4
+        in_fours = np.arange(len(nonzero) - n_left_over)
         at_the_end = np.arange(n_terms - n_left_over, n_terms)
         terms = np.concatenate([in_fours, at_the_end])
-        columns[terms, k] = used
-        factors[terms, k] = own[used]
+        columns[terms, k] = nonzero
+        factors[terms, k] = output_weights[nonzero]
     return columns, factors
