@@ -19,7 +19,7 @@ from umccm.roles.holding_out import HoldOut, Scenario
 from umccm.roles.splits import Splits
 
 # A column of at most FEW_CATEGORIES gets indicators, and one of over MANY_CATEGORIES
-# gets rates. Between them, indicators need so many rare rows for each category.
+# gets rates. Between them, indicators need this many rare rows for each category.
 FEW_CATEGORIES = 10
 MANY_CATEGORIES = 100
 RARE_ROWS_PER_INDICATOR = 50
@@ -37,12 +37,12 @@ class ClassRates(Step):
     def learn(cls, table: TrainingTable, earlier: Sequence[Step]) -> list[Learnt]:
         if table.validation is None:
             return []
-        splits, found = table.validation.splits, []
+        splits, steps = table.validation.splits, []
         for codes in rated_codes(table):
             rated = rated_column(table, codes)
             step = cls(codes, rated.table())
-            found.append(Learnt(step, partial(out_of_fold_rates, rated, splits)))
-        return found
+            steps.append(Learnt(step, partial(out_of_fold_rates, rated, splits)))
+        return steps
 
     @property
     def inputs(self) -> list[int]:
@@ -91,11 +91,14 @@ def rated_categories(table: TrainingTable) -> list[int]:
         return []
     rows, schema = table.validation.rows, table.schema
     n_rare = len(rows) - rows.counts.max()
-    most = np.clip(n_rare / RARE_ROWS_PER_INDICATOR, FEW_CATEGORIES, MANY_CATEGORIES)
+    max_categories = np.clip(
+        n_rare / RARE_ROWS_PER_INDICATOR, FEW_CATEGORIES, MANY_CATEGORIES
+    )
     return [
         column
         for column in schema.categorical.tolist()
-        if len(schema.categories[column]) > most or column == schema.grouped_by
+        if len(schema.categories[column]) > max_categories
+        or column == schema.grouped_by
     ]
 
 

@@ -1,6 +1,6 @@
 """The rows' time, counted in *ticks*: periods that had about equally many rows.
 
-So a stray date, a pause or a growing business does not stretch the scale.
+Counted this way, an outlying date, a pause or a growing business does not distort time.
 """
 
 from dataclasses import dataclass
@@ -14,10 +14,11 @@ from umccm.core.graph import Tensor, steps_reached
 from umccm.core.parts import Part, require, require_array
 from umccm.roles.splits import time_borders
 
+# Training has a tick for every `ROWS_PER_TICK` rows, within these limits.
 MOST_TICKS = 256
 LEAST_TICKS = 24
 ROWS_PER_TICK = 50  # so that no single row sets the table's rate in its tick
-# Later rows are taken to come for up to this share of the training span.
+# New rows are assumed to come within this share of the training span after its end.
 HORIZON = 1 / 3
 # An early row is lagged by at most this share of the time before it. It keeps some
 # history, as later rows will have.
@@ -42,14 +43,13 @@ class Clock(Part):
         n_beyond = int(np.ceil(HORIZON * len(inner)))
         recent = inner[-n_beyond - 1 :]
         length = np.ptp(recent) / n_beyond
-        beyond = np.nextafter(np.nanmax(time), np.inf) + length * np.arange(
-            n_beyond + 1
-        )
+        training_end = np.nextafter(np.nanmax(time), np.inf)
+        beyond = training_end + length * np.arange(n_beyond + 1)
         return cls(column, np.union1d(inner, beyond), len(inner) + 1)
 
     @property
     def n_ticks(self) -> int:
-        """The last one has no end: any row beyond the horizon counts as just there."""
+        """The number of ticks. The last has all the time beyond the horizon."""
         return len(self.borders) + 1
 
     def __call__(self, time: Floats) -> Indices:
@@ -64,7 +64,7 @@ class Clock(Part):
 
         They are log-uniform, so that learners see fresh history as well as stale.
         """
-        lags = (self._most_lags(ticks) + 1) ** rng.random(len(ticks)) - 1
+        lags = (self._max_lags(ticks) + 1) ** rng.random(len(ticks)) - 1
         return np.asarray(np.rint(lags), np.intp)
 
     def later_lags(self, ticks: Indices) -> Indices:
@@ -72,11 +72,11 @@ class Clock(Part):
 
         Each tick is thus tested as if training had ended on a date of its own.
         """
-        every = np.arange(self.n_ticks)
-        lags = every * GOLDEN_RATIO % 1 * self._most_lags(every)
+        all_ticks = np.arange(self.n_ticks)
+        lags = all_ticks * GOLDEN_RATIO % 1 * self._max_lags(all_ticks)
         return np.rint(lags).astype(np.intp)[ticks]
 
-    def _most_lags(self, ticks: Indices) -> Floats:
+    def _max_lags(self, ticks: Indices) -> Floats:
         horizon = len(self.borders) - self.end
         return np.asarray(np.minimum(horizon, MOST_LAG_SHARE * ticks))
 

@@ -39,11 +39,11 @@ class CategoryCodes(Part):
 
 @dataclass(frozen=True)
 class NumberCodes(Part):
-    """The values of a column of numbers that serve as codes, as postcodes do."""
+    """The values of a column of numbers that act as categories, as postcodes do."""
 
     tag = "number-codes"
     column: int
-    known: Floats  # rising
+    known: Floats  # ascending
 
     @classmethod
     def learn(cls, column: int, numbers: Floats) -> Self:
@@ -93,7 +93,7 @@ Codes: TypeAlias = CategoryCodes | NumberCodes | Periods
 
 
 def positions_among(known: Floats, numbers: Any) -> Indices:
-    """Return where each number is among some rising ones, or −1 if it is not."""
+    """Return where each number is among the sorted `known`, or −1 if it is not."""
     nearest = known[:-1].searchsorted(numbers)
     return np.where(known[nearest] == numbers, nearest, -1)
 
@@ -106,6 +106,6 @@ def export_positions_among(known: Floats, numbers: Tensor) -> Tensor:
 
 
 def require_rising_numbers(numbers: Floats, least: int) -> None:
-    """Refuse anything but an array of at least so many rising numbers."""
+    """Refuse anything but an array of `least` or more ascending numbers."""
     require_array(numbers, float, max(least, len(numbers)))
     require((np.diff(numbers) > 0).all(), "order of numbers")

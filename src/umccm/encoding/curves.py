@@ -1,4 +1,4 @@
-"""A quantile transform: rising curves that tame skew, whatever a number's unit."""
+"""A quantile transform: increasing curves that reduce skew, in any unit."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -15,16 +15,16 @@ from umccm.core.parts import Part, require, require_array
 _TAIL_SCORES = np.array([3.4, 3.9, 4.4, 9])
 _KNOT_SCORES = np.r_[-_TAIL_SCORES[::-1], np.linspace(-3, 3, 24), _TAIL_SCORES]
 _KNOT_QUANTILES = special.ndtr(_KNOT_SCORES)
-_SAMPLE_ROWS = 2000  # enough to place all knots but those in the tails
-_TAIL_ROWS = 64  # extreme values that are looked for among all the rows
-_MOST_Z = 4  # An outlier's z-score counts for no more.
-_HUGE = 1e150  # Its square is still finite.
+_SAMPLE_ROWS = 2000  # All knots but the tails' are placed from this many rows.
+_TAIL_ROWS = 64  # This many extreme values on each side are sought in all the rows.
+_MOST_Z = 4  # z-scores are clipped to plus or minus this.
+_HUGE = 1e150  # Numbers are clipped to this, so that their squares are finite.
 _EXACT_GRID = 2.0**-30  # Levels on it are added and subtracted without rounding.
 
 
 @dataclass(frozen=True)
 class QuantileCurves(Part):
-    """For each column, a curve that is straight between knots and flat beyond."""
+    """For each column, a curve that is linear between knots and flat beyond."""
 
     tag = "quantile-curves"
     knots: Floats  # (columns, knots), in the user's units
@@ -85,11 +85,11 @@ class QuantileCurves(Part):
 
 
 def _sorted_sample(numbers: Any) -> Floats:
-    """Return a sample of each column, rising, with NaN last: (columns, rows)."""
+    """Return a sample of each column, ascending, with NaN last: (columns, rows)."""
     if len(numbers) > _SAMPLE_ROWS:
         rng = np.random.default_rng(0)
-        some = rng.choice(len(numbers), _SAMPLE_ROWS, replace=False)
-        numbers = numbers[np.sort(some)]
+        sampled = rng.choice(len(numbers), _SAMPLE_ROWS, replace=False)
+        numbers = numbers[np.sort(sampled)]
     sample: Floats = numbers.T.astype(float).clip(-_HUGE, _HUGE, order="C")
     sample.sort()
     return sample

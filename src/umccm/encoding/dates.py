@@ -84,9 +84,7 @@ class DatePart(Part):
     column: int
     name: str  # a part of the calendar, "span" or "era"
     time: int = 0  # A span is the seconds since this column.
-    era: float = (
-        1.0  # An era is so many seconds long. Only models of format 2 have one.
-    )
+    era: float = 1.0  # An era's length in seconds. Only models of format 2 have one.
 
     @classmethod
     def span(cls, schema: Schema, column: int) -> Self:
@@ -168,8 +166,8 @@ def _dates(schema: Schema) -> list[int]:
     return [column for column in schema.measured.tolist() if schema.is_date[column]]
 
 
-def _clocks(table: TrainingTable) -> list[int]:
-    """Return the time, and the dates that merely follow it."""
+def _time_columns(table: TrainingTable) -> list[int]:
+    """Return the time, and the dates that merely move with it."""
     if "time" not in table.schema.kinds:
         return []
     time, values = table.schema.kinds.index("time"), table.values
@@ -178,12 +176,12 @@ def _clocks(table: TrainingTable) -> list[int]:
 
 
 def columns_with_instants(table: TrainingTable) -> list[int]:
-    """Return the columns that must not be learnt as they stand: they tell the time.
+    """Return the columns that must not be learnt as raw numbers: they reveal the time.
 
     Beside a time that is a date, that is every date, as it can be given as a span.
     """
-    clocks, dates = _clocks(table), _dates(table.schema)
-    return dates if clocks and clocks[0] in dates else clocks
+    time_columns, dates = _time_columns(table), _dates(table.schema)
+    return dates if time_columns and time_columns[0] in dates else time_columns
 
 
 def _useful_parts(table: TrainingTable) -> list[DatePart]:
@@ -191,28 +189,28 @@ def _useful_parts(table: TrainingTable) -> list[DatePart]:
     schema, values = table.schema, table.values
     rows = table.validation.rows if table.validation else None
     is_rare = None if rows is None else rows.labels != rows.counts.argmax()
-    dates, clocks = _dates(schema), _clocks(table)
+    dates, time_columns = _dates(schema), _time_columns(table)
     parts = [
         DatePart(column, name)
         for column in dates
-        for name in _recurring_parts(values[column], is_rare, column in clocks)
+        for name in _recurring_parts(values[column], is_rare, column in time_columns)
     ]
-    if not clocks or (time := clocks[0]) not in dates:
+    if not time_columns or (time := time_columns[0]) not in dates:
         return parts
     spans = [DatePart.span(schema, column) for column in dates if column != time]
     return parts + [span for span in spans if _tells_more(span(values), values[time])]
 
 
 def _recurring_parts(
-    seconds: Floats, is_rare: Bits | None, is_clock: bool
+    seconds: Floats, is_rare: Bits | None, is_time_column: bool
 ) -> Iterator[str]:
-    """Yield the parts of the calendar that vary, and whose cycles come round again."""
+    """Yield the parts of the calendar that vary, and whose cycles repeat."""
     is_known = np.isfinite(seconds)
     seconds = seconds[is_known]
     is_rare = None if is_rare is None else is_rare[is_known]
     for name, cycle in _CYCLES.items():
-        # The part of a cycle in which all rare rows fell, once, only names that burst.
-        if is_clock and is_rare is not None and reach(seconds[is_rare]) < cycle:
+        # If all rare rows lie within one cycle, its part would only mark that burst.
+        if is_time_column and is_rare is not None and reach(seconds[is_rare]) < cycle:
             continue
         if recurs(seconds, cycle, is_rare) and _varies(seconds, name):
             yield name

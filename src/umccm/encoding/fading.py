@@ -1,4 +1,4 @@
-"""Class rates in which old rows fade: log(rows found ÷ rows expected), as of a tick.
+"""Class rates with exponential decay: log(rows observed ÷ expected), as of a tick.
 
 To halve all old rows is the same as to double the new ones. So each row is added at a
 weight that grows with its tick, the prior grows alike, and no sum is ever rewritten.
@@ -17,15 +17,15 @@ from umccm.encoding.clock import Clock
 
 
 class Pace(NamedTuple):
-    """How one rate fades."""
+    """How fast one rate decays, and how it is smoothed."""
 
     name: str
-    halvings: int  # of a row's weight, over the training span
+    halvings: int  # the number of half-lives in the training span
     # The rows of a class that every entity is taken to have had. Little is expected in
     # a short time, so with a large prior a run of good rows would not show.
     prior_rows: float
-    # A shortfall of so many rows is no news. Trees would tell by it how stale a history
-    # is, or whose it is, and learn the few outbreaks of training by heart.
+    # A shortfall of up to this many rows is ignored. Trees would tell by it how stale a
+    # history is, or whose it is, and memorise the few outbreaks of training.
     ignored_rows: float
 
 
@@ -46,7 +46,7 @@ class FadingRates(Part):
 
     @classmethod
     def of(cls, clock: Clock, n_classes: int, is_changing: bool) -> Self:
-        """Where entities do not change, rates that fade would only add noise."""
+        """Where entities do not change, rates that decay would only add noise."""
         paces = [RECENT, FADING, LASTING] if is_changing else [LASTING]
         rates = [(pace, k) for pace in paces for k in range(n_classes - 1)]
         spans = np.arange(clock.n_ticks) / clock.end
@@ -64,7 +64,7 @@ class FadingRates(Part):
     def terms(
         self, rows: Rows, order: Indices, weights: Floats, ticks: Indices
     ) -> Points:
-        """Return what rows of weight 1 add to those found, and then to those expected.
+        """Return what rows of weight 1 add to the observed and the expected counts.
 
         The result is (terms, rows), for the rows in an `order` that the `weights` and
         `ticks` have already. A row is expected to be as the table's rows of its tick
@@ -77,31 +77,33 @@ class FadingRates(Part):
         shares = by_tick / np.where(totals > 0, totals, 1)
 
         # A row's terms follow from its cell: (rates, ticks, classes).
-        rated = np.delete(np.arange(rows.n_classes), rows.counts.argmax())
-        class_of_rate = np.resize(rated, self.width)
+        rated_classes = np.delete(np.arange(rows.n_classes), rows.counts.argmax())
+        class_of_rate = np.resize(rated_classes, self.width)
         growth = self.growth.T[:, :, None]
-        found = growth * np.eye(rows.n_classes)[class_of_rate, None]
+        observed = growth * np.eye(rows.n_classes)[class_of_rate, None]
         expected = growth * shares.T[class_of_rate, :, None] * np.ones(rows.n_classes)
-        of_cells = np.concatenate([found, expected]).reshape(2 * self.width, -1)
-        return of_cells.astype(np.float32).take(cells, axis=1)
+        cell_terms = np.concatenate([observed, expected]).reshape(2 * self.width, -1)
+        return cell_terms.astype(np.float32).take(cells, axis=1)
 
     def __call__(self, sums: Points, ticks: Indices) -> Floats:
         """Return the rates, from the sums of the `terms` that each row reads."""
-        found, expected = sums[:, : self.width], sums[:, self.width :]
+        observed, expected = sums[:, : self.width], sums[:, self.width :]
         growth = self.growth.take(ticks, axis=0)
-        lenient = np.maximum(found, expected - self.ignored_rows * growth)
+        expected_limit = np.maximum(observed, expected - self.ignored_rows * growth)
         prior = self.prior_rows * growth
         return np.asarray(
-            np.log((found + prior) / (np.minimum(expected, lenient) + prior))
+            np.log((observed + prior) / (np.minimum(expected, expected_limit) + prior))
         )
 
     def export(self, sums: Tensor, ticks: Tensor) -> Tensor:
         rates = np.arange(self.width)
-        found, expected = sums.take(rates), sums.take(self.width + rates)
+        observed, expected = sums.take(rates), sums.take(self.width + rates)
         growth = ticks.rows_of(self.growth).reshape(self.width)
-        lenient = found.apply("Max", expected - growth * self.ignored_rows)
+        expected_limit = observed.apply("Max", expected - growth * self.ignored_rows)
         prior = growth * self.prior_rows
-        return ((found + prior) / (expected.apply("Min", lenient) + prior)).apply("Log")
+        return (
+            (observed + prior) / (expected.apply("Min", expected_limit) + prior)
+        ).apply("Log")
 
     def check(self, n_ticks: int) -> None:
         require(isinstance(self.names, list) and self.names, "rates")

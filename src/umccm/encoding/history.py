@@ -1,4 +1,4 @@
-"""An entity's past: its class rates, which fade, and how a row stands to its usual.
+"""An entity's past: its decaying class rates, and a row's gap from its mean values.
 
 A card or a terminal is an *entity*: a category whose values come back over time. A row
 reads only the sums of rows from earlier ticks. So neither its own label nor a later one
@@ -30,13 +30,14 @@ from umccm.roles.splits import groups_of
 from umccm.roles.validation import Validation
 
 RATE_SCALE = 3.0  # It brings the rates' spread near that of the other encoded columns.
-BLOCK_ROWS = 16_000  # that are encoded at once; their arrays stay in the cache
-MOST_STORED = 2_000_000  # sums of one column, unless its final ones alone are more
+BLOCK_ROWS = 16_000  # This many rows are encoded at once, to stay in the cache.
+# A model stores at most this many sums for a column, unless the final ones exceed that.
+MOST_STORED = 2_000_000
 
 
 @dataclass(frozen=True)
 class History(Step):
-    """One entity column's class rates, its frequency, and the gaps from its usual.
+    """One entity column's class rates, its frequency, and gaps from its usual levels.
 
     The running sums are of the rows' weights, their levels, and the terms of the rates.
     """
@@ -58,14 +59,14 @@ class History(Step):
         column = table.schema.kinds.index("time")
         time = table.values[column]
         clock = Clock.learn(column, time)
-        # A row without a time is nobody's past.
+        # A row without a time enters no history.
         weights = validation.rows.effective_weights() * ~np.isnan(time)
         events = _Events(table, validation, clock, clock(time), weights)
         return [_learn(events, entity) for entity in validation.effects.entities]
 
     @property
     def numbers(self) -> list[int]:
-        """The columns that are held against the entity's usual."""
+        """The columns that are compared with the entity's usual level, its mean."""
         return self.levels.columns if self.levels else []
 
     @property
@@ -74,8 +75,8 @@ class History(Step):
 
     @property
     def sources(self) -> Indices:
-        of_entity = [self.codes.column] * (self.rates.width + 1)
-        return np.array([*of_entity, *self.numbers], np.intp)[:, None]
+        entity_sources = [self.codes.column] * (self.rates.width + 1)
+        return np.array([*entity_sources, *self.numbers], np.intp)[:, None]
 
     def names(self, schema: Schema, given: Sequence[str]) -> list[str]:
         entity = given[self.codes.column]
@@ -100,7 +101,7 @@ class History(Step):
     def directions(self, moves: Floats) -> Floats:
         if moves[[self.codes.column, self.clock.column]].any():
             return super().directions(moves)
-        # The usual comes from stored sums, so a gap moves with the row's own number.
+        # The usual level is from stored sums, so a gap moves with the row's own number.
         return moves[self.sources[:, 0]]
 
     def _as_of(self, values: Values, ticks: Indices, cutoffs: Indices) -> Points:
@@ -112,25 +113,25 @@ class History(Step):
         self, sums: Points, levels: Points, ticks: Indices, cutoffs: Indices
     ) -> Points:
         """Return the outputs, given the sums that rows read and their own levels."""
-        weight, first_of_rates = sums[:, :1].astype(float), 1 + len(self.numbers)
-        rates = self.rate_scale * self.rates(sums[:, first_of_rates:], ticks)
+        weight, rates_start = sums[:, :1].astype(float), 1 + len(self.numbers)
+        rates = self.rate_scale * self.rates(sums[:, rates_start:], ticks)
         # Without a past this is 0 at any time, and so does not tell the time.
         frequency = np.log1p(weight / (self.typical[cutoffs, None] + 1))
         # Every entity is taken to have had one row already, at the median level of 0.
-        usual = sums[:, 1:first_of_rates] / (weight + 1)
+        usual = sums[:, 1:rates_start] / (weight + 1)
         return np.hstack([rates, frequency, levels - usual], dtype=np.float32)
 
     def export(self, read: Mapping[int, Tensor]) -> Tensor:
         ticks = self.clock.export(read[self.clock.column])
         cutoffs = ticks.apply("Min", self.clock.end)
         sums = self.sums.export(self.codes.export(read), cutoffs)
-        weight, first_of_rates = sums.take([0]), 1 + len(self.numbers)
-        of_rates = sums.take(first_of_rates + np.arange(2 * self.rates.width))
-        rates = self.rates.export(of_rates, ticks) * self.rate_scale
+        weight, rates_start = sums.take([0]), 1 + len(self.numbers)
+        rate_sums = sums.take(rates_start + np.arange(2 * self.rates.width))
+        rates = self.rates.export(rate_sums, ticks) * self.rate_scale
         frequency = (weight / cutoffs.rows_of(self.typical + 1) + 1).apply("Log")
         outputs = [rates, frequency]
         if self.levels is not None:
-            usual = sums.take(np.arange(1, first_of_rates)) / (weight + 1)
+            usual = sums.take(np.arange(1, rates_start)) / (weight + 1)
             outputs.append(self.levels.export(read) - usual)
         return hstack(outputs).astype(np.float32)
 
@@ -142,12 +143,12 @@ class History(Step):
         FadingRates.check(self.rates, self.clock.n_ticks)
         if self.levels is not None:
             Levels.check(self.levels, schema)
-        first_of_rates = 1 + len(self.numbers)
-        width = first_of_rates + 2 * self.rates.width
+        rates_start = 1 + len(self.numbers)
+        width = rates_start + 2 * self.rates.width
         RunningSums.check(self.sums, self.clock.end, width)
         require_array(self.typical, float, self.clock.end + 1)
         sums = self.sums.sums
-        for weights in (self.typical, sums[:, 0], sums[:, first_of_rates:]):
+        for weights in (self.typical, sums[:, 0], sums[:, rates_start:]):
             require(weights.min() >= 0, "history")
         require(0 < self.rate_scale < np.inf, "history")
 
@@ -164,7 +165,7 @@ class _Events(NamedTuple):
 
 @dataclass(frozen=True)
 class _OutOfFold:
-    """Gives each training row a history that is out of date, as a later row's is.
+    """Gives each training row a lagged history, as a later row will have.
 
     The rows are kept by entity and tick, in which order looking up is much quicker.
     """
@@ -179,41 +180,43 @@ class _OutOfFold:
 
     def __call__(self, hold_out: HoldOut, rng: Generator) -> Points:
         is_new = hold_out.is_new & (self.in_groups is not None)
-        some = np.flatnonzero((hold_out.is_held_out | is_new)[self.positions])
-        positions = self.positions[some]
-        if_held_out = self.step.clock.later_lags(self.ticks[some])
-        if_held_out *= hold_out.is_later[positions]
+        selected = np.flatnonzero((hold_out.is_held_out | is_new)[self.positions])
+        positions = self.positions[selected]
+        held_out_lags = self.step.clock.later_lags(self.ticks[selected])
+        held_out_lags *= hold_out.is_later[positions]
         is_held_out = hold_out.is_held_out[positions]
-        lags = np.where(is_held_out, if_held_out, self._training_lags[some])
-        return self._written(self._if_trained.copy(), some, lags, is_new[positions])
+        lags = np.where(is_held_out, held_out_lags, self._training_lags[selected])
+        return self._fill(
+            self._training_outputs.copy(), selected, lags, is_new[positions]
+        )
 
     @cached_property
     def _training_lags(self) -> Indices:
         return self.step.clock.training_lags(self.ticks, np.random.default_rng(0))
 
     @cached_property
-    def _if_trained(self) -> Points:
+    def _training_outputs(self) -> Points:
         """The outputs of rows that are trained on, which all members share."""
         n_rows = len(self.ticks)
         outputs = np.empty((n_rows, self.step.width), np.float32)
         is_new = np.zeros(n_rows, bool)
-        return self._written(outputs, np.arange(n_rows), self._training_lags, is_new)
+        return self._fill(outputs, np.arange(n_rows), self._training_lags, is_new)
 
-    def _written(
-        self, outputs: Points, some: Indices, lags: Indices, is_new: Bits
+    def _fill(
+        self, outputs: Points, selected: Indices, lags: Indices, is_new: Bits
     ) -> Points:
-        """Write some rows' outputs into those of the table, and return the latter."""
-        for block in blocks(len(some), BLOCK_ROWS):
-            rows = some[block]
+        """Fill in `outputs` for the selected rows, and return it."""
+        for block in blocks(len(selected), BLOCK_ROWS):
+            rows = selected[block]
             ticks = self.ticks[rows]
             cutoffs = ticks - lags[block]
             sums = self.step.sums.before(self.codes[rows], cutoffs)
             if self.in_groups is not None:  # A new group has had no rows.
-                of_groups, codes = self.in_groups
-                sums -= of_groups.before(codes[rows], cutoffs * is_new[block])
+                group_sums, codes = self.in_groups
+                sums -= group_sums.before(codes[rows], cutoffs * is_new[block])
             levels = self.levels.take(rows, axis=0)
-            own = self.step.outputs(sums, levels, ticks, cutoffs)
-            outputs[self.positions[rows]] = own
+            block_outputs = self.step.outputs(sums, levels, ticks, cutoffs)
+            outputs[self.positions[rows]] = block_outputs
         return outputs
 
 
@@ -236,8 +239,8 @@ def _learn(events: _Events, column: int) -> Learnt:
     order = entry_order(codes, ticks, clock.end)
     codes, ticks, weights = codes[order], ticks[order], weights[order]
     own_levels = _levels_of(levels, values).take(order, axis=0)
-    of_rates = rates.terms(rows, order, weights, ticks)
-    terms = np.vstack([np.ones(len(order)), own_levels.T, of_rates], dtype=np.float32)
+    rate_terms = rates.terms(rows, order, weights, ticks)
+    terms = np.vstack([np.ones(len(order)), own_levels.T, rate_terms], dtype=np.float32)
     terms *= weights
     sums = RunningSums.learn(codes, ticks, clock.end, terms)
     step = History(coding, clock, rates, levels, sums, typical)

@@ -26,9 +26,11 @@ from umccm.encoding.step import (
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
 
-# In a column that gets class rates, a category keeps its indicator from this share on.
+# In a column that gets class rates, a category with at least this share of the rows
+# keeps its indicator.
 COMMON_SHARE = 0.1
-MOST_INDICATORS = 1000  # of a column, where there are no labels to take rates from
+# Without labels there are no class rates, and a column gets up to this many indicators.
+MOST_INDICATORS = 1000
 # Past either of these, the indicators are kept as a sparse matrix.
 MOST_DENSE_COLUMNS = 500
 MOST_DENSE_CELLS = 5e7
@@ -48,7 +50,7 @@ class Indicators(SeparableStep):
     @classmethod
     def learn(cls, table: TrainingTable, earlier: Sequence[Step]) -> list[Learnt]:
         n_rows, rated = len(table.values), rated_categories(table)
-        chosen = {}
+        codes_by_column = {}
         for column in table.schema.categorical.tolist():
             codes = table.values[column]
             n_categories = len(table.schema.categories[column])
@@ -60,11 +62,11 @@ class Indicators(SeparableStep):
             else:
                 common = np.sort(np.argsort(-counts, kind="stable")[:MOST_INDICATORS])
             if len(common):
-                chosen[column] = common.tolist()
-        width = sum(map(len, chosen.values()))
+                codes_by_column[column] = common.tolist()
+        width = sum(map(len, codes_by_column.values()))
         is_sparse = width > MOST_DENSE_COLUMNS or n_rows * width > MOST_DENSE_CELLS
-        step = cls(list(chosen), list(chosen.values()), is_sparse)
-        return [Learnt(step)] if chosen else []
+        step = cls(list(codes_by_column), list(codes_by_column.values()), is_sparse)
+        return [Learnt(step)] if codes_by_column else []
 
     @property
     def inputs(self) -> list[int]:
@@ -113,11 +115,11 @@ class Indicators(SeparableStep):
         return is_set.astype(np.float32) * self.height
 
     def only(self, outputs: Indices) -> Self:
-        chosen: dict[int, list[int]] = {}
+        codes_by_column: dict[int, list[int]] = {}
         for output in outputs:
             column, code = self._outputs[output]
-            chosen.setdefault(column, []).append(code)
-        columns, codes = list(chosen), list(chosen.values())
+            codes_by_column.setdefault(column, []).append(code)
+        columns, codes = list(codes_by_column), list(codes_by_column.values())
         return replace(self, columns=columns, codes=codes, is_sparse=False)
 
     def check(self, schema: Schema) -> None:
@@ -126,7 +128,7 @@ class Indicators(SeparableStep):
         require(isinstance(self.is_sparse, bool), "indicators")
         require(0 < self.height < MOST_HEIGHT, "indicators")
         for column, codes in zip(self.columns, self.codes, strict=True):
-            # A column with no known category may have one indicator, which is idle.
+            # A column with no known category may have one indicator, which is always 0.
             n_codes = max(1, len(schema.categories[column]))
             require_columns(codes, np.arange(n_codes))
 

@@ -1,4 +1,4 @@
-"""Numbers follow their quantile curves, and a missing one also raises a flag."""
+"""Numbers follow their quantile curves, and missing ones get an indicator."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -52,15 +52,15 @@ class EachNumber(SeparableStep):
 
 @dataclass(frozen=True)
 class Numbers(EachNumber):
-    """The columns that are learnt as they stand, each on its quantile curve."""
+    """The columns that are used directly, each on its quantile curve."""
 
     tag = "numbers"
     curves: QuantileCurves
 
     @classmethod
     def learn(cls, table: TrainingTable, earlier: Sequence[Step]) -> list[Learnt]:
-        withheld = columns_with_instants(table)
-        columns = [j for j in table.schema.measured.tolist() if j not in withheld]
+        time_columns = columns_with_instants(table)
+        columns = [j for j in table.schema.measured.tolist() if j not in time_columns]
         if not columns:
             return []
         curves = QuantileCurves.learn(table.values.select(columns))

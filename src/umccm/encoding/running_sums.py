@@ -20,7 +20,7 @@ class RunningSums(Part):
 
     tag = "running-sums"
     n_ticks: int
-    keys: Indices  # of the entries, rising: the entity's code × `n_ticks` + the tick
+    keys: Indices  # of the entries, ascending: the entity's code × `n_ticks` + the tick
     sums: Points  # a row of zeros, and then a row for each entry
 
     @classmethod

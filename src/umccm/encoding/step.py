@@ -17,7 +17,7 @@ from umccm.roles.validation import Validation
 
 # The height of an indicator. It puts two categories two standard deviations apart.
 INDICATOR = 2**0.5
-MOST_HEIGHT = 10  # that a model file may give an indicator, or a scaled value
+MOST_HEIGHT = 10  # A model file with a height this large is refused as damaged.
 
 
 class TrainingTable(NamedTuple):
@@ -37,7 +37,7 @@ class TrainingTable(NamedTuple):
 
 
 # Given which rows are held out, it returns a step's outputs for the training table, so
-# that no row's label has reached its own.
+# that no row's label leaks into its own outputs.
 OutOfFold = Callable[[HoldOut, Generator], Points]
 
 
@@ -131,7 +131,7 @@ class SeparableStep(Step):
 
     @abstractmethod
     def only(self, outputs: Indices) -> Self:
-        """Return the step with just these outputs, which are in rising order."""
+        """Return the step with just these outputs, which are in ascending order."""
 
 
 def require_columns(columns: Sequence[int], allowed: Indices) -> None:
@@ -142,5 +142,5 @@ def require_columns(columns: Sequence[int], allowed: Indices) -> None:
 
 
 def require_rising(columns: Sequence[int]) -> None:
-    """Refuse columns that `Values.select` cannot take."""
+    """Refuse columns that are not strictly ascending, as `Values.select` needs."""
     require(list(columns) == sorted(set(columns)), "order of columns")

@@ -74,7 +74,7 @@ class Encoding(Part):
         return [name for step in self.steps for name in step.names(self.schema, given)]
 
     def steps_behind(self, encoded: Indices) -> Iterator[tuple[Step, Indices]]:
-        """Yield the steps that make some rising encoded columns, with those outputs."""
+        """Yield the steps that make some sorted encoded columns, with those outputs."""
         start = 0
         for step in self.steps:
             first, last = encoded.searchsorted([start, start + step.width])
@@ -87,8 +87,8 @@ class Encoding(Part):
         totals = np.zeros(len(self.schema.kinds))
         start = 0
         for step in self.steps:
-            own = credits[start : start + step.width, None]
-            np.add.at(totals, step.sources, own / step.sources.shape[1])
+            step_credits = credits[start : start + step.width, None]
+            np.add.at(totals, step.sources, step_credits / step.sources.shape[1])
             start += step.width
         return totals
 

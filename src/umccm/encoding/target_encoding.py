@@ -16,11 +16,11 @@ from umccm.core.arrays import Bits, Floats, Indices, Points
 from umccm.core.rows import Rows
 
 N_INNER_FOLDS = 3  # With many, trees work a row's label out from how its fold differs.
-PRIOR_ROWS = 2.0  # of a class, that every category is taken to have seen already
+PRIOR_ROWS = 2.0  # Rates are smoothed by adding this many rows, observed and expected.
 # These bring the outputs' spread near that of the other encoded columns.
 RATE_SCALE = 4.0
 COUNT_SCALE = 0.25
-# So many classes always get rates, and more do while the rates fit into so many cells.
+# This many classes always get rates, and more do while they fit into this many cells.
 LEAST_RATED_CLASSES = 16
 MOST_RATE_CELLS = 10**7
 
@@ -36,12 +36,12 @@ class RatedColumn:
     codes: Any  # -1 for a value that was seen only once
     n_categories: int
     rows: Rows
-    least_rows: int = 2  # of a known category
+    least_rows: int = 2  # A category with fewer rows counts as unknown.
     prior_rows: float = PRIOR_ROWS
 
     @cached_property
     def classes(self) -> Indices:
-        """Those that get a rate. That of the commonest follows from the others."""
+        """The classes that get a rate. The commonest's follows from the others'."""
         by_size = np.argsort(-self.rows.counts, kind="stable")
         n_affordable = MOST_RATE_CELLS // max(len(self.codes), self.n_categories)
         return np.sort(by_size[1:][: max(n_affordable, LEAST_RATED_CLASSES)])
@@ -65,46 +65,46 @@ class RatedColumn:
         folds = np.where(is_held_out, -1, fold_of_key[keys])
         training_sums = self._sums(np.flatnonzero(~is_held_out))
         for fold in range(N_INNER_FOLDS):
-            own = np.flatnonzero(folds == fold)
+            fold_rows = np.flatnonzero(folds == fold)
             # Rounding may leave a difference just below zero.
-            other_folds = (training_sums - self._sums(own)).clip(0)
-            out[own] = self._looked_up(other_folds, self.codes[own])
+            other_folds = (training_sums - self._sums(fold_rows)).clip(0)
+            out[fold_rows] = self._looked_up(other_folds, self.codes[fold_rows])
         return out
 
-    def _without_own_key(self, keys: Indices, some: Indices) -> Points:
-        """Return the outputs that `table` would have without the rows of each's key.
+    def _without_own_key(self, keys: Indices, positions: Indices) -> Points:
+        """Return the outputs that `table` would have without each row's key.
 
-        `some` must hold all the rows of each of its `keys`.
+        `positions` must hold all the rows of each of its `keys`.
         """
-        codes, sums = self.codes[some], self._all_sums
+        codes, sums = self.codes[positions], self._all_sums
         # A cell is the rows that share both a key and a category.
         cells = pd.factorize(keys * (self.n_categories + 1) + codes + 1)[0]
-        found = (sums[codes] - self._sums_by(cells, some)[cells]).clip(0)
+        observed = (sums[codes] - self._sums_by(cells, positions)[cells]).clip(0)
         sizes = self._sizes[codes] - np.bincount(cells)[cells]
         is_known = (codes >= 0) & (sizes >= self.least_rows)
-        totals = sums.sum(axis=0) - self._sums_by(keys, some)[keys]
-        return _outputs(found * is_known[:, None], sizes, totals, self.prior_rows)
+        totals = sums.sum(axis=0) - self._sums_by(keys, positions)[keys]
+        return _outputs(observed * is_known[:, None], sizes, totals, self.prior_rows)
 
     def _looked_up(self, sums: Floats, codes: Indices) -> Points:
-        found = sums[codes] * (codes >= 0)[:, None]
-        return _outputs(found, self._sizes[codes], sums.sum(axis=0), self.prior_rows)
+        observed = sums[codes] * (codes >= 0)[:, None]
+        return _outputs(observed, self._sizes[codes], sums.sum(axis=0), self.prior_rows)
 
     @cached_property
     def _all_sums(self) -> Floats:
         return self._sums(np.arange(len(self.codes)))
 
-    def _sums(self, some: Indices) -> Floats:
+    def _sums(self, positions: Indices) -> Floats:
         """Return the sums of some rows."""
-        return self._sums_by(self._bins[some], some, self.n_categories + 1)
+        return self._sums_by(self._bins[positions], positions, self.n_categories + 1)
 
-    def _sums_by(self, bins: Indices, some: Indices, n_bins: int = 0) -> Floats:
+    def _sums_by(self, bins: Indices, positions: Indices, n_bins: int = 0) -> Floats:
         """Return the sums of some rows, with a row for each of their `bins`."""
         n_bins = n_bins or bins.max(initial=0) + 1
         width = len(self.classes) + 1
         column_of_class = np.full(self.rows.n_classes, width - 1)
         column_of_class[self.classes] = np.arange(width - 1)
-        cells = bins * width + column_of_class[self.rows.labels[some]]
-        flat = np.bincount(cells, self._weights[some], n_bins * width)
+        cells = bins * width + column_of_class[self.rows.labels[positions]]
+        flat = np.bincount(cells, self._weights[positions], n_bins * width)
         sums = flat.reshape(n_bins, width).astype(float, copy=False)
         sums[:, -1] = sums.sum(axis=1)  # So far it had the classes without a rate.
         return sums
@@ -120,20 +120,20 @@ class RatedColumn:
 
     @cached_property
     def _sizes(self) -> Indices:
-        """Each category's rows, held out or not. Their weights may tell labels."""
+        """Each category's rows, held out or not. Weights could leak the labels."""
         return np.bincount(self._bins, minlength=self.n_categories + 1)
 
 
-def _outputs(found: Floats, sizes: Indices, totals: Floats, prior: float) -> Points:
-    """Return log(rows found ÷ rows expected) of each class, and log(rows) at the end.
+def _outputs(observed: Floats, sizes: Indices, totals: Floats, prior: float) -> Points:
+    """Return each class's log(rows observed ÷ expected), and then log(rows).
 
-    `found` has the sums of each row's category, and `totals` those of all categories.
+    `observed` has the sums of each row's category, and `totals` those of all of them.
     A category of no weight gets zeros.
     """
     # Half a row keeps a class that is absent from a fold above zero.
     class_shares = (totals[..., :-1] + 0.5) / (totals[..., -1:] + 1)
-    weight = found[:, -1:]
+    weight = observed[:, -1:]
     expected = weight * class_shares
-    rates = np.log((found[:, :-1] + prior) / (expected + prior))
+    rates = np.log((observed[:, :-1] + prior) / (expected + prior))
     frequency = np.log1p(sizes[:, None] * (weight > 0))
     return np.hstack([RATE_SCALE * rates, COUNT_SCALE * frequency], dtype=np.float32)

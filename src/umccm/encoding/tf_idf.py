@@ -21,8 +21,8 @@ def tf_idf(counts: Any, idf: Points) -> Any:
     This is ``TfidfTransformer(sublinear_tf=True)``, whose checks of its input alone
     would double the time of scoring one row.
     """
-    for some in blocks(counts.shape[0]):
-        bounds = counts.indptr[some.start : some.stop + 1]
+    for batch in blocks(counts.shape[0]):
+        bounds = counts.indptr[batch.start : batch.stop + 1]
         cells = slice(bounds[0], bounds[-1])
         values = (1 + np.log(counts.data[cells])) * idf[counts.indices[cells]]
         rows = np.arange(len(bounds) - 1).repeat(np.diff(bounds))

@@ -60,21 +60,23 @@ def encode_for_training(
 ) -> tuple[Encoding, Any]:
     """Return the encoding, and an `EncodedTable`; or without `rows`, a plain matrix.
 
-    That table lacks the rows whose labels are late, unless it is without `History`.
+    Rows whose labels are late are left out of it, unless `without_steps` has `History`.
     """
     training = _read(table, rows, column_kinds, History not in without_steps, monotone)
     kinds = STEPS_FOR_SPARSE_INPUT if sparse.issparse(table) else STEPS
     learnt = _learn_steps(training, [k for k in kinds if k not in without_steps])
-    plain = [each.step for each in learnt if each.out_of_fold is None]
-    fitted = [each for each in learnt if each.out_of_fold is not None]
-    encoding = Encoding(training.schema, plain + [each.step for each in fitted])
-    X = _encoded_in_batches(plain, training.values, n_jobs)
+    unsupervised_steps = [each.step for each in learnt if each.out_of_fold is None]
+    supervised = [each for each in learnt if each.out_of_fold is not None]
+    encoding = Encoding(
+        training.schema, unsupervised_steps + [each.step for each in supervised]
+    )
+    X = _encoded_in_batches(unsupervised_steps, training.values, n_jobs)
     if training.validation is None:
         return encoding, X
     out_of_fold = [each.out_of_fold for each in learnt if each.out_of_fold is not None]
     as_if_new = {
         number: each.as_if_new
-        for number, each in enumerate(fitted, len(plain))
+        for number, each in enumerate(supervised, len(unsupervised_steps))
         if each.as_if_new is not None
     }
     encoded = EncodedTable(X, out_of_fold, training.validation, as_if_new, training)
@@ -90,20 +92,19 @@ def _read(
 ) -> TrainingTable:
     """Read the columns, decide what they are for, and warn of each guess."""
     if rows is None:
-        found = learn_schema(
-            table, None, column_kinds, has_groups=True
-        )  # None are needed.
+        # Without labels nothing is held out, so no groups need to be looked for.
+        roles = learn_schema(table, None, column_kinds, has_groups=True)
     else:
         constrained = [] if monotone is None else np.flatnonzero(monotone).tolist()
-        found = learn_schema(
+        roles = learn_schema(
             table, rows.labels, column_kinds, rows.is_grouped, constrained
         )
-    refuse_infinity(found.schema, found.values)
-    validation = None if rows is None else plan_validation(found, rows, with_history)
-    for note in found.notes + (validation.notes if validation else []):
+    refuse_infinity(roles.schema, roles.values)
+    validation = None if rows is None else plan_validation(roles, rows, with_history)
+    for note in roles.notes + (validation.notes if validation else []):
         warnings.warn(note, stacklevel=4)
-    values = found.values.take(validation.kept) if validation else found.values
-    return TrainingTable(found.schema, values, validation, monotone)
+    values = roles.values.take(validation.kept) if validation else roles.values
+    return TrainingTable(roles.schema, values, validation, monotone)
 
 
 def _learn_steps(table: TrainingTable, kinds: list[type[Step]]) -> list[Learnt]:
@@ -121,8 +122,8 @@ def _encoded_in_batches(
         return np.empty((len(values), 0), np.float32)
 
     def encoded(rows: slice) -> Matrix:
-        some = values.take(rows)
-        return side_by_side([step.transform(some) for step in steps])
+        batch = values.take(rows)
+        return side_by_side([step.transform(batch) for step in steps])
 
     width = sum(step.width for step in steps)
     runs = list(batches(len(values), width))

@@ -76,8 +76,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             groups = read_groups(groups, len(is_used), slice(None))
         with suppress(ValueError):  # In a pipeline, y may be absent or a quantity.
             rows, is_used = _labelled_rows(y, groups)
-        used = frames.rows_of(table, is_used.nonzero()[0])
-        self.encoding_, encoded = encode_for_training(used, rows, self.column_kinds)
+        training_table = frames.rows_of(table, is_used.nonzero()[0])
+        self.encoding_, encoded = encode_for_training(
+            training_table, rows, self.column_kinds
+        )
         if rows is not None:  # Rows whose labels are late count as unlabelled.
             learnt_from = is_used.nonzero()[0][encoded.validation.kept]
             is_used = np.isin(np.arange(len(is_used)), learnt_from, kind="table")

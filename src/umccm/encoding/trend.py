@@ -21,7 +21,8 @@ from umccm.parsing.schema import Schema
 from umccm.roles.holding_out import HoldOut, Scenario
 from umccm.roles.splits import Splits, time_borders
 
-RARE_ROWS_PER_PERIOD = 50  # enough for a rate
+# There is a period for every this many rare rows, within the two limits below.
+RARE_ROWS_PER_PERIOD = 50
 LEAST_PERIODS = 6
 MOST_PERIODS = 32
 

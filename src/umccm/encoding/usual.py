@@ -1,4 +1,4 @@
-"""The numbers that are held against an entity's usual, such as a card's amounts."""
+"""The numbers that are compared with an entity's mean, such as a card's amounts."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -17,15 +17,17 @@ from umccm.parsing.values import Values
 from umccm.roles.patterns import NEARLY_ALL
 from umccm.roles.sample import rows_by_value
 
-MOST_NUMBERS = 4  # for each entity column
-# The share of a number's variance that lies between entities. With less, all entities
-# have the same usual; with more, each has just one value.
+MOST_NUMBERS = 4  # At most this many numbers are compared for each entity column.
+# The share of a number's variance that lies between entities must be in this range.
+# With less, all entities have the same mean; with more, each has just one value.
 LEAST_BETWEEN = 0.1
 MOST_BETWEEN = 0.99
-LEAST_EVIDENCE = 3.0  # standard errors
-# The rare class has few rows, so the evidence needs a large sample.
+# The gap from the mean must predict the class by more than this many standard errors.
+LEAST_EVIDENCE = 3.0
+# That is judged on a sample of about this many cells, which is large as the rare class
+# has few rows, and with about this many rows of each entity to find its mean from.
 JUDGED_CELLS = 200_000
-SAMPLED_ROWS_EACH = 20  # of an entity, to tell its usual by
+SAMPLED_ROWS_EACH = 20
 # Before its log is taken, a number is raised by this share of its typical value.
 LOG_OFFSET = 0.1
 
@@ -40,7 +42,7 @@ class Levels(Part):
 
     @classmethod
     def learn(cls, columns: list[int], values: Values) -> Self:
-        """Take logs where a number is never negative. The median, or a gap, gets 0."""
+        """Take logs where a number is never negative. The median and NaN get 0."""
         curves = QuantileCurves.learn(values.select(columns))
         levels = curves.levels.copy()
         for position, knots in enumerate(curves.knots):
@@ -69,18 +71,18 @@ class Levels(Part):
 def usual_levels(table: TrainingTable, codes: Indices, is_rare: Bits) -> Levels | None:
     """Choose the numbers that the entities with these `codes` have a usual value of.
 
-    A number is taken only if its distance from the usual says more of the class than
-    the number does, and the entity's own rate.
+    A number is taken only if its distance from the entity's mean predicts the class
+    beyond what the number itself and the entity's rare rate do.
     """
     kinds = table.schema.kinds
     columns = [j for j, kind in enumerate(kinds) if kind == "number"]
     if not columns:
         return None
     rng = np.random.default_rng(0)
-    some = rows_by_value(codes, JUDGED_CELLS // len(columns), SAMPLED_ROWS_EACH, rng)
-    sample, is_rare = table.values.take(some), is_rare[some]
-    is_filled = np.isfinite(sample.select(columns)).mean(axis=0) >= NEARLY_ALL
-    entities = pd.factorize(codes[some])[0]
+    sampled = rows_by_value(codes, JUDGED_CELLS // len(columns), SAMPLED_ROWS_EACH, rng)
+    sample, is_rare = table.values.take(sampled), is_rare[sampled]
+    is_complete = np.isfinite(sample.select(columns)).mean(axis=0) >= NEARLY_ALL
+    entities = pd.factorize(codes[sampled])[0]
     sizes = np.bincount(entities)
     residuals = is_rare - is_rare.mean()
     # Each row's entity's excess of rare rows, without that row.
@@ -89,11 +91,15 @@ def usual_levels(table: TrainingTable, codes: Indices, is_rare: Bits) -> Levels 
     evidence = {}
     for position, levels in enumerate(Levels.learn(columns, sample)(sample).T):
         distances = levels - (np.bincount(entities, levels) / sizes)[entities]
-        if is_filled[position] and _has_a_usual(levels, distances, len(sizes)):
-            known = np.column_stack([np.ones(len(some)), levels, abs(levels), excess])
-            evidence[columns[position]] = _evidence(distances, known, is_rare)
-    strong = [column for column in evidence if evidence[column] > LEAST_EVIDENCE]
-    chosen = sorted(strong, key=evidence.__getitem__)[-MOST_NUMBERS:]
+        if is_complete[position] and _has_usual_level(levels, distances, len(sizes)):
+            covariates = np.column_stack(
+                [np.ones(len(sampled)), levels, abs(levels), excess]
+            )
+            evidence[columns[position]] = _evidence(distances, covariates, is_rare)
+    strong_columns = [
+        column for column in evidence if evidence[column] > LEAST_EVIDENCE
+    ]
+    chosen = sorted(strong_columns, key=evidence.__getitem__)[-MOST_NUMBERS:]
     if not chosen:
         return None
     learnt = Levels.learn(sorted(chosen), table.values)
@@ -101,7 +107,7 @@ def usual_levels(table: TrainingTable, codes: Indices, is_rare: Bits) -> Levels 
     return replace(learnt, curves=learnt.curves.exactly_rising(is_constrained))
 
 
-def _has_a_usual(levels: Points, distances: Floats, n_entities: int) -> bool:
+def _has_usual_level(levels: Points, distances: Floats, n_entities: int) -> bool:
     """Whether a number differs between entities, and still varies within them."""
     if not np.ptp(levels) or n_entities == len(levels):
         return False
@@ -109,10 +115,12 @@ def _has_a_usual(levels: Points, distances: Floats, n_entities: int) -> bool:
     return bool(LEAST_BETWEEN <= 1 - within / levels.var() <= MOST_BETWEEN)
 
 
-def _evidence(distances: Floats, known: Floats, is_rare: Bits) -> float:
+def _evidence(distances: Floats, covariates: Floats, is_rare: Bits) -> float:
     """Return in standard errors what the distances add, by their sign or their size."""
-    wanted = np.column_stack([is_rare, distances, abs(distances)])
-    unexplained = wanted - known @ np.linalg.lstsq(known, wanted, rcond=None)[0]
+    responses = np.column_stack([is_rare, distances, abs(distances)])
+    unexplained = (
+        responses - covariates @ np.linalg.lstsq(covariates, responses, rcond=None)[0]
+    )
     products = unexplained[:, :1] * unexplained[:, 1:]
     errors = np.linalg.norm(products, axis=0)
     return float(np.max(abs(products.sum(axis=0)) / np.where(errors > 0, errors, 1)))

@@ -25,8 +25,8 @@ from umccm.parsing.free_text import is_unspaced, spaced
 MAX_WORDS = 50_000
 MAX_PAIRS = 50_000
 LEAST_TEXTS = 2  # A term of one text teaches nothing, and may be somebody's name.
-SAMPLED_WORDS = 1_500_000  # Pairs are chosen from texts with so many words in all.
-BATCH_CHARACTERS = 1_000_000  # are split at a time, which bounds the working memory
+SAMPLED_WORDS = 1_500_000  # Pairs are chosen from texts with this many words in all.
+BATCH_CHARACTERS = 1_000_000  # This many are tokenised at a time, to bound the memory.
 UNKNOWN = -1  # the number of a word that is not in the vocabulary
 
 
@@ -55,7 +55,7 @@ class Vocabulary(Part):
 
     tag = "vocabulary"
     words: list[str]  # sorted
-    pairs: Indices  # rising; first word's number × number of words + second word's
+    pairs: Indices  # ascending; first word's number × number of words + second's
 
     @classmethod
     def learn(cls, texts: Iterable[str]) -> tuple[Self, Any]:
@@ -81,10 +81,10 @@ class Vocabulary(Part):
 
     def _counted(self, batch: NumberedTexts) -> Any:
         pair_rows, codes = batch.pairs(len(self.words))
-        found = self._pair_index.get_indexer(codes)
-        of_pairs = np.where(found < 0, UNKNOWN, found + len(self.words))
+        pair_numbers = self._pair_index.get_indexer(codes)
+        pair_terms = np.where(pair_numbers < 0, UNKNOWN, pair_numbers + len(self.words))
         rows = np.concatenate([batch.rows, pair_rows])
-        terms = np.concatenate([batch.numbers, of_pairs])
+        terms = np.concatenate([batch.numbers, pair_terms])
         is_known = terms != UNKNOWN
         return _counts(rows[is_known], terms[is_known], (len(batch.lengths), len(self)))
 
@@ -122,7 +122,7 @@ def _numbered(
     """
     for batch in _batches(texts):
         # Arrow splits "" into one empty word, which stands for a missing text. A text
-        # that is there, and has no words, must get none: it becomes a null.
+        # that is not missing, but has no words, must get none: it becomes a null.
         lines = [(spaced(text) or None) if text else "" for text in batch]
         split = pc.ascii_split_whitespace(pa.array(lines, pa.string()))
         words = split.values.dictionary_encode()
@@ -165,18 +165,18 @@ def _commonest_words(batches: Sequence[NumberedTexts], words: list[str]) -> list
 
 def _commonest_pairs(batches: Sequence[NumberedTexts], n_words: int) -> Indices:
     stride = 1 + sum(len(batch.numbers) for batch in batches) // SAMPLED_WORDS
-    found, first_row = [], 0
+    pair_codes, first_row = [], 0
     for batch in batches:
         rows, codes = batch.pairs(n_words)
         is_sampled = (first_row + rows) % stride == 0
         shape = len(batch.lengths), n_words**2
-        found.append(_counts(rows[is_sampled], codes[is_sampled], shape).indices)
+        pair_codes.append(_counts(rows[is_sampled], codes[is_sampled], shape).indices)
         first_row += len(batch.lengths)
-    codes, n_texts = np.unique(np.concatenate(found), return_counts=True)
+    codes, n_texts = np.unique(np.concatenate(pair_codes), return_counts=True)
     return codes[_commonest(n_texts, MAX_PAIRS)].astype(np.intp)
 
 
-def _commonest(n_texts: Indices, most: int) -> Indices:
-    """Return the rising positions of the terms that are in the most texts."""
+def _commonest(n_texts: Indices, max_terms: int) -> Indices:
+    """Return the ascending positions of the terms that are in the most texts."""
     repeated = np.flatnonzero(n_texts >= LEAST_TEXTS)
-    return np.sort(repeated[np.argsort(-n_texts[repeated], kind="stable")[:most]])
+    return np.sort(repeated[np.argsort(-n_texts[repeated], kind="stable")[:max_terms]])

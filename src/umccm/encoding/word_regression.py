@@ -21,20 +21,21 @@ from umccm.core.threads import one_thread
 from umccm.encoding.target_encoding import N_INNER_FOLDS
 from umccm.encoding.tf_idf import mean_row, scores_of
 
-C = 10.0  # of the regression; rows of length 1 need a weak penalty
-PRIOR_COUNT = 0.5  # that each term has already, shared by the classes as all terms are
+C = 10.0  # The inverse of the penalty, which is weak because rows have length 1.
+PRIOR_COUNT = 0.5  # This is added to each term's counts, to smooth its log-count ratio.
 RATIO_POWER = 0.5  # At 1, the ratios overfit where the rare rows are few.
-# A fit ends when no weight's gradient is above that of so many misjudged rows.
+# A fit ends when no weight's gradient is above that of this many misclassified rows.
 TOLERANCE_ROWS = 0.5
-# A regression's time goes with the terms in its texts. Past so many, it takes a sample
-# in which the class has up to half of the rows. The ratios still come from every row.
+# A regression's time goes with the terms in its texts. Past this many, it takes a
+# sample in which the class has up to half of the rows. The ratios still come from every
+# row.
 MOST_FITTED_TERMS = 400_000
 LEAST_FITTED_ROWS = 1000
 
-MOST_REGRESSIONS = 10  # Among more classes, the ratios alone are the weights.
-MOST_SCORES = 100  # Among still more, the largest classes get one.
-MOST_CHANCE = 0.01  # that words which mean nothing would score as well
-N_TOPICS = 16  # outputs, where there are no labels
+MOST_REGRESSIONS = 10  # With more classes than this, the ratios alone are the weights.
+MOST_SCORES = 100  # Only this many of the largest classes get a score.
+MOST_CHANCE = 0.01  # A text is used only if its scores' p-value is below this.
+N_TOPICS = 16  # Without labels, a text becomes this many SVD components.
 
 
 class CrossFit(NamedTuple):
@@ -54,7 +55,7 @@ class WordRegression:
 
     @cached_property
     def classes(self) -> Indices:
-        """Those that get a score. Of two, the larger one's follows from the other's."""
+        """The classes that get a score. Of two, only the smaller needs one."""
         by_size = np.argsort(-self.rows.counts, kind="stable")
         return by_size[1:] if len(by_size) == 2 else np.sort(by_size[:MOST_SCORES])
 
@@ -78,12 +79,12 @@ class WordRegression:
         return CrossFit(mean, scores)
 
     def has_skill(self, scores: Points) -> bool:
-        """Whether some class's out-of-fold scores go with it, beyond chance."""
-        for k, own in zip(self.classes, scores.T, strict=True):
-            if np.ptp(own) > 0:
-                correlation = np.corrcoef(own, self.rows.labels == k)[0, 1]
-                chance = ndtr(-correlation * np.sqrt(len(own)))
-                if chance < MOST_CHANCE / len(self.classes):
+        """Whether some class's out-of-fold scores correlate with it significantly."""
+        for k, class_scores in zip(self.classes, scores.T, strict=True):
+            if np.ptp(class_scores) > 0:
+                correlation = np.corrcoef(class_scores, self.rows.labels == k)[0, 1]
+                p_value = ndtr(-correlation * np.sqrt(len(class_scores)))
+                if p_value < MOST_CHANCE / len(self.classes):
                     return True
         return False
 
@@ -93,53 +94,62 @@ class WordRegression:
     def _weights(self, is_trained: Bits, rng: Generator) -> Points:
         """Return (terms, classes). A class that these rows cannot teach gets zeros."""
         weights = np.zeros((self.X.shape[1], len(self.classes)), np.float32)
-        trained = np.flatnonzero(is_trained)
-        if not len(trained):
+        training_rows = np.flatnonzero(is_trained)
+        if not len(training_rows):
             return weights
         row_weights = np.zeros(len(is_trained), np.float32)
-        row_weights[trained] = _worth(self.rows.weights[trained])
+        row_weights[training_rows] = _effective_weights(
+            self.rows.weights[training_rows]
+        )
         totals = row_weights @ self.X
         for position, k in enumerate(self.classes):
-            is_own = self.rows.labels == k
-            own, others = trained[is_own[trained]], trained[~is_own[trained]]
-            of_own = row_weights[own] @ self.X[own]
-            of_others = (totals - of_own).clip(0)
-            if not (len(others) and of_own.any() and of_others.any()):
+            is_positive = self.rows.labels == k
+            positives, negatives = (
+                training_rows[is_positive[training_rows]],
+                training_rows[~is_positive[training_rows]],
+            )
+            positive_counts = row_weights[positives] @ self.X[positives]
+            negative_counts = (totals - positive_counts).clip(0)
+            if not (len(negatives) and positive_counts.any() and negative_counts.any()):
                 continue
-            ratios = _log_count_ratios(of_own, of_others)
+            ratios = _log_count_ratios(positive_counts, negative_counts)
             if len(self.classes) > MOST_REGRESSIONS:
                 weights[:, position] = ratios
             else:
-                some = self._sample(own, others, rng)
+                sampled = self._sample(positives, negatives, rng)
                 weights[:, position] = _regression(
-                    self.X[some], is_own[some], row_weights[some], ratios
+                    self.X[sampled], is_positive[sampled], row_weights[sampled], ratios
                 )
         return weights
 
-    def _sample(self, own: Indices, others: Indices, rng: Generator) -> Indices:
+    def _sample(
+        self, positives: Indices, negatives: Indices, rng: Generator
+    ) -> Indices:
         """Return the rows for one regression: all, or else a more balanced sample."""
         terms_per_row = self.X.nnz / self.X.shape[0]
-        most = max(LEAST_FITTED_ROWS, int(MOST_FITTED_TERMS / terms_per_row))
-        fewer, more = sorted([own, others], key=len)
-        fewer = rng.permutation(fewer)[: most // 2]
-        more = rng.permutation(more)[: most - len(fewer)]
+        max_rows = max(LEAST_FITTED_ROWS, int(MOST_FITTED_TERMS / terms_per_row))
+        fewer, more = sorted([positives, negatives], key=len)
+        fewer = rng.permutation(fewer)[: max_rows // 2]
+        more = rng.permutation(more)[: max_rows - len(fewer)]
         return np.sort(np.concatenate([fewer, more]))
 
 
-def _worth(weights: Floats) -> Floats:
+def _effective_weights(weights: Floats) -> Floats:
     """Scale row weights to add up to the number of rows that they are worth (Kish)."""
     return weights * float(weights.sum() / (weights @ weights))
 
 
-def _log_count_ratios(of_own: Floats, of_others: Floats) -> Floats:
+def _log_count_ratios(positive_counts: Floats, negative_counts: Floats) -> Floats:
     """Return the log of each term's share in a class ÷ its share in the others."""
-    total = of_own.sum() + of_others.sum()
-    in_own = of_own * (total / of_own.sum()) + PRIOR_COUNT
-    in_others = of_others * (total / of_others.sum()) + PRIOR_COUNT
-    return np.asarray(np.log(in_own / in_others))
+    total = positive_counts.sum() + negative_counts.sum()
+    in_positives = positive_counts * (total / positive_counts.sum()) + PRIOR_COUNT
+    in_negatives = negative_counts * (total / negative_counts.sum()) + PRIOR_COUNT
+    return np.asarray(np.log(in_positives / in_negatives))
 
 
-def _regression(X: Any, is_own: Bits, row_weights: Points, ratios: Floats) -> Floats:
+def _regression(
+    X: Any, is_positive: Bits, row_weights: Points, ratios: Floats
+) -> Floats:
     """Return the weights of the terms for one class. `X` is overwritten."""
     scales = np.abs(ratios) ** RATIO_POWER
     size_before = np.linalg.norm(X.data)
@@ -152,7 +162,7 @@ def _regression(X: Any, is_own: Bits, row_weights: Points, ratios: Floats) -> Fl
     tolerance = TOLERANCE_ROWS / float(row_weights.sum())
     # liblinear is as quick, but its threads would share one random generator.
     model = LogisticRegression(C=C, solver="newton-cg", tol=tolerance)
-    model.fit(X, is_own, row_weights)
+    model.fit(X, is_positive, row_weights)
     return np.asarray(model.coef_[0] * scales * factor)
 
 

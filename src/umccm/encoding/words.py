@@ -17,12 +17,13 @@ from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
 from umccm.roles.holding_out import HoldOut
 
-MOST_STORED = 1e6  # in a model file, of a weight or an IDF: no score can then overflow
+# A model file with a larger weight or IDF is refused, so that no score can overflow.
+MOST_STORED = 1e6
 
 
 @dataclass(frozen=True)
 class Words(Step):
-    """Linear scores of a column's TF-IDF: a class's log odds, less the mean text's."""
+    """Linear scores of a column's TF-IDF: a class's log odds minus the mean text's."""
 
     tag = "words"
     column: int
@@ -34,13 +35,13 @@ class Words(Step):
 
     @classmethod
     def learn(cls, table: TrainingTable, earlier: Sequence[Step]) -> list[Learnt]:
-        found = [cls._of_column(table, j) for j in table.schema.worded.tolist()]
-        return [learnt for learnt in found if learnt is not None]
+        steps = [cls._of_column(table, j) for j in table.schema.worded.tolist()]
+        return [learnt for learnt in steps if learnt is not None]
 
     @classmethod
     def _of_column(cls, table: TrainingTable, column: int) -> Learnt | None:
-        """Return None for words that say nothing: their score would only add noise."""
-        from umccm.encoding import word_regression  # Scoring does without it.
+        """Learn a column's step; None if its words do not predict the class."""
+        from umccm.encoding import word_regression  # Predicting does not need it.
 
         vocabulary, counts = Vocabulary.learn(table.values[column])
         if not len(vocabulary):
