@@ -200,7 +200,7 @@ def test_they_hold_beside_a_history_formulas_crosses_and_words(rich, tmp_path):
 
 
 def test_no_learner_sees_what_a_step_cannot_vouch_for(loans, monkeypatch):
-    monkeypatch.setattr(operands, "_barred", lambda table, sample: set())
+    monkeypatch.setattr(operands, "_excluded_columns", lambda table, sample: set())
     X, _ = loans
     fitted = quick(monotone=LOANS).fit(X, (X["load"] / X["width"]).between(1, 2))
     assert "load" in set(fitted.formulas_["columns"].explode())

@@ -26,8 +26,17 @@ if TYPE_CHECKING:
 
 HELP = "Cross-validate UMCCM and other methods, and test the differences."
 # The options that go with --from, which is stored as `saved`.
-_REPORTING = ("saved", "data", "methods", "control", "metric", "scores", "rope", "out")
-_LINE_WIDTH = 88  # of the sentences that end the output
+_REPORTING_OPTIONS = (
+    "saved",
+    "data",
+    "methods",
+    "control",
+    "metric",
+    "scores",
+    "rope",
+    "out",
+)
+_LINE_WIDTH = 88  # The sentences that end the output are wrapped at this width.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,8 +49,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "zips of KEEL partitions, flag, or (by default all of) "
         + ", ".join(names.PAPER_DATA),
     )
-    usual = ",".join(names.DEFAULT_METHODS)
-    add("--methods", metavar="A,B", help=f"see below (default: {usual})")
+    default_methods = ",".join(names.DEFAULT_METHODS)
+    add("--methods", metavar="A,B", help=f"see below (default: {default_methods})")
     add(
         "--preprocessing",
         choices=names.PREPROCESSING,
@@ -50,13 +59,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "plain columns, scaled from 0 to 1 or not",
     )
     add("--control", metavar="A", help="tested against the others (default: the first)")
-    add("--metric", metavar="SCORE", help="ranks go by it (default: g_mean)")
+    add("--metric", metavar="SCORE", help="the score to rank by (default: g_mean)")
     add("--scores", metavar="A,B", help="functions of your own, each as module:name")
     add(
         "--rope",
         type=float,
         metavar="GAP",
-        help=f"a gap that the Bayesian test calls no gap (default: {names.ROPE})",
+        help=f"the Bayesian test counts a smaller gap as none (default: {names.ROPE})",
     )
     add(
         "--grid",
@@ -74,7 +83,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=float,
         default=0,
         metavar="SHARE",
-        help="of rare training labels to swap",
+        help="the share of rare training labels to swap",
     )
     add("--out", type=Path, metavar="DIR", help="save results here, and resume from it")
     add(
@@ -92,8 +101,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _list_names() -> str:
     """List the methods and the scores, for the end of --help."""
-    named = names.METHODS | names.LEARNER_METHODS
-    descriptions = {name: method.description for name, method in named.items()}
+    all_methods = names.METHODS | names.LEARNER_METHODS
+    descriptions = {name: method.description for name, method in all_methods.items()}
     descriptions["module:name"] = "your own classifier or sampler"
     methods = "".join(f"  {name:18}{text}\n" for name, text in descriptions.items())
     scores = textwrap.fill(
@@ -152,18 +161,18 @@ def _report_saved(args: argparse.Namespace) -> "Comparison":
 
     _refuse_fitting_options(args)
     saved = Comparison.load(args.saved).with_scores(_own_scores(args))
-    known = saved.record
+    record = saved.record
     methods = [
-        _name_in_results(name, known.methods) for name in split_list(args.methods)
+        _name_in_results(name, record.methods) for name in split_list(args.methods)
     ]
     datasets = [
-        given if given in known.datasets else compare_data.short_name(given)
+        given if given in record.datasets else compare_data.short_name(given)
         for given in args.data
     ]
     result = saved.select(
         methods or None,
         datasets or None,
-        control=_name_in_results(args.control, known.methods),
+        control=_name_in_results(args.control, record.methods),
         metric=_name_in_results(args.metric),
         rope=args.rope,
     )
@@ -180,7 +189,7 @@ def _refuse_fitting_options(args: argparse.Namespace) -> None:
     add_arguments(parser)
     defaults = vars(parser.parse_args([]))
     for name, default in defaults.items():
-        if name not in _REPORTING and getattr(args, name) != default:
+        if name not in _REPORTING_OPTIONS and getattr(args, name) != default:
             flag = name.replace("_", "-")
             raise ValueError(f"--from fits nothing, so --{flag} has no effect; drop it")
 

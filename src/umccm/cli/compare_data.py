@@ -29,10 +29,11 @@ class Data(NamedTuple):
 
 def load_all(args: argparse.Namespace) -> dict[str, Data]:
     """Load each data set, by its short name, or by its path where those clash."""
-    found = list(_each_set(list(dict.fromkeys(args.data or PAPER_DATA)), args))
-    names = [name for name, _, _ in found]
+    loaded_sets = list(_each_set(list(dict.fromkeys(args.data or PAPER_DATA)), args))
+    names = [name for name, _, _ in loaded_sets]
     return {
-        (name if names.count(name) == 1 else path): data for name, path, data in found
+        (name if names.count(name) == 1 else path): data
+        for name, path, data in loaded_sets
     }
 
 
@@ -88,7 +89,7 @@ def _belongs(path: Path, partitions: PartitionFiles) -> bool:
 
 def _split_target(given: str) -> tuple[str, str | None]:
     """Split `FILE:COL`. Either may hold a colon, so the file is the one that exists."""
-    colons = [position for position, mark in enumerate(given) if mark == ":"]
+    colons = [position for position, character in enumerate(given) if character == ":"]
     for end in (len(given), *colons):
         file, target = given[:end], given[end + 1 :]
         if Path(file).is_file():

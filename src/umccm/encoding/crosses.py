@@ -30,18 +30,19 @@ from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
 from umccm.roles.holding_out import Scenario
 
-N_BINS = 8  # into which a number is cut, at most
-PRIOR_ROWS = 0.5  # less than for one column: most cells have only a few rows
-MOST_CELLS = 2**53  # A double holds the number of each exactly.
+N_BINS = 8  # A number is split into at most this many bins.
+# The smoothing is weaker than for one column, as most cells have only a few rows.
+PRIOR_ROWS = 0.5
+MOST_CELLS = 2**53  # With more cells, a double could not hold their numbers exactly.
 
 
 @dataclass(frozen=True)
 class BinCodes(Part):
-    """The one output of another step, such as a number or an hour, cut into bins."""
+    """The one output of another step, such as a number or an hour, in bins."""
 
     tag = "bin-codes"
     step: Step
-    borders: Points  # rising
+    borders: Points  # ascending
 
     @classmethod
     def learn(cls, step: Step, sample: Values) -> Self:
@@ -86,7 +87,7 @@ class Cross(Step):
     tag = "cross"
     factors: list[Factor]
     sizes: list[int]  # each factor's number of codes
-    known: Floats  # the cells that training had, rising
+    known: Floats  # the cells that training had, ascending
     table: Points  # a row for each of those, and a last one for any other
 
     @classmethod
@@ -96,7 +97,7 @@ class Cross(Step):
         sizes = [factor.count(table.schema) for factor in factors]
         cells = _cells(factors, sizes, table.values)
         known, codes = np.unique(cells, return_inverse=True)
-        if known[0] < 0:
+        if known[0] < 0:  # Rows with an unknown value keep the code -1.
             known, codes = known[1:], codes - 1
         rated = RatedColumn(
             codes,
@@ -110,8 +111,8 @@ class Cross(Step):
 
     @property
     def inputs(self) -> list[int]:
-        of_bins = [f.step.inputs for f in self.factors if isinstance(f, BinCodes)]
-        return sorted({factor.column for factor in self.factors}.union(*of_bins))
+        binned_inputs = [f.step.inputs for f in self.factors if isinstance(f, BinCodes)]
+        return sorted({factor.column for factor in self.factors}.union(*binned_inputs))
 
     @property
     def sources(self) -> Indices:

@@ -18,15 +18,16 @@ from umccm.parsing.values import Values
 from umccm.roles.sample import random_rows
 
 CURVE_ROWS = 20_000  # Each member fits its own curves, so they rest on a sample.
-MOST_STORED_OPERANDS = 8  # that a model file may give one formula
+MOST_STORED_OPERANDS = 8  # A model file with a longer formula is refused.
 
 
 @dataclass(frozen=True)
 class Formulas(SeparableStep):
     """An output for each formula.
 
-    It is always finite. Division by zero and overflow give an infinity, for which the
-    curve has its end; 0 ÷ 0 and a missing operand give NaN, for which it has a level.
+    It is always finite. Division by zero and overflow give an infinity, which gets the
+    level at the curve's end. 0 ÷ 0 and a missing operand give NaN, which gets the level
+    for missing values.
     """
 
     tag = "formulas"
@@ -37,9 +38,9 @@ class Formulas(SeparableStep):
     def of(cls, formulas: list[Formula], values: Values) -> Self:
         """Fit the formulas' curves to their finite values in a training table."""
         sample = values.take(random_rows(len(values), CURVE_ROWS))
-        computed = _computed(formulas, np.array(_inputs(formulas)), sample)
-        computed[np.isinf(computed)] = np.nan
-        return cls(formulas, QuantileCurves.learn(computed))
+        results = _computed(formulas, np.array(_inputs(formulas)), sample)
+        results[np.isinf(results)] = np.nan
+        return cls(formulas, QuantileCurves.learn(results))
 
     @cached_property
     def inputs(self) -> list[int]:
@@ -53,7 +54,8 @@ class Formulas(SeparableStep):
     @cached_property
     def sources(self) -> Indices:
         operands = [_inputs([formula]) for formula in self.formulas]
-        # The rows must be equally long, so each repeats all of its columns alike.
+        # The array must be rectangular. Padding to the least common multiple repeats
+        # each operand equally often, so that they still share the credit equally.
         length = np.lcm.reduce([len(columns) for columns in operands])
         return np.array([np.resize(columns, length) for columns in operands])
 
@@ -64,8 +66,8 @@ class Formulas(SeparableStep):
         return self.curves(_computed(self.formulas, self._positions, values))
 
     def export(self, read: Mapping[int, Tensor]) -> Tensor:
-        computed = [evaluate(formula, read) for formula in self.formulas]
-        return self.curves.export(hstack(computed))
+        results = [evaluate(formula, read) for formula in self.formulas]
+        return self.curves.export(hstack(results))
 
     def only(self, outputs: Indices) -> Self:
         formulas = [self.formulas[output] for output in outputs]
