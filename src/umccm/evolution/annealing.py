@@ -1,13 +1,13 @@
-"""Judge selectors in a component that wanders, so that the search leaves local optima.
+"""Simulated annealing for the selectors, so that the search can leave local optima.
 
 The paper judges every selector in the best component, again in each generation, and
 scores every component without each of its parts. That spends most of a budget, and the
-search stays on the first peak that it finds. Here a *leader* takes the best component's
-place, and only new selectors are tried in it. As in simulated annealing, the leader may
-take up a slightly worse selector, ever less often as the search goes on.
+search stays in the first local optimum that it finds. Here selectors are evaluated in a
+*leader* instead, and only the new ones are. The leader is annealing's current solution:
+it may accept a slightly worse selector, less and less often as the search goes on.
 
-Equation 1 needs no more than that. Within one component, what a selector contributes
-differs from G only by a constant, which is G without that subpopulation.
+The contribution term of the paper's equation 1 can be dropped. Within one component, it
+differs from G only by a constant (G without that subpopulation), so it ranks the same.
 """
 
 import numpy as np
@@ -19,13 +19,21 @@ from umccm.evolution.objective import Objective
 from umccm.evolution.populations import Populations, Scheme, Subpopulations
 from umccm.evolution.progress import Progress
 
-# The next two are shares of the mean change that a generation's children make to the
-# leader, so they suit any scale of fitness. All were chosen on KEEL's sets.
-FIRST_TEMPERATURE = 0.35  # the loss that is accepted with a chance of 1/e
-AGEING = 0.3  # what a selector's fitness loses in each generation since its trial
-WANDERING_SHARE = 0.8  # of the search; the rest climbs from the best component
-FULL_RATE_GENERATIONS = 20  # of mutation; near a peak, only small changes gain
-_LEAST_GAP = 1e-9  # by which the other selectors rank below the leader's
+# These four were tuned on KEEL's data sets. The first two are relative to the mean
+# change that a generation's children make to the leader's fitness, so they suit a
+# fitness of any magnitude.
+# At the start, the leader accepts a loss of this size with probability 1/e.
+FIRST_TEMPERATURE = 0.35
+# A selector is evaluated only once, so its fitness drops by this in each generation.
+AGEING = 0.3
+# Annealing lasts for this share of the search. Hill climbing from the best follows.
+WANDERING_SHARE = 0.8
+# The mutation rate decays after this many generations: near an optimum, only small
+# changes help.
+FULL_RATE_GENERATIONS = 20
+
+# The other selectors' fitness stays at least this far below that of the leader's.
+_LEAST_GAP = 1e-9
 
 
 class AnnealedPopulations(Populations):
@@ -48,14 +56,18 @@ class AnnealedPopulations(Populations):
         self.progress = progress
         self.leader = self.components[self.best].copy()
         self._best_seen = self.fitness[self.best]
-        self._is_wandering = True
+        self._is_annealing = True
         # A selector's fitness is what the leader would gain by it, so at most 0.
         self._gains = np.zeros((subpopulations.count, subpopulations.size))
 
     def evaluate_selectors(self) -> Floats | None:
-        """Try the newest selectors in the leader, and move it on."""
+        """Try the newest selectors in the leader, and update it.
+
+        Return each selector's fitness, or None if that spent the last of the budget.
+        """
         temperature = self._cool()
-        if self.fitness[self.best] > self._best_seen:  # The components found a better.
+        # If breeding the components has found a new best, go on from there.
+        if self.fitness[self.best] > self._best_seen:
             self.leader = self.components[self.best].copy()
         trials = self._trials()
         g = self._memory.scores(trials)
@@ -64,20 +76,21 @@ class AnnealedPopulations(Populations):
         self._best_seen = self.fitness[self.best]
         if self.objective.n_evaluations >= self.budget:
             return None
-        gains = fitness[:-1] - fitness[-1]
+        leader_fitness = fitness[-1]
+        gains = fitness[:-1] - leader_fitness
         self._move_leader(gains.reshape(self.newest.shape), temperature)
         return self._gains
 
     def _trials(self) -> Indices:
-        """Return the leader with each newest selector put in, and last as it is."""
+        """Return a copy of the leader for each newest selector, and then the leader."""
         count, n_new = self.newest.shape
         trials: Indices = self.leader[None].repeat(count * n_new + 1, axis=0)
-        changed = np.arange(count).repeat(n_new)
-        trials[np.arange(len(changed)), changed] = self.newest.ravel()
+        changed_genes = np.arange(count).repeat(n_new)
+        trials[np.arange(len(changed_genes)), changed_genes] = self.newest.ravel()
         return trials
 
     def _move_leader(self, new_gains: Floats, temperature: float) -> None:
-        """Take up each subpopulation's best new selector, unless it loses too much."""
+        """Accept each subpopulation's best new selector, unless it loses too much."""
         each = np.arange(len(self.leader))
         mean_change = np.abs(new_gains).mean()
         tolerances = self.rng.exponential(temperature, len(each)) * mean_change
@@ -88,7 +101,7 @@ class AnnealedPopulations(Populations):
 
         gains = self._gains - AGEING * mean_change
         gains[each[:, None], self.newest] = new_gains
-        gains -= (is_taken * best_gains)[:, None]  # They now count from the new leader.
+        gains -= (is_taken * best_gains)[:, None]  # relative to the new leader
         # The leader's selector must rank first, or a child could take its place.
         self._gains = np.minimum(gains, -_LEAST_GAP)
         self._gains[each, self.leader] = 0
@@ -98,13 +111,13 @@ class AnnealedPopulations(Populations):
         share_done = self.progress.share_done(self.objective.n_evaluations)
         if share_done <= WANDERING_SHARE:
             return FIRST_TEMPERATURE * (1 - share_done)
-        if self._is_wandering:
-            self._is_wandering = False
+        if self._is_annealing:
+            self._is_annealing = False
             self.leader = self.components[self.best].copy()
         return 0.0
 
     def _plan_selectors(self, fitness: Floats, selection: Selection) -> Brood:
-        """Pair the leader's selectors with selected mates, and mutate ever less."""
+        """Make the leader's selector a parent of each pair, and decay the mutation."""
 
         def with_leader(fitness: Floats, count: int, rng: Generator) -> Indices:
             parents = selection(fitness, count, rng)

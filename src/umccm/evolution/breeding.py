@@ -1,7 +1,7 @@
-"""Who breeds, at what rates, and whom the children replace.
+"""Parent selection, adaptive crossover and mutation rates, and replacement.
 
-Several populations of one size breed at once: every array's first axis is theirs. The
-arrays are tiny, so compiled loops serve where NumPy's cost for each call would show.
+Several populations of one size breed at once: they are every array's first axis. The
+arrays are tiny, so compiled loops are used where NumPy's call overhead would dominate.
 """
 
 from collections.abc import Callable
@@ -13,10 +13,11 @@ from numpy.random import Generator
 from umccm.core.arrays import Bits, Floats, Indices
 from umccm.core.compiling import kernel
 
-CROSSOVER_RATE = 0.9
-BEST_RATE_SHARE = 0.25  # of the crossover and mutation rates, for the best parent
-TURNOVER = 1 / 3  # share of a population that children replace in a generation
-_EQUAL_FITNESS = 1e-12  # A smaller difference is only rounding.
+CROSSOVER_RATE = 0.9  # Parents of at most mean fitness cross with this probability.
+# Even the fittest parent keeps this share of the crossover and mutation rates.
+BEST_RATE_SHARE = 0.25
+TURNOVER = 1 / 3  # Children replace this share of a population in each generation.
+_EQUAL_FITNESS = 1e-12  # A smaller difference in fitness counts as rounding error.
 
 Selection = Callable[[Floats, int, Generator], Indices]  # (fitness, count, rng)
 
@@ -30,14 +31,18 @@ class Brood(NamedTuple):
 
     parents: Indices  # (populations, 2 × pairs)
     is_crossed: Bits  # (populations, pairs)
-    rate_shares: Floats  # (populations, children): of the full mutation rate
+    rate_shares: Floats  # (populations, children): factors on the mutation rate
     replaced: Indices  # (populations, children): whose place each child takes
 
 
 def plan_brood(
     fitness: Floats, spared: Indices, selection: Selection, rng: Generator
 ) -> Brood:
-    """Select parents for children that replace the worst, but never the `spared`."""
+    """Select the parents, and the least fit individuals for their children to replace.
+
+    `fitness` is (populations, size). `spared` has the position of each population's
+    elite: the one individual that is never replaced.
+    """
     n_populations, size = fitness.shape
     n_children = max(1, round(TURNOVER * size))
     n_pairs = (n_children + 1) // 2
@@ -54,9 +59,9 @@ def plan_brood(
 
 @kernel
 def _rate_shares(fitness: Floats, parents: Indices) -> Floats:
-    """Return each parent's share of the full rates (Srinivas and Patnaik, 1994).
+    """Return each parent's factor on the rates (Srinivas and Patnaik, 1994).
 
-    It is 1 up to the mean fitness and falls from there, so the fittest change least.
+    It is 1 up to the mean fitness and decreases above it, so the fittest change least.
     """
     shares = np.empty(parents.shape, np.float64)
     n_populations, size = fitness.shape
@@ -66,8 +71,10 @@ def _rate_shares(fitness: Floats, parents: Indices) -> Floats:
             best = max(best, fitness[p, i])
             mean += fitness[p, i] / size
         for k in range(parents.shape[1]):
-            own = fitness[p, parents[p, k]]
-            share = (best - own) / (best - mean) if own > mean + _EQUAL_FITNESS else 1.0
+            parent_fitness = fitness[p, parents[p, k]]
+            share = 1.0
+            if parent_fitness > mean + _EQUAL_FITNESS:
+                share = (best - parent_fitness) / (best - mean)
             shares[p, k] = max(share, BEST_RATE_SHARE)
     return shares
 
@@ -118,7 +125,7 @@ def crossed_children(
 
 
 def _copies(individuals: Any, chosen: Indices) -> Any:
-    """Return copies of the chosen individuals of all populations, in one run."""
+    """Return copies of the chosen individuals of all populations, concatenated."""
     n_populations, size, n_genes = individuals.shape
     starts = np.arange(0, n_populations * size, size)
     positions = chosen + starts[:, None]

@@ -1,4 +1,4 @@
-"""The one rule of every budget: a solution is scored, and counted, only once."""
+"""A cache of scores, so that a solution is evaluated, and counted, only once."""
 
 import numpy as np
 
@@ -6,7 +6,8 @@ from umccm.core.arrays import Floats, Indices
 from umccm.core.hashing import Hashes
 from umccm.evolution.objective import Objective
 
-MOST_REMEMBERED = 10**6  # solutions, which take about 100 MB
+# The cache is emptied once it holds more solutions than this, which take about 100 MB.
+MOST_REMEMBERED = 10**6
 
 
 class Memory:
@@ -19,15 +20,15 @@ class Memory:
 
     def scores(self, components: Indices, keys: Hashes) -> Floats:
         """Return each component's G. Those with equal `keys` are one solution."""
-        known, each = self._g, keys.tolist()
-        if len(known) > MOST_REMEMBERED:
-            known.clear()
-        new = {key: position for position, key in enumerate(each) if key not in known}
-        if new:
-            unscored = components.take(list(new.values()), axis=0)
+        cache, key_list = self._g, keys.tolist()
+        if len(cache) > MOST_REMEMBERED:
+            cache.clear()
+        new_positions = {key: i for i, key in enumerate(key_list) if key not in cache}
+        if new_positions:
+            unscored = components.take(list(new_positions.values()), axis=0)
             g = self._objective.within(self._budget, unscored)
-            known.update(zip(new, g.tolist(), strict=True))
-        return np.array([known[key] for key in each], float)
+            cache.update(zip(new_positions, g.tolist(), strict=True))
+        return np.array([cache[key] for key in key_list], float)
 
 
 class ComponentMemory:
@@ -37,19 +38,19 @@ class ComponentMemory:
         self, objective: Objective, budget: int, count: int, size: int
     ) -> None:
         self._memory = Memory(objective, budget)
-        self._each = np.arange(count)
+        self._subpopulations = np.arange(count)
         self._keys = np.zeros((count, size + 1), np.uint64)  # The last is for ABSENT.
         self._key_source = np.random.default_rng(0)
 
     def update(self, newest: Indices, keys: Hashes | None) -> None:
-        """Note the `newest` selectors. Without `keys`, each is unlike any other."""
+        """Store all selectors' `keys`. If None, the `newest` get random keys."""
         if keys is not None:
             self._keys[:, :-1] = keys
         else:
-            new = self._key_source.integers(2**64, size=newest.shape, dtype=np.uint64)
-            self._keys[self._each[:, None], newest] = new
+            fresh = self._key_source.integers(2**64, size=newest.shape, dtype=np.uint64)
+            self._keys[self._subpopulations[:, None], newest] = fresh
 
     def scores(self, components: Indices) -> Floats:
         """Return each component's G."""
-        keys = self._keys[self._each, components].sum(axis=1)
+        keys = self._keys[self._subpopulations, components].sum(axis=1)
         return self._memory.scores(components, keys)

@@ -6,8 +6,8 @@ import numpy as np
 
 from umccm.core.arrays import Floats, Indices
 
-ABSENT = -1  # as a gene: the component takes nothing from this subpopulation
-UNSCORED = -np.inf  # in place of G, once the budget is spent
+ABSENT = -1  # A component with this gene takes nothing from that subpopulation.
+UNSCORED = -np.inf  # This stands in for G once the budget is spent.
 
 
 class Objective(ABC):
@@ -25,7 +25,7 @@ class Objective(ABC):
             return self(components)
         g = np.full(len(components), UNSCORED)
         start = 0
-        # A component that the objective remembers costs nothing, and leaves room.
+        # A component that the objective has cached costs nothing, so more may fit.
         while start < len(components) and self.n_evaluations < budget:
             stop = start + budget - self.n_evaluations
             g[start:stop] = self(components[start:stop])

@@ -5,8 +5,8 @@ Every operator has the signature that `Operators` documents, and draws only from
 so one call may serve a batch of individuals, with a rate or a target for each. A batch
 draws the same random numbers as single calls would, one after another.
 
-A fit of the classifier breeds hundreds of generations. Where NumPy's cost for each call
-would show, an operator draws its random numbers and leaves the rest to a kernel.
+A fit of the classifier breeds hundreds of generations. Where NumPy's call overhead
+would dominate, an operator draws its random numbers and leaves the rest to a kernel.
 """
 
 from collections.abc import Callable, Sequence
@@ -24,7 +24,9 @@ from umccm.core.sampling import sampling_keys
 
 Genes = list[int]  # a component: the number of one selector in each subpopulation
 
-WORST_SLICE = 0.1  # of the range of fitness: the worst individual's slice of the wheel
+# In `scaled_roulette`, the worst individual's slice of the wheel is this share of the
+# range of fitness, so that it can still be picked.
+WORST_SLICE = 0.1
 
 
 def drawing_from(source: Any, operator: FunctionType) -> Callable[..., Any]:
@@ -63,7 +65,7 @@ class _DeapFitness(float):
 
 def roulette(fitness: Floats, count: int, rng: Generator) -> Sequence[int]:
     """Pick `count` individuals, each with probability f_i / Σf."""
-    if fitness.min() <= 0:  # No such probabilities exist.
+    if fitness.min() <= 0:  # The formula needs a positive fitness.
         return list(scaled_roulette(fitness, count, rng))
     individuals = [
         SimpleNamespace(fitness=_DeapFitness(f), number=number)
@@ -86,21 +88,21 @@ def _spin_wheels(fitness: Floats, spins: Floats) -> Indices:
     picks = np.empty(spins.shape, np.intp)
     size = fitness.shape[-1]
     for population in np.ndindex(fitness.shape[:-1]):
-        own = fitness[population]
-        worst = best = own[0]
-        for f in own:
+        wheel = fitness[population]
+        worst = best = wheel[0]
+        for f in wheel:
             worst, best = min(worst, f), max(best, f)
         # Where all are equally fit, any equal slices will do.
         least_slice = WORST_SLICE * (best - worst) if best > worst else 1.0
         full_turn = 0.0
-        for f in own:
+        for f in wheel:
             full_turn += f - worst + least_slice
         for k in range(spins.shape[-1]):
-            to_go = spins[population][k] * full_turn
+            remainder = spins[population][k] * full_turn
             n_passed = 0
             for i in range(size - 1):
-                to_go -= own[i] - worst + least_slice
-                n_passed += to_go >= 0
+                remainder -= wheel[i] - worst + least_slice
+                n_passed += remainder >= 0
             picks[population][k] = n_passed
     return picks
 
@@ -114,6 +116,7 @@ def weighted_draw(draw_weight: Floats, target: Any, rng: Generator) -> Bits:
     is_row = draw_weight > 0  # Padding has no weight.
     keys = np.full(draw_weight.shape, np.inf)
     keys[is_row] = sampling_keys(draw_weight[is_row], rng)
+    # The rows with the `target` smallest keys are a weighted draw of that size.
     last_rank = np.expand_dims(target, -1) - 1
     highest_kept = np.take_along_axis(np.sort(keys), last_rank, axis=-1)
     return keys <= highest_kept
@@ -121,8 +124,8 @@ def weighted_draw(draw_weight: Floats, target: Any, rng: Generator) -> Bits:
 
 def hux(first: Bits, second: Bits, rng: Generator) -> tuple[Bits, Bits]:
     """Half-uniform crossover: exchange half of the bits in which the parents differ."""
-    differ = rng.permutation(np.flatnonzero(first ^ second))
-    exchanged = differ[: len(differ) // 2]
+    differing_bits = rng.permutation(np.flatnonzero(first ^ second))
+    exchanged = differing_bits[: len(differing_bits) // 2]
     first[exchanged] ^= True
     second[exchanged] ^= True
     return first, second
@@ -144,12 +147,12 @@ def _mark_exchanges(
 ) -> None:
     """Mark half of the rows that only one parent keeps, as many of each parent's."""
     for pair in np.ndindex(marked.shape[:-1]):
-        of_first = _positions(only_first[pair])
-        of_second = _positions(only_second[pair])
-        count = min(len(of_first), len(of_second)) // 2
-        _mark_some(marked[pair], of_first, uniform[:count])
-        _mark_some(marked[pair], of_second, uniform[count : 2 * count])
-        uniform = uniform[len(of_first) :]  # The rest is for the next pairs.
+        first_rows = _positions(only_first[pair])
+        second_rows = _positions(only_second[pair])
+        count = min(len(first_rows), len(second_rows)) // 2
+        _mark_some(marked[pair], first_rows, uniform[:count])
+        _mark_some(marked[pair], second_rows, uniform[count : 2 * count])
+        uniform = uniform[len(first_rows) :]  # The rest is for the next pairs.
 
 
 def swap_rows(selector: Bits, rate: Any, rng: Generator, *, is_row: Any = True) -> Bits:
@@ -173,8 +176,8 @@ def _mark_swaps(
     for i in np.ndindex(marked.shape[:-1]):
         kept = _positions(is_kept[i])
         dropped = _positions(is_dropped[i])
-        wanted = max(1, round(rates[i] * len(kept)))
-        count = min(wanted, len(kept), len(dropped))
+        n_requested = max(1, round(rates[i] * len(kept)))
+        count = min(n_requested, len(kept), len(dropped))
         _mark_some(marked[i], kept, uniform[:count])
         _mark_some(marked[i], dropped, uniform[count : 2 * count])
         uniform = uniform[2 * len(kept) :]  # The rest is for the next selectors.
@@ -186,7 +189,7 @@ def _positions(bits: Bits) -> Indices:
     positions = np.empty(len(bits), np.intp)
     count = 0
     for position in range(len(bits)):
-        # Always writing, and only sometimes moving on, spares a random branch.
+        # Always writing, and advancing only on a true bit, avoids a branch.
         positions[np.uintp(count)] = position
         count += bits[position]
     return positions[:count]
@@ -194,7 +197,7 @@ def _positions(bits: Bits) -> Indices:
 
 @kernel
 def _mark_some(marked: Bits, urn: Indices, uniform: Floats) -> None:
-    """Draw a position from the urn for each uniform number, and mark it."""
+    """Mark one position from `urn` for each uniform number, without replacement."""
     n_left = len(urn)
     for number in uniform:
         pick = int(number * n_left)
@@ -204,7 +207,7 @@ def _mark_some(marked: Bits, urn: Indices, uniform: Floats) -> None:
 
 
 def flip_bits(selector: Bits, rate: float, rng: Generator) -> Bits:
-    """Flip bits independently: on average `rate` flips a kept row, and one at least."""
+    """Flip bits independently; the mean number of flips is max(1, rate × kept rows)."""
     n_flips = max(1, rate * np.count_nonzero(selector))
     mutate = _from_deap(tools.mutFlipBit, rng)
     (bits,) = mutate(selector.tolist(), indpb=n_flips / len(selector))
@@ -237,12 +240,16 @@ def redraw_genes(genes: Any, rate: Any, size: int, rng: Generator) -> Any:
 
 @kernel
 def _redraw(genes: Indices, rates: Floats, size: int, uniform: Floats) -> None:
-    """Redraw in place. Of a gene's two numbers, one says whether, the other to what."""
+    """Redraw genes in place.
+
+    `uniform` has two random numbers for each gene. The first decides whether it is
+    redrawn, and the second picks its new selector.
+    """
     for i in np.ndindex(genes.shape[:-1]):
-        own, numbers = genes[i], uniform[i]
-        for g in range(len(own)):
-            if numbers[g, 0] < rates[i]:
-                own[g] = int(numbers[g, 1] * size)
+        component, numbers = genes[i], uniform[i]
+        for gene in range(len(component)):
+            if numbers[gene, 0] < rates[i]:
+                component[gene] = int(numbers[gene, 1] * size)
 
 
 TAKE_BATCHES = (

@@ -1,4 +1,9 @@
-"""The components, the subpopulations that they draw on, and the fitness of both."""
+"""The components, the subpopulations that they draw on, and the fitness of both.
+
+G is the objective's score of a component, such as the G-means of a subset of rows. A
+*gene* is one entry of a component: the number of a selector in one subpopulation.
+Fitness combines G with a *size term*, which rewards keeping the target number of rows.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -29,11 +34,11 @@ class Subpopulations(ABC):
 
     @abstractmethod
     def selector_size_terms(self) -> Floats | float:
-        """Return how right each selector's size is, from 0 to 1, as (count, size)."""
+        """Return each selector's size term, from 0 to 1, as (count, size)."""
 
     @abstractmethod
     def component_size_terms(self, components: Indices) -> Floats | float:
-        """Return how right each component's size is, from 0 to 1."""
+        """Return each component's size term, from 0 to 1."""
 
     @abstractmethod
     def n_kept(self, component: Indices) -> int:
@@ -65,7 +70,7 @@ class Populations:
     component that uses it.
     """
 
-    component_mutation_rate = 0.3  # chance for each gene
+    component_mutation_rate = 0.3  # Each gene is redrawn with up to this probability.
 
     def __init__(
         self,
@@ -111,20 +116,20 @@ class Populations:
         )
         return replaced
 
-    def evaluate_components(self, which: Indices) -> None:
+    def evaluate_components(self, positions: Indices) -> None:
         """Score the components at these positions."""
-        components = self.components.take(which, axis=0)
+        components = self.components.take(positions, axis=0)
         g = self._memory.scores(components)
-        self.g[which] = g
-        self.fitness[which] = self._component_fitness(components, g)
+        self.g[positions] = g
+        self.fitness[positions] = self._component_fitness(components, g)
 
     def _component_fitness(self, components: Indices, g: Floats) -> Floats:
         """Return the paper's equation 3: α′·G + (1 − α′)·size."""
         alpha = self.scheme.alpha
-        size = self.subpopulations.component_size_terms(components)
-        if alpha == 0:  # 0 × UNSCORED is not a number.
-            return np.where(g == UNSCORED, UNSCORED, size)
-        return alpha * g + (1 - alpha) * size
+        size_term = self.subpopulations.component_size_terms(components)
+        if alpha == 0:  # 0 × UNSCORED would be NaN.
+            return np.where(g == UNSCORED, UNSCORED, size_term)
+        return alpha * g + (1 - alpha) * size_term
 
     def evaluate_selectors(self) -> Floats | None:
         """Return each selector's fitness, or None if that spent the last of the budget.
@@ -147,11 +152,11 @@ class Populations:
     def _contributions(self) -> Floats:
         """Return the mean G that the components using a selector lose without it.
 
-        It is 0 for a selector that none uses, or that none can do without.
+        It is 0 for an unused selector, and in a subpopulation that is not dispensable.
         """
         left_out = self.subpopulations.dispensable
-        reduced = _without_each(self.components, left_out)
-        g_without = self._memory.scores(reduced)
+        reduced_components = _without_each(self.components, left_out)
+        g_without = self._memory.scores(reduced_components)
         losses = self.g - g_without.reshape(len(left_out), len(self.components))
         return _mean_by_selector(
             losses, self.components, left_out, self.subpopulations.size
@@ -167,7 +172,11 @@ class Populations:
             self.fitness[worst] = fitness[fittest]
 
     def breed_selectors(self, fitness: Floats) -> Indices:
-        """Replace each subpopulation's worst; return the components that use them."""
+        """Replace each subpopulation's least fit selectors by children.
+
+        `fitness` is the selectors', as (count, size). Return the positions of the
+        components that use a replaced selector: they have to be evaluated again.
+        """
         brood = self._plan_selectors(fitness, self.scheme.selection)
         self.subpopulations.breed(brood, self.rng)
         self.newest = brood.replaced
@@ -179,7 +188,7 @@ class Populations:
         return plan_brood(fitness, self.components[self.best], selection, self.rng)
 
 
-# The bookkeeping. In NumPy, so many small calls would slow the classifier down.
+# The bookkeeping is compiled: NumPy's call overhead would slow the classifier down.
 
 
 @kernel

@@ -10,8 +10,10 @@ from umccm.evolution.objective import UNSCORED, Objective
 History = list[dict[str, float]]
 
 UNLIMITED = sys.maxsize
-PHASES = 2  # in a generation: the components breed, and then the subpopulations
-# With nothing new to score for so long, the budget exceeds the number of solutions.
+# A generation has two phases: the components breed, and then the subpopulations.
+PHASES = 2
+# A search stops after this many generations without a new solution to evaluate. Its
+# budget probably exceeds the number of solutions, and would never be spent.
 IDLE_GENERATIONS = 100
 
 
@@ -20,7 +22,7 @@ class Limits:
     """A search ends at the first of these that it meets."""
 
     tol: float  # the paper's τ: the best fitness must gain more than this ...
-    n_iter_no_change: int  # ... in so many generations
+    n_iter_no_change: int  # ... in this many generations
     max_iter: int
     max_evaluations: int
     max_time: float  # seconds
@@ -44,8 +46,8 @@ class Progress:
 
     def share_done(self, n_evaluations: int) -> float:
         """Return how much of the generations or of the budget is used, from 0 to 1."""
-        of_generations = self.generation / max(1, self.limits.max_iter)
-        return max(of_generations, n_evaluations / self.limits.max_evaluations)
+        generations_share = self.generation / max(1, self.limits.max_iter)
+        return max(generations_share, n_evaluations / self.limits.max_evaluations)
 
     def stop_reason(self, best_fitness: float, n_evaluations: int) -> str | None:
         """Note the end of a phase; say why to stop, if it is time to."""
@@ -65,8 +67,8 @@ class Progress:
         return None
 
     def _has_converged(self) -> bool:
-        """The paper's Δ ≤ τ."""
-        # As printed, Δ spans one phase, which is what n_iter_no_change=1 gives.
+        """Whether the best fitness has stopped improving: the paper's Δ ≤ τ."""
+        # In the paper, Δ spans one phase, which is what n_iter_no_change=1 gives.
         span = PHASES * self.limits.n_iter_no_change - 1
         if len(self._best_fitness) <= span:
             return False
@@ -74,7 +76,7 @@ class Progress:
         return delta <= self.limits.tol
 
     def _is_idle(self) -> bool:
-        """Whether the objective has long been given nothing that it did not know."""
+        """Whether `IDLE_GENERATIONS` have passed without a new evaluation."""
         span = PHASES * IDLE_GENERATIONS
         if len(self._n_evaluations) <= span:
             return False

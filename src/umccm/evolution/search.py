@@ -24,11 +24,11 @@ def coevolve(populations: Populations, progress: Progress, verbose: int) -> str:
             populations.evaluate_components(children)
             reason = stop_reason()
             if not reason:
-                # Subpopulations: roulette, HUX, mutation; then the components touched.
+                # Subpopulations: roulette, HUX, mutation; then the changed components.
                 fitness = populations.evaluate_selectors()
                 if fitness is not None:
-                    touched = populations.breed_selectors(fitness)
-                    populations.evaluate_components(touched)
+                    changed_components = populations.breed_selectors(fitness)
+                    populations.evaluate_components(changed_components)
                 reason = stop_reason()
             _end_generation(populations, progress)
             bar.update()

@@ -33,7 +33,7 @@ _STRATUM_KEYWORDS = (
 
 @dataclass
 class OperatorData:
-    """What operators may ask for. Each array is made once, when it is first wanted."""
+    """What operators may ask for. Each array is made once, on first use."""
 
     objective: SubsetObjective
     space: SearchSpace
@@ -43,13 +43,13 @@ class OperatorData:
 
     def get(self, keywords: list[str], stratum: int | None = None) -> dict[str, Any]:
         """Return the values for one call; all but `generation` need a stratum."""
-        asked = {}
+        requested = {}
         for keyword in keywords:
             if keyword == "generation":
-                asked[keyword] = self.progress.generation
+                requested[keyword] = self.progress.generation
             elif stratum is not None:
-                asked[keyword] = self._shared_array(keyword, stratum)
-        return asked
+                requested[keyword] = self._shared_array(keyword, stratum)
+        return requested
 
     def _shared_array(self, keyword: str, stratum: int) -> Any:
         if (keyword, stratum) not in self._arrays:
@@ -59,14 +59,14 @@ class OperatorData:
         return self._arrays[keyword, stratum]
 
     def _new_array(self, keyword: str, stratum: int) -> Any:
-        pooled = self.objective.pool.rows
+        pool_rows = self.objective.pool.rows
         rows = self.space.strata[stratum].rows
         if keyword.startswith("other_"):
-            rows = np.delete(np.arange(len(pooled)), rows)
+            rows = np.delete(np.arange(len(pool_rows)), rows)
         if keyword.endswith("values"):
             return self.objective.values(rows)
         if keyword.endswith("labels"):
-            return pooled.classes[pooled.labels[rows]]
+            return pool_rows.classes[pool_rows.labels[rows]]
         return rows.copy() if self.positions is None else self.positions[rows]
 
 
@@ -76,14 +76,14 @@ class BatchOperators:
 
     operators: Operators
     data: OperatorData
-    subpopulation_size: int
+    subpopulation_size: int  # A gene that an operator returns must be below this.
 
     @property
     def keep_size(self) -> bool:
         return self.operators.keep_size
 
     def selection(self) -> Operator:
-        """Return the selection, for fitness of shape (populations, size)."""
+        """Return the selection: (populations, size) fitness to (populations, count)."""
         operator: Operator = self.operators.selection
         if operator in TAKE_BATCHES:
             return operator
@@ -91,15 +91,18 @@ class BatchOperators:
 
         def each_in_turn(fitness: Floats, count: int, rng: Generator) -> Indices:
             parents = np.empty((len(fitness), count), np.intp)
-            for i, own in enumerate(fitness):
-                result = operator(own.copy(), count, rng, **self.data.get(keywords))
-                parents[i] = _checked("selection", result, count, below=len(own))
+            for i, scores in enumerate(fitness):
+                result = operator(scores.copy(), count, rng, **self.data.get(keywords))
+                parents[i] = _checked("selection", result, count, below=len(scores))
             return parents
 
         return each_in_turn
 
     def component_crossover(self) -> Operator:
-        """Return the crossover, for two arrays of shape (pairs, genes)."""
+        """Return the crossover of components.
+
+        It takes two arrays of parents and gives two of children, all (pairs, genes).
+        """
         name = "component_crossover"
         operator: Operator = self.operators.component_crossover
         if operator in TAKE_BATCHES:
@@ -110,8 +113,8 @@ class BatchOperators:
             n_pairs, n_genes = first.shape
             children = np.empty((2, n_pairs, n_genes), np.intp)
             for i in range(n_pairs):
-                asked = self.data.get(keywords)
-                result = operator(first[i].tolist(), second[i].tolist(), rng, **asked)
+                extras = self.data.get(keywords)
+                result = operator(first[i].tolist(), second[i].tolist(), rng, **extras)
                 children[:, i] = _checked(
                     name, result, n_genes, self.subpopulation_size
                 )
@@ -120,7 +123,7 @@ class BatchOperators:
         return each_in_turn
 
     def component_mutation(self) -> Operator:
-        """Return the mutation, for an array of shape (children, genes)."""
+        """Return the mutation, which takes and gives an array of (children, genes)."""
         name = "component_mutation"
         operator: Operator = self.operators.component_mutation
         if operator in TAKE_BATCHES:
@@ -132,8 +135,8 @@ class BatchOperators:
         ) -> Indices:
             children = np.empty_like(components)
             for i, genes in enumerate(components):
-                asked = self.data.get(keywords)
-                result = operator(genes.tolist(), rates[i].item(), size, rng, **asked)
+                extras = self.data.get(keywords)
+                result = operator(genes.tolist(), rates[i].item(), size, rng, **extras)
                 children[i] = _checked(name, result, len(genes), below=size)
             return children
 
@@ -146,7 +149,7 @@ class BatchOperators:
         selectors or draw weights; `second` has their mates, rates or targets.
         """
         operator: Operator = getattr(self.operators, name)
-        if operator is swap_rows:  # It alone could take padding for dropped rows.
+        if operator is swap_rows:  # Only it could mistake padding for dropped rows.
             is_row = self.data.space.is_row()
             return lambda *batch, strata: operator(*batch, is_row=is_row[strata])
         if operator in TAKE_BATCHES:
@@ -165,13 +168,13 @@ class BatchOperators:
             for i, s in enumerate(strata.tolist()):
                 stratum = self.data.space.strata[s]
                 length = len(stratum.rows)
-                own = first[i, :length].copy()
+                one = first[i, :length].copy()
                 other = second[i, :length].copy() if is_crossover else second[i].item()
                 if needs_rows and stratum.label == NO_CLASS:
-                    # A stratum of columns has no rows, so the default serves it.
-                    result = getattr(Operators(), name)(own, other, rng)
+                    # A stratum of columns has no rows, so it gets the default operator.
+                    result = getattr(Operators(), name)(one, other, rng)
                 else:
-                    result = operator(own, other, rng, **self.data.get(keywords, s))
+                    result = operator(one, other, rng, **self.data.get(keywords, s))
                 children[..., i, :length] = _checked(name, result, length)
             return children
 
@@ -188,7 +191,7 @@ def _keywords_asked(
         signature = inspect.signature(operator, follow_wrapped=False)
     except ValueError:  # Some compiled functions have none.
         return []
-    asked = []
+    requested = []
     for position, parameter in enumerate(signature.parameters.values()):
         is_further = parameter.kind is parameter.KEYWORD_ONLY or (
             parameter.kind is parameter.POSITIONAL_OR_KEYWORD and position >= n_usual
@@ -200,23 +203,24 @@ def _keywords_asked(
                 f"the operators' {name} asks for {parameter.name!r}; after its "
                 f"{n_usual} arguments it may ask for {list(offered)}"
             )
-        asked.append(parameter.name)
-    return asked
+        requested.append(parameter.name)
+    return requested
 
 
 def _checked(name: str, result: Any, length: int, below: int | None = None) -> Any:
     """Return one call's result as an array, or refuse it.
 
-    It must be `length` bits, or as many numbers `below` a bound; a crossover's, twice.
+    It must be `length` bits or, if `below` is given, `length` integers in [0, below).
+    A crossover must return a pair of those.
     """
     is_pair = name.endswith("crossover")
-    parts = result if is_pair and np.iterable(result) else [result]
-    arrays = [np.asarray(part) for part in parts]
+    children = result if is_pair and np.iterable(result) else [result]
+    arrays = [np.asarray(child) for child in children]
     right_shapes = [(length,), (length,)] if is_pair else [(length,)]
     if [array.shape for array in arrays] == right_shapes:
-        checked = np.array(arrays) if is_pair else arrays[0]
-        if below is None or (checked.min() >= 0 and checked.max() < below):
-            return checked
+        values = np.array(arrays) if is_pair else arrays[0]
+        if below is None or (values.min() >= 0 and values.max() < below):
+            return values
     how_many = f"two children of {length}" if is_pair else length
     what = (
         "bits, one for each row" if below is None else f"numbers from 0 to {below - 1}"

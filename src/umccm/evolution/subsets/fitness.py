@@ -46,10 +46,11 @@ def sampler_objective(
             regularized=fitness is None,
             n_jobs=n_jobs,
         )
+    # A classifier needs numbers, so it gets the encoded rows and not the user's table.
     return FunctionObjective(
         pool,
         draw_weight,
         function=fitness,
-        given=None if is_learner(fitness) else given,  # It needs numbers.
+        given=None if is_learner(fitness) else given,
         n_jobs=n_jobs,
     )

@@ -23,28 +23,34 @@ from umccm.evolution.subsets.objective import SubsetObjective
 from umccm.evolution.subsets.resemblance import centred_features
 from umccm.evolution.subsets.strata import SearchSpace
 
-WORK_PER_JOB = 10**8  # distances read; less is cheaper than handing it to joblib
-_FAR = np.float32(1e30)  # no neighbour; finite, so that ratios stay defined
-_OWN, _OTHER = 0, 1  # a probe's distances: to its own class, and to any other
-_LABEL = np.int32  # as wide as a distance, so that SIMD takes as many of each
-_STRATA_AT_ONCE = 5  # in `_score`, which is twice as fast for it
+# A parallel job reads up to this many distances. Less work is not worth joblib's cost.
+WORK_PER_JOB = 10**8
+# This distance means "no neighbour". It is finite, so that ratios stay defined.
+_FAR = np.float32(1e30)
+# These index a probe's two distances: to its own class, and to any other.
+_OWN, _OTHER = 0, 1
+# Labels have 32 bits, as distances do, so that a SIMD register holds as many of each.
+_LABEL = np.int32
+# `_score` is unrolled over this many strata, which makes it twice as fast.
+_STRATA_AT_ONCE = 5
 
 
 @dataclass
 class NeighbourObjective(SubsetObjective):
     """G of the nearest-neighbour rule on the pool's points.
 
-    If `regularized`, hits are soft and a subset loses for being unlike its class: both
-    keep the search from fitting the noise of its probes.
+    If `regularized`, a probe counts as correct by degree (see `_g_mean`), and a subset
+    is penalised for being unlike its class. Both keep the search from overfitting.
     """
 
-    probe_weight: Floats  # how much each row's being right matters, beyond its weight
+    probe_weight: Floats  # a factor on each row's sample weight, when it is a probe
     regularized: bool
     n_jobs: int | None = None
 
-    most_rows = 2048  # With the probes, it bounds the table of distances.
+    # The distance matrices hold at most `most_rows` × `most_probes` values in all.
+    most_rows = 2048
     most_probes = 1024
-    most_classes = 20  # a generation's cost grows as the square of the strata
+    most_classes = 20  # A generation's cost grows as the square of the strata.
 
     def start(self, space: SearchSpace, size: int, rng: Generator) -> None:
         strata = space.strata
@@ -53,20 +59,23 @@ class NeighbourObjective(SubsetObjective):
 
         points = [self.pool.points(stratum.rows) for stratum in strata]
         # For each stratum, (rows, probes) and (rows, features):
-        self._tables = [
-            self._to_probes(own, stratum.rows, stratum.label)
-            for own, stratum in zip(points, strata, strict=True)
+        self._distances = [
+            self._to_probes(stratum_points, stratum.rows, stratum.label)
+            for stratum_points, stratum in zip(points, strata, strict=True)
         ]
         if self.regularized:
             weights = self.pool.rows.weights
             self._features = centred_features(strata, points, weights, rng)
         else:
-            self._features = [np.empty((len(own), 0), np.float32) for own in points]
+            self._features = [
+                np.empty((len(stratum_points), 0), np.float32)
+                for stratum_points in points
+            ]
 
         # The caches have a line for each selector, stratum after stratum, and for
         # ABSENT a last one that keeps nothing.
         n_lines = len(strata) * size + 1
-        self._nearest = np.full((n_lines, len(self._shares)), _FAR)
+        self._nearest = np.full((n_lines, len(self._probe_shares)), _FAR)
         self._sums = np.zeros((n_lines, self._features[0].shape[1]), np.float32)
         # Not a method, or a worker in another process would be sent the whole pool.
         self._score = partial(
@@ -76,44 +85,44 @@ class NeighbourObjective(SubsetObjective):
             labels=np.array([stratum.label for stratum in strata], _LABEL),
             probe_labels=self._probe_labels,
             to_fixed=self._nearest_fixed(space.context),
-            shares=self._shares,
+            shares=self._probe_shares,
             class_starts=self._class_starts,
             is_soft=self.regularized,
         )
 
     def _draw_probes(self, rng: Generator) -> None:
-        """Draw them by class: class k's run from `_class_starts[k]` to the next's."""
+        """Draw the probes, sorted by class. Class k starts at `_class_starts[k]`."""
         rows = self.pool.rows
         drawn = rows.draw_in_all(self.most_probes, rng)
         probes = rows[drawn].reweighted(self.probe_weight[drawn])
         self._class_starts = np.concatenate([[0], np.cumsum(probes.counts)])
-        self._shares = probes.balanced_weights().astype(np.float32)
+        self._probe_shares = probes.balanced_weights().astype(np.float32)
         self._probe_labels = probes.labels.astype(_LABEL)
         self._probe_groups = probes.groups
         self._probe_columns = np.ascontiguousarray(self.pool.points(drawn).T)
 
     def _to_probes(self, points: Points, rows: Indices, label: int) -> Points:
         """Return the distances from some rows of one class to the probes."""
-        table = squared_distances(points, self._probe_columns)
-        _hide_kin(
-            table,
+        distances = squared_distances(points, self._probe_columns)
+        _exclude_related(
+            distances,
             groups=self.pool.rows.groups[rows],
             probe_groups=self._probe_groups,
             is_own_class=self._probe_labels == label,
         )
-        return table
+        return distances
 
     def _nearest_fixed(self, fixed: Indices) -> Points:
         """Return each probe's least distance to fixed rows: `_OWN`, and `_OTHER`."""
-        n_probes = len(self._shares)
+        n_probes = len(self._probe_shares)
         nearest = np.full((2, n_probes), _FAR)
-        for label, own in enumerate(self.pool.rows[fixed].by_class):
+        for label, class_rows in enumerate(self.pool.rows[fixed].by_class):
             side = np.where(self._probe_labels == label, _OWN, _OTHER)
             cells = side, np.arange(n_probes)
-            for part in batches(len(own), n_probes):
-                rows = fixed[own[part]]
-                table = self._to_probes(self.pool.points(rows), rows, label)
-                nearest[cells] = np.minimum(nearest[cells], table.min(axis=0))
+            for batch in batches(len(class_rows), n_probes):
+                rows = fixed[class_rows[batch]]
+                distances = self._to_probes(self.pool.points(rows), rows, label)
+                nearest[cells] = np.minimum(nearest[cells], distances.min(axis=0))
         return nearest
 
     def update(self, stratum: int, changed: Indices, selectors: Bits) -> None:
@@ -121,7 +130,7 @@ class NeighbourObjective(SubsetObjective):
         _cache_selectors(
             selectors,
             changed,
-            table=self._tables[stratum],
+            distances=self._distances[stratum],
             features=self._features[stratum],
             nearest=self._nearest[first_line:],
             sums=self._sums[first_line:],
@@ -129,12 +138,12 @@ class NeighbourObjective(SubsetObjective):
 
     def __call__(self, components: Indices) -> Floats:
         self.n_evaluations += len(components)
-        work = components.size * len(self._shares)
+        work = components.size * len(self._probe_shares)
         if work <= WORK_PER_JOB:
             return self._score(components)
-        parts = np.array_split(components, math.ceil(work / WORK_PER_JOB))
+        chunks = np.array_split(components, math.ceil(work / WORK_PER_JOB))
         scores = Parallel(self.n_jobs, prefer="threads")(
-            delayed(self._score)(part) for part in parts
+            delayed(self._score)(chunk) for chunk in chunks
         )
         return np.concatenate(scores)
 
@@ -147,25 +156,26 @@ class MemberObjective(NeighbourObjective):
 
 
 @kernel
-def _hide_kin(
-    table: Points, groups: Indices, probe_groups: Indices, is_own_class: Bits
+def _exclude_related(
+    distances: Points, groups: Indices, probe_groups: Indices, is_own_class: Bits
 ) -> None:
-    """No row is a neighbour of its own group, or of its copies in its own class.
+    """Set to `_FAR` each row's distance to its group, and to its same-class duplicates.
 
-    That makes it leave-one-out, since a row without a group is its own.
+    That makes the score leave-one-out, since an ungrouped row is a group of its own.
     """
-    for i in range(len(table)):
+    for i in range(len(distances)):
         group = groups[i]
-        for p in range(table.shape[1]):
-            is_copy = is_own_class[p] & (table[i, p] == 0)
-            table[i, p] = _FAR if is_copy | (probe_groups[p] == group) else table[i, p]
+        for p in range(distances.shape[1]):
+            is_copy = is_own_class[p] & (distances[i, p] == 0)
+            is_related = is_copy | (probe_groups[p] == group)
+            distances[i, p] = _FAR if is_related else distances[i, p]
 
 
 @kernel
 def _cache_selectors(
     selectors: Bits,
     changed: Indices,
-    table: Points,
+    distances: Points,
     features: Points,
     nearest: Points,
     sums: Points,
@@ -175,39 +185,39 @@ def _cache_selectors(
     They are each probe's distance to the nearest kept row, and the sum of the kept
     rows' features.
     """
-    kept = np.empty(len(table), np.intp)
+    kept = np.empty(len(distances), np.intp)
     for number in changed:
         n_kept = 0
-        for i in range(len(table)):
-            # Always writing, and only sometimes moving on, spares a random branch.
+        for i in range(len(distances)):
+            # Always writing, and advancing only if kept, avoids a mispredicted branch.
             kept[n_kept] = i
             n_kept += selectors[number, i]
 
-        least, total = nearest[number], sums[number]
-        least.fill(_FAR)
-        total.fill(0)
+        minima, totals = nearest[number], sums[number]
+        minima.fill(_FAR)
+        totals.fill(0)
         n_in_fours = n_kept - n_kept % 4  # Four rows at a time save loads and stores.
         for k in range(0, n_in_fours, 4):
             a, b, c, d = kept[k], kept[k + 1], kept[k + 2], kept[k + 3]
-            for p in range(len(least)):
-                of_a_b = _lesser(table[a, p], table[b, p])
-                of_c_d = _lesser(table[c, p], table[d, p])
-                least[p] = _lesser(_lesser(of_a_b, of_c_d), least[p])
-            for f in range(len(total)):
+            for p in range(len(minima)):
+                min_a_b = _minimum(distances[a, p], distances[b, p])
+                min_c_d = _minimum(distances[c, p], distances[d, p])
+                minima[p] = _minimum(_minimum(min_a_b, min_c_d), minima[p])
+            for f in range(len(totals)):
                 sum_a_b = features[a, f] + features[b, f]
                 sum_c_d = features[c, f] + features[d, f]
-                total[f] += sum_a_b + sum_c_d
+                totals[f] += sum_a_b + sum_c_d
         for k in range(n_in_fours, n_kept):
             i = kept[k]
-            for p in range(len(least)):
-                least[p] = _lesser(table[i, p], least[p])
-            for f in range(len(total)):
-                total[f] += features[i, f]
+            for p in range(len(minima)):
+                minima[p] = _minimum(distances[i, p], minima[p])
+            for f in range(len(totals)):
+                totals[f] += features[i, f]
 
 
 @kernel
-def _lesser(a: Any, b: Any) -> Any:
-    """Unlike `min`, which minds NaN, this is one SIMD instruction."""
+def _minimum(a: Any, b: Any) -> Any:
+    """Return the minimum in one SIMD instruction; `min` is slowed by handling NaN."""
     return a if a < b else b
 
 
@@ -226,6 +236,7 @@ def _score(
     """Return each component's G: its G-means, less the resemblance penalty.
 
     `nearest` and `sums` are the caches, and `labels` has the class of each stratum.
+    `to_fixed` has the distances to the fixed rows, and `shares` the probes' weights.
     """
     n_strata, n_probes = len(labels), len(shares)
     absent_line = len(nearest) - 1
@@ -252,15 +263,15 @@ def _score(
                     s += 1
             a, b, c, d, e = lines[0], lines[1], lines[2], lines[3], lines[4]
 
-            # Take in their rows.
+            # Add their kept rows to the running minima and sums.
             for p in range(n_probes):
-                least = _lesser(_lesser(nearest[a, p], nearest[b, p]), nearest[c, p])
-                least = _lesser(_lesser(nearest[d, p], nearest[e, p]), least)
+                least = _minimum(_minimum(nearest[a, p], nearest[b, p]), nearest[c, p])
+                least = _minimum(_minimum(nearest[d, p], nearest[e, p]), least)
                 # Reading both before writing either leaves the loop without a branch.
                 own, other = to_own[p], to_other[p]
                 is_own_class = probe_labels[p] == label
-                to_own[p] = _lesser(least if is_own_class else _FAR, own)
-                to_other[p] = _lesser(_FAR if is_own_class else least, other)
+                to_own[p] = _minimum(least if is_own_class else _FAR, own)
+                to_other[p] = _minimum(_FAR if is_own_class else least, other)
             for f in range(len(feature_sum)):
                 feature_sum[f] += (
                     sums[a, f] + sums[b, f] + sums[c, f] + sums[d, f] + sums[e, f]
@@ -282,15 +293,15 @@ def _g_mean(
 ) -> float:
     """Return G from each probe's distances to its own class and to another.
 
-    A soft hit is a half on the border, and grows with the own class's lead. `to_own` is
-    overwritten, which spares an array for each component.
+    A probe is a *hit* if its own class is the nearer. A soft hit is 0.5 plus the
+    relative margin, clipped to [0, 1]. `to_own` is overwritten, to save an allocation.
     """
     zero, half, one = np.float32(0), np.float32(0.5), np.float32(1)
     weighted_hits = to_own
     for p in range(len(shares)):
-        lead = (to_other[p] - to_own[p]) / (to_other[p] + to_own[p])
-        soft_hit = _lesser(half + lead if lead > -half else zero, one)
-        hard_hit = np.float32(lead > 0)
+        margin = (to_other[p] - to_own[p]) / (to_other[p] + to_own[p])
+        soft_hit = _minimum(half + margin if margin > -half else zero, one)
+        hard_hit = np.float32(margin > 0)
         weighted_hits[p] = shares[p] * (soft_hit if is_soft else hard_hit)
 
     log_recalls = 0.0
@@ -302,7 +313,7 @@ def _g_mean(
         for p in range(n_probes):
             recall += weighted_hits[np.uintp(start + p)]
         if n_probes:
-            # One more probe, half hit, keeps a recall of 0 from flattening the product.
+            # Smooth by one more probe, half hit, or a recall of 0 would make every G 0.
             log_recalls += np.log((recall * n_probes + 0.5) / (n_probes + 1))
             n_classes += 1
     return float(np.exp(log_recalls / n_classes))

@@ -1,4 +1,4 @@
-"""What an objective for subsets of rows adds: its pool, and what it is told."""
+"""The base class of the objectives that score a subset of rows."""
 
 import sys
 from abc import abstractmethod
@@ -23,14 +23,15 @@ class SubsetObjective(Objective):
     pool: CandidatePool
     draw_weight: Floats  # each row's relative chance of being in the first subsets
 
-    # How much it can judge; the rest of a target is drawn, and fixed.
+    # The search decides on at most this many rows and classes. Any further rows that a
+    # target needs are drawn at random, and are the same in every subset.
     most_rows: ClassVar = sys.maxsize
     most_classes: ClassVar = sys.maxsize
 
     def make_space(
         self, n_strata: int, edit_minority: bool, rng: Generator
     ) -> SearchSpace:
-        """Deal the rows to be decided on into strata. Override it for other spaces."""
+        """Split the candidate rows into strata. Override it for other spaces."""
         return make_strata(
             self.pool,
             self.draw_weight,

@@ -1,8 +1,8 @@
 """The penalty on a subset for being unlike the class that it is drawn from.
 
-Each row gets random cosine features (Rahimi and Recht's random Fourier features), less
-their mean in its class. Over a subset that is spread as its class is, they add up to
-about zero. The penalty is the squared length of that sum.
+Each row gets random cosine features (Rahimi and Recht's random Fourier features), minus
+their mean in its class. Over a subset that is distributed like its class, they add up
+to about zero. The penalty is the squared norm of that sum: a maximum mean discrepancy.
 """
 
 import numpy as np
@@ -12,9 +12,11 @@ from umccm.core.arrays import Floats, Points
 from umccm.core.sampling import inclusion_probabilities
 from umccm.evolution.subsets.strata import Stratum
 
-N_FEATURES = 128
-RESEMBLANCE_WEIGHT = 0.02  # the mean penalty of a random subset
-_NO_VARIANCE = 1e-6  # Below it, all subsets are alike, and none is penalised.
+N_FEATURES = 128  # Each row gets this many random Fourier features.
+# The features are scaled so that a random subset's expected penalty is this.
+RESEMBLANCE_WEIGHT = 0.02
+# If that expectation is below this before scaling, all subsets are alike: no penalty.
+_NO_VARIANCE = 1e-6
 
 
 def centred_features(
@@ -24,33 +26,37 @@ def centred_features(
     features: dict[int, Points] = {}  # by stratum
     random_penalty = 0.0
     for label in sorted({stratum.label for stratum in strata}):
-        own = {s: stratum for s, stratum in enumerate(strata) if stratum.label == label}
-        draw_weight = np.concatenate([s.draw_weight for s in own.values()])
-        target = sum(s.target for s in own.values())
+        class_strata = {
+            s: stratum for s, stratum in enumerate(strata) if stratum.label == label
+        }
+        draw_weight = np.concatenate([s.draw_weight for s in class_strata.values()])
+        target = sum(s.target for s in class_strata.values())
         chances = inclusion_probabilities(draw_weight, target)  # in a random subset
-        weights = np.concatenate([row_weights[s.rows] for s in own.values()])
+        weights = np.concatenate([row_weights[s.rows] for s in class_strata.values()])
         weights /= weights.mean()
         mean_shares = chances * weights / (chances @ weights)
 
-        of_class = _cosine_features(np.concatenate([points[s] for s in own]), rng)
-        of_class -= mean_shares.astype(np.float32) @ of_class
-        of_class *= weights[:, None].astype(np.float32)
+        class_points = np.concatenate([points[s] for s in class_strata])
+        class_features = _cosine_features(class_points, rng)
+        class_features -= mean_shares.astype(np.float32) @ class_features
+        class_features *= weights[:, None].astype(np.float32)
         # The variance of the sum, were each row kept independently by its chance.
-        squared_lengths = np.einsum("ij,ij->i", of_class, of_class)
+        squared_lengths = np.einsum("ij,ij->i", class_features, class_features)
         random_penalty += (chances * (1 - chances)) @ squared_lengths
 
-        ends = np.cumsum([len(stratum.rows) for stratum in own.values()])
-        features.update(zip(own, np.split(of_class, ends[:-1]), strict=True))
+        ends = np.cumsum([len(stratum.rows) for stratum in class_strata.values()])
+        by_stratum = np.split(class_features, ends[:-1])
+        features.update(zip(class_strata, by_stratum, strict=True))
 
-    varies = random_penalty > _NO_VARIANCE
-    factor = np.sqrt(RESEMBLANCE_WEIGHT / random_penalty) if varies else 0
-    for of_stratum in features.values():
-        of_stratum *= np.float32(factor)
+    has_variance = random_penalty > _NO_VARIANCE
+    factor = np.sqrt(RESEMBLANCE_WEIGHT / random_penalty) if has_variance else 0
+    for stratum_features in features.values():
+        stratum_features *= np.float32(factor)
     return [features[s] for s in range(len(strata))]
 
 
 def _cosine_features(points: Points, rng: Generator) -> Points:
-    """Return cosines along random directions, of about the cloud's own wavelength."""
+    """Return random Fourier features, with the points' spread as the bandwidth."""
     centred = points - points.mean(axis=0)
     spread = np.sqrt(np.vdot(centred, centred) / len(points)) or 1
     shape = (points.shape[1], N_FEATURES)

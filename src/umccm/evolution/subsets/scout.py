@@ -14,45 +14,50 @@ from umccm.core.trees import Trees, extra_trees
 
 # The forest. It is small, since each member of a committee fits its own.
 N_TREES = 10
-SHARE_TRIED = 0.5  # of the columns, at each split
-SCOUTED_ROWS = 1200  # in all, shared among the classes
-LEAST_OF_A_CLASS = 32  # rows, while that stays within MOST_ROWS
-MOST_ROWS = 4 * SCOUTED_ROWS  # also those on which a wide table's columns are screened
-MOST_CLASSES = 32  # More are merged, since each node holds a value for each.
-MOST_COLUMNS = 500
+SHARE_TRIED = 0.5  # Each split tries this share of the columns.
+SCOUTED_ROWS = 1200  # It is fitted on this many rows, divided equally among classes.
+# With many classes, each still gets this many rows, as long as the total stays within
+# MOST_ROWS. A wide table's columns are screened on MOST_ROWS rows too.
+LEAST_OF_A_CLASS = 32
+MOST_ROWS = 4 * SCOUTED_ROWS
+# Classes beyond this many are merged, since each node holds a value for each class.
+MOST_CLASSES = 32
+MOST_COLUMNS = 500  # A wider table is first screened down to this many columns.
 
-LEAST_IMPORTANCE = 0.01  # shared among all columns, so that none has a scale of zero
+# This much importance is divided among all columns, so that none gets a weight of 0.
+LEAST_IMPORTANCE = 0.01
 _NO_SPREAD = 1e-12  # With less variance than this, all the rows are one point.
-_LEAST_VARIANCE = 1e-6  # of a screened column, so that a constant one scores 0
+# Screening divides by at least this variance, so that a constant column scores 0.
+_LEAST_VARIANCE = 1e-6
 
 
 @dataclass(frozen=True, kw_only=True)
 class CandidatePool:
     """Rows from which a subset is to be picked, with what the scout learnt of them.
 
-    Subsets, and the `some` of each method, count from the pool's first row.
+    Subsets, and each method's `some`, are positions within the pool and not in `X`.
     """
 
     X: Matrix
     positions: Indices  # rows of X
-    rows: Rows  # the facts of those rows
+    rows: Rows  # their labels, weights and groups
     targets: Indices  # how many to keep of each class
-    columns: Indices  # those that matter
+    columns: Indices  # the columns of X that passed the screening
     importances: Floats  # of these columns
-    scale: Points  # their factors in distances
-    near: Indices  # positions among them of those that enter distances
+    scale: Points  # the factor by which each of them is multiplied in a distance
+    near: Indices  # the positions in `columns` of those that distances use
     forest: Trees
     directions: Floats | None = None  # the monotone constraint on each of the columns
 
     def values(self, some: Indices) -> Points:
-        """Return rows of the pool, in the columns that matter."""
+        """Return rows of the pool, in its `columns` only."""
         return dense(self.X, self.positions[some], self.columns)
 
     def points(self, some: Indices) -> Points:
-        """Return rows of the pool, in the space of the search.
+        """Return rows of the pool, scaled for the search's distances.
 
-        It weighs the columns more evenly than `scale` does, since a subset has to serve
-        any learner.
+        The square root of `scale` weighs the columns more evenly, since a subset has to
+        suit any learner.
         """
         values = dense(self.X, self.positions[some], self.columns[self.near])
         return values * np.sqrt(self.scale[self.near])
@@ -62,22 +67,28 @@ class CandidatePool:
         labels = _merged(self.rows.labels[some])
         n_classes = min(self.rows.n_classes, MOST_CLASSES)
         right_votes = np.empty(len(some))
-        for run in blocks(len(some)):
-            own = labels[run]
-            votes = np.empty((n_classes, len(own)), np.float32)
-            self.forest(block(self.X, self.positions[some[run]], self.columns), votes)
-            votes[0] = 1 - votes[1:].sum(axis=0)  # Of two, trees fill only the second.
-            right_votes[run] = votes[own, np.arange(len(own))]
+        for batch in blocks(len(some)):
+            true_classes = labels[batch]
+            votes = np.empty((n_classes, len(true_classes)), np.float32)
+            self.forest(block(self.X, self.positions[some[batch]], self.columns), votes)
+            # With two classes, the trees give only the second class's votes.
+            votes[0] = 1 - votes[1:].sum(axis=0)
+            right_votes[batch] = votes[true_classes, np.arange(len(true_classes))]
         return (1 - right_votes).clip(0, 1)
 
     def credits(self, positions: Indices, labels: Indices, weights: Floats) -> Floats:
-        """Credit each column by what the scout's splits on it do for rows of X."""
+        """Return the importance of each of `columns`, measured on held-out rows.
+
+        It is how much the forest's splits on the column raise the probability of the
+        true class, summed over the rows with `weights`. `positions` are rows of `X`,
+        outside the pool. The classifier's `feature_importances_` are made from these.
+        """
         n_classes = min(self.rows.n_classes, MOST_CLASSES)
-        is_own_class = _merged(labels)[:, None] == np.arange(n_classes)
-        # A split earns by raising a row's own class, and pays for raising another.
-        wanted = is_own_class - 1 / n_classes
+        is_true_class = _merged(labels)[:, None] == np.arange(n_classes)
+        # Raising the true class's probability is a gain, and raising another's a loss.
+        directions = is_true_class - 1 / n_classes
         values = block(self.X, positions, self.columns)
-        return self.forest.credit(values, wanted * weights[:, None])
+        return self.forest.credit(values, directions * weights[:, None])
 
 
 def _merged(labels: Indices) -> Indices:
@@ -93,15 +104,15 @@ def scout(
     rng: Generator,
     directions: Floats | None = None,
 ) -> CandidatePool:
-    """Fit the scout on a random subset of `X[positions]`, whose facts are `rows`.
+    """Fit the scout on a random subset of `X[positions]`, which `rows` describes.
 
     Under monotone constraints, `directions` has 1, -1 or 0 for each column, as LightGBM
-    takes them. A column with NaN cannot keep them, and stays out of the pool.
+    takes them. NaN marks a column that would break them: it is left out of the pool.
     """
     columns = np.arange(X.shape[1])
     if len(columns) > MOST_COLUMNS:
-        screened = rows.draw_in_all(MOST_ROWS, rng)
-        columns = _most_informative(X[positions[screened]], rows[screened])
+        screening_rows = rows.draw_in_all(MOST_ROWS, rng)
+        columns = _most_informative(X[positions[screening_rows]], rows[screening_rows])
     if directions is not None:
         columns = columns[~np.isnan(directions[columns])]
         directions = directions[columns]
@@ -110,11 +121,11 @@ def scout(
     per_class = max(SCOUTED_ROWS // rows.n_classes, least_per_class)
     drawn = rows.draw(np.minimum(targets, per_class), rng)
     values = dense(X, positions[drawn], columns)
-    seen = rows[drawn]
+    sample = rows[drawn]
     forest, importances = extra_trees(
         values,
-        _merged(seen.labels),
-        seen.balanced_weights(),
+        _merged(sample.labels),
+        sample.balanced_weights(),
         n_trees=N_TREES,
         max_features=SHARE_TRIED,
         least_rows=1,
@@ -143,23 +154,23 @@ def scout(
 
 
 def _most_informative(X: Matrix, rows: Rows) -> Indices:
-    """Return the columns that differ most between the classes, against their spread.
+    """Return the columns that differ most between classes, relative to their spread.
 
-    Such a test misses interactions. So if only some columns are mostly filled, as
-    measurements among indicators are, those are all kept.
+    Such a test misses interactions. So if only a few columns are dense (mostly
+    nonzero), as measurements among one-hot columns are, those are all kept.
     """
     squares = X.multiply(X) if sparse.issparse(X) else X * X
     means = _class_means(X, rows)
     mean_squares = _class_means(squares, rows)
     deviations = np.sqrt(np.maximum(mean_squares - means**2, 0))
-    is_filled = np.ravel((X != 0).sum(axis=0)) > len(rows) / 2
+    is_dense = np.ravel((X != 0).sum(axis=0)) > len(rows) / 2
 
     # An indicator's deviation follows from its mean, and so would add nothing.
-    between_classes = means.var(axis=0) + is_filled * deviations.var(axis=0)
-    overall = mean_squares.mean(axis=0) - means.mean(axis=0) ** 2
-    scores = between_classes / np.maximum(overall, _LEAST_VARIANCE)
-    if is_filled.sum() <= MOST_COLUMNS / 2:
-        scores[is_filled] = np.inf
+    between_variance = means.var(axis=0) + is_dense * deviations.var(axis=0)
+    total_variance = mean_squares.mean(axis=0) - means.mean(axis=0) ** 2
+    scores = between_variance / np.maximum(total_variance, _LEAST_VARIANCE)
+    if is_dense.sum() <= MOST_COLUMNS / 2:
+        scores[is_dense] = np.inf
     return leading(scores, MOST_COLUMNS)
 
 

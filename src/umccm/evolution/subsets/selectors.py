@@ -15,7 +15,7 @@ from umccm.evolution.subsets.adapter import BatchOperators
 from umccm.evolution.subsets.objective import SubsetObjective
 from umccm.evolution.subsets.strata import NO_CLASS, SearchSpace
 
-SELECTOR_MUTATION_RATE = 0.1  # share of a selector's kept rows
+SELECTOR_MUTATION_RATE = 0.1  # Mutation changes up to this share of the kept rows.
 
 
 class RowSelectors(Subpopulations):
@@ -37,20 +37,21 @@ class RowSelectors(Subpopulations):
         self.size = size
 
         labels = np.array([stratum.label for stratum in strata])
-        n_of_its_class = (labels[:, None] == labels).sum(axis=1)
+        n_strata_of_class = (labels[:, None] == labels).sum(axis=1)
         # Without the only stratum of a class, a subset could lack that class.
-        self.dispensable = np.flatnonzero(n_of_its_class > 1)
+        self.dispensable = np.flatnonzero(n_strata_of_class > 1)
 
-        self._each = np.arange(self.count)
+        self._strata = np.arange(self.count)
         self._strata_of_rows = np.flatnonzero(labels != NO_CLASS).tolist()
         self._is_row = space.is_row()
         self._key_of_bit = random_keys((*self._is_row.shape, 1))
         self._targets = np.array([stratum.target for stratum in strata])
         self._is_rare = np.array([stratum.is_rare for stratum in strata])
         bounds = [stratum.size_bounds(operators.keep_size) for stratum in strata]
-        self._fewest, self._most = np.array(bounds).T.copy()
-        # Every selector is repaired to its target, or none has a size to reach.
-        self._size_is_settled = operators.keep_size or self._is_rare.all()
+        self._min_sizes, self._max_sizes = np.array(bounds).T.copy()
+        # The size terms are all 1 if repair holds each selector at its target, or if
+        # only the rare class is searched, whose size is free.
+        self._size_terms_are_constant = operators.keep_size or self._is_rare.all()
 
         self._crossover = operators.for_selectors("crossover")
         self._mutation = operators.for_selectors("mutation")
@@ -67,7 +68,7 @@ class RowSelectors(Subpopulations):
         weights[self._is_row] = np.concatenate(
             [stratum.draw_weight for stratum in self.space.strata]
         )
-        strata = self._each.repeat(self.size)
+        strata = self._strata.repeat(self.size)
         initialize = operators.for_selectors("initialization")
         first: Bits = initialize(
             weights[strata], self._targets[strata], rng, strata=strata
@@ -84,11 +85,11 @@ class RowSelectors(Subpopulations):
         children = crossed_children(self.bits, brood, crossover, rng)
         rates = SELECTOR_MUTATION_RATE * brood.rate_shares.ravel()
         n_children = brood.replaced.shape[1]
-        children = self._mutated(children, rates, self._each.repeat(n_children), rng)
+        children = self._mutated(children, rates, self._strata.repeat(n_children), rng)
         children = children.reshape(self.count, n_children, -1)
         n_kept = self._repair(children, rng)
 
-        replaced = self._each[:, None], brood.replaced
+        replaced = self._strata[:, None], brood.replaced
         self.bits[replaced] = children
         self._n_kept[replaced] = n_kept
         for s in range(self.count):
@@ -101,8 +102,10 @@ class RowSelectors(Subpopulations):
         if not self._edits_rare_class:
             return self._mutation(children, rates, rng, strata=strata)
         is_rare = self._is_rare[strata]
-        for mutate, its in (self._mutation, ~is_rare), (self._rare_mutation, is_rare):
-            children[its] = mutate(children[its], rates[its], rng, strata=strata[its])
+        for mutate, mask in (self._mutation, ~is_rare), (self._rare_mutation, is_rare):
+            children[mask] = mutate(
+                children[mask], rates[mask], rng, strata=strata[mask]
+            )
         return children
 
     def _repair(self, selectors: Bits, rng: Generator) -> Indices:
@@ -110,33 +113,35 @@ class RowSelectors(Subpopulations):
 
         `selectors` is (strata, selectors, bits). Return how many rows each then keeps.
         """
-        allowed, excess = _allowed_sizes(selectors, self._fewest, self._most)
+        sizes, excess = _allowed_sizes(selectors, self._min_sizes, self._max_sizes)
         if not np.count_nonzero(excess):
-            return allowed
+            return sizes
         for s, i in np.argwhere(excess):
             bits = selectors[s, i]
             may_flip = bits if excess[s, i] > 0 else ~bits & self._is_row[s]
             flipped = rng.permutation(np.flatnonzero(may_flip))[: abs(excess[s, i])]
             bits[flipped] ^= True
-        return allowed
+        return sizes
 
     def selector_keys(self) -> Hashes:
+        # A selector's hash is the sum of its kept rows' random keys, modulo 2**64.
         keys: Hashes = np.matmul(self.bits, self._key_of_bit)
         return keys[:, :, 0]
 
     def selector_size_terms(self) -> Floats | float:
-        if self._size_is_settled:
+        if self._size_terms_are_constant:
             return 1.0
         terms = _size_term(self._n_kept, self._targets[:, None])
-        terms[self._is_rare] = 1  # These are edited for quality, not cut to a size.
+        terms[self._is_rare] = 1  # The rare class has no size to reach.
         return terms
 
     def component_size_terms(self, components: Indices) -> Floats | float:
-        if self._size_is_settled:
+        if self._size_terms_are_constant:
             return 1.0
-        is_cut = ~self._is_rare
-        n_kept = self._n_kept[self._each, components]
-        return _size_term(n_kept[:, is_cut].sum(axis=1), self._targets[is_cut].sum())
+        is_common = ~self._is_rare
+        n_kept = self._n_kept[self._strata, components]
+        n_common_kept = n_kept[:, is_common].sum(axis=1)
+        return _size_term(n_common_kept, self._targets[is_common].sum())
 
     def n_kept(self, component: Indices) -> int:
         genes = component.tolist()
@@ -146,19 +151,19 @@ class RowSelectors(Subpopulations):
 
 @kernel
 def _allowed_sizes(
-    selectors: Bits, fewest: Indices, most: Indices
+    selectors: Bits, min_sizes: Indices, max_sizes: Indices
 ) -> tuple[Indices, Indices]:
-    """Return each selector's nearest size within bounds, and its rows beyond that."""
-    allowed = np.empty(selectors.shape[:2], np.intp)
+    """Return each selector's size clipped to its bounds, and its size minus that."""
+    sizes = np.empty(selectors.shape[:2], np.intp)
     excess = np.empty(selectors.shape[:2], np.intp)
     for s in range(len(selectors)):
         for i in range(selectors.shape[1]):
             n_kept = 0
             for bit in range(selectors.shape[2]):
                 n_kept += selectors[s, i, bit]
-            allowed[s, i] = min(max(n_kept, fewest[s]), most[s])
-            excess[s, i] = n_kept - allowed[s, i]
-    return allowed, excess
+            sizes[s, i] = min(max(n_kept, min_sizes[s]), max_sizes[s])
+            excess[s, i] = n_kept - sizes[s, i]
+    return sizes, excess
 
 
 def _size_term(n_kept: Indices, target: Indices) -> Floats:

@@ -54,7 +54,7 @@ class Settings:
             alpha=checked_number("alpha", sampler.alpha, low=0, high=1),
             edit_minority=bool(edits),
             n_subpopulations=_count(sampler, "n_subpopulations", least=1),
-            # A population needs one individual to spare and another to replace.
+            # A population needs its elite, and another individual to replace.
             subpopulation_size=_count(sampler, "subpopulation_size", least=2),
             population_size=_count(sampler, "population_size", least=2),
             n_jobs=sampler.n_jobs,
@@ -63,7 +63,7 @@ class Settings:
 
     @property
     def is_built_in(self) -> bool:
-        """Whether the fitness is ours, and so takes microseconds."""
+        """Whether the fitness is a built-in one, and so takes microseconds."""
         return self.fitness in BUILT_IN
 
     def member_objective(
@@ -74,7 +74,7 @@ class Settings:
             return MemberObjective(
                 pool,
                 draw_weight,
-                probe_weight=draw_weight,  # It cares most about the rows it favours.
+                probe_weight=draw_weight,  # Favoured rows count more as probes too.
                 regularized=self.fitness is None,
                 n_jobs=self.n_jobs,
             )

@@ -1,4 +1,4 @@
-"""Which rows the search decides on, dealt into strata."""
+"""Which rows the search decides on, split into strata."""
 
 import math
 from dataclasses import dataclass
@@ -11,15 +11,16 @@ from umccm.core.sampling import sampling_keys
 from umccm.evolution.operators import weighted_draw
 from umccm.evolution.subsets.scout import CandidatePool
 
-NO_CLASS = -1  # labels a stratum whose `rows` are something else, such as columns
+NO_CLASS = -1  # A stratum has this label if its `rows` are not rows, but columns, say.
 
-# Under `edit_minority`, the share of the rare class that a selector keeps:
+# Under `edit_minority`, a selector starts with the first share of the rare rows,
+# and never keeps less than the second.
 RARE_SHARE_AT_FIRST = 0.9
 RARE_SHARE_AT_LEAST = 0.8
 # Where only a sample of a class is searched, this share of the sample may be kept even
 # if the class keeps less, so that the search decides on more of the subset.
 SAMPLE_KEPT_SHARE = 0.25
-_ROUNDING = 1e-6  # added before rounding down, lest 2.9999999 rows become 2
+_ROUNDING = 1e-6  # It is added before rounding down, so that 2.9999999 rows become 3.
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Stratum:
     rows: Indices
     target: int  # how many of them a new selector keeps
     draw_weight: Floats  # each row's relative chance of being in a new selector
-    is_rare: bool = False  # edited for quality, not cut to a size
+    is_rare: bool = False  # The rare class is cleaned of noise, not under-sampled.
 
     def new_selectors(self, count: int, rng: Generator) -> Bits:
         """Return `count` random selectors that keep `target` rows."""
@@ -65,8 +66,8 @@ class SearchSpace:
 
     def subset(self, selectors: list[Bits]) -> Indices:
         """Return the sorted rows of the subset, given a selector for each stratum."""
-        parts = zip(self.strata, self.picked(selectors), strict=True)
-        rows = [part for stratum, part in parts if stratum.label != NO_CLASS]
+        picks = zip(self.strata, self.picked(selectors), strict=True)
+        rows = [kept for stratum, kept in picks if stratum.label != NO_CLASS]
         return np.sort(np.concatenate([self.fixed, *rows]))
 
 
@@ -80,59 +81,61 @@ def make_strata(
     most_classes: int,
     rng: Generator,
 ) -> SearchSpace:
-    """Deal the classes above their targets into strata, one each at least.
+    """Split each class that has more rows than its target into one or more strata.
 
-    What lies beyond `most_rows` and `most_classes` is drawn by weight, and fixed.
+    At most `most_rows` rows and `most_classes` classes are searched. Any further rows
+    that a target needs are drawn by weight, and are *fixed*: every subset holds them.
     """
     counts, targets = pool.rows.counts, pool.targets
-    is_cut = targets < counts
-    is_edited = edit_minority & ~is_cut & (counts == counts.min())
-    is_searched = _limited(is_cut | is_edited, counts - targets, most_classes)
-    most_of_a_class = most_rows // max(1, int(is_searched.sum()))
+    is_undersampled = targets < counts
+    is_edited = edit_minority & ~is_undersampled & (counts == counts.min())
+    is_candidate = is_undersampled | is_edited
+    is_searched = _classes_to_search(is_candidate, counts - targets, most_classes)
+    max_rows_per_class = most_rows // max(1, int(is_searched.sum()))
 
     strata, fixed = [], []
-    for label, own in enumerate(pool.rows.by_class):
+    for label, class_rows in enumerate(pool.rows.by_class):
         # In this order, the first k rows are a weighted draw of k.
-        drawn = own[sampling_keys(draw_weight[own], rng).argsort()]
+        draw_order = class_rows[sampling_keys(draw_weight[class_rows], rng).argsort()]
         if not is_searched[label]:
-            fixed.append(drawn[: targets[label]])
+            fixed.append(draw_order[: targets[label]])
             continue
         is_rare = bool(is_edited[label])
         if is_rare:
-            target = math.ceil(RARE_SHARE_AT_FIRST * len(own))
-            n_parts = n_strata
+            target = math.ceil(RARE_SHARE_AT_FIRST * len(class_rows))
+            n_class_strata = n_strata
         else:
             target = targets[label]
-            n_parts = math.ceil(n_strata / is_cut.sum())
-        n_fixed = _n_fixed(len(own), target, most_of_a_class)
-        fixed.append(drawn[:n_fixed])
-        searched = drawn[n_fixed:][:most_of_a_class]
-        for rows, share in deal(searched, target - n_fixed, n_parts):
+            n_class_strata = math.ceil(n_strata / is_undersampled.sum())
+        n_fixed = _n_fixed(len(class_rows), target, max_rows_per_class)
+        fixed.append(draw_order[:n_fixed])
+        searched_rows = draw_order[n_fixed:][:max_rows_per_class]
+        for rows, quota in deal(searched_rows, target - n_fixed, n_class_strata):
             weight = draw_weight[rows]
-            strata.append(Stratum(label, rows, share, weight, is_rare=is_rare))
-    context = _context(fixed, targets, is_evolved=is_cut & is_searched)
+            strata.append(Stratum(label, rows, quota, weight, is_rare=is_rare))
+    context = _context(fixed, targets, is_evolved=is_undersampled & is_searched)
     return SearchSpace(strata, np.concatenate(fixed), context)
 
 
-def _limited(is_wanted: Bits, excess: Indices, most_classes: int) -> Bits:
-    """Keep only so many of the wanted classes: those furthest above their targets."""
-    wanted = np.flatnonzero(is_wanted)
-    by_excess = wanted[np.argsort(-excess[wanted], kind="stable")]
-    is_searched = np.zeros_like(is_wanted)
+def _classes_to_search(is_candidate: Bits, excess: Indices, most_classes: int) -> Bits:
+    """Return a mask of up to `most_classes` candidates, with the largest `excess`."""
+    candidates = np.flatnonzero(is_candidate)
+    by_excess = candidates[np.argsort(-excess[candidates], kind="stable")]
+    is_searched = np.zeros_like(is_candidate)
     is_searched[by_excess[:most_classes]] = True
     return is_searched
 
 
-def _n_fixed(n_rows: int, target: int, most_searched: int) -> int:
-    """Return how much of a class's target is left over by a search of only a sample."""
-    if n_rows <= most_searched:
+def _n_fixed(n_rows: int, target: int, max_searched: int) -> int:
+    """Return how many rows of a class to fix, if only a sample of it is searched."""
+    if n_rows <= max_searched:
         return 0
     kept_share = max(target / n_rows, SAMPLE_KEPT_SHARE)
-    return max(0, target - int(most_searched * kept_share))
+    return max(0, target - int(max_searched * kept_share))
 
 
 def deal(rows: Indices, target: int, count: int) -> list[tuple[Indices, int]]:
-    """Deal rows, and their target, like cards into at most `count` strata."""
+    """Split rows round-robin into at most `count` strata, each with its own target."""
     count = min(count, target)  # Each must keep a row.
     return [(rows[s::count], len(range(s, target, count))) for s in range(count)]
 
@@ -141,9 +144,9 @@ def _context(fixed: list[Indices], targets: Indices, is_evolved: Bits) -> Indice
     """Return the fixed rows for the fitness to see beside the evolved ones.
 
     If 80% of an evolved class's target is fixed, 80% of every class's target is hidden.
-    The fitness then sees a small copy of the subset, with the classes in proportion.
+    The fitness then sees a scaled-down subset, with the classes in proportion.
     """
-    fixed_shares = np.array([len(own) for own in fixed]) / targets
+    fixed_shares = np.array([len(rows) for rows in fixed]) / targets
     hidden_share = fixed_shares[is_evolved].max(initial=0)
     n_hidden = (targets * hidden_share + _ROUNDING).astype(int)
-    return np.concatenate([own[n:] for own, n in zip(fixed, n_hidden, strict=True)])
+    return np.concatenate([rows[n:] for rows, n in zip(fixed, n_hidden, strict=True)])

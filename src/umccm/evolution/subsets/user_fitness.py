@@ -23,7 +23,9 @@ from umccm.evolution.subsets.objective import SubsetObjective
 from umccm.evolution.subsets.strata import SearchSpace
 from umccm.metrics import g_mean
 
-N_FOLDS = 3  # for a classifier as the fitness; each costs a fit for every subset
+# A classifier as the fitness is cross-validated on this many folds. They are few, since
+# each costs a fit for every subset.
+N_FOLDS = 3
 
 
 class UserData(NamedTuple):
@@ -44,9 +46,11 @@ class FunctionObjective(SubsetObjective):
 
     def start(self, space: SearchSpace, size: int, rng: Generator) -> None:
         rows = self.pool.rows
-        each = np.arange(len(rows))
+        positions = np.arange(len(rows))
         self._space = space
-        self._data = self.given or UserData(self.values(each), rows.labels, each)
+        self._data = self.given or UserData(
+            self.values(positions), rows.labels, positions
+        )
         if is_learner(self.function):
             self.function = CrossValidation(self.function, rows, rng)
         elif hasattr(self.function, "prepare"):
@@ -76,8 +80,8 @@ class FunctionObjective(SubsetObjective):
         """Return the positions in X of a component's subset."""
         selectors = []
         for stratum, gene in enumerate(component):
-            own = self._selectors[stratum]
-            selectors.append(np.zeros_like(own[0]) if gene == ABSENT else own[gene])
+            bits = self._selectors[stratum]
+            selectors.append(np.zeros_like(bits[0]) if gene == ABSENT else bits[gene])
         return np.asarray(self._data.positions[self._space.subset(selectors)])
 
 
