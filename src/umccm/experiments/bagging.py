@@ -14,13 +14,13 @@ from umccm.experiments.baselines.synthetic import smote_rows
 class SMOTEBaggingClassifier(SubsetEnsemble):
     """SMOTEBagging (Wang and Yao, 2009): each bag has as many rows of every class.
 
-    The largest class is drawn with replacement. So is a share of each other class,
-    which grows from bag to bag, and SMOTE makes up the rest.
+    The largest class is bootstrapped. Of each other class, a share that grows from bag
+    to bag is drawn with replacement, and SMOTE generates the rest.
 
     Parameters
     ----------
     estimator : classifier, optional
-        By default a decision tree with C4.5's entropy and two rows a leaf.
+        By default a decision tree with C4.5's entropy and at least two rows per leaf.
     n_estimators : int, default=10
     random_state : int, RandomState or Generator, optional
 
@@ -40,11 +40,11 @@ class SMOTEBaggingClassifier(SubsetEnsemble):
         self.random_state = random_state
 
     def _grow(self, X: Matrix, rows: Rows, rng: Generator) -> Floats:
-        size = rows.counts.max()
+        class_size = rows.counts.max()
         for number in range(1, self.n_estimators + 1):
-            n_real = max(1, size * number // self.n_estimators)
-            n_drawn = np.where(rows.counts == size, size, n_real)
-            drawn = list(map(rng.choice, rows.by_class, n_drawn))
-            synthetic = smote_rows(X, rows, size - n_drawn, rng)
-            self._add(X, rows, np.concatenate(drawn), rng, synthetic)
+            n_real = max(1, class_size * number // self.n_estimators)
+            n_drawn = np.where(rows.counts == class_size, class_size, n_real)
+            drawn_rows = list(map(rng.choice, rows.by_class, n_drawn))
+            synthetic = smote_rows(X, rows, class_size - n_drawn, rng)
+            self._add(X, rows, np.concatenate(drawn_rows), rng, synthetic)
         return np.ones(self.n_estimators)

@@ -29,7 +29,7 @@ class RUSBoostClassifier(SubsetEnsemble):
     ----------
     estimator : classifier, optional
         It must take `sample_weight`. By default a decision tree with C4.5's entropy and
-        two rows a leaf.
+        at least two rows per leaf.
     n_estimators : int, default=10
     random_state : int, RandomState or Generator, optional
 
@@ -76,13 +76,13 @@ class SMOTEBoostClassifier(RUSBoostClassifier):
     """
 
     def _grow(self, X: Matrix, rows: Rows, rng: Generator) -> Floats:
-        lacking = rows.counts.max() - rows.counts
+        n_missing = rows.counts.max() - rows.counts
 
         def add_learner(row_weights: Floats) -> Floats:
-            synthetic = smote_rows(X, rows, lacking, rng)
-            weights = np.concatenate([row_weights, np.ones(lacking.sum())])
-            everyone = np.arange(len(rows))
-            return self._add(X, rows, everyone, rng, synthetic, sample_weight=weights)
+            synthetic = smote_rows(X, rows, n_missing, rng)
+            weights = np.concatenate([row_weights, np.ones(n_missing.sum())])
+            all_rows = np.arange(len(rows))
+            return self._add(X, rows, all_rows, rng, synthetic, sample_weight=weights)
 
         return boost(rows, self.n_estimators, add_learner)
 
@@ -90,7 +90,7 @@ class SMOTEBoostClassifier(RUSBoostClassifier):
 class EUSBoostClassifier(RUSBoostClassifier):
     """EUSBoost (Galar et al., 2013): RUSBoost on subsets that `EUSSampler` evolves.
 
-    From the second round on, a subset loses fitness for being like an earlier one.
+    From the second round on, a subset is penalised for resembling an earlier one.
 
     Parameters
     ----------
@@ -105,7 +105,7 @@ class EUSBoostClassifier(RUSBoostClassifier):
     history_ : list
         The history of each round's search.
     n_evaluations_ : int
-        Subsets judged in all.
+        The total number of subsets evaluated.
 
     Examples
     --------
@@ -115,7 +115,7 @@ class EUSBoostClassifier(RUSBoostClassifier):
     1000
     """
 
-    fitness_name = "Euclidean 1-NN G-means, on unit ranges"  # in its first round
+    fitness_name = "Euclidean 1-NN G-means, on unit ranges"  # Later rounds add a term.
 
     def __init__(
         self,
@@ -143,16 +143,16 @@ class EUSBoostClassifier(RUSBoostClassifier):
     def _pick(self, X: Matrix, rows: Rows, rng: Generator) -> Indices:
         """Evolve the next learner's rows, unlike those of the earlier ones."""
         targets = np.full(rows.n_classes, rows.counts.min())
-        # A tree ignores the columns' scales, so they must not sway its subset either.
+        # A tree ignores the columns' scales, so its subset must not depend on them.
         pool = in_unit_ranges(scout(X, np.arange(len(rows)), rows, targets, rng))
-        equal = np.ones(len(rows))
+        ones = np.ones(len(rows))
         earlier = self.estimators_samples_
         adjust = partial(
             favour_new, earlier=earlier, n_rounds=self.n_estimators, rows=rows
         )
         kept, history = run_search(
             partial(chc, EUSBreeding()),
-            NeighbourObjective(pool, equal, probe_weight=equal, regularized=False),
+            NeighbourObjective(pool, ones, probe_weight=ones, regularized=False),
             size=checked_count("population_size", self.population_size, 2),
             budget=checked_count("max_evaluations", self.max_evaluations, 1),
             rng=rng,

@@ -15,7 +15,7 @@ from umccm.experiments.baselines.whole_subsets import Judge, Population
 
 
 class CHCSampler(SearchSampler):
-    """Under-sampling by CHC, on any fitness of the co-evolution's, and in its space.
+    """Under-sampling by CHC, with the same fitness and distances as the co-evolution.
 
     One population of whole subsets breeds by HUX, between parents that differ enough.
     The best of parents and children survive, and a population that has converged
@@ -24,12 +24,12 @@ class CHCSampler(SearchSampler):
     Parameters
     ----------
     sampling_strategy : str, float or dict, default="auto"
-        As for :class:`umccm.UMCCMSampler`; the size floats around the target.
+        As for :class:`umccm.UMCCMSampler`; the size may differ from the target.
     fitness : "paper", None, classifier or callable, default="paper"
         As for :class:`umccm.UMCCMSampler`: None is the regularized G-means.
     population_size : int, default=50
     max_evaluations : int, default=10000
-        So many distinct subsets are judged, the first population included.
+        This many distinct subsets are evaluated, the first population included.
     random_state : int, RandomState or Generator, optional
 
     Examples
@@ -49,7 +49,7 @@ class EUSSampler(CHCSampler):
 
     Distances are Euclidean, on the columns as they are given: scale them first, as
     for the learner that follows. The first subsets hold half of the common rows, and
-    crossover and restarts let a row in with a chance of a quarter.
+    crossover and restarts include a row with probability 0.25.
 
     Examples
     --------

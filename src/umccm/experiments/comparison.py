@@ -26,7 +26,7 @@ from umccm.experiments.runner import run_jobs
 from umccm.experiments.scores import checked_scores
 from umccm.experiments.warning_relay import each_warning_once
 
-SEED_BITS = 31  # of a seed that we draw: any library takes so many
+SEED_BITS = 31  # A seed that we draw has this many bits, which every library accepts.
 
 
 def compare(
@@ -69,9 +69,9 @@ def compare(
         `none`, `rus`, `smote` and `balanced-forest`.
     cv : int, splitter or (train, test) pairs, default=5
         A number gives shuffled, stratified folds; fewer if a class has too few rows.
-        Like `groups` and `pos_label`, it is one for all or `{data set: value}`.
+        Like `groups` and `pos_label`, give one value or `{data set: value}`.
     repeats : int, default=1
-        How often to deal a number of folds anew.
+        How often to repeat the cross-validation on new folds, if `cv` is a number.
     seeds : int, default=1
         How often each method is fitted on each fold, each time with another seed.
     groups : array-like, optional
@@ -130,8 +130,8 @@ def compare(
     if max_evaluations is not None:
         max_evaluations = checked_count("max_evaluations", max_evaluations, 1)
     own_scores = checked_scores({} if scores is None else scores)
-    per_dataset = {"cv": cv, "groups": groups, "pos_label": pos_label}
-    _check_names(datasets, per_dataset)
+    dataset_options = {"cv": cv, "groups": groups, "pos_label": pos_label}
+    _check_names(datasets, dataset_options)
     batches = resolve_methods(methods, learner, grid, max_evaluations)
     all_methods = [method for batch in batches for method in batch]
     names = [method.name for method in all_methods]
@@ -148,7 +148,7 @@ def compare(
         grid=list(grid or ()),
     )
     planner = Planner(all_methods, settings.seeds, settings.preprocessing)
-    plans = _plan_each(datasets, planner, settings, repeats, **per_dataset)
+    plans = _plan_each(datasets, planner, settings, repeats, **dataset_options)
 
     folder = None if out is None else Path(out)
     with nullcontext() if folder is None else store.claim(folder):
@@ -169,11 +169,15 @@ def compare(
     return result
 
 
-def _check_names(datasets: Any, per_dataset: dict[str, Any]) -> None:
-    """Refuse data that has no names, and options for a data set that is not there."""
+def _check_names(datasets: Any, options: dict[str, Any]) -> None:
+    """Refuse unnamed data, and an option that names an unknown data set.
+
+    `options` is keyed by `compare`'s argument. Each value is either one for all data
+    sets, or a dict by their names.
+    """
     if not isinstance(datasets, Mapping) or not datasets:
         raise ValueError('give the data as {"name": (X, y)}, with at least one set')
-    for argument, value in per_dataset.items():
+    for argument, value in options.items():
         if not isinstance(value, Mapping):
             continue
         for name in value:
@@ -191,15 +195,20 @@ def _plan_each(
     groups: Any,
     pos_label: Any,
 ) -> dict[str, Plan]:
-    """Check and fold every data set before any fit, so that a mistake shows at once."""
+    """Check and split each data set before any fit, so that a mistake shows at once."""
     if isinstance(cv, Iterator):
-        cv = list(cv)  # The first data set would use it up.
+        cv = list(cv)  # The first data set would exhaust the iterator.
     plans = {}
     for name, data in datasets.items():
         try:
-            dataset = check_dataset(data, _for(name, groups), _for(name, pos_label))
+            row_groups = _value_for(name, groups)
+            dataset = check_dataset(data, row_groups, _value_for(name, pos_label))
             folds, notes = make_folds(
-                dataset, _for(name, cv), repeats, settings.noise, settings.random_state
+                dataset,
+                _value_for(name, cv),
+                repeats,
+                settings.noise,
+                settings.random_state,
             )
             plans[str(name)] = planner.plan(dataset, folds, notes)
         except ValueError as error:
@@ -207,13 +216,13 @@ def _plan_each(
     return plans
 
 
-def _for(dataset: str, option: Any) -> Any:
-    """Return a data set's value of an option that is one for all, or given by name."""
+def _value_for(dataset: str, option: Any) -> Any:
+    """Return a data set's value of an option, which may be a dict by data set."""
     return option.get(dataset) if isinstance(option, Mapping) else option
 
 
 def _labelled_by(data: Any) -> str:
-    """Name the column of labels: a file's last is taken, and may be the wrong one."""
+    """Name the label column for an error: a file's last column may be the wrong one."""
     match data:
         case (_, pd.Series(name=str(column))):
             return f", labelled by {column!r}"
@@ -228,7 +237,8 @@ def _load_or_run(
     verbose: bool,
 ) -> dict[str, FoldResult]:
     """Return each fit's result by key: load those saved, run and save the others."""
-    keys = {key for plan in plans for of_fold in plan.keys for key in of_fold.values()}
+    keys_by_fold = [fold_keys for plan in plans for fold_keys in plan.keys]
+    keys = {key for fold_keys in keys_by_fold for key in fold_keys.values()}
     by_key = {}
     if folder is not None:
         saved = {key: store.load_fold(folder, key) for key in keys}
@@ -281,7 +291,7 @@ def _fit_records(
 def _save(result: Comparison, folder: Path, report: bool) -> None:
     store.save_run(folder, result.record, result.scores)
     if report:
-        # It imports matplotlib, which is slow, and which a run without a report spares.
+        # Imported here, so that a run without a report does not wait for matplotlib.
         from umccm.experiments.report import publish_report
 
         publish_report(result, folder)

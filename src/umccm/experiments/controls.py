@@ -29,8 +29,8 @@ class RandomSearchSampler(SearchSampler):
 class HillClimbingSampler(SearchSampler):
     """Swap one row at a time, if that is no worse. It takes `CHCSampler`'s parameters.
 
-    The climb starts from the best of `population_size` random subsets, and anew once
-    that many swaps in a row are all known.
+    The climb starts from the best of `population_size` random subsets, and restarts
+    once that many consecutive swaps have all been tried before.
 
     Examples
     --------

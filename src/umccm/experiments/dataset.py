@@ -18,7 +18,7 @@ class Dataset:
     """A data set whose labels are numbered: `classes[codes]` is `y`."""
 
     X: Table
-    codes: Indices
+    codes: Indices  # each row's class number
     classes: NDArray[Any]
     positive: int  # a class number
     groups: Indices | None
@@ -46,8 +46,8 @@ def check_dataset(data: Any, groups: Any, pos_label: Any) -> Dataset:
         pos_label = labels[rarest(np.bincount(codes))]
     positive = labels.index(checked_choice("pos_label", pos_label, labels))
     if groups is not None:
-        # Numbered in sorted order, groups get the same folds however the rows lie.
+        # Numbered in sorted order, groups get the same folds for any order of the rows.
         groups = read_groups(groups, len(codes), slice(None), sort=True)
-    # Each fold keeps a copy of the codes, so they get the smallest signed type.
+    # Each fold keeps a copy of the class numbers, so use the smallest signed type.
     codes = codes.astype(np.min_scalar_type(-len(labels)))
     return Dataset(X, codes, np.array(labels), positive, groups)

@@ -1,7 +1,7 @@
-"""Deal a data set's rows into a number of stratified folds, with related rows together.
+"""Split a data set's rows into stratified folds, with related rows together.
 
-Related are the rows that our estimators would keep together in their own folds: copies,
-groups, or blocks of time. Were they parted, a method could score by recognising them.
+Rows are related if our estimators would keep them together in their own folds: copies,
+groups, or blocks of time. Separating them would leak test rows into the training rows.
 """
 
 from typing import TypeAlias
@@ -23,24 +23,24 @@ TrainAndTest: TypeAlias = tuple[Indices, Indices]  # row numbers
 
 
 def deal_folds(
-    dataset: Dataset, n_wanted: int, seeds: list[int]
+    dataset: Dataset, n_requested: int, seeds: list[int]
 ) -> tuple[list[TrainAndTest], list[str]]:
-    """Deal the rows once for each seed. Return all folds, and notes for the user."""
+    """Split the rows once for each seed. Return all folds, and notes for the user."""
     related = _find_related_rows(dataset)
-    groups, found_by = _groups_to_deal(dataset, related)
-    n_folds, notes = _count_folds(dataset, groups, found_by, n_wanted)
+    groups, description = _groups_to_deal(dataset, related)
+    n_folds, notes = _count_folds(dataset, groups, description, n_requested)
     pairs = []
     for seed in seeds:
-        if groups is not None and found_by:
+        if groups is not None and description:
             pairs += _deal_found_groups(dataset, groups, n_folds, seed)
         else:
-            kind = StratifiedKFold if groups is None else StratifiedGroupKFold
-            splitter = kind(n_folds, shuffle=True, random_state=seed)
-            # It reads only the length of its first argument.
+            splitter_class = StratifiedKFold if groups is None else StratifiedGroupKFold
+            splitter = splitter_class(n_folds, shuffle=True, random_state=seed)
+            # The splitter reads only the length of X, so the labels stand in for it.
             pairs += splitter.split(dataset.codes, dataset.codes, groups)
-    if found_by:
+    if description:
         notes.append(
-            f"the folds keep {found_by} together; "
+            f"the folds keep {description} together; "
             "pass your own as cv to split otherwise"
         )
     if related is None:
@@ -54,16 +54,19 @@ def _find_related_rows(dataset: Dataset) -> Splits | None:
     try:
         table = as_table(dataset.X)
         rows = read_rows(len(dataset.codes), dataset.codes, None, dataset.groups)[0]
-        learnt = learn_schema(table, rows.labels, None, rows.is_grouped)
+        learnt_schema = learn_schema(table, rows.labels, None, rows.is_grouped)
     except (ValueError, TypeError):
         return None  # The user's own methods may still take it.
-    return splits_of(learnt, rows)
+    return splits_of(learnt_schema, rows)
 
 
 def _groups_to_deal(
     dataset: Dataset, related: Splits | None
 ) -> tuple[Indices | None, str]:
-    """Return each row's group, if any; and in words what they are, if we found them."""
+    """Return each row's group (or None), and a description of the groups.
+
+    The description is empty unless the groups were detected, and not given by the user.
+    """
     if related is None or not related.by:
         return dataset.groups, ""
     if dataset.groups is None:
@@ -74,37 +77,39 @@ def _groups_to_deal(
 
 
 def _count_folds(
-    dataset: Dataset, groups: Indices | None, found_by: str, n_wanted: int
+    dataset: Dataset, groups: Indices | None, description: str, n_requested: int
 ) -> tuple[int, list[str]]:
     """Return how many folds can each hold every class, with a note if that is fewer."""
     if groups is None:
-        unit, class_sizes = "row", np.bincount(dataset.codes)
+        noun, class_sizes = "row", np.bincount(dataset.codes)
     else:
-        unit, class_sizes = "group", pd.Series(groups).groupby(dataset.codes).nunique()
+        noun, class_sizes = "group", pd.Series(groups).groupby(dataset.codes).nunique()
     label = dataset.labels[class_sizes.argmin()]
     size = int(class_sizes.min())
     if size < 2:
         message = (
-            f"class {label!r} has one {unit}, which cannot serve both training and "
+            f"class {label!r} has one {noun}, which cannot serve both training and "
             "testing; drop that class or merge it with another"
         )
-        if found_by:
+        if description:
             message += (
-                f"; the folds keep {found_by} together, unless you pass your own as cv"
+                f"; the folds keep {description} together, "
+                "unless you pass your own as cv"
             )
         raise ValueError(message)
-    if size < n_wanted:
-        note = f"{size} folds, not {n_wanted}: class {label!r} has {size} {unit}s"
+    if size < n_requested:
+        note = f"{size} folds, not {n_requested}: class {label!r} has {size} {noun}s"
         return size, [note]
-    return n_wanted, []
+    return n_requested, []
 
 
 def _deal_found_groups(
     dataset: Dataset, groups: Indices, n_folds: int, seed: int
 ) -> list[TrainAndTest]:
-    """Deal as the classifier does.
+    """Split detected groups into folds, as the classifier does.
 
-    Among copies nearly every row is a group, and `StratifiedGroupKFold` takes minutes.
+    If the groups are copies, nearly every row is a group of its own, and
+    `StratifiedGroupKFold` would take minutes.
     """
     rows = Rows(
         labels=dataset.codes.astype(np.intp),
@@ -122,19 +127,19 @@ def _deal_found_groups(
 def _without_trained_copies(
     pairs: list[TrainAndTest], related: Splits
 ) -> tuple[list[TrainAndTest], list[str]]:
-    """Test no row that has a copy in training, and say so if there was one.
+    """Drop the test rows that have a copy in training, with a note if there are any.
 
-    That happens where copies link so many groups that these were not joined.
+    That happens where copies link most groups, which were therefore not merged.
     """
-    cleaned, n_dropped = [], 0
+    clean_pairs, n_dropped = [], 0
     for train, test in pairs:
         is_tested = np.zeros(len(related.copies), bool)
         is_tested[test] = True
         scorable = np.flatnonzero(related.scorable(is_tested))
-        cleaned.append((train, scorable))
+        clean_pairs.append((train, scorable))
         n_dropped += len(test) - len(scorable)
     note = (
         "copies of a row link most of the groups, so a row is not tested if its "
         "copy is trained on; pass your own folds as cv to split otherwise"
     )
-    return cleaned, [note] if n_dropped else []
+    return clean_pairs, [note] if n_dropped else []

@@ -1,4 +1,4 @@
-"""Write a method down, so that a reader of the report can repeat the run."""
+"""Describe a method in text, so that a reader of the report can repeat the run."""
 
 from functools import partial
 from typing import Any
@@ -11,11 +11,12 @@ from umccm.experiments.chc import EUSSampler
 from umccm.experiments.parameters import parameters_of
 from umccm.sampler import UMCCMSampler
 
-MAX_DEPTH = 8  # of objects within objects; they may refer to each other in a circle
+# Nested objects are described down to this depth, since references may be circular.
+MAX_DEPTH = 8
 
 
 def describe(thing: Any, with_defaults: bool = True, depth: int = MAX_DEPTH) -> str:
-    """Write an object down with its parameters, and never with its address.
+    """Return a `repr` that shows an object's parameters, and never a memory address.
 
     An estimator's `repr` omits the parameters at their defaults, which may change
     between releases. `with_defaults` lists them too.
@@ -24,25 +25,25 @@ def describe(thing: Any, with_defaults: bool = True, depth: int = MAX_DEPTH) -> 
         return "..."
     inner = partial(describe, with_defaults=with_defaults, depth=depth - 1)
     if isinstance(thing, list | tuple):
-        listed = ", ".join(map(inner, thing))
-        return f"[{listed}]" if isinstance(thing, list) else f"({listed})"
+        items = ", ".join(map(inner, thing))
+        return f"[{items}]" if isinstance(thing, list) else f"({items})"
     if isinstance(thing, dict):
-        listed = ", ".join(f"{key!r}: {inner(value)}" for key, value in thing.items())
-        return "{" + listed + "}"
+        items = ", ".join(f"{key!r}: {inner(value)}" for key, value in thing.items())
+        return "{" + items + "}"
     if isinstance(thing, partial):
         return "partial" + inner((thing.func, *thing.args, thing.keywords))
     if hasattr(thing, "__self__") and hasattr(thing, "__func__"):  # a bound method
         return f"{inner(thing.__self__)}.{thing.__name__}"
-    if hasattr(thing, "__qualname__"):  # a class, or a function with what it encloses
+    if hasattr(thing, "__qualname__"):  # a class, or a function with its closure
         cells = getattr(thing, "__closure__", None) or ()
-        enclosed = inner([cell.cell_contents for cell in cells]) if cells else ""
-        return f"{thing.__qualname__}{enclosed}"
+        closure = inner([cell.cell_contents for cell in cells]) if cells else ""
+        return f"{thing.__qualname__}{closure}"
     text = " ".join(repr(thing).split())
     shows_address = " at 0x" in text and not isinstance(thing, str)
     if shows_address or (with_defaults and hasattr(thing, "get_params")):
         parameters = parameters_of(thing, deep=False)
-        listed = ", ".join(f"{key}={inner(value)}" for key, value in parameters.items())
-        return f"{type(thing).__name__}({listed})"
+        items = ", ".join(f"{key}={inner(value)}" for key, value in parameters.items())
+        return f"{type(thing).__name__}({items})"
     return text
 
 

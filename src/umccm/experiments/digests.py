@@ -1,4 +1,4 @@
-"""Digests of plain values and of data, which are the same in every session."""
+"""Digests of plain values and of data, which are the same in every process."""
 
 import hashlib
 from typing import Any
@@ -11,11 +11,12 @@ from scipy import sparse
 from umccm.core.matrices import batches
 from umccm.parsing.frames import as_table
 
-DIGEST_LENGTH = 32  # hexadecimal digits: 128 bits, and short enough to name a file
+# A digest has this many hexadecimal digits: 128 bits, and short enough for a file name.
+DIGEST_LENGTH = 32
 
 
 def digest(*parts: object) -> str:
-    """Hash plain values, and containers of them, by their text."""
+    """Hash plain values, and containers of them, by their `repr`."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:DIGEST_LENGTH]
 
 

@@ -11,6 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from umccm.core.arrays import Indices, Matrix
 
+# These notes follow a method's name in `Comparison.notes`.
 CAPPED = "looked at fewer neighbours, as the rare class has too few rows"
 AS_SMOTE = "ran as SMOTE, as no rare row has a neighbour of another class"
 
@@ -22,7 +23,7 @@ def for_few_rows(sampler: Any, X: Matrix, labels: Indices) -> tuple[Any, list[st
     capped = _capped(sampler, n_rare, n_rows=len(labels))
     notes = [] if capped is sampler else [CAPPED]
     if type(capped) is ADASYN and not _has_hard_rows(capped, X, labels):
-        # ADASYN is SMOTE with more new rows around the hard ones. Here all are alike.
+        # ADASYN is SMOTE with more new rows around the hard ones, and none is hard.
         settings = capped.get_params(deep=False)
         settings["k_neighbors"] = settings.pop("n_neighbors")
         return SMOTE(**settings), [*notes, AS_SMOTE]
@@ -30,7 +31,7 @@ def for_few_rows(sampler: Any, X: Matrix, labels: Indices) -> tuple[Any, list[st
 
 
 def _capped(sampler: Any, n_rare: int, n_rows: int) -> Any:
-    """Return a copy that asks for no more neighbours than there are; or itself."""
+    """Return a copy that asks for no more neighbours than exist, if one is needed."""
     if isinstance(sampler, SMOTEENN | SMOTETomek):
         smote = sampler.smote or SMOTE(
             sampling_strategy=sampler.sampling_strategy,
@@ -41,22 +42,22 @@ def _capped(sampler: Any, n_rare: int, n_rows: int) -> Any:
 
     # A row is not its own neighbour. The cleaning samplers' `n_neighbors` are of any
     # class, and need no cap.
-    most = {"k_neighbors": n_rare - 1, "m_neighbors": n_rows - 1}
+    limits = {"k_neighbors": n_rare - 1, "m_neighbors": n_rows - 1}
     if isinstance(sampler, ADASYN):
-        most["n_neighbors"] = n_rare - 1
+        limits["n_neighbors"] = n_rare - 1
     elif isinstance(sampler, NearMiss):
-        most["n_neighbors"] = n_rare
+        limits["n_neighbors"] = n_rare
     changes = {
-        name: most[name]
-        for name, asked in sampler.get_params(deep=False).items()
-        if name in most and isinstance(asked, int) and 0 < most[name] < asked
+        name: limits[name]
+        for name, value in sampler.get_params(deep=False).items()
+        if name in limits and isinstance(value, int) and 0 < limits[name] < value
     }
     return clone(sampler).set_params(**changes) if changes else sampler
 
 
 def _has_hard_rows(adasyn: ADASYN, X: Matrix, labels: Indices) -> bool:
-    """Tell whether any row outside the largest class has a neighbour of another."""
-    if not isinstance(adasyn.n_neighbors, int):  # The user's own way to find them.
+    """Tell whether any row of a rare class has a neighbour of another class."""
+    if not isinstance(adasyn.n_neighbors, int):  # It is the user's own estimator.
         return True
     rare = np.flatnonzero(labels != np.bincount(labels).argmax())
     finder = NearestNeighbors(n_neighbors=adasyn.n_neighbors + 1).fit(X)

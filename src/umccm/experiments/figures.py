@@ -18,23 +18,25 @@ from umccm.reporting.figures import COLOURS, Line, Panels, line_panels, shorten
 Captioned: TypeAlias = tuple[Figure | None, str]
 SweepCurve: TypeAlias = list[tuple[Any, str]]  # each x, with the method that ran there
 
-N_CONVERGENCE_POINTS = 200
-# The most characters that fit beside an axis, and under one of its ticks.
+N_CONVERGENCE_POINTS = 200  # A convergence curve is drawn through this many budgets.
+# An axis label and a tick label are shortened to this many characters.
 AXIS_LABEL_LENGTH = 34
 TICK_LABEL_LENGTH = 16
 # In inches: the width, the height without any method, and what each method adds.
 RANKS_SIZE = 6.5, 0.8, 0.26
 CRITICAL_DIFFERENCE_SIZE = 7.5, 1.5, 0.17
+# A label stands this share of the axis away from its line in Demšar's diagram.
+LABEL_MARGIN = 0.04
 ZERO_WIDTH_SPACE = "\u200b"
 
 
 def captioned(result: Comparison, *names: str) -> dict[str, Captioned]:
     """Draw some of `FIGURES`, and return each with its caption."""
-    drawn = {}
+    by_name = {}
     for name in names:
         draw, caption = FIGURES[name]
-        drawn[name] = draw(result), caption
-    return drawn
+        by_name[name] = draw(result), caption
+    return by_name
 
 
 def roc(result: Comparison) -> Figure | None:
@@ -75,7 +77,7 @@ def _pooled_curve(
 
 
 def convergence(result: Comparison) -> dict[str, Figure]:
-    """G against evaluations, by the fitness's name: only like ones share an axis."""
+    """Convergence curves. Each fitness has its own figure, as G is not comparable."""
 
     def progress(dataset: str, method: str) -> Line | None:
         return _progress(result.outcomes(dataset, method))
@@ -86,31 +88,36 @@ def convergence(result: Comparison) -> dict[str, Figure]:
             fitness = result.record.methods[method].fitness or f"{method}'s fitness"
             panels = by_fitness.setdefault(fitness, {})
             panels.setdefault(dataset, {})[method] = line
-    drawn = {
+    by_name = {
         fitness: line_panels(panels, "Evaluations", shorten(fitness, AXIS_LABEL_LENGTH))
         for fitness, panels in by_fitness.items()
     }
-    return {fitness: figure for fitness, figure in drawn.items() if figure is not None}
+    return {
+        fitness: figure for fitness, figure in by_name.items() if figure is not None
+    }
 
 
 def _progress(folds: list[FoldResult]) -> Line | None:
-    """The best subset's mean G ± a standard deviation; an ended search stays level."""
+    """Return the best G by evaluations: its mean ± standard deviation over folds.
+
+    A search that has ended keeps its last value.
+    """
     searches = []
     for fold in folds:
         history = fold.history
         if history and all("n_evaluations" in g and "g_mean" in g for g in history):
-            spent = np.array([generation["n_evaluations"] for generation in history])
-            best_g = np.array([generation["g_mean"] for generation in history])
-            searches.append((spent, best_g))
+            evaluations = np.array([entry["n_evaluations"] for entry in history])
+            best_g = np.array([entry["g_mean"] for entry in history])
+            searches.append((evaluations, best_g))
     if not searches:
         return None
-    # From when every search has judged its first population, until the last one ends.
-    start = max(spent[0] for spent, _ in searches)
-    end = max(spent[-1] for spent, _ in searches)
+    # From when every search has scored its first population, until the last one ends.
+    start = max(evaluations[0] for evaluations, _ in searches)
+    end = max(evaluations[-1] for evaluations, _ in searches)
     budgets = np.linspace(start, end, N_CONVERGENCE_POINTS)
     curves = []
-    for spent, best_g in searches:
-        last_within_budget = spent.searchsorted(budgets, "right") - 1
+    for evaluations, best_g in searches:
+        last_within_budget = evaluations.searchsorted(budgets, "right") - 1
         curves.append(best_g[last_within_budget])
     mean = np.mean(curves, axis=0)
     spread = np.std(curves, axis=0, ddof=1) if len(curves) > 1 else 0
@@ -118,15 +125,18 @@ def _progress(folds: list[FoldResult]) -> Line | None:
 
 
 def sweep(result: Comparison, metrics: Sequence[str] = ()) -> Figure | None:
-    """Scores along the grid's first parameter; by default the one that ranks go by."""
-    run = result.record
-    curves = _sweep_curves(run)
+    """Plot `metrics` against the grid's first parameter, with a panel per data set.
+
+    By default it shows the comparison's main metric.
+    """
+    record = result.record
+    curves = _sweep_curves(record)
     if not curves:
         return None
-    metrics = metrics or [run.settings.metric]
-    panels: dict[str, dict[str, Line]] = {dataset: {} for dataset in run.datasets}
-    for metric in metrics:
-        title = result.metrics[metric].title
+    metrics = metrics or [record.settings.metric]
+    titles = [result.metrics[metric].title for metric in metrics]
+    panels: dict[str, dict[str, Line]] = {dataset: {} for dataset in record.datasets}
+    for metric, title in zip(metrics, titles, strict=True):
         for dataset, means in result.table(metric).iterrows():
             for name, curve in curves.items():
                 label = f"{title}, {name}" if len(metrics) > 1 else name
@@ -138,12 +148,12 @@ def sweep(result: Comparison, metrics: Sequence[str] = ()) -> Figure | None:
             "Mean over the data sets": _mean_panel(list(panels.values())),
             **panels,
         }
-    y_label = "Mean over the folds" if len(metrics) > 1 else title
-    return line_panels(panels, shorten(run.settings.grid[0]), y_label, points=True)
+    y_label = "Mean over the folds" if len(metrics) > 1 else titles[0]
+    return line_panels(panels, shorten(record.settings.grid[0]), y_label, points=True)
 
 
 def _sweep_curves(run: Run) -> dict[str, SweepCurve]:
-    """Return the curves by name. A method outside the grid is a level line."""
+    """Return the curves by name. A method outside the grid is a horizontal line."""
     points = {
         name: method.point for name, method in run.methods.items() if method.point
     }
@@ -193,15 +203,15 @@ def critical_difference(result: Comparison) -> Figure | None:
     n_datasets, n_methods = ranks.shape
     if n_datasets < 2 or n_methods < 2:
         return None
-    # It brings seaborn, half a second that one data set need not wait for.
+    # Imported here: it loads seaborn, which takes half a second.
     from scikit_posthocs import critical_difference_diagram, posthoc_nemenyi_friedman
 
     p_values = posthoc_nemenyi_friedman(ranks.to_numpy())
     figure = _figure_for(n_methods, *CRITICAL_DIFFERENCE_SIZE)
     axes = figure.add_subplot()
-    shown = [f"{shorten(name)} ({rank:.2f})" for name, rank in ranks.mean().items()]
+    texts = [f"{shorten(name)} ({rank:.2f})" for name, rank in ranks.mean().items()]
     # The library identifies methods by their labels, and shortened names may coincide.
-    labels = _made_distinct(shown)
+    labels = _made_distinct(texts)
     critical_difference_diagram(
         pd.Series(ranks.mean().to_numpy(), labels),
         pd.DataFrame(p_values.to_numpy(), labels, labels),
@@ -211,7 +221,7 @@ def critical_difference(result: Comparison) -> Figure | None:
         elbow_props={"color": "#333333", "lw": 0.8},
         marker_props={"s": 12},
         crossbar_props={"color": COLOURS[0], "linewidth": 3},
-        text_h_margin=0.04 * n_methods,  # in ranks, so 4% of the axis
+        text_h_margin=LABEL_MARGIN * n_methods,  # The axis is in ranks.
     )
     axes.spines["top"].set_visible(True)
     difference = statistics.critical_difference(n_datasets, n_methods)
@@ -229,9 +239,9 @@ def _made_distinct(labels: list[str]) -> list[str]:
 
 
 def _figure_for(
-    n_methods: int, width: float, base_height: float, height_a_method: float
+    n_methods: int, width: float, base_height: float, height_per_method: float
 ) -> Figure:
-    height = base_height + height_a_method * n_methods
+    height = base_height + height_per_method * n_methods
     return Figure(figsize=(width, height), layout="constrained")
 
 

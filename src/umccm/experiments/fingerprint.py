@@ -1,8 +1,9 @@
 """Digests of objects and their code, so that no stale saved fold is reused.
 
-An installed library counts by its version. The user's code and umccm's count by their
-source: the module, all that it imports, and the functions as they are loaded, which in
-a notebook have no file, and in a long session may be older than their file.
+An installed library is identified by its version. The user's code and umccm's are
+identified by their source: the module, all that it imports, and the loaded bytecode.
+That last is needed because a notebook's functions have no file, and a file may have
+been edited since it was imported.
 """
 
 import inspect
@@ -25,8 +26,10 @@ from umccm.experiments.source_files import imported_modules, source_file
 SCALARS = (str, bytes, int, float, complex, type(None), type(...))
 # Python and scikit-learn add these to a class, depending on what else has run.
 GENERATED_MEMBER = re.compile(r"__.*__|_abc_impl|set_.*_request")
+# A module in one of these folders is installed, and not the user's work in progress.
 LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
-PICKLE_PROTOCOL = 4  # The next one hands over buffers, which do not show their content.
+# Protocol 5 would return buffers, whose content `_Walk` cannot see.
+PICKLE_PROTOCOL = 4
 
 
 class _Module(NamedTuple):
@@ -35,7 +38,7 @@ class _Module(NamedTuple):
 
 
 class Fingerprinter:
-    """Digests methods. It remembers the files that it read, so it serves one run."""
+    """Digests methods. It caches the files that it reads, so use one per run."""
 
     def __init__(self) -> None:
         self.versions: dict[str, str] = {}  # of every library met so far
@@ -59,26 +62,26 @@ class Fingerprinter:
 
     def _is_library(self, module: str) -> bool:
         """Tell Python's own and installed modules from the user's and umccm's."""
-        top = module.partition(".")[0]
-        if top in sys.stdlib_module_names:
+        root = module.partition(".")[0]
+        if root in sys.stdlib_module_names:
             return True
-        file = source_file(top)
+        file = source_file(root)
         is_installed = file is not None and not LIBRARY_FOLDERS.isdisjoint(file.parts)
-        return is_installed and top in self._distributions and top != "umccm"
+        return is_installed and root in self._distributions and root != "umccm"
 
     def _read(self, module: str) -> _Module:
         """Digest a module's file. If it is a library's, note the version too."""
-        top = module.partition(".")[0]
+        root = module.partition(".")[0]
         file = source_file(module)
-        if file is None or top in sys.stdlib_module_names:
+        if file is None or root in sys.stdlib_module_names:
             return _Module("", [])
         source = file.read_bytes()
         if self._is_library(module):
             versions = {
-                name: metadata.version(name) for name in self._distributions[top]
+                name: metadata.version(name) for name in self._distributions[root]
             }
             self.versions.update(versions)
-            # The source too: the user's own package may be reinstalled as it grows.
+            # The source too: a user's package may be reinstalled at the same version.
             return _Module(digest(sorted(versions.items()), source), [])
         if file.suffix != ".py":  # compiled
             return _Module(digest(source), [])
@@ -92,19 +95,19 @@ class _Walk:
     def __init__(self, is_library: Callable[[str], bool]) -> None:
         self.modules: set[str] = set()
         self._is_library = is_library
-        # By id: its number, and the object itself, so that no other takes that id.
+        # By id: its visit number, and the object, kept alive so the id is not reused.
         self._seen: dict[int, tuple[int, Any]] = {}
 
     def describe(self, thing: Any) -> Any:
         """Return plain values that change whenever the object does."""
-        # Whether equal immutable values are one object is chance, so that is not noted.
+        # Equal immutable values may or may not be one object, so identity is ignored.
         if isinstance(thing, SCALARS):
             return repr(thing)
         if isinstance(thing, set | frozenset):  # Its order differs between sessions.
             return sorted(repr(self.describe(each)) for each in sorted(thing, key=repr))
         if isinstance(thing, tuple):
             return tuple(map(self.describe, thing))
-        if id(thing) in self._seen:  # Objects may refer to each other in a circle.
+        if id(thing) in self._seen:  # References may be circular.
             number, _ = self._seen[id(thing)]
             return "as before", number
         self._seen[id(thing)] = len(self._seen), thing
@@ -114,7 +117,7 @@ class _Walk:
         if isinstance(thing, ModuleType):
             self.modules.add(thing.__name__)
             return thing.__name__
-        # SciPy's distributions hold it, and its state changes with every draw anywhere.
+        # SciPy's distributions hold the global generator, whose state keeps changing.
         if thing is check_random_state(None):
             return "NumPy's global generator"
         if isinstance(thing, list):
@@ -132,19 +135,19 @@ class _Walk:
         return self.describe(_parts(thing))
 
     def _describe_code(self, code: type | FunctionType) -> Any:
-        """A library's class or function goes by its name; any other by its content."""
+        """Describe a library's class or function by name, and any other by content."""
         module = str(code.__module__)
         self.modules.add(module)
-        # One that a library's function made may hold the arguments of that call.
-        is_made_in_a_call = "<locals>" in code.__qualname__
-        if self._is_library(module) and not is_made_in_a_call:
+        # A closure that a library made may hold the arguments of that call.
+        is_local = "<locals>" in code.__qualname__
+        if self._is_library(module) and not is_local:
             return code.__qualname__, module
         parts = _class_parts(code) if isinstance(code, type) else _function_parts(code)
         return code.__qualname__, self.describe(parts)
 
 
 def _parts(thing: Any) -> tuple[Any, ...]:
-    """Return what an object is made of: its parameters, or else its pickled state."""
+    """Return what defines an object: its parameters, or else its pickled state."""
     if isinstance(thing, CodeType):
         return thing.co_code, thing.co_names, thing.co_consts
     if isinstance(thing, MethodType):
@@ -173,7 +176,7 @@ def _class_parts(cls: type) -> tuple[Any, ...]:
     }
     # From Python 3.14 this closes over the class's dict, which pickling adds to.
     members.pop("__annotate_func__", None)
-    return cls.__bases__, _without_growing(members, cls.__module__)
+    return cls.__bases__, _without_containers(members, cls.__module__)
 
 
 def _function_parts(decorated: FunctionType) -> tuple[Any, ...]:
@@ -183,13 +186,13 @@ def _function_parts(decorated: FunctionType) -> tuple[Any, ...]:
         return (function,)
     code, scope = function.__code__, function.__globals__
     used_globals = {name: scope[name] for name in _names_in(code) if name in scope}
-    used_globals = _without_growing(used_globals, function.__module__)
-    enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
+    used_globals = _without_containers(used_globals, function.__module__)
+    closure = [cell.cell_contents for cell in function.__closure__ or ()]
     defaults = function.__defaults__, function.__kwdefaults__
-    return code, defaults, enclosed, used_globals
+    return code, defaults, closure, used_globals
 
 
-def _without_growing(values: dict[str, Any], module: str) -> dict[str, Any]:
+def _without_containers(values: dict[str, Any], module: str) -> dict[str, Any]:
     """Leave out the lists, dicts and sets of a module that has a file.
 
     They may be logs or caches that grow in a run, and the file's digest covers how they

@@ -53,5 +53,5 @@ class FoldResult:
 
     @property
     def class_scores(self) -> NDArray[Any] | None:
-        """How strongly each test row points to each class, if the method says."""
+        """The test rows' probabilities, or else decision values, or else None."""
         return self.arrays.get("probability", self.arrays.get("decision"))

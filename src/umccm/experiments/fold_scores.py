@@ -34,7 +34,7 @@ def score_table(run: Run, by_key: dict[str, FoldResult]) -> pd.DataFrame:
 
 
 def _score_fold(fold: FoldResult, positive: int) -> dict[str, float]:
-    """Return what the fit measured, and all the scores that go by name."""
+    """Return what the fit measured, and all the built-in scores."""
     if fold.error:
         return {}
     true, predicted = fold.arrays["true"], fold.arrays["predicted"]
@@ -72,7 +72,7 @@ def _label_scores(true: Indices, predicted: Indices, positive: int) -> dict[str,
         "precision": rates["precision"][positive],
         "f1": rates["f1"][positive],
         "macro_f1": f1_scores.mean(),
-        "micro_f1": accuracy,  # With one label a row, the two are the same.
+        "micro_f1": accuracy,  # With one label per row, the two are the same.
         "balanced_accuracy": recalls.mean(),
         **_agreement_scores(accuracy, n_true / n_rows, n_predicted / n_rows),
     }
@@ -97,18 +97,18 @@ def _agreement_scores(
 
 
 def _ranking_scores(fold: FoldResult, positive: int) -> dict[str, float]:
-    """Return the positive class's areas; with more classes than two, their mean."""
+    """Return ROC AUC and average precision; with over two classes, macro-averaged."""
     class_scores, true = fold.class_scores, fold.arrays["true"]
     if class_scores is None:
         return {"roc_auc": np.nan, "average_precision": np.nan}
-    scored = [positive] if class_scores.shape[1] == 2 else np.unique(true).tolist()
-    areas = [ranking_areas_of_rows(true == k, class_scores[:, k]) for k in scored]
+    classes = [positive] if class_scores.shape[1] == 2 else np.unique(true).tolist()
+    areas = [ranking_areas_of_rows(true == k, class_scores[:, k]) for k in classes]
     roc_auc, average_precision = np.mean(areas, axis=0)
     return {"roc_auc": roc_auc, "average_precision": average_precision}
 
 
 def _brier_score(fold: FoldResult, positive: int) -> float:
-    """Return the positive class's mean squared error; with more classes, their sum."""
+    """Return the positive class's Brier score; with more classes, the sum of all."""
     probabilities = fold.arrays.get("probability")
     if probabilities is None:
         return np.nan

@@ -17,9 +17,11 @@ from umccm.experiments.dealing import TrainAndTest, deal_folds
 from umccm.experiments.names import DEFAULT_FOLDS
 from umccm.experiments.split import HeldOutRows, Split, TrainingRows
 
-# The run's seed gives one stream of seeds for dealing rows, and another for the fits.
+# The run's seed gives one stream of seeds for splitting rows, and another for the fits.
 DEALING_STREAM, FITTING_STREAM = 0, 1
-SEED_LIMIT = 2**30  # Seeds count up from a fold's, and some libraries take 31 bits.
+# A fold's seed is below this. Its estimators' seeds count up from it, and must still
+# fit the 31 bits that some libraries take.
+SEED_LIMIT = 2**30
 
 
 @dataclass(frozen=True)
@@ -55,13 +57,16 @@ def make_folds(
 
 
 def with_seeds(folds: list[Fold], n_seeds: int) -> list[Fold]:
-    """Repeat each fold, its own seed first, so that more seeds reuse its saved fits."""
-    repeated = []
+    """Repeat each fold with `n_seeds` seeds.
+
+    Its own seed comes first, so that a later run with more seeds reuses the saved fits.
+    """
+    seeded_folds = []
     for fold in folds:
-        repeated.append(fold)
+        seeded_folds.append(fold)
         for number in range(1, n_seeds):
-            repeated.append(replace(fold, seed=_derive_seed(fold.seed, number)))
-    return repeated
+            seeded_folds.append(replace(fold, seed=_derive_seed(fold.seed, number)))
+    return seeded_folds
 
 
 def to_split(dataset: Dataset, fold: Fold) -> Split:

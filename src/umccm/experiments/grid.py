@@ -13,7 +13,7 @@ Grid: TypeAlias = dict[str, dict[str, Any]]  # {parameter: {label: value}}
 
 
 def checked_grid(given: Any, methods: Iterable[Any]) -> Grid:
-    """Label the grid's values, and refuse parameters that no method has together."""
+    """Label the grid's values. Refuse it unless some method has all its parameters."""
     if not isinstance(given, Mapping) or not given:
         raise ValueError(f'give grid as {{"parameter": [values]}}; got {given!r}')
     names_by_method = [set(parameters_of(method)) for method in methods]
@@ -27,16 +27,16 @@ def checked_grid(given: Any, methods: Iterable[Any]) -> Grid:
 def over_grid(
     name: str, method: Any, grid: Grid, is_alone: bool
 ) -> list[tuple[str, Any, GridPoint | None]]:
-    """Return the name, a copy of the method and its place, for each point of the grid.
+    """Return (name, clone of the method, `GridPoint`) for each point of the grid.
 
-    A method that lacks the grid's parameters comes back once, as it is. If it
-    `is_alone` in the comparison, its copies are named by their values only.
+    A method that lacks the grid's parameters is returned once, unchanged. If it
+    `is_alone` in the comparison, its clones are named by their values only.
     """
     if not set(parameters_of(method)).issuperset(grid):
         return [(name, method, None)]
     x_values = next(iter(grid.values()))
     is_numeric = all(map(_is_number, x_values.values()))
-    copies: list[tuple[str, Any, GridPoint | None]] = []
+    clones: list[tuple[str, Any, GridPoint | None]] = []
     for labels in itertools.product(*grid.values()):
         label_of = dict(zip(grid, labels, strict=True))
         settings = [f"{parameter}={label}" for parameter, label in label_of.items()]
@@ -49,8 +49,8 @@ def over_grid(
             x=float(x_values[labels[0]]) if is_numeric else None,
         )
         values = {parameter: grid[parameter][label_of[parameter]] for parameter in grid}
-        copies.append((title, with_parameters(method, values), point))
-    return copies
+        clones.append((title, with_parameters(method, values), point))
+    return clones
 
 
 def _by_label(name: str, values: Any) -> dict[str, Any]:

@@ -7,7 +7,8 @@ from sklearn.pipeline import Pipeline
 
 Generation: TypeAlias = dict[str, float]  # some of `HISTORY_COLUMNS`
 
-# A `history_` with these is a search's. Other estimators keep one of their losses.
+# A `history_` counts as a search's only if it has these keys: other estimators use that
+# name for their training losses.
 FITNESS_COLUMNS = ("best_fitness", "mean_fitness")
 HISTORY_COLUMNS = ("generation", *FITNESS_COLUMNS, "g_mean", "n_kept", "n_evaluations")
 
@@ -29,7 +30,7 @@ def history_of(estimator: Any) -> list[Generation]:
 
 
 def n_evaluations_of(estimator: Any) -> float:
-    """Return how many subsets all its searches judged; NaN if they do not say."""
+    """Return how many subsets all its searches evaluated; NaN if they do not say."""
     if hasattr(estimator, "n_evaluations_"):
         return float(estimator.n_evaluations_)
     # A history counts from the start of its search, so its last entry has the total.

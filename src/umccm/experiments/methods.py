@@ -47,17 +47,17 @@ class Method:
         """Whether its classifier gets the training rows in random order."""
         if self.sampler is not None:
             return True
-        # A reader of raw tables, or a splitter, may take the rows' order for time.
+        # A classifier of raw tables, or a splitter, may rely on the rows' time order.
         return not (self.reads_tables or _has_splitter(self.classifier))
 
     def with_first_step(self, step: Any) -> "Method":
-        """Return the method with another sampler, or if it has none, classifier."""
+        """Return the method with its `first_step` replaced."""
         if self.sampler is None:
             return replace(self, classifier=step)
         return replace(self, sampler=step)
 
     def record(self) -> MethodRecord:
-        """Write the method down."""
+        """Return the description of the method that `run.json` stores."""
         return MethodRecord(
             learner=self.learner,
             steps=[describe(step) for step in self.steps],
@@ -111,18 +111,18 @@ def _batches_of(name: str, given: Any, learners: dict[str, Any]) -> list[Batch]:
             [Method(name_with(learner_name), None, wrap(learner), learner_name)]
             for learner_name, learner in learners.items()
         ]
-    made = _make(given, name)
-    if hasattr(made, "fit") and hasattr(made, "predict"):
-        return [[Method(name, sampler=None, classifier=made, learner="")]]
-    if hasattr(made, "fit_resample"):
+    estimator = _make(given, name)
+    if hasattr(estimator, "fit") and hasattr(estimator, "predict"):
+        return [[Method(name, sampler=None, classifier=estimator, learner="")]]
+    if hasattr(estimator, "fit_resample"):
         batch = [
-            Method(name_with(learner_name), made, learner, learner_name)
+            Method(name_with(learner_name), estimator, learner, learner_name)
             for learner_name, learner in learners.items()
         ]
         return [batch]
     raise ValueError(
-        f"method {name!r} is a {type(made).__name__}; give a classifier (with fit and "
-        "predict) or a sampler (with fit_resample)"
+        f"method {name!r} is a {type(estimator).__name__}; give a classifier (with fit "
+        "and predict) or a sampler (with fit_resample)"
     )
 
 
@@ -135,19 +135,19 @@ def _over_grid(batches: list[Batch], grid: Grid) -> list[Batch]:
     """Repeat each batch that has the grid's parameters at each point of the grid."""
     is_alone = sum(map(len, batches)) == 1
 
-    def copies_of(method: Method) -> list[Method]:
-        copies = over_grid(method.name, method.first_step, grid, is_alone)
+    def clones_of(method: Method) -> list[Method]:
+        clones = over_grid(method.name, method.first_step, grid, is_alone)
         return [
             replace(method.with_first_step(step), name=name, point=point)
-            for name, step, point in copies
+            for name, step, point in clones
         ]
 
-    swept = []
+    grid_batches = []
     for batch in batches:
-        # The copies at one point have one sampler, and so form a batch again.
-        for at_one_point in zip(*map(copies_of, batch), strict=True):
-            swept.append(list(at_one_point))
-    return swept
+        # The clones at one point have one sampler, and so form a batch again.
+        for at_one_point in zip(*map(clones_of, batch), strict=True):
+            grid_batches.append(list(at_one_point))
+    return grid_batches
 
 
 def _resolve_learners(given: Any) -> dict[str, Any]:
@@ -156,10 +156,10 @@ def _resolve_learners(given: Any) -> dict[str, Any]:
     learners = {}
     for name, each in _by_name(given, "learner").items():
         if isinstance(each, str) and each in names.LEARNERS:
-            named = names.LEARNERS[each]
-            learner = load(named.factory)(**named.parameters)
+            entry = names.LEARNERS[each]
+            learner = load(entry.factory)(**entry.parameters)
         elif isinstance(each, str) and ":" not in each:
-            raise ValueError(_unknown("learner", each, names.LEARNERS))
+            raise ValueError(_unknown_name("learner", each, names.LEARNERS))
         else:
             learner = _make(each, name)
         if not hasattr(learner, "predict"):
@@ -173,8 +173,8 @@ def _by_name(given: Any, argument: str) -> dict[str, Any]:
     if isinstance(given, Mapping):
         pairs = [(str(name), each) for name, each in given.items()]
     else:
-        listed = given if isinstance(given, list | tuple) else [given]
-        pairs = [(_name_of(each), each) for each in listed]
+        items = given if isinstance(given, list | tuple) else [given]
+        pairs = [(_name_of(each), each) for each in items]
     if not pairs:
         raise ValueError(f"{argument} is empty; name at least one")
     _refuse_repeats([name for name, _ in pairs], argument)
@@ -188,9 +188,9 @@ def _name_of(method: Any) -> str:
     return str(getattr(method, "__name__", type(method).__name__))
 
 
-def _refuse_repeats(found: list[str], argument: str) -> None:
-    for name in found:
-        if found.count(name) > 1:
+def _refuse_repeats(all_names: list[str], argument: str) -> None:
+    for name in all_names:
+        if all_names.count(name) > 1:
             raise ValueError(f"{argument} has {name!r} twice; give each its own name")
 
 
@@ -216,10 +216,12 @@ def _look_up(name: str) -> Any:
         return load(names.METHODS[name].factory)
     if ":" in name:
         return load(name)
-    raise ValueError(_unknown("method", name, [*names.METHODS, *names.LEARNER_METHODS]))
+    raise ValueError(
+        _unknown_name("method", name, [*names.METHODS, *names.LEARNER_METHODS])
+    )
 
 
-def _unknown(kind: str, name: str, known: Iterable[str]) -> str:
+def _unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
     return f"no {kind} is called {name!r}; give module:name, or {', '.join(known)}"
 
 
@@ -240,7 +242,7 @@ def _reads_tables(estimator: Any) -> bool:
         return _reads_tables(getattr(estimator, "estimator", None))
     if not isinstance(estimator, BaseEstimator) or hasattr(estimator, "fit_resample"):
         return False
-    # Our estimators do. Our baselines take numbers, as their libraries' would.
+    # umccm's estimators take raw tables. Its baselines take numbers, as their peers do.
     modules = [cls.__module__ for cls in type(estimator).__mro__]
     is_ours = any(
         module.startswith("umccm.") and not module.startswith("umccm.experiments.")

@@ -11,16 +11,17 @@ import numpy as np
 from umccm.experiments.fold_result import FoldResult
 from umccm.experiments.names import ROPE
 
-ROUNDING = 1e-12  # relative; far less than one row in any data set
+# Two counts of rows are equal within this relative tolerance, far less than one row.
+ROUNDING = 1e-12
 
 
 def from_format_1(
     run: dict[str, Any], by_key: dict[str, FoldResult]
 ) -> tuple[dict[str, Any], dict[str, FoldResult]]:
-    """Format 1 had one seed a fold, and no grid, budget, kept rows or own scores."""
+    """Format 1 had one seed per fold, and no grid, budget, kept rows or own scores."""
     datasets = run["datasets"]
     uses_all_rows = {name: _trains_on_the_rest(name, run, by_key) for name in datasets}
-    migrated = {}
+    new_by_key = {}
     for fit in run["results"]:
         data, fold = datasets[fit["dataset"]], by_key[fit["key"]]
         fit["seed"] = 0
@@ -28,12 +29,12 @@ def from_format_1(
         if not fold.error:
             n_rows = sum(data["counts"]) if uses_all_rows[fit["dataset"]] else np.nan
             fold = _fold_from_format_1(fold, n_rows)
-        migrated[fit["key"]] = fold
+        new_by_key[fit["key"]] = fold
     for method in run["methods"].values():
         method["fitness"] = ""
         method["point"] = None
     run.update(rope=ROPE, seeds=1, max_evaluations=None, grid=[], scores={})
-    return run, migrated
+    return run, new_by_key
 
 
 def from_format_2(run: dict[str, Any]) -> dict[str, Any]:
@@ -42,7 +43,7 @@ def from_format_2(run: dict[str, Any]) -> dict[str, Any]:
 
 
 def _fold_from_format_1(fold: FoldResult, n_rows: float) -> FoldResult:
-    """Add the counts that it lacks. `n_rows` are those of both sides, or NaN."""
+    """Add the counts that it lacks. `n_rows` is training plus test rows, or NaN."""
     scores = fold.scores | {
         "rows_given": n_rows - len(fold.arrays["row"]),
         # A search's count was not saved, and other methods evaluate nothing.

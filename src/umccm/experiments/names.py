@@ -1,17 +1,17 @@
-"""The named methods, learners and scores. `--help` reads this, so it stays light."""
+"""The named methods, learners and scores. `--help` needs it to import quickly."""
 
 from typing import NamedTuple
 
 
 class NamedMethod(NamedTuple):
-    """A method that goes by a name. It is imported only when it is asked for."""
+    """A built-in method. It is imported only when it is asked for."""
 
     description: str
     factory: str  # a class or a function that makes it, as module:name
 
 
 class NamedLearner(NamedTuple):
-    """A classifier that goes by a name, to follow a sampler."""
+    """A built-in classifier, to follow a sampler."""
 
     factory: str
     parameters: dict[str, int]
@@ -132,7 +132,7 @@ class Metric(NamedTuple):
     """How a column of the scores is shown and ranked."""
 
     title: str
-    sign: int = HIGHER_IS_BETTER  # Times this, the best score is the highest.
+    sign: int = HIGHER_IS_BETTER  # Multiplied by this, higher is better.
     decimals: int = 3
     has_best: bool = True  # A count of work done is neither good nor bad.
 

@@ -22,9 +22,9 @@ class Effort:
     """How much cross-validation each experiment gets."""
 
     folds: int
-    vehicle_runs: int  # of the sweep; the paper has ten runs of ten folds
-    other_runs: int
-    noise: tuple[float, ...]
+    vehicle_runs: int  # repeats of the sweep on Vehicle; the paper has ten
+    other_runs: int  # repeats of the sweep on each other data set
+    noise: tuple[float, ...]  # the levels of label noise
 
 
 class Sweep(NamedTuple):
@@ -40,7 +40,7 @@ QUICK = Effort(folds=3, vehicle_runs=2, other_runs=1, noise=(0.2,))
 
 ALPHAS = {a: float(Fraction(a)) for a in ("4/5", "2/3", "1/2", "1/3", "1/4", "1/5")}
 PAPERS_BEST_ALPHA = "2/3"
-# As printed, the search may stop before α′ has any effect, so it is also left to run.
+# As printed, the search may stop before α′ has any effect, so a longer one is run too.
 SWEEPS = (
     Sweep("sweep", 1, "in the algorithm as printed"),
     Sweep(
@@ -144,18 +144,18 @@ def _sweep_section(sweep: Sweep, vehicle: Comparison, others: Comparison) -> Sec
         *(f"Vehicle: {sentence}" for sentence in evidence),
         *_distinct_notes([vehicle, others]),
     ]
-    laid_out = {}
+    named_tables = {}
     for name in (*SWEEP_RATES, "rows_kept"):
         metric = METRICS[name]
-        laid_out[f"{sweep.name}-{name}"] = tables.by_dataset(
+        named_tables[f"{sweep.name}-{name}"] = tables.by_dataset(
             means_by_alpha(name), metric, caption=f"{metric.title} by alpha"
         )
     title = f"The weight α′, {sweep.title}"
-    drawn = {
+    named_figures = {
         sweep.name: (figures.sweep(vehicle, SWEEP_RATES), f"{title}."),
         f"{sweep.name}-others": (figures.sweep(others, SWEEP_RATES), f"{title}."),
     }
-    return Section(title, text, laid_out, drawn)
+    return Section(title, text, named_tables, named_figures)
 
 
 def _best_alphas(g_means: pd.Series) -> str:
@@ -166,17 +166,17 @@ def _best_alphas(g_means: pd.Series) -> str:
 
 
 def _resampling_section(result: Comparison) -> Section:
-    laid_out = {
+    named_tables = {
         "resampling": result.formatted_summary(),
         "resampling-g_mean": tables.by_method(result.table().T, G_MEAN, "G-means"),
     }
     text = result.answer() + result.notes
-    drawn = figures.captioned(result, "roc")
-    return Section("Against classical resampling", text, laid_out, drawn)
+    named_figures = figures.captioned(result, "roc")
+    return Section("Against classical resampling", text, named_tables, named_figures)
 
 
 def _noise_section(clean: Comparison, noisy: dict[float, Comparison]) -> Section:
-    """Show how each method's G-means falls as more training labels are swapped."""
+    """Show how each method's G-means drops as more training labels are swapped."""
     by_level = {0.0: clean, **noisy}
     means = pd.DataFrame(
         {
@@ -203,18 +203,18 @@ def _noise_section(clean: Comparison, noisy: dict[float, Comparison]) -> Section
 
 
 def _losses_to_noise(means: pd.DataFrame) -> list[str]:
-    """Say what the most noise costs our samplers, and the best classical one.
+    """Say how much the highest noise hurts our samplers, and the best classical one.
 
-    `means` has a row for each method, and a column for each level of noise, rising.
+    `means` has a row for each method, and a column for each noise level, ascending.
     """
-    no_noise, most_noise = means.columns[0], means.columns[-1]
-    best_classical = means[most_noise].filter(CLASSICAL_SAMPLERS).nlargest(1).index
+    no_noise, highest_noise = means.columns[0], means.columns[-1]
+    best_classical = means[highest_noise].filter(CLASSICAL_SAMPLERS).nlargest(1).index
     sentences = []
     for name in [*means.index.intersection(OUR_SAMPLERS), *best_classical]:
-        role = "" if name in OUR_SAMPLERS else ", the best classical sampler there,"
-        before, after = means.loc[name, no_noise], means.loc[name, most_noise]
+        aside = "" if name in OUR_SAMPLERS else ", the best classical sampler there,"
+        before, after = means.loc[name, no_noise], means.loc[name, highest_noise]
         sentences.append(
-            f"With {most_noise} noise, {name}{role} goes from a G-means of "
+            f"With {highest_noise} noise, {name}{aside} goes from a G-means of "
             f"{before:.3f} to {after:.3f}."
         )
     return sentences

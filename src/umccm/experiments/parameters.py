@@ -23,35 +23,35 @@ def parameters_of(method: Any, deep: bool = True) -> dict[str, Any]:
 
 
 def with_parameters(method: Any, changes: Mapping[str, Any]) -> Any:
-    """Return a copy with some parameters changed."""
-    changed = clone(method, safe=False)
-    if hasattr(changed, "set_params"):
-        # Setting `sampler__alpha` would write to a `sampler` that other copies share.
-        changed.set_params(**copy.deepcopy(dict(changes)))
+    """Return a clone with some parameters changed."""
+    cloned = clone(method, safe=False)
+    if hasattr(cloned, "set_params"):
+        # Setting `sampler__alpha` would write to a `sampler` that other clones share.
+        cloned.set_params(**copy.deepcopy(dict(changes)))
     else:
-        vars(changed).update(changes)
-    return changed
+        vars(cloned).update(changes)
+    return cloned
 
 
 def with_budget(method: Any, max_evaluations: int) -> Any:
     """Give the budget to each search in a method."""
     # Our classifier has no budget of its own. It takes that of its `sampler`.
-    for prefix, part in _parts(method).items():
-        if isinstance(part, UMCCMClassifier) and part.sampler is None:
+    for prefix, estimator in _nested_estimators(method).items():
+        if isinstance(estimator, UMCCMClassifier) and estimator.sampler is None:
             method = with_parameters(method, {f"{prefix}sampler": UMCCMSampler()})
     changes = {
         f"{prefix}max_evaluations": max_evaluations
-        for prefix, part in _parts(method).items()
-        if "max_evaluations" in parameters_of(part, deep=False)
+        for prefix, estimator in _nested_estimators(method).items()
+        if "max_evaluations" in parameters_of(estimator, deep=False)
     }
     return with_parameters(method, changes) if changes else method
 
 
-def _parts(method: Any) -> dict[str, Any]:
+def _nested_estimators(method: Any) -> dict[str, Any]:
     """Return the method and the estimators in it, by the prefix of their parameters."""
-    parts = {"": method}
+    by_prefix = {"": method}
     if hasattr(method, "get_params"):
         for name, value in method.get_params(deep=True).items():
             if hasattr(type(value), "get_params"):  # an estimator, and not its class
-                parts[f"{name}__"] = value
-    return parts
+                by_prefix[f"{name}__"] = value
+    return by_prefix

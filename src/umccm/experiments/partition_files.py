@@ -12,9 +12,12 @@ from zipfile import BadZipFile, ZipFile
 
 # A name that starts with a dot is no table: macOS adds such files to a zip.
 PARTITION = re.compile(r"(?P<prefix>(?!\.).*?)(?P<number>\d+)(?P<side>tra|tst)\.dat")
-SIDES = ("tra", "tst")
-MAX_UNPACKED = 2**31  # bytes of a zip's partitions, so that it cannot fill the disk
-_N_FOLDS = re.compile(r"([-_]\d+)?[-_]?$")  # at the end of a prefix, as in yeast4-5-
+SIDES = ("tra", "tst")  # KEEL's endings for training and test files
+# A zip is refused if its partitions unpack to more bytes than this: it could fill the
+# disk.
+MAX_UNPACKED = 2**31
+# This matches the number of folds at the end of a prefix, such as -5- in yeast4-5-.
+_N_FOLDS = re.compile(r"([-_]\d+)?[-_]?$")
 
 
 class PartitionFiles(NamedTuple):
@@ -60,7 +63,10 @@ def group_files(paths: Iterable[Path]) -> list[PartitionFiles]:
 
 @contextmanager
 def sets_in(path: Path) -> Iterator[dict[str, PartitionFiles]]:
-    """Yield by name the data sets of a folder or a zip, whose files last as long."""
+    """Give the data sets of a folder or a zip, by name.
+
+    A zip is unpacked into a temporary folder, which is removed on leaving the context.
+    """
     if path.is_dir():
         yield _by_name(path, given=path)
         return
@@ -72,25 +78,25 @@ def sets_in(path: Path) -> Iterator[dict[str, PartitionFiles]]:
 
 def _by_name(folder: Path, given: Path) -> dict[str, PartitionFiles]:
     """Name each set by its own folder; if it shares that with others, by its files."""
-    found = group_files(sorted(folder.glob("*.dat")))
-    found = found or group_files(sorted(folder.rglob("*.dat")))
-    if not found:
+    file_sets = group_files(sorted(folder.glob("*.dat")))
+    file_sets = file_sets or group_files(sorted(folder.rglob("*.dat")))
+    if not file_sets:
         raise ValueError(
             f"{given} should hold KEEL partitions (name-5-1tra.dat, name-5-1tst.dat, "
             "...), but has none; name other tables file by file"
         )
-    folders = [each.folder for each in found]
-    named: dict[str, PartitionFiles] = {}
-    for each in found:
-        is_alone = folders.count(each.folder) == 1
-        name = each.folder.resolve().name if is_alone else each.set_name
-        if name in named:  # The tests would take one set for two.
+    folders = [file_set.folder for file_set in file_sets]
+    by_name: dict[str, PartitionFiles] = {}
+    for file_set in file_sets:
+        is_alone = folders.count(file_set.folder) == 1
+        name = file_set.folder.resolve().name if is_alone else file_set.set_name
+        if name in by_name:  # The statistical tests would count one set twice.
             raise ValueError(
                 f"{given} has two partitionings called {name}, with "
-                f"{named[name].files[0].name} and {each.files[0].name}; give one"
+                f"{by_name[name].files[0].name} and {file_set.files[0].name}; give one"
             )
-        named[name] = each
-    return named
+        by_name[name] = file_set
+    return by_name
 
 
 def _unpack(archive: Path, folder: Path) -> None:

@@ -86,7 +86,7 @@ def read_files(files: PartitionFiles, read: Reader) -> Partitioned:
                 "ignore or keep those columns in all files"
             )
     X = pd.concat(tables, ignore_index=True)
-    # They say which columns to keep, and pandas drops them if any two files' differ.
+    # `attrs` says which columns to keep. pandas drops it if it differs between files.
     X.attrs = tables[0].attrs
     y = pd.concat(labels, ignore_index=True)
     if len({each.dtype.kind for each in labels}) > 1:  # One file had only digits.

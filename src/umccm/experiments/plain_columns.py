@@ -1,4 +1,4 @@
-"""The published protocols' columns: each number itself, and indicators for the rest."""
+"""The usual preprocessing in papers: numbers as they are, and the rest one-hot."""
 
 from typing import Any
 
@@ -14,7 +14,8 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, OneHotEncoder
 from umccm.core.arrays import Table
 from umccm.parsing import frames
 
-# With more categories in all, the matrix is sparse: ids would make it rows × rows.
+# With more one-hot columns than this, the matrix is sparse. A column of identifiers
+# would otherwise take rows × rows of memory.
 MOST_DENSE_INDICATORS = 1000
 
 
@@ -22,12 +23,12 @@ def plain_columns(train: Table, test: Table, scaled: bool) -> tuple[Any, Any]:
     """Return both tables as floats. Only `train` is learnt from.
 
     A missing number gets its column's median. If `scaled`, each column of `train` then
-    spans from 0 to 1; a sparse one is divided by its largest size, so that zeros stay.
+    spans from 0 to 1; a sparse one is max-abs scaled instead, so that zeros stay.
     """
     train, test = frames.as_table(train), frames.as_table(test)
-    fill = SimpleImputer(strategy="median", keep_empty_features=True)
+    imputer = SimpleImputer(strategy="median", keep_empty_features=True)
     if sparse.issparse(train):
-        encoder = make_pipeline(fill, MaxAbsScaler() if scaled else None)
+        encoder = make_pipeline(imputer, MaxAbsScaler() if scaled else None)
         return encoder.fit_transform(train).tocsr(), encoder.transform(test).tocsr()
 
     # Each value is converted alone, and by its column's type in the training rows.
@@ -37,7 +38,7 @@ def plain_columns(train: Table, test: Table, scaled: bool) -> tuple[Any, Any]:
     train, test = _converted(train, numbers), _converted(test, numbers)
     is_wide = train[others].nunique().sum() > MOST_DENSE_INDICATORS
     encoder = make_column_transformer(
-        (make_pipeline(fill, MinMaxScaler() if scaled else None), numbers),
+        (make_pipeline(imputer, MinMaxScaler() if scaled else None), numbers),
         (OneHotEncoder(handle_unknown="ignore"), others),
         sparse_threshold=float(is_wide),
     )
@@ -50,7 +51,7 @@ def _is_quantity(dtype: Any) -> bool:
 
 
 def _converted(table: pd.DataFrame, numbers: list[int]) -> pd.DataFrame:
-    """Return the columns by position: these as floats, and the others as text."""
+    """Return the columns at the positions `numbers` as floats, and the rest as text."""
     is_number = np.isin(np.arange(table.shape[1]), numbers)
     return pd.DataFrame(
         {
@@ -72,5 +73,5 @@ def _as_floats(column: pd.Series) -> Any:
 
 
 def _as_text(column: pd.Series) -> Any:
-    """Return each category's name. The missing values are one more, of no name."""
+    """Return each category's name. Missing values become an empty string."""
     return np.where(column.isna(), "", column.astype(object).map(str)).astype(object)

@@ -43,15 +43,15 @@ class Planner:
         self._preprocessing = preprocessing
         self._n_seeds = n_seeds
         self._fingerprint = fingerprint = Fingerprinter()
-        shared = (
+        environment = (
             platform.python_version(),
             fingerprint((steps.encode, steps.resample, steps.fit_and_predict)),
             get_config()["transform_output"],  # The steps of a pipeline follow it.
         )
         self._method_digests = {
             method.name: digest(
-                shared,
-                # A method that reads the table keeps its fits under any preprocessing.
+                environment,
+                # A method that reads the table does not depend on the preprocessing.
                 "as given" if method.reads_tables else preprocessing,
                 method.shuffles,
                 fingerprint(method.steps),
@@ -117,7 +117,7 @@ def _record(
 def jobs_for(plans: list[Plan], batches: list[Batch], keys: set[str]) -> Iterator[Job]:
     """Yield jobs for these keys as they are needed, so that few folds are in memory."""
     pending = set(keys)
-    # The data sets take turns, or the time left would be judged from the first alone.
+    # The data sets take turns, or the time left would be estimated from only one.
     for number in range(max(len(plan.folds) for plan in plans)):
         for plan in plans:
             if number < len(plan.folds):
@@ -127,13 +127,13 @@ def jobs_for(plans: list[Plan], batches: list[Batch], keys: set[str]) -> Iterato
 def _jobs_on_fold(
     plan: Plan, number: int, batches: list[Batch], pending: set[str]
 ) -> Iterator[Job]:
-    """Yield a job for each batch that has pending fits, and strike those off.
+    """Yield a job for each batch that has keys in `pending`, and remove those keys.
 
     Equal methods under two names have one key, and so run once.
     """
     fold, key_of = plan.folds[number], plan.keys[number]
     # The fold is encoded once for all batches, and only if one of them needs that.
-    prepared: dict[bool, tuple[Split | Exception, float]] = {}
+    splits: dict[bool, tuple[Split | Exception, float]] = {}
     for batch in batches:
         classifiers = {
             key_of[method.name]: method.classifier
@@ -144,9 +144,9 @@ def _jobs_on_fold(
             continue
         pending.difference_update(classifiers)
         first = batch[0]  # The others differ from it only in their classifier.
-        if first.reads_tables not in prepared:
-            prepared[first.reads_tables] = _prepare(plan, fold, first)
-        split, encode_seconds = prepared[first.reads_tables]
+        if first.reads_tables not in splits:
+            splits[first.reads_tables] = _prepare(plan, fold, first)
+        split, encode_seconds = splits[first.reads_tables]
         yield Job(split, encode_seconds, first.sampler, classifiers, first.shuffles)
 
 

@@ -28,12 +28,12 @@ class OwnScoreRecord:
     """A score of the user's. Its values are in `FitRecord.scores`."""
 
     sign: int  # −1 if lower is better, and else 1
-    error: str  # the last that it raised, if any
+    error: str  # the last exception that it raised, if any
 
 
 @dataclass(frozen=True)
 class DatasetRecord:
-    """A data set, and how it was cut into folds."""
+    """A data set, and how it was split into folds."""
 
     digest: str
     columns: int
@@ -61,7 +61,7 @@ class GridPoint:
 
 @dataclass(frozen=True)
 class MethodRecord:
-    """A method, written down."""
+    """The description of a method."""
 
     learner: str  # empty for a classifier in its own right
     steps: list[str]  # the sampler, if any, and the classifier, with their parameters

@@ -102,23 +102,24 @@ def _sections(result: Comparison, evidence: list[str]) -> list[Section]:
 
 
 def _remove_earlier(folder: Path) -> None:
-    """An earlier run may have had more scores, seeds or searches than this one.
+    """Delete an earlier run's tables and figures that this one might not overwrite.
 
-    The user's own files stay. A score of that run is known by its `-std` table.
+    That run may have had more scores, seeds or searches. Its scores are recognised by
+    their `-std` tables, so the user's own files stay.
     """
     scores = [
         path.name.removesuffix("-std.md") for path in folder.glob("tables/*-std.md")
     ]
-    ends = (".md", ".tex", "-whole.tex")
-    for score, kind, end in product(scores, ("", "-std", "-seeds"), ends):
-        (folder / "tables" / f"{score}{kind}{end}").unlink(missing_ok=True)
+    endings = (".md", ".tex", "-whole.tex")
+    for score, kind, ending in product(scores, ("", "-std", "-seeds"), endings):
+        (folder / "tables" / f"{score}{kind}{ending}").unlink(missing_ok=True)
     for suffix in ("pdf", "png"):
         for path in folder.glob(f"figures/convergence*.{suffix}"):
             path.unlink()
 
 
 def _main_tables(result: Comparison) -> dict[str, FormattedTable]:
-    """The score that ranks go by, alone and with its standard deviations."""
+    """The main metric, alone and with its standard deviations."""
     settings = result.record.settings
     main = {
         settings.metric: result.formatted(),
@@ -132,9 +133,12 @@ def _main_tables(result: Comparison) -> dict[str, FormattedTable]:
 def _test_tables(result: Comparison) -> dict[str, FormattedTable]:
     settings = result.record.settings
     control, metric = settings.control, result.metrics[settings.metric]
-    overall = {"Friedman": result.friedman(), "Iman-Davenport": result.iman_davenport()}
+    omnibus_tests = {
+        "Friedman": result.friedman(),
+        "Iman-Davenport": result.iman_davenport(),
+    }
     return {
-        "rank-tests": tables.format_rank_tests(overall),
+        "rank-tests": tables.format_rank_tests(omnibus_tests),
         "significance": tables.format_tests(result.significance(), control, metric),
         "bayesian-test": tables.format_bayesian(
             result.bayesian(), control, metric, settings.rope
@@ -144,15 +148,15 @@ def _test_tables(result: Comparison) -> dict[str, FormattedTable]:
 
 def _convergence_figures(result: Comparison) -> dict[str, Captioned]:
     """A figure for each fitness, called `convergence`, `convergence-2` and so on."""
-    named: dict[str, Captioned] = {}
+    by_name: dict[str, Captioned] = {}
     for number, (fitness, figure) in enumerate(figures.convergence(result).items(), 1):
         name = "convergence" if number == 1 else f"convergence-{number}"
         caption = (
             f"G of the best subset, measured as {fitness}: the mean over the folds, "
             "with a band of one standard deviation."
         )
-        named[name] = figure, caption
-    return named
+        by_name[name] = figure, caption
+    return by_name
 
 
 def _how_to_repeat(run: Run) -> list[str]:

@@ -59,7 +59,7 @@ class Comparison:
         }
         self.scores = score_table(record, by_key)
         fits = self.scores.groupby(["dataset", "method"])[list(self.metrics)]
-        # A mean over only some of the folds could not be set beside the others.
+        # A mean over only some of the folds would not be comparable to the others.
         has_every_fit = fits.count().eq(fits.size(), axis=0)
         means = fits.mean().where(has_every_fit).unstack("method")
         datasets, methods = list(record.datasets), list(record.methods)
@@ -124,14 +124,14 @@ class Comparison:
         return sentences.notes(self.record, self._by_key)
 
     def table(self, metric: str | None = None) -> pd.DataFrame:
-        """Mean over the folds, with a row a data set and a column a method."""
+        """Mean over the folds, with a row per data set and a column per method."""
         return self._means[self._metric(metric)].copy()
 
     def std(self, metric: str | None = None, over: str = "folds") -> pd.DataFrame:
         """The sample standard deviations that go with `table`.
 
         With `over="folds"` they are of all the fits; with `"seeds"`, of each seed's
-        mean over the folds, which shows how much is owed to the method's own luck.
+        mean over the folds, which shows the effect of the method's own randomness.
         """
         keys = ["dataset", "method", "seed"]
         if checked_choice("over", over, ("folds", "seeds")) == "folds":
@@ -189,10 +189,10 @@ class Comparison:
             dataset = table.index[0]
             test_to_train = self.record.datasets[dataset].test_to_train
             fits = self.scores[self.scores["dataset"] == dataset]
-            # More seeds make a fold's score surer, but are not more folds.
+            # Average over the seeds, which are no independent samples for the test.
             by_fold = fits.groupby(["fold", "method"])[self._metric(metric)].mean()
             table = by_fold.unstack("method")[table.columns]
-        # The tests take higher as better; the difference is in the score's own sense.
+        # The tests take higher as better; the difference gets its own sign back.
         tests = statistics.against_control(sign * table, control, test_to_train)
         return tests.assign(difference=sign * tests["difference"])
 
@@ -219,6 +219,7 @@ class Comparison:
         table = self._sign(metric) * self._complete(metric)
         rope = self._rope(rope)
         leads = statistics.leads_of(table, self._control(control))
+        # The test needs at least two data sets.
         rivals = leads.columns if len(table) > 1 else leads.columns[:0]
         rows = [statistics.bayesian_signed_rank(leads[name], rope) for name in rivals]
         return pd.DataFrame(rows, rivals, ["better", "equivalent", "worse"])
@@ -248,7 +249,7 @@ class Comparison:
         return text + sentences.against_control(tests, control, n_datasets=len(table))
 
     def predictions(self, dataset: str, method: str) -> pd.DataFrame:
-        """What the method said of each test row.
+        """The method's prediction for each test row.
 
         Returns
         -------
@@ -278,7 +279,7 @@ class Comparison:
     def kept(self, dataset: str, method: str) -> pd.DataFrame:
         """What a sampler kept: `fold`, `seed` and `row`, a position in the data.
 
-        Rows that it made up are not listed. It is empty for a classifier, unless that
+        Synthetic rows are not listed. It is empty for a classifier, unless that
         has `sample_indices_`.
         """
         frames = []
@@ -291,7 +292,7 @@ class Comparison:
         return pd.concat(frames, ignore_index=True)
 
     def history(self, dataset: str, method: str) -> pd.DataFrame:
-        """A search's `history_` on each `fold` and `seed`, with a row a generation.
+        """A search's `history_` on each `fold` and `seed`, with a row per generation.
 
         It is empty for other methods. For an ensemble it is the first member's.
         """
@@ -315,23 +316,23 @@ class Comparison:
         `std=True` or `"seeds"` adds ± the standard deviation, as `std` gives it.
         """
         name = self._metric(metric)
-        shown = self.metrics[name]
-        caption, spread = f"{shown.title}, mean over the folds", None
+        display = self.metrics[name]
+        caption, spread = f"{display.title}, mean over the folds", None
         if std:
             over = "folds" if std is True else str(std)
             caption += f" ± standard deviation over the {over}"
             spread = self.std(name, over)
-        table = tables.by_dataset(self.table(name), shown, caption, spread)
+        table = tables.by_dataset(self.table(name), display, caption, spread)
         tables.mark_failures(table, self.failures)
         if len(table.rows) > 1:
             means, mean_ranks = self._complete(name).mean(), self.ranks(name).mean()
-            tables.add_totals(table, means, mean_ranks, shown)
+            tables.add_totals(table, means, mean_ranks, display)
         return table
 
     def formatted_summary(
         self, caption: str = "Means over the data sets"
     ) -> FormattedTable:
-        """The cells of `summary`'s main scores, and of the one that ranks go by."""
+        """The cells of `summary`'s main scores, and of the ranking metric."""
         name = self.record.settings.metric
         return tables.format_summary(
             self.summary(), {name: self.metrics[name]}, caption
@@ -358,8 +359,9 @@ class Comparison:
             Whether a table too large for a page comes in parts. If not, it shrinks.
         """
         if label is None:
-            kind = "-seeds" if std == "seeds" else "-std" if std else ""
-            label = f"tab:{self._metric(metric)}{kind}"
+            label = f"tab:{self._metric(metric)}"
+            if std:
+                label += "-seeds" if std == "seeds" else "-std"
         return to_latex(self.formatted(metric, std), label, split)
 
     def to_markdown(self, metric: str | None = None, std: bool | str = False) -> str:
@@ -387,7 +389,7 @@ class Comparison:
         # Every fit that did not fail has a G-means, whatever other scores it lacks.
         some_method_ran = self.table("g_mean").notna().any(axis=1)
         table = self.table(metric)[some_method_ran]
-        if table.empty:  # Without rows, no method would have a NaN to be dropped for.
+        if table.empty:  # Without rows, `dropna` would keep every method.
             return table.iloc[:, :0]
         return table.dropna(axis="columns")
 

@@ -23,8 +23,8 @@ def selection(
     control: str | None,
 ) -> Run:
     """Keep the named methods and data sets, in that order. None keeps all."""
-    kept_methods = _named("methods", methods, run.methods)
-    kept_datasets = _named("datasets", datasets, run.datasets)
+    kept_methods = _select_entries("methods", methods, run.methods)
+    kept_datasets = _select_entries("datasets", datasets, run.datasets)
     if control is not None:
         checked_choice("control", control, kept_methods)
     elif run.settings.control in kept_methods:
@@ -49,7 +49,7 @@ def selection(
 def with_own_score(
     run: Run, by_key: dict[str, FoldResult], name: str, score: Score
 ) -> Run:
-    """Work a score of the user's out for each fit that did not fail."""
+    """Compute a score of the user's for each fit that did not fail."""
     fits, last_error = [], ""
     for fit in run.fits:
         if fit.error:
@@ -58,27 +58,27 @@ def with_own_score(
         data = run.datasets[fit.dataset]
         try:
             value = score(by_key[fit.key], data.classes, data.positive)
-        except Exception as error:  # A slip in the user's code must not lose the fits.
+        except Exception as error:  # A bug in the user's code must not lose the fits.
             value, last_error = np.nan, repr(error)
         fits.append(replace(fit, scores=fit.scores | {name: value}))
     record = OwnScoreRecord(_sign(score, run), last_error)
     return replace(run, own_scores=run.own_scores | {name: record}, fits=fits)
 
 
-def _named(
-    argument: str, wanted: Iterable[str] | None, known: dict[str, T]
+def _select_entries(
+    argument: str, requested: Iterable[str] | None, known: dict[str, T]
 ) -> dict[str, T]:
-    """Return the wanted entries, and refuse a name that is not known."""
-    if wanted is None:
+    """Return the entries named in `requested`, and refuse an unknown name."""
+    if requested is None:
         return known
-    names = [wanted] if isinstance(wanted, str) else list(wanted)
+    names = [requested] if isinstance(requested, str) else list(requested)
     if not names:
         raise ValueError(f"{argument} is empty; name at least one")
     return {checked_choice(argument, name, known): known[name] for name in names}
 
 
 def _sign(score: Score, run: Run) -> int:
-    """Find out which way a score runs, on the first data set whose classes it takes."""
+    """Find out if higher is better, on the first data set that the score accepts."""
     for data in run.datasets.values():
         with suppress(Exception):
             return score.sign(data.classes, data.positive)

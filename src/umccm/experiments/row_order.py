@@ -1,4 +1,4 @@
-"""Know encoded rows by their content: to shuffle them, and to find them again.
+"""Hash encoded rows by their content, to shuffle them and to find them again.
 
 Nearest neighbours break ties by position, and some samplers return their rows class by
 class. An order that follows from the rows' content and a seed favours no method: the
@@ -20,20 +20,21 @@ def row_hashes(X: Any, codes: Indices, seed: int) -> Hashes:
     # A sampler may give its float32 rows back as float64.
     X = X if sparse.issparse(X) else np.asarray(X)
     X = X.astype(np.float32, copy=False)
-    # Without a constant column, a row of zeros would have one place under every seed.
+    # Without a constant column, a row of zeros would get one hash under every seed.
     constant = np.ones_like(codes)
     return hash_rows([X, np.column_stack([constant, codes])], seed)
 
 
 def find_rows(wanted: Hashes, among: Hashes) -> Indices:
-    """Return the positions of the wanted rows that are there.
+    """Return the positions in `among` of the rows that also occur in `wanted`.
 
-    If a row is there three times and wanted twice, its first two copies are found.
+    Duplicates are matched one to one: of a row that is in `among` three times and in
+    `wanted` twice, the first two positions are returned.
     """
-    return np.flatnonzero(_with_copy_numbers(among).isin(_with_copy_numbers(wanted)))
+    return np.flatnonzero(_with_occurrences(among).isin(_with_occurrences(wanted)))
 
 
-def _with_copy_numbers(hashes: Hashes) -> pd.MultiIndex:
+def _with_occurrences(hashes: Hashes) -> pd.MultiIndex:
     """Pair each hash with the number of times that it came before."""
-    copy_numbers = pd.Series(hashes).groupby(hashes).cumcount()
-    return pd.MultiIndex.from_arrays([hashes, copy_numbers])
+    occurrences = pd.Series(hashes).groupby(hashes).cumcount()
+    return pd.MultiIndex.from_arrays([hashes, occurrences])

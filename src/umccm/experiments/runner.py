@@ -22,7 +22,8 @@ from umccm.experiments.warning_relay import held_for
 
 T = TypeVar("T")
 
-# In a longer fit an import is lost in the noise, and not worth a second run.
+# A fit shorter than this is timed again if it imported a module. In a longer one, the
+# import's time is negligible.
 SHORT_FIT_SECONDS = 5
 
 
@@ -44,7 +45,7 @@ class Job:
 def run_jobs(
     jobs: Iterable[Job], n_jobs: int | None
 ) -> Iterator[tuple[str, FoldResult]]:
-    """Yield each key with its result, as soon as it is there."""
+    """Yield each key with its result, as soon as it is ready."""
     backend = None  # the user's
     if not get_active_backend()[0].supports_return_generator:
         # `multiprocessing` holds all results back until the end, too late to save each.
@@ -68,7 +69,10 @@ def run_jobs(
 def _work(
     job: Job, sklearn_config: dict[str, Any], caller_pid: int
 ) -> tuple[dict[str, FoldResult], list[Warning]]:
-    """Run a job on one thread, under the caller's settings. Add its held warnings."""
+    """Run a job on one thread, under the caller's settings.
+
+    Return its results by key, and the warnings for the caller to raise again.
+    """
     with (
         one_thread(None),
         parallel_config(backend="sequential"),

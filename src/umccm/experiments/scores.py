@@ -1,4 +1,4 @@
-"""The user's own scores, worked out from a fold's saved predictions."""
+"""The user's own scores, computed from a fold's saved predictions."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -13,7 +13,8 @@ from sklearn.metrics import d2_log_loss_score, log_loss
 from umccm.experiments import names
 from umccm.experiments.fold_result import FoldResult
 
-# A score names a column of `Comparison.scores`, and a file among the report's tables.
+# A user's score may not have these names, since its name becomes a column of
+# `Comparison.scores` and a file among the report's tables.
 TAKEN_NAMES = {
     *names.LEADING_COLUMNS,
     *names.METRICS,
@@ -26,7 +27,9 @@ DECISION_PARAMETER = "pred_decision"
 # These take probabilities, though older scikit-learn calls them `y_pred`.
 LOG_LOSSES = (log_loss, d2_log_loss_score)
 
-MADE_UP_ROWS = 4  # of each class, in the answers that show which way a score runs
+# To find out whether higher is better, a score is tried on dummy predictions with this
+# many rows of each class.
+MADE_UP_ROWS = 4
 
 
 @dataclass(frozen=True)
@@ -40,11 +43,11 @@ class Score:
         has a `pos_label` that you have not set, it gets the positive class there. If
         its second parameter is called `y_score` or `y_proba`, it gets the probabilities
         (or else decisions): with two classes the positive one's, and `y_true` is then
-        1 for that class and 0 for the other; with more, a column a class. So does
+        1 for that class and 0 for the other; with more, a column per class. So does
         `log_loss`, in any version of scikit-learn. With `pred_decision`, as in
         `hinge_loss`, it gets the decisions of a method that has no probabilities.
     lower_is_better : bool, optional
-        By default it is found out: lower is better if made-up answers that are mostly
+        By default it is inferred: lower is better if dummy predictions that are mostly
         right score below some that are mostly wrong.
 
     Examples
@@ -58,15 +61,15 @@ class Score:
 
     def __call__(self, fold: FoldResult, classes: list[Any], positive: int) -> float:
         """Score one fold; NaN if the function needs what the method does not give."""
-        takes = _second_parameter(self.function)
-        if takes == DECISION_PARAMETER:
+        parameter = _second_parameter(self.function)
+        if parameter == DECISION_PARAMETER:
             decisions = fold.arrays.get("decision")
             return self._on_class_scores(decisions, fold, classes, positive)
-        if takes not in CLASS_SCORE_PARAMETERS:
+        if parameter not in CLASS_SCORE_PARAMETERS:
             return self._on_labels(fold, classes, positive)
         class_scores = fold.class_scores
         if "probability" in fold.arrays and len(classes) > 2:
-            # Those from float32 miss a sum of 1, which scikit-learn insists on.
+            # float32 probabilities do not sum to exactly 1, which scikit-learn checks.
             probabilities = fold.arrays["probability"]
             class_scores = probabilities / probabilities.sum(axis=1, keepdims=True)
         return self._on_class_scores(class_scores, fold, classes, positive)
@@ -75,11 +78,11 @@ class Score:
         """Return −1 if lower is better, and else 1."""
         lower_is_better = self.lower_is_better
         if lower_is_better is None:
-            mostly_right = _made_up_fold(len(classes), n_right=MADE_UP_ROWS - 1)
-            mostly_wrong = _made_up_fold(len(classes), n_right=1)
-            when_right = self(mostly_right, classes, positive)
-            when_wrong = self(mostly_wrong, classes, positive)
-            lower_is_better = when_right < when_wrong
+            mostly_right = _dummy_fold(len(classes), n_right=MADE_UP_ROWS - 1)
+            mostly_wrong = _dummy_fold(len(classes), n_right=1)
+            good_score = self(mostly_right, classes, positive)
+            bad_score = self(mostly_wrong, classes, positive)
+            lower_is_better = good_score < bad_score
         return names.LOWER_IS_BETTER if lower_is_better else names.HIGHER_IS_BETTER
 
     def _on_labels(self, fold: FoldResult, classes: list[Any], positive: int) -> float:
@@ -132,29 +135,29 @@ def checked_scores(given: Any) -> dict[str, Score]:
 
 
 def _second_parameter(function: Callable[..., float]) -> str:
-    """Return the name of the parameter that takes the predictions, as it is meant."""
-    bare = function.func if isinstance(function, partial) else function
-    if any(inspect.unwrap(bare) is inspect.unwrap(loss) for loss in LOG_LOSSES):
+    """Return the name of the predictions' parameter; for a log loss, "y_proba"."""
+    inner = function.func if isinstance(function, partial) else function
+    if any(inspect.unwrap(inner) is inspect.unwrap(loss) for loss in LOG_LOSSES):
         return "y_proba"
     parameters = list(inspect.signature(function).parameters)
     return parameters[1] if len(parameters) > 1 else ""  # It may take `*args`.
 
 
-def _made_up_fold(n_classes: int, n_right: int) -> FoldResult:
-    """Return answers that are right on `n_right` rows of each class.
+def _dummy_fold(n_classes: int, n_right: int) -> FoldResult:
+    """Return dummy predictions that are right on `n_right` rows of each class.
 
-    Each class has hits and misses and no answer is certain, so any score is finite.
+    Each class has hits and misses and no probability is 0, so any score is finite.
     """
     true = np.repeat(np.arange(n_classes), MADE_UP_ROWS)
     is_right = np.tile(np.arange(MADE_UP_ROWS) < n_right, n_classes)
     next_class = (true + 1) % n_classes
     predicted = np.where(is_right, true, next_class)
-    certain, even = np.eye(n_classes)[predicted], 1 / n_classes
-    probabilities = (certain + even) / 2
+    one_hot, uniform = np.eye(n_classes)[predicted], 1 / n_classes
+    probabilities = (one_hot + uniform) / 2
     arrays = {
         "true": true,
         "predicted": predicted,
         "probability": probabilities,
-        "decision": probabilities - even,
+        "decision": probabilities - uniform,
     }
     return FoldResult(arrays=arrays)

@@ -22,7 +22,7 @@ class SelfPacedClassifier(SubsetEnsemble):
         By default a full decision tree.
     n_estimators : int, default=50
     n_bins : int, default=5
-        Levels of hardness.
+        The number of bins into which the rows are sorted by hardness.
     random_state : int, RandomState or Generator, optional
 
     Examples
@@ -50,13 +50,13 @@ class SelfPacedClassifier(SubsetEnsemble):
         return DecisionTreeClassifier()
 
     def _grow(self, X: Matrix, rows: Rows, rng: Generator) -> Floats:
-        """Begin with a random subset; then draw ever more of the hard rows."""
+        """Begin with a random subset; then draw more and more of the hard rows."""
         n_bins = checked_count("n_bins", self.n_bins, 1)
         size = int(rows.counts.min())
         summed_probabilities = self._add(X, rows, rows.draw(size, rng), rng)
         for n_done in range(1, self.n_estimators):
-            of_true_class = summed_probabilities[np.arange(len(rows)), rows.labels]
-            hardness = 1 - of_true_class / n_done
+            true_class_sums = summed_probabilities[np.arange(len(rows)), rows.labels]
+            hardness = 1 - true_class_sums / n_done
             # The paper's self-paced factor, which grows from near 0 without bound.
             pace = np.tan(np.pi / 2 * n_done / (self.n_estimators - 1))
             kept = [

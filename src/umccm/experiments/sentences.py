@@ -64,7 +64,7 @@ def against_control(tests: pd.DataFrame, control: str, n_datasets: int) -> list[
         f"By the {tests['test'].iloc[0]} test at {SIGNIFICANCE_LEVEL:.0%}, with Holm's "
         f"correction, {control} is {'; '.join(clauses)}."
     ]
-    # Winning all of n sets gives p = 2 / 2**n, which Holm multiplies by the rivals.
+    # Winning all of n sets gives p = 2 / 2**n, which Holm multiplies by len(tests).
     n_needed = int(np.log2(2 * len(tests) / SIGNIFICANCE_LEVEL)) + 1
     if 1 < n_datasets < n_needed and (tests["verdict"] == "undecided").all():
         sentences.append(
@@ -76,20 +76,20 @@ def against_control(tests: pd.DataFrame, control: str, n_datasets: int) -> list[
 
 def notes(run: Run, by_key: dict[str, FoldResult]) -> list[str]:
     """Say where the folds differ from those asked for, and what failed or stalled."""
-    on_folds = [
+    fold_notes = [
         f"{name}: {note}" for name, data in run.datasets.items() for note in data.notes
     ]
-    on_own_scores = [
+    score_notes = [
         f"the score {name} failed, and is empty where it did: {score.error}"
         for name, score in run.own_scores.items()
         if score.error
     ]
-    on_fits = _failures(run) + _changes(run, by_key) + _stalled_searches(run, by_key)
-    return on_folds + on_fits + on_own_scores
+    fit_notes = _failures(run) + _changes(run, by_key) + _stalled_searches(run, by_key)
+    return fold_notes + fit_notes + score_notes
 
 
 def _failures(run: Run) -> list[str]:
-    """Give a note for each method and error. A data set goes by its first error."""
+    """Give a note for each method and error. Each data set's first error counts."""
     by_method_and_error: dict[tuple[str, str], list[FitRecord]] = defaultdict(list)
     for (_, method), fits in run.fits_by_pair.items():
         failed = [fit for fit in fits if fit.error]

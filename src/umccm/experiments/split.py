@@ -19,7 +19,7 @@ class TrainingRows:
     X: Table
     y: NDArray[Any]  # the user's own labels
     groups: Indices | None
-    positions: Indices | None  # in the data set; None once a sampler has been at them
+    positions: Indices | None  # in the data set; None after resampling
 
     def reordered(self, order: Indices) -> "TrainingRows":
         """Return the same rows in another order."""

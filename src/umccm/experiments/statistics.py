@@ -12,16 +12,19 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 SIGNIFICANCE_LEVEL = 0.05
-TIE_DECIMALS = 12  # Scores that agree so far differ only by the error of summing.
-LEAST_SPREAD = 1e-10  # Gaps that span less are equal, but for that rounding.
+# Scores that agree to this many decimals are tied: the rest is floating-point error.
+TIE_DECIMALS = 12
+# The t-test treats differences as constant if their range is below this.
+LEAST_SPREAD = 1e-10
 
 # The Bayesian test, with the defaults of its authors' `baycomp`.
-PRIOR_STRENGTH = 0.5  # the weight of its one imagined tie, where a data set weighs 1
+# Its prior is one pseudo-observation of a tie with this weight; a data set weighs 1.
+PRIOR_STRENGTH = 0.5
 N_POSTERIOR_DRAWS = 50_000
 
 
 def round_off(values: Any) -> Any:
-    """Round off the error of summing, so that equal scores tie."""
+    """Round off floating-point error, so that equal scores tie."""
     return np.round(values, TIE_DECIMALS)
 
 
@@ -38,15 +41,15 @@ def friedman(table: pd.DataFrame) -> tuple[float, float]:
     n_datasets, n_methods = table.shape
     if n_methods < 3 or n_datasets < 2:
         return np.nan, np.nan
-    ranked = ranks(table).to_numpy()
-    if np.ptp(ranked) == 0:  # All methods tie everywhere, and SciPy would give NaN.
+    rank_matrix = ranks(table).to_numpy()
+    if np.ptp(rank_matrix) == 0:  # All methods tie everywhere; SciPy would give NaN.
         return 0.0, 1.0
-    statistic, p_value = stats.friedmanchisquare(*ranked.T)
+    statistic, p_value = stats.friedmanchisquare(*rank_matrix.T)
     return float(statistic), float(p_value)
 
 
 def iman_davenport(table: pd.DataFrame) -> tuple[float, float]:
-    """Iman and Davenport's F, which is less cautious than Friedman's χ², and its p."""
+    """Iman and Davenport's F, less conservative than Friedman's χ², and its p-value."""
     n_datasets, n_methods = table.shape
     chi2, _ = friedman(table)
     highest_chi2 = n_datasets * (n_methods - 1)
@@ -74,7 +77,7 @@ def critical_difference(n_datasets: int, n_methods: int) -> float:
 
 
 def leads_of(table: pd.DataFrame, control: str) -> pd.DataFrame:
-    """The control less each other column; no columns if the control is not there."""
+    """The control minus each other column; no columns if the control is missing."""
     if control not in table:
         return table.iloc[:, :0]
     rivals = table.drop(columns=control)
@@ -86,7 +89,8 @@ def against_control(
 ) -> pd.DataFrame:
     """Test the control against each other column.
 
-    With `test_to_train`, the ratio of their sizes, the rows are one data set's folds.
+    If `test_to_train` (test rows ÷ training rows) is given, the table's rows are one
+    data set's folds, and the corrected t-test replaces Wilcoxon's.
     """
     leads = leads_of(table, control)
     rivals = leads.columns
@@ -118,9 +122,9 @@ def against_control(
 
 def _rank_sums(leads: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """Return each column's R+ and R−. A tie gives half of its rank to each."""
-    all_ranks = len(leads) * (len(leads) + 1) / 2
-    plus_less_minus = (np.sign(leads) * leads.abs().rank()).sum()
-    return (all_ranks + plus_less_minus) / 2, (all_ranks - plus_less_minus) / 2
+    total = len(leads) * (len(leads) + 1) / 2
+    signed_sum = (np.sign(leads) * leads.abs().rank()).sum()
+    return (total + signed_sum) / 2, (total - signed_sum) / 2
 
 
 def wilcoxon(differences: ArrayLike) -> float:
@@ -130,12 +134,12 @@ def wilcoxon(differences: ArrayLike) -> float:
     """
     values = np.asarray(round_off(differences))
     # Tied ranks may end in ½. Doubled, they are whole, and can index an array.
-    doubled = (2 * stats.rankdata(np.abs(values))).astype(int)
-    lesser_sum = min(doubled[values > 0].sum(), doubled[values < 0].sum())
-    # The chance of each sum up to that one, if a coin says whether each rank counts.
-    chances = np.zeros(lesser_sum + 1)
+    doubled_ranks = (2 * stats.rankdata(np.abs(values))).astype(int)
+    smaller_sum = min(doubled_ranks[values > 0].sum(), doubled_ranks[values < 0].sum())
+    # The null distribution up to that sum: each rank is included with probability ½.
+    chances = np.zeros(smaller_sum + 1)
     chances[0] = 1.0
-    for rank in doubled[values != 0]:
+    for rank in doubled_ranks[values != 0]:
         chances[rank:] += chances[:-rank]
         chances /= 2
     one_sided = float(chances.sum())
@@ -148,7 +152,7 @@ def bayesian_signed_rank(differences: ArrayLike, rope: float) -> tuple[float, ..
     This is the test of Benavoli et al. (2014). It draws from a fixed seed.
     """
     observed = round_off(differences)
-    values = np.append(0, observed)  # The prior is one imagined tie.
+    values = np.append(0, observed)  # The prior is one pseudo-observation of a tie.
     strengths = np.append(PRIOR_STRENGTH, np.ones(len(observed)))
     # Each draw from the posterior gives every value a weight.
     weights = np.random.default_rng(0).dirichlet(strengths, N_POSTERIOR_DRAWS)
@@ -177,9 +181,9 @@ def corrected_t_test(differences: ArrayLike, test_to_train: float) -> float:
     n_folds = len(values)
     if n_folds < 2:
         return np.nan
-    if np.ptp(values) < LEAST_SPREAD:  # Equal gaps tell nothing of their spread.
+    if np.ptp(values) < LEAST_SPREAD:  # A variance of 0 leaves t undefined.
         return np.nan if values.any() else 1.0
-    # The folds share training rows, so their mean is less sure than 1 / n_folds says.
+    # The folds share training rows, so 1 / n_folds would understate the variance.
     standard_error = np.sqrt(values.var(ddof=1) * (1 / n_folds + test_to_train))
     t = abs(values.mean()) / standard_error
     return float(2 * stats.t.sf(t, df=n_folds - 1))
@@ -187,8 +191,8 @@ def corrected_t_test(differences: ArrayLike, test_to_train: float) -> float:
 
 def holm(p_values: pd.Series) -> pd.Series:
     """Holm's step-down correction. A test that could not be made does not count."""
-    ordered = p_values.dropna().sort_values()
-    n_tests_left = np.arange(len(ordered), 0, -1)
-    scaled = ordered * n_tests_left
-    # No p-value may end below one that began lower.
-    return scaled.cummax().clip(upper=1).reindex(p_values.index)
+    ascending_p = p_values.dropna().sort_values()
+    n_tests_left = np.arange(len(ascending_p), 0, -1)
+    corrected_p = ascending_p * n_tests_left
+    # The running maximum keeps the corrected p-values in their original order.
+    return corrected_p.cummax().clip(upper=1).reindex(p_values.index)

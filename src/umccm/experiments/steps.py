@@ -29,7 +29,8 @@ from umccm.experiments.row_order import find_rows, row_hashes
 from umccm.experiments.split import Split, TrainingRows
 
 SKLEARN_DEFAULT_FOLDS = 5  # what a tuner's `cv=None` means
-# (one of imbalanced-learn's samplers, X, labels) -> it as it can run there, and notes
+# (imbalanced-learn sampler, X, labels) -> (a sampler that can run on them, notes).
+# It is passed in, so that this module does not import imbalanced-learn.
 Adapt = Callable[[Any, Any, Any], tuple[Any, list[str]]]
 
 
@@ -55,29 +56,29 @@ def encode(split: Split, preprocessing: str) -> tuple[Split, float]:
 
 def resample(sampler: Any, split: Split, adapt: Adapt) -> tuple[Split, Resampling]:
     """Resample the training side. Return the new split, and what the sampler did."""
-    sampler = _fresh_copy(sampler, split.seed)
-    given = _shuffled(split)
-    assert given.positions is not None  # No other sampler came before.
+    sampler = _fresh_clone(sampler, split.seed)
+    train = _shuffled(split)
+    assert train.positions is not None  # No other sampler came before.
     notes: list[str] = []
     if is_imblearn(sampler):  # Some of these need labels from 0 to k − 1.
         sampler = for_class_numbers(sampler, split.classes)
-        numbered = replace(given, y=split.codes_of(given.y))
-        sampler, notes = adapt(sampler, numbered.X, numbered.y)
-        (X, codes), seconds = _timed_fit(sampler.fit_resample, numbered)
+        numbered_train = replace(train, y=split.codes_of(train.y))
+        sampler, notes = adapt(sampler, numbered_train.X, numbered_train.y)
+        (X, codes), seconds = _timed_fit(sampler.fit_resample, numbered_train)
         y = split.classes[codes]
     else:
-        (X, y), seconds = _timed_fit(sampler.fit_resample, given)
+        (X, y), seconds = _timed_fit(sampler.fit_resample, train)
     resampled = TrainingRows(X, np.asarray(y), groups=None, positions=None)
 
     kept = getattr(sampler, "sample_indices_", None)
     if kept is None or len(kept) != len(y):
-        # It may have made rows up. Those that it kept are found by their content.
-        kept = find_rows(_hashes(resampled, split), among=_hashes(given, split))
-    elif given.groups is not None:
-        resampled = replace(resampled, groups=given.groups[kept])
+        # It may have added synthetic rows. The kept ones are found by their content.
+        kept = find_rows(_hashes(resampled, split), among=_hashes(train, split))
+    elif train.groups is not None:
+        resampled = replace(resampled, groups=train.groups[kept])
     resampling = Resampling(
-        n_given=len(given.y),
-        kept=np.sort(given.positions[kept]),
+        n_given=len(train.y),
+        kept=np.sort(train.positions[kept]),
         seconds=seconds,
         history=history_of(sampler),
         n_evaluations=n_evaluations_of(sampler),
@@ -91,12 +92,12 @@ def fit_and_predict(
 ) -> FoldResult:
     """Fit on the training side, and predict the test side.
 
-    If a sampler made the training side, the result counts its work in.
+    If a sampler made the training side, the result includes its time and evaluations.
     """
     if shuffle:
         split = replace(split, train=_shuffled(split))
     train = split.train
-    model = _fresh_copy(classifier, split.seed)
+    model = _fresh_clone(classifier, split.seed)
     _keep_groups_together(model, split)
     _, fit_seconds = _timed_fit(model.fit, train)
     arrays, predict_seconds = _predict(model, split)
@@ -128,20 +129,20 @@ def _hashes(rows: TrainingRows, split: Split) -> Hashes:
 
 
 def _shuffled(split: Split) -> TrainingRows:
-    """Return the training rows in an order that only their content and the seed set."""
+    """Return the training rows shuffled, by only their content and the seed."""
     order = _hashes(split.train, split).argsort(kind="stable")
     return split.train.reordered(order)
 
 
-def _fresh_copy(estimator: Any, seed: int) -> Any:
-    """Copy it, seed each `random_state` left at None, and hold it to one thread."""
+def _fresh_clone(estimator: Any, seed: int) -> Any:
+    """Clone it, seed each `random_state` left at None, and limit it to one thread."""
     estimator = seeded_clone(estimator, itertools.count(seed), keep_given=True)
     parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
     for key in parameters:
         path, _, name = key.rpartition("__")
         owner = parameters.get(path, estimator)
         # LightGBM and its like read None as every core. scikit-learn's own estimators
-        # go through joblib, which the runner holds, and some have deprecated n_jobs.
+        # go through joblib, which the runner limits, and some have deprecated n_jobs.
         if name == "n_jobs" and not _is_from_sklearn(owner):
             estimator.set_params(**{key: 1})
     return estimator
@@ -152,7 +153,7 @@ def _is_from_sklearn(estimator: Any) -> bool:
 
 
 def _keep_groups_together(model: Any, split: Split) -> None:
-    """Set the inner folds of a scikit-learn tuner, whose `fit` names no groups."""
+    """Give a scikit-learn tuner inner folds that keep each group whole."""
     train = split.train
     is_tuner = _is_from_sklearn(model) and hasattr(model, "cv")
     if train.groups is None or not is_tuner:
@@ -168,21 +169,21 @@ def _keep_groups_together(model: Any, split: Split) -> None:
 
 
 def _timed_fit(fit: Callable[..., Any], train: TrainingRows) -> tuple[Any, float]:
-    """Call `fit` or `fit_resample`. Return its answer, and the seconds that it took."""
+    """Call `fit` or `fit_resample`. Return its output, and the seconds that it took."""
     # The next method gets the same split, so one that writes to its input gets a copy.
     X, y, groups = copy.deepcopy((train.X, train.y, train.groups))
     passes_groups = groups is not None and "groups" in inspect.signature(fit).parameters
     start = perf_counter()
-    answer = fit(X, y, groups=groups) if passes_groups else fit(X, y)
-    return answer, perf_counter() - start
+    output = fit(X, y, groups=groups) if passes_groups else fit(X, y)
+    return output, perf_counter() - start
 
 
 def _timed_call(predict: Callable[[Any], Any], X: Any) -> tuple[NDArray[Any], float]:
-    """Predict on a copy of `X`. Return the answer, and the seconds that it took."""
+    """Predict on a copy of `X`. Return the output, and the seconds that it took."""
     X = copy.deepcopy(X)
     start = perf_counter()
-    answer = np.asarray(predict(X))
-    return answer, perf_counter() - start
+    output = np.asarray(predict(X))
+    return output, perf_counter() - start
 
 
 def _predict(model: Any, split: Split) -> tuple[dict[str, NDArray[Any]], float]:
@@ -210,9 +211,9 @@ def _for_all_classes(
     class_scores: NDArray[Any], model: Any, split: Split, fill: float
 ) -> Floats:
     """Give each class of the data set a column: `fill`, if training lacked it."""
-    learnt = model.classes_ if hasattr(model, "classes_") else np.unique(split.train.y)
+    classes = model.classes_ if hasattr(model, "classes_") else np.unique(split.train.y)
     aligned = np.full((len(class_scores), len(split.classes)), fill, dtype=np.float64)
-    aligned[:, split.codes_of(np.asarray(learnt))] = class_scores
+    aligned[:, split.codes_of(np.asarray(classes))] = class_scores
     if np.isnan(aligned).any():
         raise ValueError("the method gave NaN as a probability or a decision")
     return aligned

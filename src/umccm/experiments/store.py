@@ -19,13 +19,13 @@ from umccm.reporting.tables import to_csv
 
 FORMAT = 3
 FOLDS_FOLDER = "saved-folds"
-# A run replaces these, so they must not be someone else's.
+# A run overwrites these, so a folder that has them but no saved comparison is refused.
 REPLACED = ("run.json", "scores.csv", "report.html", "tables", "figures")
 
 
 @contextmanager
 def claim(folder: Path) -> Iterator[None]:
-    """Make the folder ready and hold it, unless it has other files or is in use."""
+    """Create and lock the folder. Refuse one that is in use, or has files at risk."""
     at_risk = [name for name in REPLACED if (folder / name).exists()]
     is_ours = (folder / FOLDS_FOLDER).is_dir()
     if at_risk and not is_ours:
@@ -34,7 +34,7 @@ def claim(folder: Path) -> Iterator[None]:
             "choose another folder"
         )
     (folder / FOLDS_FOLDER).mkdir(parents=True, exist_ok=True)
-    # SQLite's lock holds on every system, among threads too, and ends with a crash.
+    # SQLite's lock works on every system and among threads, and a crash releases it.
     with closing(sqlite3.connect(folder / ".lock", timeout=0)) as lock:
         try:
             lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
@@ -47,7 +47,7 @@ def claim(folder: Path) -> Iterator[None]:
 
 
 def save_fold(folder: Path, key: str, fold: FoldResult) -> None:
-    """Write the result, whole or not at all."""
+    """Write the result atomically."""
     record = {
         "format": FORMAT,
         "scores": fold.scores,

@@ -14,7 +14,7 @@ SUMMARY_METRICS = (
     "average_precision",
     "fit_seconds",
 )
-SMALLEST_P = 0.001  # that is written out
+SMALLEST_P = 0.001  # A smaller p-value is shown as "<0.001".
 
 
 def mark_best(values: pd.Series, metric: Metric) -> list[Cell]:
@@ -26,7 +26,7 @@ def mark_best(values: pd.Series, metric: Metric) -> list[Cell]:
 def by_dataset(
     values: pd.DataFrame, metric: Metric, caption: str, std: pd.DataFrame | None = None
 ) -> FormattedTable:
-    """Lay out one score with a row a data set, and mark the best of each row."""
+    """Lay out one score with a row per data set, and mark the best of each row."""
     rows = []
     for name, row in values.iterrows():
         cells = mark_best(row, metric)
@@ -65,7 +65,7 @@ def add_totals(
 
 
 def by_method(values: pd.DataFrame, metric: Metric, caption: str) -> FormattedTable:
-    """Lay out one score with a row a method, and mark the best of each column."""
+    """Lay out one score with a row per method, and mark the best of each column."""
     columns = {name: mark_best(column, metric) for name, column in values.items()}
     return from_columns(caption, {"Method": values.index, **columns})
 
@@ -73,10 +73,10 @@ def by_method(values: pd.DataFrame, metric: Metric, caption: str) -> FormattedTa
 def format_summary(
     summary: pd.DataFrame, ranked_by: dict[str, Metric], caption: str
 ) -> FormattedTable:
-    """Lay out the main scores and the one that ranks go by, with a row a method."""
-    shown = {name: METRICS[name] for name in SUMMARY_METRICS} | ranked_by
-    shown["mean_rank"] = MEAN_RANK
-    columns = {m.title: mark_best(summary[name], m) for name, m in shown.items()}
+    """Lay out the main scores and the ranking metric, with a row per method."""
+    metrics = {name: METRICS[name] for name in SUMMARY_METRICS} | ranked_by
+    metrics["mean_rank"] = MEAN_RANK
+    columns = {m.title: mark_best(summary[name], m) for name, m in metrics.items()}
     return from_columns(caption, {"Method": summary.index, **columns})
 
 

@@ -7,8 +7,10 @@ import numpy as np
 from umccm.core.arrays import Floats
 from umccm.core.rows import Rows
 
-LEAST_LOSS = 1e-10  # keeps a faultless learner's weight finite
-CHANCE_LOSS = 0.5  # the pseudo-loss of a learner that knows nothing
+# A learner's pseudo-loss is clipped to this range. The floor keeps a perfect learner's
+# weight finite, and the ceiling is the loss of random guessing.
+LEAST_LOSS = 1e-10
+CHANCE_LOSS = 0.5
 
 
 def boost(rows: Rows, n_rounds: int, add_learner: Callable[[Floats], Floats]) -> Floats:
@@ -25,8 +27,8 @@ def boost(rows: Rows, n_rounds: int, add_learner: Callable[[Floats], Floats]) ->
         probabilities = add_learner(mistake_weights.sum(axis=1) * len(rows))
 
         # 0 if the learner is sure of the true class, and 1 if of this wrong one.
-        of_true_class = probabilities[is_true_class][:, None]
-        losses = (1 - of_true_class + probabilities) / 2
+        true_probability = probabilities[is_true_class][:, None]
+        losses = (1 - true_probability + probabilities) / 2
         # A learner no better than chance gets no vote, and changes no weight.
         loss = np.clip((mistake_weights * losses).sum(), LEAST_LOSS, CHANCE_LOSS)
         vote_weights[number] = np.log((1 - loss) / loss)

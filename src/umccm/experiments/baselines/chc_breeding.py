@@ -12,12 +12,13 @@ from umccm.core.arrays import Bits
 from umccm.evolution.subsets.strata import SearchSpace
 from umccm.experiments.baselines.whole_subsets import random_subsets
 
-DIVERGENCE = 0.35  # the share of the best subset that a restart changes
-EUS_INCLUSION = 0.25  # the chance that EUS lets a row in, by crossover or at a restart
+DIVERGENCE = 0.35  # A restart changes this share of the best subset.
+# In crossover and at a restart, EUS switches a row on with only this probability.
+EUS_INCLUSION = 0.25
 
 
 class Thresholds(NamedTuple):
-    """Two subsets mate only if half of the bits in which they differ exceed this."""
+    """CHC's incest thresholds: half of two parents' Hamming distance must be larger."""
 
     first: float
     after_restart: float
@@ -26,7 +27,7 @@ class Thresholds(NamedTuple):
 class Breeding:
     """Plain CHC, from subsets of the target's size."""
 
-    inclusion = 1.0  # the chance that a child takes up a row that it is offered
+    inclusion = 1.0  # A child inherits an exchanged row with this probability.
 
     def first(self, space: SearchSpace, size: int, rng: Generator) -> Bits:
         """Return the first population."""
@@ -34,19 +35,21 @@ class Breeding:
 
     def restart(self, best: Bits, count: int, rng: Generator) -> Bits:
         """Return new subsets around the best one."""
-        # By the rows kept, not by all bits: most are off, and a subset would swell.
+        # Count flips by the kept rows: most bits are off, so a share of all bits would
+        # inflate the subset.
         n_flips = max(1, DIVERGENCE * best.sum())
         is_flipped = rng.random((count, len(best))) < n_flips / len(best)
         return best ^ is_flipped
 
     def thresholds(self, target: int, n_bits: int) -> Thresholds:
         """Say how far apart parents must be, given how many rows are to be kept."""
-        # Two sparse subsets differ in about twice `target` bits. CHC asks half of that.
+        # Two sparse subsets differ in about 2 × `target` bits. Parents must differ in
+        # half of that, and the threshold is compared with half of their distance.
         return Thresholds(first=target / 2, after_restart=DIVERGENCE * target)
 
 
 class EUSBreeding(Breeding):
-    """García and Herrera's CHC: from half of the rows, with a pull towards fewer."""
+    """García and Herrera's CHC: it starts with half the rows, and favours fewer."""
 
     inclusion = EUS_INCLUSION
 
@@ -62,6 +65,6 @@ class EUSBreeding(Breeding):
         return np.where(is_redrawn, new_bits, best)
 
     def thresholds(self, target: int, n_bits: int) -> Thresholds:
-        """Return CHC's usual ones: half of what two new subsets would differ in."""
+        """Return CHC's usual ones: half the expected distance of two new subsets."""
         after_restart = int(DIVERGENCE * (1 - DIVERGENCE) * n_bits)
         return Thresholds(first=n_bits // 4, after_restart=after_restart)

@@ -54,8 +54,8 @@ def _mates(subsets: Bits, threshold: float, rng: Generator) -> tuple[Bits, float
 def _hux(parents: Bits, inclusion: float, rng: Generator) -> Bits:
     """Half-uniform crossover: each pair exchanges half of the bits in which it differs.
 
-    A child takes up each row that it is offered with the chance `inclusion`. The
-    children overwrite `parents`, and are returned one to a row.
+    A child inherits each exchanged row with the probability `inclusion`. The children
+    overwrite `parents`, and are returned as (children, bits).
     """
     # Every bit in which a pair differs, listed pair by pair.
     pair, bit = np.nonzero(parents[:, 0] ^ parents[:, 1])
@@ -67,15 +67,15 @@ def _hux(parents: Bits, inclusion: float, rng: Generator) -> Bits:
     exchanged = shuffled[position_in_pair < n_differing[pair] // 2]
     pair, bit = pair[exchanged], bit[exchanged]
     # The parents differ there, so each gets the other's bit by flipping its own.
-    offered = ~parents[pair, :, bit]
-    is_taken_up = rng.random((len(pair), 1)) < inclusion
-    parents[pair, :, bit] = offered & is_taken_up
+    mate_bits = ~parents[pair, :, bit]
+    is_inherited = rng.random((len(pair), 1)) < inclusion
+    parents[pair, :, bit] = mate_bits & is_inherited
     return parents.reshape(-1, parents.shape[2])
 
 
 def _survivors(parents: Population, children: Population) -> tuple[Population, bool]:
-    """Keep the fittest of both, a parent winning a tie. Say if a child got in."""
+    """Keep the fittest of both, a parent winning a tie. Say if a child survived."""
     size = len(parents.subsets)
-    everyone = parents.joined(children)
-    fittest = np.argsort(-everyone.fitness, kind="stable")[:size]
-    return everyone.take(fittest), bool(fittest.max() >= size)
+    candidates = parents.joined(children)
+    fittest = np.argsort(-candidates.fitness, kind="stable")[:size]
+    return candidates.take(fittest), bool(fittest.max() >= size)

@@ -1,11 +1,12 @@
-"""EUSBoost's fitness, which a subset loses for being like an earlier round's."""
+"""EUSBoost's fitness, which penalises a subset for resembling an earlier round's."""
 
 import numpy as np
 
 from umccm.core.arrays import Bits, Floats, Indices
 from umccm.core.rows import Rows
 
-NEUTRAL_RATIO = 10  # the imbalance ratio at which the fitness is left unscaled
+# Galar et al. multiply the fitness by this number over the imbalance ratio.
+NEUTRAL_RATIO = 10
 
 
 def favour_new(
@@ -21,11 +22,11 @@ def favour_new(
     was_kept = np.zeros((len(earlier), len(rows)), bool)
     for number, kept in enumerate(earlier):
         was_kept[number, kept] = True
-    likeness = q_statistic(subsets, was_kept[:, row_of_bit]).max(axis=1)
+    similarity = q_statistic(subsets, was_kept[:, row_of_bit]).max(axis=1)
     beta = 1 - len(earlier) / n_rounds  # Diversity counts less each round.
     imbalance_ratio = rows.counts.max() / rows.counts.min()
-    scaled = fitness / beta * NEUTRAL_RATIO / imbalance_ratio
-    return np.asarray(scaled - likeness * beta)
+    scaled_fitness = fitness / beta * NEUTRAL_RATIO / imbalance_ratio
+    return np.asarray(scaled_fitness - similarity * beta)
 
 
 def q_statistic(first: Bits, second: Bits) -> Floats:
@@ -37,5 +38,6 @@ def q_statistic(first: Bits, second: Bits) -> Floats:
     only_first = first.sum(axis=1)[:, None] - both
     only_second = second.sum(axis=1) - both
     neither = first.shape[1] - both - only_first - only_second
-    agree, differ = both * neither, only_first * only_second
-    return np.asarray((agree - differ) / np.maximum(agree + differ, 1))
+    concordant, discordant = both * neither, only_first * only_second
+    total = np.maximum(concordant + discordant, 1)
+    return np.asarray((concordant - discordant) / total)

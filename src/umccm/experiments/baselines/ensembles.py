@@ -20,7 +20,7 @@ _INPUT_FORMAT: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float32}
 
 
 def like_c45() -> DecisionTreeClassifier:
-    """Return a tree with C4.5's entropy and two rows a leaf. It is not pruned."""
+    """Return a tree with C4.5's entropy and at least two rows per leaf, unpruned."""
     return DecisionTreeClassifier(criterion="entropy", min_samples_leaf=2)
 
 
@@ -35,7 +35,7 @@ class SubsetEnsemble(ClassifierMixin, BaseEstimator):
     random_state: Any
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Fit the learners. A search takes no row's neighbour from its own group."""
+        """Fit the learners. In a search, rows of one group are not neighbours."""
         X, y = validate_data(self, X, y, **_INPUT_FORMAT)
         checked_count("n_estimators", self.n_estimators, 1)
         rows, _ = read_rows(X.shape[0], y, groups=groups)
@@ -67,14 +67,14 @@ class SubsetEnsemble(ClassifierMixin, BaseEstimator):
 
         Return its probabilities for all of `X`.
         """
-        seen, labels = X[kept], rows.labels[kept]
+        X_train, labels = X[kept], rows.labels[kept]
         if synthetic is not None:
             stack = sparse.vstack if sparse.issparse(X) else np.vstack
-            seen = stack([seen, synthetic.X])
+            X_train = stack([X_train, synthetic.X])
             labels = np.concatenate([labels, synthetic.labels])
-        given = self._default_estimator() if self.estimator is None else self.estimator
-        learner = seeded_clone(for_class_numbers(given, rows.classes), seeds_from(rng))
-        self.estimators_.append(learner.fit(seen, labels, **options))
+        base = self._default_estimator() if self.estimator is None else self.estimator
+        learner = seeded_clone(for_class_numbers(base, rows.classes), seeds_from(rng))
+        self.estimators_.append(learner.fit(X_train, labels, **options))
         self.estimators_samples_.append(kept)
         return np.asarray(learner.predict_proba(X))
 

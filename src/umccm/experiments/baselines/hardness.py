@@ -10,7 +10,7 @@ from umccm.core.sampling import sampling_keys
 def draw_by_hardness(
     hardness: Floats, size: int, n_bins: int, pace: float, rng: Generator
 ) -> Indices:
-    """Draw rows so that a bin's share is as 1 ÷ (its mean hardness + `pace`).
+    """Draw `size` rows, from each bin in proportion to 1 ÷ (mean hardness + `pace`).
 
     A low pace favours the easy bins. A high one gives all bins the same share, which
     favours the hard rows, as they are few.

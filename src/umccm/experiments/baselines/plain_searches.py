@@ -21,7 +21,7 @@ def hill_climbing(judge: Judge, size: int, rng: Generator) -> Iterator[Populatio
     """Climb from the best of `size` random subsets, by `size` swaps a generation.
 
     A swap that is no worse is kept, so the climb crosses plateaus. After a generation
-    in which every swap had been tried before, it starts anew.
+    in which every swap had been tried before, it restarts.
     """
     population = judge(random_subsets(judge.space, size, rng), rng)
     current = population.fittest()

@@ -32,8 +32,8 @@ def in_unit_ranges(pool: CandidatePool) -> CandidatePool:
     """Return the pool with each column scaled to span from 0 to 1."""
     all_rows = np.arange(len(pool.rows))
     extremes = []
-    for block in blocks(len(all_rows)):  # The whole pool may be too large, dense.
-        values = pool.values(all_rows[block])
+    for batch in blocks(len(all_rows)):  # A dense pool may not fit in memory.
+        values = pool.values(all_rows[batch])
         extremes += [values.min(axis=0), values.max(axis=0)]
     spans = np.ptp(extremes, axis=0)
     factors = 1 / np.where(spans > LEAST_SPAN, spans, 1)
@@ -42,5 +42,5 @@ def in_unit_ranges(pool: CandidatePool) -> CandidatePool:
 
 def _scaled(pool: CandidatePool, factors: Points) -> CandidatePool:
     """Let every column of the pool enter the distances, times its factor."""
-    scale = factors**2  # It weighs squared differences.
+    scale = factors**2  # `CandidatePool.points` takes its square root.
     return replace(pool, scale=scale, near=np.arange(len(scale)))

@@ -20,13 +20,14 @@ PRINTED_SETTINGS: dict[str, Any] = {
     "n_iter_no_change": 1,  # The paper stops at the first generation without a gain.
     "edit_minority": True,
 }
-# Even in log odds, so that small probabilities are parted too. The tuner's own span the
-# probabilities of each inner fold, and it fails on a fold whose are all the same.
+# `tuned` tries these thresholds. They are evenly spaced in log odds, to resolve small
+# probabilities too. scikit-learn's default grid spans each inner fold's probabilities,
+# and fails on a fold where they are all equal.
 PROBABILITY_THRESHOLDS = expit(np.linspace(-8, 8, 101))
 
 
 def as_printed(**changes: Any) -> Any:
-    """The sampler as the paper prints it, but for the given parameters."""
+    """The sampler as the paper prints it, except for the given parameters."""
     return umccm.UMCCMSampler(**(PRINTED_SETTINGS | changes))
 
 
@@ -52,7 +53,7 @@ class BagSampler(RandomUnderSampler):
 
 
 def balanced_bagging() -> Any:
-    """imbalanced-learn's own, which survives a bag without a rare row."""
+    """imbalanced-learn's ensemble, made to accept a bag without a rare row."""
     return BalancedBaggingClassifier(sampler=BagSampler())
 
 

@@ -17,14 +17,15 @@ from umccm.evolution.progress import IDLE_GENERATIONS, History, record
 from umccm.evolution.subsets.objective import SubsetObjective
 from umccm.evolution.subsets.strata import SearchSpace
 
-BALANCE_PENALTY = 0.2  # García and Herrera's weight of a subset's miss of its target
+# The fitness is G minus this times |1 − target ÷ kept|, as in García and Herrera.
+BALANCE_PENALTY = 0.2
 
 # (fitness, subsets, the pool's row for each bit) -> the fitness to use
 Adjust: TypeAlias = Callable[[Floats, Bits, Indices], Floats]
 
 
 class Population(NamedTuple):
-    """Subsets that have been judged."""
+    """Subsets that have been evaluated."""
 
     subsets: Bits
     fitness: Floats
@@ -50,8 +51,8 @@ class Population(NamedTuple):
 class Judge:
     """Scores whole subsets until the budget is spent, and the rest as −∞.
 
-    The objective is the co-evolution's, which keeps a part of each subset for each
-    stratum (here, each class to be cut). `parts` says where their bits lie.
+    It uses the co-evolution's objective, which takes a subset as one selector for each
+    stratum (here, each under-sampled class). `parts` has each stratum's slice of bits.
     """
 
     def __init__(
@@ -73,11 +74,11 @@ class Judge:
 
     @property
     def n_evaluations(self) -> int:
-        """The distinct subsets judged so far."""
+        """The distinct subsets evaluated so far."""
         return self._objective.n_evaluations
 
     def __call__(self, subsets: Bits, rng: Generator) -> Population:
-        """Judge the subsets. One that lacks a class gets a row of it, in place."""
+        """Score the subsets. One that lacks a class gets a row of it, in place."""
         numbers = np.arange(len(subsets))
         for stratum, part in enumerate(self.parts):
             bits = subsets[:, part]
@@ -94,7 +95,7 @@ class Judge:
         return Population(subsets, fitness, g)
 
 
-# (judge, the most subsets at a time, rng) -> each generation, with the best so far
+# (judge, population size, rng) -> each generation, with the best so far
 Search: TypeAlias = Callable[[Judge, int, Generator], Iterator[Population]]
 
 
@@ -120,7 +121,8 @@ def run_search(
     objective.start(space, size, rng)
     judge = Judge(objective, space, budget, adjust)
     for population in search(judge, size, rng):
-        (best,), _, (g,) = population.fittest()
+        fittest = population.fittest()
+        best, g = fittest.subsets[0], fittest.g[0]
         n_kept = len(space.fixed) + int(best.sum())
         record(history, population.fitness, g, n_kept, objective)
         if objective.n_evaluations >= budget or _is_exhausted(history):
