@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 Formula: TypeAlias = Any  # A model file gives lists in place of the tuples.
 
-# They serve arrays, and the tensors of an ONNX graph, alike.
+# These functions work on arrays, and on the tensors of an ONNX graph too.
 ARITHMETIC = {
     "+": operator.add,
     "-": operator.sub,
@@ -19,7 +19,7 @@ ARITHMETIC = {
 }
 CROSS = "by"  # the operator of a cross, whose operands are categories
 
-# Operators come in pairs: one joins terms, and the other joins their inverses.
+# Each operator is paired with its inverse. A cross has none.
 _SUM, _PRODUCT = ("+", "-"), ("*", "/")
 _PAIR_OF = {"+": _SUM, "-": _SUM, "*": _PRODUCT, "/": _PRODUCT, CROSS: (CROSS, None)}
 
@@ -33,7 +33,7 @@ def operands_of(formula: Formula) -> list[int]:
 
 
 def with_inverse(symbol: str) -> list[str]:
-    """Return the operators that add a term to a sum, a product or a cross."""
+    """Return an operator and its inverse, if any: ["+", "-"] for either of those."""
     return [each for each in _PAIR_OF[symbol] if each is not None]
 
 
@@ -67,6 +67,7 @@ def as_text(formula: Formula, names: Sequence[str]) -> str:
 
 
 def _precedence(formula: Formula) -> int:
+    """Return how tightly it binds: a column most, then a product, then a sum."""
     if isinstance(formula, int):
         return 2
     return 1 if formula[0] in _PRODUCT else 0
@@ -79,10 +80,11 @@ def _quoted(name: str) -> str:
 
 
 def simplified(formula: Formula, may_invert: bool = True) -> Formula | None:
-    """Return one spelling for all that differ in the order of their terms.
+    """Return a canonical form, the same for any order of the formula's terms.
 
-    Terms that undo each other are dropped, and None is returned if none is left. The
-    whole may be inverted, since b − a and b ÷ a tell as much as a − b and a ÷ b.
+    Terms that cancel are dropped, and None is returned if none is left. If
+    `may_invert`, the result may be the negative or the reciprocal of the formula, since
+    b − a and b ÷ a are as informative as a − b and a ÷ b.
     """
     if isinstance(formula, int):
         return formula
@@ -95,9 +97,8 @@ def simplified(formula: Formula, may_invert: bool = True) -> Formula | None:
             plain.remove(term)
             inverse.remove(term)
     plain, inverse = sorted(plain, key=_order), sorted(inverse, key=_order)
-    if may_invert:  # The longer side goes first, and of equal ones the lower.
-        sides = plain, inverse
-        plain, inverse = sorted(sides, key=lambda s: (-len(s), [*map(_order, s)]))
+    if may_invert:
+        plain, inverse = sorted((plain, inverse), key=_side_order)
     if not plain:
         return None
     result, *others = plain
@@ -111,7 +112,7 @@ def simplified(formula: Formula, may_invert: bool = True) -> Formula | None:
 def _terms(
     formula: Formula, join: str, join_inverse: str | None
 ) -> tuple[list[Formula], list[Formula]]:
-    """Flatten a sum or a product: return the plain terms, and the inverted ones."""
+    """Flatten a sum or a product: a - b + c gives ([a, c], [b])."""
     if isinstance(formula, int) or formula[0] not in (join, join_inverse):
         return [simplified(formula, may_invert=False)], []
     symbol, left, right = formula
@@ -122,5 +123,11 @@ def _terms(
     return plain + right_plain, inverse + right_inverse
 
 
+def _side_order(terms: list[Formula]) -> tuple[int, list[tuple[list[int], str]]]:
+    """Sort key: the side with more terms goes first, then that with lower columns."""
+    return -len(terms), [_order(term) for term in terms]
+
+
 def _order(term: Formula) -> tuple[list[int], str]:
+    """Sort key: a term's columns, and then its text."""
     return operands_of(term), str(term)

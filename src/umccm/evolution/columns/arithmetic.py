@@ -1,4 +1,8 @@
-"""Formulas of numbers. Each is cut into quantile bins, and given its best shape."""
+"""Formulas of numbers, and their effect on the log odds.
+
+A formula's values are put into quantile bins. Its effect is the *shape* over those bins
+that best fits the residuals: a step, a ramp (a hinge function) or a band (an interval).
+"""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -14,35 +18,41 @@ from umccm.evolution.columns.residuals import TINY, Residuals
 
 Bins = NDArray[np.uint8]
 
-N_BINS = 28  # and one more for missing values
+N_BINS = 28  # A formula gets this many quantile bins, and one more for missing values.
 MIDDLE_BIN = N_BINS // 2
-EDGE_ROWS = 256  # from which the bins' edges are taken
-PAIRED_OPERANDS = 8  # Every pair of the most important is tried.
-# Two such columns may be of no importance alone, while their gap is telling.
+EDGE_ROWS = 256  # The bins' edges are the quantiles of this many rows.
+BINS_PER_KNEE = 4  # A ramp may start at every bin that is a multiple of this.
+# The search starts from every pair among this many of the most important columns.
+PAIRED_OPERANDS = 8
+# It also starts from up to MOST_TWINS pairs with at least this rank correlation. Such
+# columns may be unimportant alone, while their difference or ratio is informative.
 LEAST_TWIN_CORRELATION = 0.7
 MOST_TWINS = 12
-MOST_TIME_CORRELATION = 0.8  # A formula with more is the date in disguise.
+# A formula that correlates with the time more than this gets no effect. It is a proxy
+# for the date, and would treat all future rows like the last training days.
+MOST_TIME_CORRELATION = 0.8
 
-# A choice among n things raises the evidence that chance gives by nearly 2 log n.
-STEP_CHARGE = 3.0
-BAND_CHARGE = 7.0
-OPERAND_CHARGE = 6.0  # for each after the second
-# A plain column pays a little too. Of two accounts that fit alike, the one formula
-# a × b ÷ c then beats its three columns.
+# These complexity penalties are subtracted from a formula's evidence. They correct for
+# multiple testing: the best of n choices gains nearly 2 log n by chance.
+STEP_CHARGE = 3.0  # for a step or a ramp
+BAND_CHARGE = 7.0  # for a band, which has two edges to choose
+OPERAND_CHARGE = 6.0  # for each operand after the second
+# A single column is penalised too, so that the formula a × b ÷ c beats its three
+# columns where both fit equally well.
 RIVAL_CHARGE = 7.0
-MOST_RIVALS = 6
+MOST_RIVALS = 6  # At most this many single columns compete with the formulas.
 
 
 def _shapes() -> tuple[Floats, Floats]:
     """Return the effects that a formula may have, (shapes, bins), and their charges."""
     bins = np.arange(N_BINS)
     steps = [bins >= start for start in bins[1:]]
-    ramps = [(bins - knee).clip(0) for knee in bins[::4]]
+    ramps = [(bins - knee).clip(0) for knee in bins[::BINS_PER_KNEE]]
     ramps += [ramp[::-1] for ramp in ramps[1:]]
     bands = [(bins >= start) & (bins < end) for start, end in combinations(bins[1:], 2)]
     shapes = np.array(steps + ramps + bands, float)
     charges = [STEP_CHARGE] * len(steps + ramps) + [BAND_CHARGE] * len(bands)
-    charges[len(steps)] = 0  # The first ramp is the plain trend.
+    charges[len(steps)] = 0  # The first ramp is linear throughout.
     # A missing value counts as the median, as in the encoding.
     return np.column_stack([shapes, shapes[:, MIDDLE_BIN]]), np.array(charges)
 
@@ -67,18 +77,19 @@ class Arithmetic(Language):
 
     def pairs(self) -> list[Formula]:
         by_importance = sorted(self.columns, key=lambda j: -self.importances[j])
-        of_leading = combinations(by_importance[:PAIRED_OPERANDS], 2)
-        pairs = [(symbol, a, b) for a, b in of_leading for symbol in self.operators]
+        top_pairs = combinations(by_importance[:PAIRED_OPERANDS], 2)
+        pairs = [(symbol, a, b) for a, b in top_pairs for symbol in self.operators]
         return pairs + [(symbol, a, b) for a, b in self._twins() for symbol in "-/"]
 
     def _twins(self) -> list[list[int]]:
-        """Return the pairs of columns that are most alike, such as start and end."""
+        """Return the pairs of columns that correlate most, such as start and end."""
         bins = _quantile_bins(np.array([*self.columns.values()])[:, :EDGE_ROWS])
-        with np.errstate(all="ignore"):  # A constant column is like no other.
-            alike = np.triu(np.nan_to_num(np.corrcoef(bins)), 1)
-        pairs = np.argwhere(alike >= LEAST_TWIN_CORRELATION)
-        most_alike = np.argsort(-alike[tuple(pairs.T)], kind="stable")[:MOST_TWINS]
-        return list(np.array([*self.columns])[pairs[most_alike]].tolist())
+        with np.errstate(all="ignore"):  # A constant column gives NaN, read as 0.
+            correlations = np.triu(np.nan_to_num(np.corrcoef(bins)), 1)
+        pairs = np.argwhere(correlations >= LEAST_TWIN_CORRELATION)
+        order = np.argsort(-correlations[pairs[:, 0], pairs[:, 1]], kind="stable")
+        operands = np.array([*self.columns])
+        return list(operands[pairs[order[:MOST_TWINS]]].tolist())
 
     def allows(self, formula: Formula) -> bool:
         operands = operands_of(formula)
@@ -89,35 +100,36 @@ class Arithmetic(Language):
         return n_distinct == len(operands) - _n_squares(formula)
 
     def effects(self, formulas: list[Formula]) -> tuple[Points, Floats]:
-        effects, charges = self._shaped(formulas)
+        effects, charges = self._shaped_effects(formulas)
         n_operands = np.array([len(operands_of(formula)) for formula in formulas])
-        for_operands = OPERAND_CHARGE * (n_operands - 2)
-        return effects, charges + np.where(n_operands == 1, RIVAL_CHARGE, for_operands)
+        size_charges = OPERAND_CHARGE * (n_operands - 2)
+        return effects, charges + np.where(n_operands == 1, RIVAL_CHARGE, size_charges)
 
     def rivals(self) -> list[Formula]:
         columns = [*self.columns]
         effects, charges = self.effects(columns)
-        net = self.residuals.tested(effects)[1] ** 2 - charges
-        return [columns[k] for k in leading(net, MOST_RIVALS) if net[k] > 0]
+        _, z = self.residuals.tested(effects)
+        gains = z**2 - charges
+        return [columns[k] for k in leading(gains, MOST_RIVALS) if gains[k] > 0]
 
-    def _shaped(self, formulas: list[Formula]) -> tuple[Points, Floats]:
+    def _shaped_effects(self, formulas: list[Formula]) -> tuple[Points, Floats]:
         """Return each formula's effect in its best shape, and that shape's charge."""
         with np.errstate(all="ignore"):
             values = np.array([evaluate(each, self.columns) for each in formulas])
             bins = _quantile_bins(values.astype(np.float32))
-        # Number the bins through all of the formulas, so that one call serves them.
+        # Give each formula its own range of bin numbers, so one `bincount` sums all.
         n_formulas, n_bins = len(formulas), SHAPES.shape[1]
         cells = bins + np.arange(n_formulas)[:, None] * n_bins
 
-        def by_bin(of_rows: Floats) -> Floats:
-            tiled = np.tile(of_rows, n_formulas)
-            sums = np.bincount(cells.ravel(), tiled, n_formulas * n_bins)
+        def sum_by_bin(row_values: Floats) -> Floats:
+            repeats = np.tile(row_values, n_formulas)
+            sums = np.bincount(cells.ravel(), repeats, n_formulas * n_bins)
             return np.asarray(sums, float).reshape(n_formulas, n_bins)
 
         errors, variances = self.residuals.errors, self.residuals.variances
-        best, signs = _best_shapes(by_bin(errors), by_bin(variances))
+        best, signs = _best_shapes(sum_by_bin(errors), sum_by_bin(variances))
         if self.periods is not None:
-            signs[_follow(bins, self.periods)] = 0
+            signs[_tracks_time(bins, self.periods)] = 0
         shapes = (SHAPES[best] * signs[:, None]).astype(np.float32)
         return shapes.take(cells), SHAPE_CHARGES[best]
 
@@ -129,8 +141,8 @@ def _n_squares(formula: Formula) -> int:
     return int(symbol == "*" and left == right) + _n_squares(left) + _n_squares(right)
 
 
-def _follow(bins: Bins, periods: Indices) -> Bits:
-    """Return which formulas follow the time: they take later rows for the last days."""
+def _tracks_time(bins: Bins, periods: Indices) -> Bits:
+    """Return a mask of the formulas whose bins correlate too much with the time."""
     centred = np.where(bins < N_BINS, bins, np.float32(MIDDLE_BIN))
     centred -= centred.mean(axis=1, keepdims=True)
     time = periods - periods.mean()
@@ -155,6 +167,6 @@ def _best_shapes(errors: Floats, variances: Floats) -> tuple[Indices, Floats]:
     means = variances @ SHAPES.T / total
     scores = errors @ SHAPES.T - means * errors.sum(axis=1, keepdims=True)
     spreads = variances @ SHAPES.T**2 - means**2 * total
-    # One more unit of variance keeps a bin of a few sure rows from deciding.
+    # Adding 1 to the variance keeps a few confidently predicted rows from deciding.
     best = (scores**2 / (spreads + 1) - SHAPE_CHARGES).argmax(axis=1)
     return best, np.sign(scores[np.arange(len(best)), best])

@@ -11,25 +11,28 @@ from umccm.core.formulas import CROSS, Formula, operands_of
 from umccm.evolution.columns.language import Language
 from umccm.evolution.columns.residuals import Residuals
 
-OPERAND_CHARGE = 6.0  # for the third
-MOST_PAIRS = 48
-N_PARTS = 4  # Each part of the rows gets its effects from the other parts.
-PRIOR_VARIANCE = 0.5  # shrinks the effect of a cell with few rows towards 0
+OPERAND_CHARGE = 6.0  # A third operand is penalised by this much evidence.
+MOST_PAIRS = 48  # The search starts from at most this many pairs, the most important.
+# Effects are cross-fitted on this many folds, so that no row's own error reaches it.
+N_FOLDS = 4
+# This is added to each cell's variance, which shrinks a small cell's effect towards 0.
+PRIOR_VARIANCE = 0.5
 
-# Even a weak cross helps, as a rule. But trees cut a number more finely than its bins,
-# and can do so within each category unless those are many. There, the noisy rates of a
-# weak cross only distract them.
+# After one convincing cross, others need only WEAK_EVIDENCE, as even a weak one usually
+# helps. They need STRONG_EVIDENCE if some operands are numbers and none has more than
+# MANY_CODES categories. Trees can then split a number within each category, more finely
+# than its bins do, and a weak cross would only add noise.
 MANY_CODES = 100
 WEAK_EVIDENCE = 4.0
 STRONG_EVIDENCE = 20.0
 
 
 class Crossing(Language):
-    """Categories by categories, and by at most one number that is cut into bins."""
+    """Interactions of categorical columns, with at most one binned number."""
 
     operators = (CROSS,)
     most_operands = 3
-    n_selectors = 24  # There are few crosses, and each is slow to judge.
+    n_selectors = 24  # There are few crosses, and each is slow to evaluate.
     # Two rows in a cell each predict the other, so chance gives twice the usual z².
     convincing_evidence = 24.0
 
@@ -41,19 +44,23 @@ class Crossing(Language):
         numbers: set[int],
         rng: Generator,
     ) -> None:
-        """`codes` has each operand's, or −1; `numbers` are the operands with bins."""
+        """Take each operand's category codes, with −1 for an unknown category.
+
+        `numbers` says which operands are binned numbers.
+        """
         self.importances = importances
         self.codes = codes
         self.numbers = numbers
-        has_many = max(own.max() for own in codes.values()) >= MANY_CODES
-        trees_do_better = bool(numbers) and not has_many
+        has_many_codes = max(column.max() for column in codes.values()) >= MANY_CODES
+        trees_do_better = bool(numbers) and not has_many_codes
         self.further_evidence = STRONG_EVIDENCE if trees_do_better else WEAK_EVIDENCE
+        # Rows that belong together, by the coarsest grouping, share a fold.
         keys = pd.factorize(residuals.keyings[0])[0]
-        self.parts = (rng.permutation(keys.max() + 1) % N_PARTS)[keys]
+        self.folds = (rng.permutation(keys.max() + 1) % N_FOLDS)[keys]
         self.residuals = residuals
         # A cross gets no credit for what any one operand says alone.
-        of_operands, _ = self.effects([*codes])
-        self.residuals = residuals.knowing(of_operands)
+        main_effects, _ = self.effects([*codes])
+        self.residuals = residuals.knowing(main_effects)
 
     def pairs(self) -> list[Formula]:
         pairs = [(CROSS, a, b) for a, b in combinations(self.codes, 2)]
@@ -72,7 +79,7 @@ class Crossing(Language):
         return np.array(effects), OPERAND_CHARGE * n_further
 
     def _cells(self, operands: list[int]) -> Indices:
-        """Number each combination of the codes from 1. An unknown one gives 0."""
+        """Return each row's cell: its combination of codes, from 1; 0 if unknown."""
         cells = self.codes[operands[0]]
         for operand in operands[1:]:
             codes = self.codes[operand]
@@ -83,15 +90,16 @@ class Crossing(Language):
         return np.asarray((cells + 1) * is_known)
 
     def _effect(self, cells: Indices) -> Points:
+        """Return each row's out-of-fold effect: a Newton step for its cell."""
         n_cells = cells.max() + 1
-        slots = self.parts * n_cells + cells
+        slots = self.folds * n_cells + cells
 
-        def in_other_parts(of_rows: Floats) -> Floats:
-            sums = np.bincount(slots, of_rows, N_PARTS * n_cells).reshape(N_PARTS, -1)
+        def in_other_folds(values: Floats) -> Floats:
+            sums = np.bincount(slots, values, N_FOLDS * n_cells).reshape(N_FOLDS, -1)
             return np.asarray(sums.sum(axis=0) - sums)
 
-        errors = in_other_parts(self.residuals.errors)
-        errors[:, 0] = 0
-        variances = in_other_parts(self.residuals.variances)
+        errors = in_other_folds(self.residuals.errors)
+        errors[:, 0] = 0  # Unknown categories have no effect.
+        variances = in_other_folds(self.residuals.variances)
         means = (errors / (variances + PRIOR_VARIANCE)).astype(np.float32)
         return np.asarray(means.take(slots))

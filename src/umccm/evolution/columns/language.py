@@ -13,17 +13,18 @@ class Language(ABC):
 
     operators: ClassVar[tuple[str, ...]]
     most_operands: ClassVar[int]
-    n_selectors: ClassVar[int]  # about so many, in all of the subpopulations
-    # Evidence beyond a formula's charges, which chance seldom gives in so many tries.
+    n_selectors: ClassVar[int]  # The subpopulations hold about this many in all.
+    # Nothing is returned unless one formula has this much evidence beyond its charges.
+    # Chance seldom gives that, even over all the formulas that a search tries.
     convincing_evidence: ClassVar[float]
-    # If one formula has that, the table has such things to find. Others need only this.
+    # Once one formula is convincing, each further one needs only this much.
     further_evidence: float
 
     residuals: Residuals
-    importances: dict[int, float]  # of each operand; mutation draws them by it
+    importances: dict[int, float]  # Mutation draws operands in proportion to these.
 
     def rivals(self) -> list[Formula]:
-        """Return single operands, which explain for less what a formula would."""
+        """Return the single columns beyond which a formula must explain something."""
         return []
 
     @abstractmethod
@@ -32,11 +33,11 @@ class Language(ABC):
 
     @abstractmethod
     def allows(self, formula: Formula) -> bool:
-        """Whether a child may live."""
+        """Whether a formula is valid in this language."""
 
     @abstractmethod
     def effects(self, formulas: list[Formula]) -> tuple[Points, Floats]:
         """Fit each formula to the errors; return the effects, (formulas, rows).
 
-        With them come the *charges*: the evidence that each owes for its complexity.
+        Also return the *charges*: each one's complexity penalty, in units of evidence.
         """

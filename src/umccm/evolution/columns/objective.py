@@ -1,4 +1,4 @@
-"""G for invented columns: the joint evidence of a set of them, less their charges."""
+"""G for invented columns: the joint evidence of a set, minus complexity penalties."""
 
 from typing import NamedTuple
 
@@ -10,8 +10,8 @@ from umccm.evolution.columns.language import Language
 from umccm.evolution.columns.residuals import TINY
 from umccm.evolution.objective import ABSENT, Objective
 
-# A formula's variance counts as this much more, once others are taken out of it. So a
-# near copy of another gains nothing by the few rows in which they differ.
+# This is added to a formula's variance once others have been regressed out of it, so
+# that a near duplicate gains nothing from the few rows in which the two differ.
 RIDGE = 0.3
 
 
@@ -20,8 +20,8 @@ class Judged(NamedTuple):
 
     formulas: list[Formula]
     vectors: Points  # (formulas, rows)
-    z: Floats
-    charges: Floats
+    z: Floats  # each one's z-score
+    charges: Floats  # each one's complexity penalty
 
     @classmethod
     def of(cls, formulas: list[Formula], language: Language) -> "Judged":
@@ -37,7 +37,7 @@ class Candidates:
     """Judged formulas and their correlations, from which any set can be scored.
 
     The first `n_rivals` are plain columns. They belong to every set, so that a formula
-    earns only what they cannot explain as well.
+    is credited only with what they cannot explain.
     """
 
     def __init__(self, judged: Judged, n_rivals: int) -> None:
@@ -53,12 +53,16 @@ class Candidates:
         judged.vectors[positions] = new.vectors
         judged.z[positions] = new.z
         judged.charges[positions] = new.charges
-        with_all = new.vectors @ judged.vectors.T
-        self.correlations[positions] = with_all
-        self.correlations[:, positions] = with_all.T
+        products = new.vectors @ judged.vectors.T
+        self.correlations[positions] = products
+        self.correlations[:, positions] = products.T
 
     def evidence(self, sets: Indices, entry_charge: float) -> Floats:
-        """Return each set's net evidence. It has formulas' positions, or `ABSENT`."""
+        """Return each set's evidence, minus its charges.
+
+        Each row of `sets` has positions of formulas, or `ABSENT`. Every formula but the
+        rivals is also charged `entry_charge`.
+        """
         rivals = np.broadcast_to(np.arange(self.n_rivals), (len(sets), self.n_rivals))
         chosen = np.hstack([rivals, sets])
         charges = self.judged.charges[chosen]
@@ -70,31 +74,31 @@ class Candidates:
 def forward_selection(z: Floats, covariances: Points, charges: Floats) -> Floats:
     """Return the net evidence of sets of z-scores, (sets, formulas).
 
-    The best is taken first, then the best given that one, while any earns its charge.
-    An effect that opposes the errors has no evidence.
+    Formulas are added greedily, for as long as one's evidence, given those before it,
+    exceeds its charge. The test is one-sided: a negative z-score is no evidence.
     """
     each_set = np.arange(len(z))
     totals = np.zeros(len(z))
-    is_open = np.ones(len(z), bool)
+    is_growing = np.ones(len(z), bool)
     for step in range(z.shape[1]):
         variances = covariances.diagonal(axis1=1, axis2=2) + (RIDGE if step else TINY)
-        net = np.maximum(z, 0) ** 2 / variances - charges
-        best = net.argmax(axis=1)
-        gains = net[each_set, best]
-        is_open &= gains > 0
-        if not is_open.any():
+        net_evidence = np.maximum(z, 0) ** 2 / variances - charges
+        best = net_evidence.argmax(axis=1)
+        gains = net_evidence[each_set, best]
+        is_growing &= gains > 0
+        if not is_growing.any():
             break
-        totals[is_open] += gains[is_open]
+        totals[is_growing] += gains[is_growing]
         # Regress the others on the one that was taken.
-        with_best = covariances[each_set, best]
-        slopes = with_best / (with_best[each_set, best, None] + TINY)
+        best_cov = covariances[each_set, best]
+        slopes = best_cov / (best_cov[each_set, best, None] + TINY)
         z = z - slopes * z[each_set, best, None]
-        covariances = covariances - slopes[:, :, None] * with_best[:, None, :]
+        covariances = covariances - slopes[:, :, None] * best_cov[:, None, :]
     return totals
 
 
 class JointEvidence(Objective):
-    """Scores components whose selectors follow the rivals among the candidates."""
+    """G of a set of formulas. `candidates` has the rivals, then the subpopulations."""
 
     def __init__(self, candidates: Candidates, size: int, entry_charge: float) -> None:
         self.candidates = candidates

@@ -1,6 +1,6 @@
 """What a base model gets wrong, and how much of that an invented column explains.
 
-No learner is fitted to judge a column. The column is reduced to an *effect*: a number
+No learner is fitted to score a column. The column is reduced to an *effect*: a number
 for each row, by which it would move the base's log odds. Rao's score test then gives
 the effect's *evidence*, z², which is about twice the log likelihood that it would gain.
 """
@@ -14,18 +14,20 @@ from scipy import sparse
 
 from umccm.core.arrays import Floats, Indices, Points
 
-TINY = 1e-9  # keeps an effect that is constant from dividing by zero
-# An effect keeps at least this share of its variance when the known ones are taken out
-# of it. What is left of a near copy of them is only noise.
+TINY = 1e-9  # This is added to divisors, which are zero for a constant effect.
+# An effect counts as keeping at least this share of its variance when the known effects
+# are projected out. What is left of a near duplicate of them is only noise.
 LEAST_NEW_SHARE = 0.05
-SEEN_SHARE = 1 / 3  # from the third-order expansion of the log likelihood
+# If a score's observed variance exceeds the expected one, this share of the excess is
+# added. The value comes from the third-order expansion of the log likelihood.
+SEEN_SHARE = 1 / 3
 
 
 class _Clusters(NamedTuple):
-    """Rows that err together, such as a patient's or a week's."""
+    """Rows whose errors are correlated, such as a patient's or a week's."""
 
     summing: sparse.csr_array  # (clusters, rows): it adds up each one's rows
-    likeness: float  # the correlation of two errors in one cluster
+    correlation: float  # of two errors in one cluster
 
     @classmethod
     def of(cls, keys: Indices, errors: Points) -> "_Clusters | None":
@@ -40,40 +42,41 @@ class _Clusters(NamedTuple):
         return cls(summing, float(np.clip(mean_product, 0, 1)))
 
     def variances(self, vectors: Points, scores: Points) -> Points:
-        """Return the variance of each sum of scores."""
+        """Return the cluster-robust variance of each effect's sum of scores."""
         sums = self.summing @ scores.T
-        seen = len(sums) * sums.var(axis=0, ddof=1)
-        if_all_alike = _squared_lengths((self.summing @ vectors.T).T)
-        return _blended(1 + self.likeness * (if_all_alike - 1), seen)
+        observed = len(sums) * sums.var(axis=0, ddof=1)
+        # The expected variance runs from 1, for independent errors, up to this maximum.
+        maximum = _squared_lengths((self.summing @ vectors.T).T)
+        return _blended(1 + self.correlation * (maximum - 1), observed)
 
 
 @dataclass(frozen=True)
 class Residuals:
     """A base model's errors on a sample of rows."""
 
-    errors: Floats  # the label, 0 or 1, less its probability
+    errors: Floats  # the label, 0 or 1, minus its probability
     variances: Floats  # of the errors, if the base is right
-    keyings: list[Indices]  # numberings of the rows that count as one, coarsest first
-    known: Points | None = None  # (effects, rows) that are no news, beside a constant
+    keyings: list[Indices]  # each row's cluster, for each clustering, coarsest first
+    known: Points | None = None  # (effects, rows) to adjust for, beside an intercept
 
     def knowing(self, effects: Points) -> Self:
-        """Return the residuals, with effects for which no other is to get credit."""
+        """Return the residuals, with `effects` as covariates that tests adjust for."""
         return replace(self, known=effects)
 
     def tested(self, effects: Points) -> tuple[Points, Floats]:
-        """Return what is new in each effect, as a unit vector, and its z-score.
+        """Project the known effects out of each; return its unit vector and z-score.
 
-        The product of two such vectors is the correlation of their z-scores.
+        The dot product of two such vectors is the correlation of their z-scores.
         """
         vectors = effects * self._deviations
-        whole = _squared_lengths(vectors)
+        totals = _squared_lengths(vectors)
         vectors -= (vectors @ self._known_basis) @ self._known_basis.T
-        lengths = np.maximum(_squared_lengths(vectors), LEAST_NEW_SHARE * whole)
+        lengths = np.maximum(_squared_lengths(vectors), LEAST_NEW_SHARE * totals)
         vectors /= np.sqrt(lengths + TINY)[:, None]
 
         scores = vectors * self._standardised_errors
         # Their sum has variance 1 if the base is right and the rows are independent.
-        variances = _blended(1.0, seen=_squared_lengths(scores))
+        variances = _blended(1.0, observed=_squared_lengths(scores))
         for clusters in self._clusters:
             variances = np.maximum(variances, clusters.variances(vectors, scores))
         return vectors, scores.sum(axis=1, dtype=float) / np.sqrt(variances)
@@ -92,9 +95,9 @@ class Residuals:
         vectors = self._deviations[None].astype(float)
         if self.known is not None:
             vectors = np.vstack([vectors, self.known * vectors])
-        sizes, axes = np.linalg.eigh(vectors @ vectors.T)
-        is_real = sizes > TINY * sizes.max()
-        basis = vectors.T @ (axes[:, is_real] / np.sqrt(sizes[is_real]))
+        eigenvalues, axes = np.linalg.eigh(vectors @ vectors.T)
+        is_kept = eigenvalues > TINY * eigenvalues.max()
+        basis = vectors.T @ (axes[:, is_kept] / np.sqrt(eigenvalues[is_kept]))
         return np.asarray(basis, np.float32)
 
     @cached_property
@@ -103,13 +106,13 @@ class Residuals:
         return [clusters for clusters in found if clusters is not None]
 
 
-def _blended(expected: Points | float, seen: Points) -> Points:
+def _blended(expected: Points | float, observed: Points) -> Points:
     """Return the variance under which z² is about the likelihood ratio statistic.
 
-    The expected one is too little where an effect rests on one row or one cluster. The
-    one seen is too little where it singles out clusters that have no rare row.
+    The expected variance is too small where an effect rests on one row or one cluster.
+    The observed one is too small where it singles out clusters that have no rare row.
     """
-    return np.asarray(expected + SEEN_SHARE * np.maximum(seen - expected, 0))
+    return np.asarray(expected + SEEN_SHARE * np.maximum(observed - expected, 0))
 
 
 def _squared_lengths(vectors: Points) -> Points:

@@ -16,13 +16,15 @@ from umccm.evolution.populations import Populations, Scheme
 from umccm.evolution.progress import UNLIMITED, Limits, Progress
 from umccm.evolution.search import coevolve
 
-PROMISING_SHARE = 0.6  # of convincing evidence; breeding may give a pair the rest
-SUBPOPULATION_SIZES = (6, 48)
+# The search runs only if some pair has this share of the convincing evidence. Breeding
+# may supply the rest.
+PROMISING_SHARE = 0.6
+SUBPOPULATION_SIZES = (6, 48)  # A subpopulation's size is clipped to this range.
 N_COMPONENTS = 6
-# Most formulas are useless, and would fill a roulette wheel. With only a few hundred
-# children to spend, nearly all should come from the best few.
+# A parent is the fittest of this many random formulas. Most formulas are useless, and
+# would fill a roulette wheel; the few hundred children should come from the best few.
 TOURNAMENT_SIZE = 30
-# The paper's τ is in units of evidence: less than 3 is what any lucky change gives.
+# The paper's τ is in units of evidence: a gain below 3 is easily due to chance.
 LIMITS = Limits(
     tol=3, n_iter_no_change=5, max_iter=25, max_evaluations=UNLIMITED, max_time=np.inf
 )
@@ -72,29 +74,33 @@ def first_population(language: Language, most: int) -> JointEvidence | None:
         return None
     judged = Judged.of(rivals + pairs, language)
     candidates = Candidates(judged, len(rivals))
-    promising = PROMISING_SHARE * language.convincing_evidence
+    min_evidence = PROMISING_SHARE * language.convincing_evidence
     rankings = _rankings(candidates, language.further_evidence, most)
-    if not (rankings and _rankings(candidates, promising, most=1)):
+    if not (rankings and _rankings(candidates, min_evidence, most=1)):
         return None
     size = int(np.clip(language.n_selectors // len(rankings), *SUBPOPULATION_SIZES))
     subpopulations = [np.resize(ranking, size) for ranking in rankings]
     selectors = judged.take(np.concatenate([np.arange(len(rivals)), *subpopulations]))
-    first = Candidates(selectors, len(rivals))
-    return JointEvidence(first, size, language.further_evidence)
+    population = Candidates(selectors, len(rivals))
+    return JointEvidence(population, size, language.further_evidence)
 
 
 def _rankings(candidates: Candidates, charge: float, most: int) -> list[Indices]:
-    """Rank the pairs, then again given the best, while one earns its charge."""
+    """Return up to `most` rankings of the pairs, one for each subpopulation.
+
+    Each ranks the pairs by their evidence given the winners of the earlier rankings.
+    They end when no pair adds more than its charge.
+    """
     pairs = np.arange(candidates.n_rivals, len(candidates.judged.formulas))
     rankings: list[Indices] = []
-    (so_far,) = candidates.evidence(np.array([[ABSENT]]), charge)
+    (best_evidence,) = candidates.evidence(np.array([[ABSENT]]), charge)
     while len(rankings) < most:
-        leaders = [ranking[0] for ranking in rankings]
-        with_each_pair = np.column_stack(np.broadcast_arrays(*leaders, pairs))
-        evidence = candidates.evidence(with_each_pair, charge)
-        if evidence.max() <= so_far:
+        winners = [ranking[0] for ranking in rankings]
+        sets = np.column_stack(np.broadcast_arrays(*winners, pairs))
+        evidence = candidates.evidence(sets, charge)
+        if evidence.max() <= best_evidence:
             break
-        so_far = evidence.max()
+        best_evidence = evidence.max()
         rankings.append(pairs[np.argsort(-evidence, kind="stable")])
     return rankings
 
@@ -102,14 +108,14 @@ def _rankings(candidates: Candidates, charge: float, most: int) -> list[Indices]
 def finds_among(
     positions: Indices, candidates: Candidates, language: Language
 ) -> list[Find]:
-    """Return the formulas of a set that earn their charges, if any is convincing."""
+    """Return the formulas whose evidence exceeds their charge, if any is convincing."""
     if not _pruned(positions, candidates, language.convincing_evidence):
         return []
     return _pruned(positions, candidates, language.further_evidence)
 
 
 def _pruned(positions: Indices, candidates: Candidates, charge: float) -> list[Find]:
-    """Drop the weakest formula of a set, until it would lose by dropping any."""
+    """Backward elimination: drop the weakest formula until each one adds evidence."""
     while len(positions):
         without_each = np.where(np.eye(len(positions), dtype=bool), ABSENT, positions)
         evidence = candidates.evidence(np.vstack([positions, without_each]), charge)

@@ -15,8 +15,9 @@ from umccm.evolution.columns.objective import JointEvidence, Judged
 from umccm.evolution.columns.trees import TreeOperators
 from umccm.evolution.populations import Subpopulations
 
-# A child is the first of its parent's variations that is new and allowed. So these
-# rates matter only until the few such variations of a good parent have been tried.
+# `_variations` proposes each kind of change with these probabilities, and at last
+# MOST_MUTANTS mutations. The child is the first proposal that is new and allowed, so
+# the rates matter only until the few such changes of a good parent have been tried.
 JOIN_RATE = 0.5
 RESHAPE_RATE = 0.5
 EXTEND_RATE = 0.6
@@ -41,15 +42,14 @@ class FormulaSelectors(Subpopulations):
     def breed(self, brood: Brood, rng: Generator) -> None:
         candidates, starts = self.objective.candidates, self.objective.starts[:, None]
         formulas = candidates.judged.formulas
-        parents = [[formulas[i] for i in own] for own in brood.parents + starts]
-        strangers = [parent for own in parents for parent in own]
+        parents = [[formulas[i] for i in row] for row in brood.parents + starts]
+        all_parents = [parent for row in parents for parent in row]
         children = {}
         for (s, k), position in np.ndenumerate(brood.replaced + starts):
             pair = k // 2
-            mate = (
-                parents[s][2 * pair + 1 - k % 2] if brood.is_crossed[s, pair] else None
-            )
-            variations = self._variations(parents[s][k], mate, strangers)
+            partner = k + 1 if k % 2 == 0 else k - 1
+            mate = parents[s][partner] if brood.is_crossed[s, pair] else None
+            variations = self._variations(parents[s][k], mate, all_parents)
             if child := next(filter(self._is_viable, variations), None):
                 self.tried.add(child)
                 children[position] = child
@@ -58,12 +58,13 @@ class FormulaSelectors(Subpopulations):
             candidates.replace(np.array([*children]), judged)
 
     def _variations(
-        self, parent: Formula, mate: Formula | None, strangers: list[Formula]
+        self, parent: Formula, mate: Formula | None, all_parents: list[Formula]
     ) -> Iterator[Formula]:
-        # Two subpopulations may each have found half of a law: a × b, and c × d.
+        """Yield proposals for a child. `all_parents` are of every subpopulation."""
+        # Two subpopulations may each have found half of a formula: a × b, and c × d.
         if self._random.random() < JOIN_RATE:
-            yield self._trees.joined(parent, self._random.choice(strangers))
-        # The right operands are found before their shape: a + b + c, for (a + b) × c.
+            yield self._trees.joined(parent, self._random.choice(all_parents))
+        # The operands are often found before the operators: a + b + c for (a + b) × c.
         if self._random.random() < RESHAPE_RATE:
             yield self._trees.reshaped(parent)
         if self._random.random() < EXTEND_RATE:
@@ -77,7 +78,7 @@ class FormulaSelectors(Subpopulations):
         return child not in self.tried and self.language.allows(child)
 
     def selector_size_terms(self) -> float:
-        return 1.0  # G has charged for the size already.
+        return 1.0  # G includes a penalty for size already.
 
     def component_size_terms(self, components: Indices) -> float:
         return 1.0

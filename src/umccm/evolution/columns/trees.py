@@ -11,11 +11,17 @@ from umccm.core.formulas import Formula, operands_of, with_inverse
 from umccm.evolution.columns.language import Language
 from umccm.evolution.operators import drawing_from
 
-TICKETS = 400  # DEAP draws terminals evenly, so an important one is listed more often.
-# The last term of a sum may matter little alone. So it is drawn evenly, among so many.
+# DEAP draws terminals uniformly. To draw them by importance, they share about this many
+# entries of its list, in proportion to their importance.
+TICKETS = 400
+# `extended` draws its new term uniformly from this many of the most important operands,
+# since the last term of a sum may matter little alone.
 EXTENDING_OPERANDS = 16
-SHRINK_WEIGHT = 1 / 3  # beside growing and replacing; most smaller formulas are known
-REPEAT_RATE = 0.3  # of a mutation; two at once can leave a local optimum
+# A mutation shrinks a formula with this weight, against 1 each for growing it and
+# replacing a node, since most smaller formulas have been tried already.
+SHRINK_WEIGHT = 1 / 3
+# Another mutation follows with this probability: two at once can leave a local optimum.
+REPEAT_RATE = 0.3
 
 # DEAP's operators never change a tree's root, so each tree gets this spare one on top.
 _ROOT = gp.Primitive("root", [object], object)
@@ -34,7 +40,7 @@ class TreeOperators:
         importances = language.importances
         self._terminals = {j: gp.Terminal(j, False, object) for j in importances}
         by_importance = sorted(importances, key=lambda j: -importances[j])
-        self._leading = by_importance[:EXTENDING_OPERANDS]
+        self._top_operands = by_importance[:EXTENDING_OPERANDS]
         nodes = gp.PrimitiveSet("formulas", arity=0)
         nodes.primitives[object] += self._primitives.values()
         total = sum(importances.values())
@@ -56,7 +62,7 @@ class TreeOperators:
     def extended(self, formula: Formula) -> Formula:
         """Give a sum another term, or a product another factor."""
         symbol = self._random.choice(with_inverse(formula[0]))
-        return (symbol, formula, self._random.choice(self._leading))
+        return (symbol, formula, self._random.choice(self._top_operands))
 
     def reshaped(self, formula: Formula) -> Formula:
         """Return a random formula of the same operands."""
@@ -64,11 +70,11 @@ class TreeOperators:
 
     def random_tree(self, operands: list[int]) -> Formula:
         """Join some operands in a random order, by random operators."""
-        parts: list[Formula] = list(operands)
-        while len(parts) > 1:
-            self._random.shuffle(parts)
-            parts.append(self.joined(parts.pop(), parts.pop()))
-        return parts[0]
+        subtrees: list[Formula] = list(operands)
+        while len(subtrees) > 1:
+            self._random.shuffle(subtrees)
+            subtrees.append(self.joined(subtrees.pop(), subtrees.pop()))
+        return subtrees[0]
 
     def crossed(self, first: Formula, second: Formula) -> Formula:
         """Put a subtree of the second, or all of it, in place of one of the first."""
@@ -78,11 +84,9 @@ class TreeOperators:
     def mutated(self, formula: Formula) -> Formula:
         """Add an operand, replace a node or drop a branch; perhaps more than once."""
         n_operands = len(operands_of(formula))
-        weights = (
-            n_operands < self._most_operands,
-            1,
-            SHRINK_WEIGHT * (n_operands > 2),
-        )
+        can_grow = n_operands < self._most_operands
+        can_shrink = n_operands > 2
+        weights = (can_grow, 1, SHRINK_WEIGHT * can_shrink)  # grow, replace, shrink
         (mutate,) = self._random.choices(self._mutations, weights)
         (tree,) = mutate(self._tree(formula))
         child = _formula(tree)
@@ -95,8 +99,8 @@ class TreeOperators:
         if isinstance(formula, int):
             return [self._terminals[formula]]
         symbol, left, right = formula
-        below = self._in_prefix_order(left) + self._in_prefix_order(right)
-        return [self._primitives[symbol], *below]
+        descendants = self._in_prefix_order(left) + self._in_prefix_order(right)
+        return [self._primitives[symbol], *descendants]
 
 
 def _formula(tree: Any) -> Formula:
