@@ -188,7 +188,7 @@ def test_they_hold_beside_a_history_formulas_crosses_and_words(rich, tmp_path):
     X, y = rich
     fitted = quick(monotone=PAYMENTS).fit(X, y)
     steps = fitted.encoding_.steps
-    assert {"history", "formulas", "cross", "words"} <= {step.tag for step in steps}
+    assert {"history", "formulas", "crosses", "words"} <= {step.tag for step in steps}
     amount = X.columns.get_loc("amount")
     assert any(amount in step.numbers for step in steps if isinstance(step, History))
     assert not set(PAYMENTS) & set(fitted.formulas_["columns"].explode())

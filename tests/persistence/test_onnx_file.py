@@ -175,7 +175,7 @@ def test_class_rates_and_their_crosses(agrees):
     y = rng.random(4000) < expit(5 * (shop % 2 == side) - 5)
     X = pd.DataFrame({"shop": [f"ü{n}" for n in shop], "side": side})
     model = quick(column_kinds={"shop": "category"}).fit(X, y)
-    assert {"class-rates", "cross"} <= {s.tag for s in model.encoding_.steps}
+    assert {"class-rates", "crosses"} <= {s.tag for s in model.encoding_.steps}
     new = X.head(4).assign(shop=["new", "new", None, None], side=[0, 1, 0, 1])
     agrees(model, pd.concat([X, new]))
     agrees(model.fit(X[["shop"]], shop < 20), pd.concat([X, new])[["shop"]])

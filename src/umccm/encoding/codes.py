@@ -10,6 +10,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from umccm.core.arrays import Floats, Indices
+from umccm.core.compiling import kernel
 from umccm.core.graph import Tensor, steps_reached, where
 from umccm.core.parts import Part, require, require_array
 from umccm.encoding.step import require_columns
@@ -94,8 +95,39 @@ Codes: TypeAlias = CategoryCodes | NumberCodes | Periods
 
 def positions_among(known: Floats, numbers: Any) -> Indices:
     """Return where each number is among the sorted `known`, or −1 if it is not."""
-    nearest = known[:-1].searchsorted(numbers)
-    return np.where(known[nearest] == numbers, nearest, -1)
+    counts = np.array([len(known)], np.intp)
+    positions: Indices = positions_among_each(known, counts, numbers[None])[0]
+    return positions
+
+
+def positions_among_each(known: Floats, counts: Indices, numbers: Any) -> Indices:
+    """Do the same for each row of `numbers`, with the next `counts[row]` of `known`."""
+    positions = np.zeros(numbers.shape, np.intp)
+    # One layout and type, since numba compiles again for each.
+    _bisect(known, counts, np.array(numbers, float, order="C"), positions)
+    return positions
+
+
+@kernel
+def _bisect(known: Floats, counts: Indices, numbers: Floats, out: Indices) -> None:
+    """Run a binary search for all the numbers in step; `out` starts as zeros.
+
+    No search waits for another, and none branches. So it takes a fraction of the time
+    of `searchsorted`. The indices are unsigned, which spares a test for negative ones.
+    """
+    start = 0
+    for row in range(len(counts)):
+        n_left = counts[row]
+        while n_left > 1:
+            half = n_left // 2
+            for i in range(numbers.shape[1]):
+                middle = known[np.uintp(start + out[row, i] + half)]
+                out[row, i] += half * (middle <= numbers[row, i])
+            n_left -= half
+        for i in range(numbers.shape[1]):
+            is_known = known[np.uintp(start + out[row, i])] == numbers[row, i]
+            out[row, i] = out[row, i] if is_known else -1
+        start += counts[row]
 
 
 def export_positions_among(known: Floats, numbers: Tensor) -> Tensor:

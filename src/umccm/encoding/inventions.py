@@ -10,7 +10,7 @@ import pandas as pd
 from umccm.core.arrays import Indices
 from umccm.core.formulas import CROSS, Formula, as_text, operands_of
 from umccm.core.parts import require
-from umccm.encoding.crosses import Cross
+from umccm.encoding.crosses import Crosses
 from umccm.encoding.formulas import Formulas
 from umccm.encoding.operands import Operands
 from umccm.encoding.step import Learnt, TrainingTable, require_columns
@@ -29,37 +29,41 @@ class Inventions:
     """
 
     arithmetic: list[Formula]
-    crosses: dict[Formula, Cross]
+    crossed: list[Formula]
+    crosses: Crosses | None  # the step for those
     learnt: list[Learnt]
 
     @classmethod
     def of(
         cls, formulas: Iterable[Formula], operands: Operands, table: TrainingTable
     ) -> Self:
-        """Fit a step for all the formulas of numbers, and one for each cross."""
+        """Fit a step for all the formulas of numbers, and one for all the crosses."""
         in_order = sorted(set(formulas), key=str)
         arithmetic = [each for each in in_order if each[0] != CROSS]
         learnt = [Learnt(Formulas.of(arithmetic, table.values))] if arithmetic else []
-        crosses = {}
-        for formula in in_order:
-            if formula[0] == CROSS:
-                factors = [operands.factor(k) for k in operands_of(formula)]
-                crosses[formula], out_of_fold = Cross.of(factors, table)
-                learnt.append(Learnt(crosses[formula], out_of_fold))
-        return cls(arithmetic, crosses, learnt)
+        crossed = [each for each in in_order if each[0] == CROSS]
+        if not crossed:
+            return cls(arithmetic, [], None, learnt)
+        used = sorted({k for each in crossed for k in operands_of(each)})
+        factors = [operands.factor(k) for k in used]
+        digits = [[used.index(k) for k in operands_of(each)] for each in crossed]
+        crosses, out_of_fold = Crosses.of(factors, digits, table)
+        learnt.append(Learnt(crosses, out_of_fold))
+        return cls(arithmetic, crossed, crosses, learnt)
 
     def outputs_of(self, formulas: list[Formula]) -> Indices:
         """Return the positions of these formulas' outputs among all of them."""
-        owners = list(self.arithmetic)
-        for formula, step in self.crosses.items():
-            owners += [formula] * step.width
+        width = self.crosses.cross_width if self.crosses else 0
+        owners = self.arithmetic + [each for each in self.crossed for _ in range(width)]
         return np.flatnonzero([owner in formulas for owner in owners])
 
     def listed(self, formula: Formula, gain: float, schema: Schema) -> Listed:
         """Describe one of the formulas. An array's columns are x0, x1 and so on."""
         names = schema.names or [f"x{j}" for j in range(len(schema.kinds))]
-        if step := self.crosses.get(formula):
-            text, columns = step.text(schema, names), step.sources[0].tolist()
+        if self.crosses and formula in self.crossed:
+            cross = self.crosses.crosses[self.crossed.index(formula)]
+            text = self.crosses.text(cross, schema, names)
+            columns = self.crosses.columns_of(cross)
         else:
             text, columns = as_text(formula, names), operands_of(formula)
         return text, list(dict.fromkeys(columns)), gain

@@ -134,6 +134,14 @@ class SeparableStep(Step):
         """Return the step with just these outputs, which are in ascending order."""
 
 
+def as_sources(columns: list[list[int]]) -> Indices:
+    """Return `Step.sources` for outputs that have different numbers of columns."""
+    # The array must be rectangular. Padding to the least common multiple repeats each
+    # column equally often, so that they still share the credit equally.
+    length = np.lcm.reduce([len(each) for each in columns])
+    return np.array([np.resize(each, length) for each in columns])
+
+
 def require_columns(columns: Sequence[int], allowed: Indices) -> None:
     """Refuse anything but a list of some of the `allowed` columns."""
     require(isinstance(columns, list) and columns, "columns")

@@ -2,7 +2,7 @@
 
 from umccm.encoding.class_rates import ClassRates
 from umccm.encoding.constant import Constant
-from umccm.encoding.crosses import Cross
+from umccm.encoding.crosses import Crosses
 from umccm.encoding.dates import DateParts
 from umccm.encoding.formulas import Formulas
 from umccm.encoding.history import History
@@ -27,4 +27,4 @@ STEPS: list[type[Step]] = [
 ]
 STEPS_FOR_SPARSE_INPUT: list[type[Step]] = [Scaling]
 # The classifier's search adds these, after all the others.
-INVENTED_STEPS: list[type[Step]] = [Formulas, Cross]
+INVENTED_STEPS: list[type[Step]] = [Formulas, Crosses]

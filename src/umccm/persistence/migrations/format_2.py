@@ -18,7 +18,7 @@ from umccm.decisions.reference import Reference
 from umccm.encoding.class_rates import ClassRates
 from umccm.encoding.codes import CategoryCodes
 from umccm.encoding.constant import Constant
-from umccm.encoding.crosses import BinCodes, Cross, Factor
+from umccm.encoding.crosses import BinCodes, Cross, Crosses, Factor
 from umccm.encoding.curves import QuantileCurves
 from umccm.encoding.dates import DatePart, DateParts
 from umccm.encoding.indicators import Indicators
@@ -143,7 +143,7 @@ def _rates(old: SimpleNamespace, before_rates: Encoding) -> Step:
     factors: list[Factor] = [codes, BinCodes(step.only(output), old.borders)]
     sizes = [factor.count(before_rates.schema) for factor in factors]
     every_cell = np.arange(len(old.table) - 1, dtype=float)
-    return Cross(factors, sizes, every_cell, old.table)
+    return Crosses(factors, sizes, [Cross([0, 1], every_cell, old.table)])
 
 
 # What stands for the parts that format 3 has changed, by their tags in format 2.
