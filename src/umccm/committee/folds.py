@@ -38,7 +38,7 @@ def deal(validation: Validation, n_members: int, rng: Generator) -> list[Indices
         for member in range(n_members)
     ]
 
-    n_rare = len(rows) - rows.counts.max()
+    n_rare = rows.n_rare
     n_slices = np.clip(
         n_rare * n_members // SLICED_RARE_ROWS, LEAST_SLICES, MOST_SLICES
     )

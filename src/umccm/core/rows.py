@@ -79,14 +79,24 @@ class Rows:
         """Return the rows with their weights multiplied."""
         return replace(self, weights=self.weights * factors)
 
+    @property
+    def is_rare(self) -> Bits:
+        """Whether each row is of another class than the commonest."""
+        return np.asarray(self.labels != self.counts.argmax())
+
+    @property
+    def n_rare(self) -> int:
+        """The number of rows outside the commonest class."""
+        return len(self) - int(self.counts.max())
+
     def balanced_weights(self) -> Floats:
         """Return the weights, scaled so that each class's add up to 1."""
         totals = np.bincount(self.labels, self.weights)
         return self.weights / totals[self.labels]
 
     def effective_weights(self) -> Floats:
-        """Return weights that add up to the number of rows they are worth (Kish)."""
-        return self.weights * float(self.weights.sum() / (self.weights @ self.weights))
+        """Return weights that add up to the number of rows they are worth."""
+        return self.weights * float(effective_size(self.weights) / self.weights.sum())
 
     def draw(self, max_per_class: int | Indices, rng: Generator) -> Indices:
         """Sample up to `max_per_class` rows of each class; return their positions."""
@@ -107,6 +117,11 @@ class Rows:
         """Like `draw_in_all`, but few enough that (rows, classes) fits in a batch."""
         max_rows = min(max_rows, BATCH_CELLS // self.n_classes)
         return self.draw(max(MIN_SCORED_PER_CLASS, max_rows // self.n_classes), rng)
+
+
+def effective_size(weights: Floats) -> float:
+    """Return how many equally weighted rows these weights are worth (Kish)."""
+    return float(weights.sum() ** 2 / (weights @ weights))
 
 
 def read_rows(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from umccm.core.arrays import Floats, Indices
-from umccm.core.rows import Rows
+from umccm.core.rows import Rows, effective_size
 
 Z_95 = 1.96  # This many standard errors on each side make an interval of 95%.
 
@@ -26,10 +26,8 @@ def effective_rows(weights: Floats, groups: Indices) -> float:
 
     A group counts as one row that has the weight of all of its rows.
     """
-    totals = np.bincount(groups, weights)
-    if len(totals) == 0:
-        return 0.0
-    return float(totals.sum() ** 2 / (totals @ totals))
+    totals = np.bincount(groups, weights).astype(float)
+    return effective_size(totals) if len(totals) else 0.0
 
 
 def class_sizes(rows: Rows) -> Floats:

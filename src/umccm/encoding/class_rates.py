@@ -90,7 +90,7 @@ def rated_categories(table: TrainingTable) -> list[int]:
     if table.validation is None:
         return []
     rows, schema = table.validation.rows, table.schema
-    n_rare = len(rows) - rows.counts.max()
+    n_rare = rows.n_rare
     max_categories = np.clip(
         n_rare / RARE_ROWS_PER_INDICATOR, FEW_CATEGORIES, MANY_CATEGORIES
     )

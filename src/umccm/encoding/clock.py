@@ -23,7 +23,7 @@ HORIZON = 1 / 3
 # An early row is lagged by at most this share of the time before it. It keeps some
 # history, as later rows will have.
 MOST_LAG_SHARE = 0.7
-GOLDEN_RATIO = (5**0.5 - 1) / 2  # The fractions of its multiples spread evenly.
+GOLDEN_RATIO = (5**0.5 + 1) / 2  # The fractions of its multiples spread evenly.
 
 
 @dataclass(frozen=True)

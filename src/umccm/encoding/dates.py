@@ -188,7 +188,7 @@ def _useful_parts(table: TrainingTable) -> list[DatePart]:
     """Decide what each date yields."""
     schema, values = table.schema, table.values
     rows = table.validation.rows if table.validation else None
-    is_rare = None if rows is None else rows.labels != rows.counts.argmax()
+    is_rare = None if rows is None else rows.is_rare
     dates, time_columns = _dates(schema), _time_columns(table)
     parts = [
         DatePart(column, name)

@@ -228,7 +228,7 @@ def _learn(events: _Events, column: int) -> Learnt:
     if table.schema.kinds[column] != "category":
         coding = NumberCodes.learn(column, values[column])
     codes = coding(values)
-    levels = usual_levels(table, codes, rows.labels != rows.counts.argmax())
+    levels = usual_levels(table, codes, rows.is_rare)
     is_changing = column in validation.effects.changing
     rates = FadingRates.of(clock, rows.n_classes, is_changing)
 

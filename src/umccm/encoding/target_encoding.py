@@ -25,6 +25,12 @@ LEAST_RATED_CLASSES = 16
 MOST_RATE_CELLS = 10**7
 
 
+def inner_folds(keys: Indices, is_held_out: Bits, rng: Generator) -> Indices:
+    """Deal the training rows to the inner folds by their keys; held-out rows get -1."""
+    fold_of_key = rng.permutation(keys.max() + 1) % N_INNER_FOLDS
+    return np.where(is_held_out, -1, fold_of_key[keys])
+
+
 @dataclass(frozen=True)
 class RatedColumn:
     """A training column's codes, from which rates are fitted.
@@ -61,8 +67,7 @@ class RatedColumn:
         held_out = np.flatnonzero(is_held_out)
         out[held_out] = self._without_own_key(keys[held_out], held_out)
 
-        fold_of_key = rng.permutation(keys.max() + 1) % N_INNER_FOLDS
-        folds = np.where(is_held_out, -1, fold_of_key[keys])
+        folds = inner_folds(keys, is_held_out, rng)
         training_sums = self._sums(np.flatnonzero(~is_held_out))
         for fold in range(N_INNER_FOLDS):
             fold_rows = np.flatnonzero(folds == fold)

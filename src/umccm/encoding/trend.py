@@ -40,7 +40,7 @@ class Trend(ClassRates):
             return []
         column = table.schema.kinds.index("time")
         time = table.values[column]
-        n_rare = len(validation.rows) - validation.rows.counts.max()
+        n_rare = validation.rows.n_rare
         n_periods = np.clip(n_rare // RARE_ROWS_PER_PERIOD, LEAST_PERIODS, MOST_PERIODS)
         ends = np.nanmin(time), np.nextafter(np.nanmax(time), np.inf)
         periods = Periods(column, np.union1d(time_borders(time, n_periods), ends))

@@ -18,7 +18,7 @@ from sklearn.utils.extmath import randomized_svd
 from umccm.core.arrays import Bits, Floats, Indices, Points
 from umccm.core.rows import Rows
 from umccm.core.threads import one_thread
-from umccm.encoding.target_encoding import N_INNER_FOLDS
+from umccm.encoding.target_encoding import N_INNER_FOLDS, inner_folds
 from umccm.encoding.tf_idf import mean_row, scores_of
 
 C = 10.0  # The inverse of the penalty, which is weak because rows have length 1.
@@ -66,8 +66,7 @@ class WordRegression:
 
     def cross_fitted(self, is_held_out: Bits, rng: Generator) -> CrossFit:
         """Score training rows by the other inner folds, and held-out ones as new."""
-        fold_of_key = rng.permutation(self.keys.max() + 1) % N_INNER_FOLDS
-        folds = np.where(is_held_out, -1, fold_of_key[self.keys])
+        folds = inner_folds(self.keys, is_held_out, rng)
         mean = np.zeros((self.X.shape[1], len(self.classes)), np.float32)
         scores = np.empty((len(folds), len(self.classes)), np.float32)
         with one_thread():
@@ -98,9 +97,7 @@ class WordRegression:
         if not len(training_rows):
             return weights
         row_weights = np.zeros(len(is_trained), np.float32)
-        row_weights[training_rows] = _effective_weights(
-            self.rows.weights[training_rows]
-        )
+        row_weights[training_rows] = self.rows[training_rows].effective_weights()
         totals = row_weights @ self.X
         for position, k in enumerate(self.classes):
             is_positive = self.rows.labels == k
@@ -132,11 +129,6 @@ class WordRegression:
         fewer = rng.permutation(fewer)[: max_rows // 2]
         more = rng.permutation(more)[: max_rows - len(fewer)]
         return np.sort(np.concatenate([fewer, more]))
-
-
-def _effective_weights(weights: Floats) -> Floats:
-    """Scale row weights to add up to the number of rows that they are worth (Kish)."""
-    return weights * float(weights.sum() / (weights @ weights))
 
 
 def _log_count_ratios(positive_counts: Floats, negative_counts: Floats) -> Floats:

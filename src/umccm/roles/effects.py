@@ -14,9 +14,6 @@ from umccm.roles.splits import time_blocks
 # At most this many columns of numbers are also encoded as categories: those with the
 # strongest evidence.
 MOST_CODED = 20
-# Numbers act as categories if at least this share of each value's effect is its own,
-# and not shared with its neighbours. A measurement has a little of that, at round sums.
-CODES_OWN_SHARE = 0.75
 
 # To find a trend or a cycle, the rare rate is compared among this many periods.
 N_PERIODS = 12
@@ -54,7 +51,7 @@ def find_coded(numbers: Floats, is_rare: Bits, groups: Indices) -> list[int]:
         if len(distinct) <= MANY_VALUES:
             continue  # Trees can tell this few apart by themselves.
         resemblance = class_resemblance(codes, is_rare[is_present], groups[is_present])
-        if resemblance.is_individual and resemblance.own_share >= CODES_OWN_SHARE:
+        if resemblance.has_own_effects:
             candidates.append((resemblance.evidence, position))
     return sorted(position for _, position in sorted(candidates)[-MOST_CODED:])
 

@@ -14,9 +14,8 @@ from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
 from umccm.roles import patterns
 from umccm.roles.columns import Column
-from umccm.roles.effects import CODES_OWN_SHARE
 from umccm.roles.patterns import MANY_VALUES, NEARLY_ALL
-from umccm.roles.resemblance import STRONG_EVIDENCE, Resemblance, class_resemblance
+from umccm.roles.resemblance import STRONG_EVIDENCE, class_resemblance
 from umccm.roles.sample import MOST_ROWS, random_rows, rows_by_value
 from umccm.roles.splits import time_blocks
 
@@ -79,7 +78,7 @@ def find_entities(
     time = values[schema.kinds.index("time")]
     if not columns or rows.n_classes > MOST_CLASSES or not _is_stream(time):
         return {}
-    is_rare = rows.labels != rows.counts.argmax()
+    is_rare = rows.is_rare
     periods = time_blocks(time, N_PERIODS)
     rates = np.bincount(periods, is_rare) / np.bincount(periods).clip(1)
     residuals = is_rare - rates[periods]  # This removes what all entities share.
@@ -145,7 +144,7 @@ def _acts_as_ids(
     by_class = class_resemblance(codes, is_rare[rows], instants)
     if by_class.has_slope:
         return False
-    if _has_own_effects(by_class):
+    if by_class.has_own_effects:
         return True
     if by_class.is_alike or not patterns.is_even(distinct, UNEVEN_NUMBERING):
         return False
@@ -155,11 +154,7 @@ def _acts_as_ids(
     ]
     # A number that rises or falls with a measurement is one itself.
     has_slope = any(each.has_slope for each in by_others)
-    return any(map(_has_own_effects, by_others)) and not has_slope
-
-
-def _has_own_effects(resemblance: Resemblance) -> bool:
-    return resemblance.is_individual and resemblance.own_share >= CODES_OWN_SHARE
+    return any(each.has_own_effects for each in by_others) and not has_slope
 
 
 def _evidence_of_change(codes: Indices, periods: Indices, residuals: Floats) -> float:

@@ -38,7 +38,7 @@ def find_late(time: Floats, rows: Rows, is_date: bool) -> Bits | None:
     """Mark the last rows, if the rate of the rare classes collapses there."""
     is_known = ~np.isnan(time)
     borders = time_borders(time, N_BLOCKS)
-    is_rare = (rows.labels != rows.counts.argmax()) & is_known
+    is_rare = rows.is_rare & is_known
     if not is_rare.any():
         return None
     # The rows, and the rare rows, before each border and in all.
@@ -93,7 +93,7 @@ def late_note(schema: Schema, time: Floats, rows: Rows, is_late: Bits) -> str:
     start = f"{first:.15g}"
     if schema.time_is_date:
         start = str(pd.Timestamp(round(first), unit="s")).removesuffix(" 00:00:00")
-    is_rare = rows.labels != rows.counts.argmax()
+    is_rare = rows.is_rare
     cause = (
         f"left out the last {is_late.sum():,} rows, from {start} on in "
         f"{shown(schema.titles[column])}, as their labels seem not to have arrived: "

@@ -19,6 +19,9 @@ LEAST_BREADTH = 2.0
 # Numbers are IDs if at least this share of the siblings' resemblance is not explained
 # by neighbouring numbers.
 LEAST_OWN_SHARE = 0.25
+# Numbers act as categories if at least this share of each value's effect is its own,
+# and not shared with its neighbours. A measurement has a little of that, at round sums.
+CODES_OWN_SHARE = 0.75
 
 
 class Resemblance(NamedTuple):
@@ -30,6 +33,11 @@ class Resemblance(NamedTuple):
     is_individual: bool
     own_share: float  # the share that neighbouring numbers do not explain
     has_slope: bool  # Across the values, higher ones have more rare rows, or fewer.
+
+    @property
+    def has_own_effects(self) -> bool:
+        """Whether the values act as codes: their effects are nearly all their own."""
+        return self.is_individual and self.own_share >= CODES_OWN_SHARE
 
 
 def class_resemblance(

@@ -105,7 +105,7 @@ def _effects(roles: Assignment, rows: Rows, with_history: bool) -> Effects:
     numbers = [j for j in roles.guessed if schema.kinds[j] == "number"]
     numbers = [j for j in numbers if j != schema.grouped_by]
     sampled: Indices = random_rows(len(rows), most_rows(len(numbers)))
-    is_rare = rows.labels != rows.counts.argmax()
+    is_rare = rows.is_rare
     cells = roles.values.take(sampled).select(numbers) if numbers else np.empty((0, 0))
     coded_positions = effects.find_coded(cells, is_rare[sampled], rows.groups[sampled])
     coded = tuple(numbers[position] for position in coded_positions)

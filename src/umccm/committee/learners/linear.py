@@ -12,6 +12,7 @@ from umccm.core.arrays import Block, Floats, Indices, Points
 from umccm.core.compiling import fused_kernel
 from umccm.core.graph import Tensor
 from umccm.core.parts import require_array
+from umccm.core.rows import effective_size
 
 MAX_LINEAR_ROWS = 8000  # A sample is enough for a linear fit.
 MIN_LINEAR_PENALTY = 0.3
@@ -127,7 +128,7 @@ def _gcv_errors(
     gains = inverses * (2 - inverses * eigenvalues)
     residual_squares = total_squares - gains @ (projections**2).sum(axis=0)
 
-    effective_rows = weights.sum() ** 2 / (weights @ weights)
+    effective_rows = effective_size(weights)
     n_free = effective_rows - 1 - inverses @ eigenvalues  # The intercept takes one.
     errors = np.full(len(inverses), np.inf)  # for a fit that has used them all up
     np.divide(residual_squares, n_free**2, out=errors, where=n_free > 0)
