@@ -31,7 +31,8 @@ _FAR = np.float32(1e30)
 _OWN, _OTHER = 0, 1
 # Labels have 32 bits, as distances do, so that a SIMD register holds as many of each.
 _LABEL = np.int32
-# `_score` is unrolled over this many strata, which makes it twice as fast.
+# `_score` is unrolled over this many strata, which makes it twice as fast. The two
+# must be changed together.
 _STRATA_AT_ONCE = 5
 
 

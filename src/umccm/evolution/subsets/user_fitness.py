@@ -17,7 +17,7 @@ from umccm.core.estimators import (
     seeds_from,
 )
 from umccm.core.rows import Rows
-from umccm.core.sampling import cross_fitting_folds
+from umccm.core.sampling import NO_FOLD, cross_fitting_folds
 from umccm.evolution.objective import ABSENT
 from umccm.evolution.subsets.objective import SubsetObjective
 from umccm.evolution.subsets.strata import SearchSpace
@@ -98,7 +98,7 @@ class CrossValidation:
         self.folds = cross_fitting_folds(rows, N_FOLDS, rng)
 
     def __call__(self, X: Matrix, y: Indices, kept: Indices) -> float:
-        is_scored = self.folds >= 0  # A class that cannot be split is in no fold.
+        is_scored = self.folds != NO_FOLD  # A class that cannot be split has none.
         if not is_scored.any():
             return 0.0
         predicted = np.empty_like(y)
