@@ -10,10 +10,11 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from umccm.base import BaseClassifier
+from umccm.committee.predictor import MAX_BLOCK_ROWS
 from umccm.core.arrays import Floats, Table
 from umccm.core.checks import check_running, checked_count
 from umccm.core.estimators import generator, is_learner
-from umccm.core.matrices import MAX_CELLS_OF_A_ROW, batches
+from umccm.core.matrices import BATCH_CELLS, MAX_CELLS_OF_A_ROW, batches, blocks
 from umccm.core.rows import read_rows
 from umccm.core.threads import one_thread
 from umccm.decisions.explanations import check_width, explain
@@ -291,7 +292,13 @@ class UMCCMClassifier(BaseClassifier):
         return self.encoding_.read(table)
 
     def _probabilities_of(self, values: Values) -> Floats:
-        return self.committee_(self.encoding_.encode(values))
+        # A table of categories may be far wider once encoded, so it is split again.
+        n_blocks = BATCH_CELLS // (MAX_BLOCK_ROWS * self.encoding_.width)
+        n_rows = MAX_BLOCK_ROWS * max(1, n_blocks)
+        if len(values) <= n_rows:
+            return self.committee_(self.encoding_.encode(values))
+        parts = map(values.take, blocks(len(values), n_rows))
+        return np.concatenate([self._probabilities_of(part) for part in parts])
 
     def explain(self, X: Table, label: Any = None) -> pd.DataFrame:
         """Return each column's Shapley contribution to each row's log odds.

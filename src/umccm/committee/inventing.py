@@ -12,7 +12,7 @@ from umccm.committee.predictor import Member
 from umccm.core.arrays import Floats, Indices, Matrix
 from umccm.core.formulas import Formula
 from umccm.core.labels import rarest
-from umccm.core.matrices import leading
+from umccm.core.matrices import Widened, leading
 from umccm.encoding.inventions import Inventions, Listed
 from umccm.encoding.operands import Operands
 from umccm.encoding.step import TrainingTable
@@ -168,6 +168,8 @@ class Inventor:
             else each.step.transform(self.table.values)
             for each in inventions.learnt
         ]
+        if isinstance(X, np.ndarray):
+            return Widened(X, side_by_side(outputs))
         return side_by_side([X, *outputs])
 
     def directions(self, finds: list[Find]) -> Floats | None:

@@ -12,5 +12,5 @@ Indices: TypeAlias = NDArray[np.intp]  # positions, codes or counts
 Points: TypeAlias = NDArray[np.float32]
 # A transposed matrix, (columns, rows), so that loops over rows read contiguous memory.
 Block: TypeAlias = NDArray[np.float32]
-Matrix: TypeAlias = Any  # Points, or a SciPy CSR matrix of them
+Matrix: TypeAlias = Any  # Points, a SciPy CSR matrix of them, or `matrices.Widened`
 Table: TypeAlias = Any  # whatever the user holds: array, sparse matrix or data frame

@@ -1,6 +1,7 @@
 """Slice an encoded matrix into batches and blocks, whether it is dense or sparse."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,24 @@ CACHED_ROWS = 2048
 CACHE_LINE = 16  # One cache line holds this many float32 values.
 
 
+@dataclass(frozen=True)
+class Widened:
+    """Two dense matrices of the same rows, which are read as if side by side.
+
+    It spares a copy of a large matrix that gains a few columns.
+    """
+
+    left: Points
+    right: Points
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.left), self.left.shape[1] + self.right.shape[1]
+
+    def __getitem__(self, rows: Indices) -> Points:
+        return np.hstack([self.left.take(rows, axis=0), self.right.take(rows, axis=0)])
+
+
 def blocks(n_rows: int, size: int = CACHED_ROWS) -> Iterator[slice]:
     """Yield consecutive slices of `size` rows; the last may be shorter."""
     for start in range(0, n_rows, size):
@@ -30,32 +49,40 @@ def batches(n_rows: int, width: int) -> Iterator[slice]:
 
 
 def block(X: Matrix, rows: Indices, columns: Indices) -> Block:
-    """Return a submatrix, dense and transposed: (columns, rows)."""
+    """Return a submatrix, dense and transposed. `columns` must be ascending."""
+    if not isinstance(X, (np.ndarray, Widened)):
+        return np.ascontiguousarray(X[rows][:, columns].toarray(order="F").T)
+    out = np.empty((len(columns), len(rows)), np.float32)
     if isinstance(X, np.ndarray):
-        return _gather(X, rows, columns)
-    return np.ascontiguousarray(X[rows][:, columns].toarray(order="F").T)
+        _gather(X, rows, columns, out)
+    else:
+        width = X.left.shape[1]
+        n_left = columns.searchsorted(width)
+        _gather(X.left, rows, columns[:n_left], out[:n_left])
+        _gather(X.right, rows, columns[n_left:] - width, out[n_left:])
+    return out
 
 
 @kernel
-def _gather(X: Points, rows: Indices, columns: Indices) -> Block:
-    """Return `X[rows][:, columns].T` in one pass.
+def _gather(X: Points, rows: Indices, columns: Indices, out: Block) -> None:
+    """Fill `out` with `X[rows][:, columns].T` in one pass.
 
     It writes one whole cache line of a column before it goes on to the next column.
     The indices are unsigned, which spares numba a test for negative ones.
     """
-    out = np.empty((len(columns), len(rows)), np.float32)
     for start in range(0, len(rows), CACHE_LINE):
         for j in range(len(columns)):
             column = np.uintp(columns[j])
             for i in range(start, min(start + CACHE_LINE, len(rows))):
                 out[j, np.uintp(i)] = X[np.uintp(rows[np.uintp(i)]), column]
-    return out
 
 
 def dense(X: Matrix, rows: Indices, columns: Indices) -> Points:
     """Return a submatrix as a dense array. `columns` must be in ascending order."""
     if isinstance(X, np.ndarray) and len(columns) == X.shape[1]:
         return X.take(rows, axis=0)
+    if isinstance(X, Widened) and len(columns) == X.shape[1]:
+        return X[rows]
     return np.ascontiguousarray(block(X, rows, columns).T)
 
 
