@@ -9,13 +9,13 @@ from numpy.random import Generator
 
 from umccm.committee.base_model import BaseModel
 from umccm.committee.predictor import Member
-from umccm.core.arrays import Floats, Indices, Matrix
+from umccm.core.arrays import Floats, Indices, Matrix, Points
 from umccm.core.formulas import Formula
 from umccm.core.labels import rarest
-from umccm.core.matrices import Widened, leading
+from umccm.core.matrices import Widened, blocks, leading
 from umccm.encoding.inventions import Inventions, Listed
 from umccm.encoding.operands import Operands
-from umccm.encoding.step import TrainingTable
+from umccm.encoding.step import Step, TrainingTable
 from umccm.encoding.table import Encoding, side_by_side
 from umccm.evolution.columns.arithmetic import Arithmetic
 from umccm.evolution.columns.crossing import Crossing
@@ -165,12 +165,18 @@ class Inventor:
         outputs = [
             each.out_of_fold(hold_out, rng)
             if each.out_of_fold
-            else each.step.transform(self.table.values)
+            else self._outputs(each.step)
             for each in inventions.learnt
         ]
         if isinstance(X, np.ndarray):
             return Widened(X, side_by_side(outputs))
         return side_by_side([X, *outputs])
+
+    def _outputs(self, step: Step) -> Points:
+        """Transform the table in blocks, whose operands stay in the cache."""
+        values = self.table.values
+        parts = map(values.take, blocks(len(values)))
+        return np.concatenate([step.transform(part) for part in parts])
 
     def directions(self, finds: list[Find]) -> Floats | None:
         """Return `TrainingSet.directions` for a member's matrix, with these finds."""

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -17,6 +18,16 @@ def kernel(function: _Function, fastmath: Any = False) -> _Function:
         with suppress(RuntimeError):  # No folder is writable: compile in each process.
             compiled.enable_caching()
     return cast(_Function, compiled)
+
+
+def for_kernel(array: Any, dtype: type) -> Any:
+    """Return an array as contiguous and writable, with a copy only if it takes one.
+
+    numba compiles a kernel again for each layout and type, and for a read-only array.
+    `np.require` does the same, but is slow beside the scoring of one row.
+    """
+    contiguous: Any = np.ascontiguousarray(array, dtype)
+    return contiguous if contiguous.flags.writeable else contiguous.copy()
 
 
 def fused_kernel(function: _Function) -> _Function:

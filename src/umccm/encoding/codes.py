@@ -10,7 +10,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from umccm.core.arrays import Floats, Indices
-from umccm.core.compiling import kernel
+from umccm.core.compiling import for_kernel, kernel
 from umccm.core.graph import Tensor, steps_reached, where
 from umccm.core.parts import Part, require, require_array
 from umccm.encoding.step import require_columns
@@ -103,8 +103,7 @@ def positions_among(known: Floats, numbers: Any) -> Indices:
 def positions_among_each(known: Floats, counts: Indices, numbers: Any) -> Indices:
     """Do the same for each row of `numbers`, with the next `counts[row]` of `known`."""
     positions = np.zeros(numbers.shape, np.intp)
-    # One layout and type, since numba compiles again for each.
-    _bisect(known, counts, np.array(numbers, float, order="C"), positions)
+    _bisect(known, counts, for_kernel(numbers, float), positions)
     return positions
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from umccm.core.arrays import Bits, Floats, Indices, Points
-from umccm.core.compiling import kernel
+from umccm.core.compiling import for_kernel, kernel
 from umccm.core.graph import Tensor, interpolated, where
 from umccm.core.parts import Part, require, require_array
 
@@ -61,8 +61,7 @@ class QuantileCurves(Part):
 
     def __call__(self, numbers: Any) -> Points:
         """Return the levels of finite or missing numbers, (rows, columns)."""
-        # One layout and type, since numba compiles again for each.
-        floats = np.require(numbers, float, ("C", "W"))
+        floats = for_kernel(numbers, float)
         return _interpolate(floats, self.knots, self.levels, self.if_missing)
 
     def export(self, numbers: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from umccm.core.arrays import Floats, Indices, Points
-from umccm.core.compiling import kernel
+from umccm.core.compiling import for_kernel, kernel
 from umccm.core.formulas import Formula, as_text, evaluate, is_arithmetic, operands_of
 from umccm.core.graph import Tensor, hstack
 from umccm.core.parts import require
@@ -112,8 +112,8 @@ class _Program(NamedTuple):
 
     def __call__(self, values: Values) -> Floats:
         """Return the formulas' values, (rows, formulas), in doubles as in ONNX."""
-        numbers = np.array(values.select(self.inputs), float, order="C")
-        out = np.empty((len(numbers), len(self.results)))
+        numbers = for_kernel(values.select(self.inputs).T, float)
+        out = np.empty((numbers.shape[1], len(self.results)))
         slots = np.empty((len(self.inputs) + len(self.operations), ROWS_AT_ONCE))
         _run(numbers, self.operations, self.results, slots, out)
         return out
@@ -123,12 +123,12 @@ class _Program(NamedTuple):
 def _run(
     numbers: Floats, operations: Indices, results: Indices, slots: Floats, out: Floats
 ) -> None:
-    n_rows, n_inputs = numbers.shape
+    n_inputs, n_rows = numbers.shape
     for start in range(0, n_rows, ROWS_AT_ONCE):
         count = min(ROWS_AT_ONCE, n_rows - start)
-        for i in range(count):
-            for j in range(n_inputs):
-                slots[j, i] = numbers[start + i, j]
+        for j in range(n_inputs):
+            for i in range(count):
+                slots[j, i] = numbers[j, np.uintp(start + i)]
         for k in range(len(operations)):
             code, left, right = operations[k, 0], operations[k, 1], operations[k, 2]
             for i in range(count):

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from umccm.core.arrays import Indices, Matrix, Points
-from umccm.core.compiling import kernel
+from umccm.core.compiling import for_kernel, kernel
 from umccm.core.graph import Tensor, hstack
 from umccm.core.parts import require
 from umccm.encoding.class_rates import rated_categories
@@ -100,7 +100,7 @@ class Indicators(SeparableStep):
         ]
 
     def transform(self, values: Values) -> Matrix:
-        codes = np.require(values.select(self.columns), np.intp, ("C", "W"))
+        codes = for_kernel(values.select(self.columns), np.intp)
         outputs = _outputs_of(codes, *self._lookup)
         if not self.is_sparse:
             return _one_hot(outputs, self.width, np.float32(self.height))

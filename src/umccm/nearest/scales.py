@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from umccm.core.arrays import Floats
-from umccm.core.compiling import kernel
+from umccm.core.compiling import for_kernel, kernel
 from umccm.core.graph import Tensor, interpolated, where
 from umccm.core.parts import Part, require, require_array
 from umccm.encoding.dates import CALENDAR_PARTS, DatePart
@@ -77,8 +77,7 @@ class Scale(Part):
         """Return the coordinates of what `read` gave."""
         if self.reading in CATEGORY_READINGS:
             return np.asarray(self._by_code.take(feature))
-        # A strided or read-only array would be compiled anew.
-        numbers = np.require(feature, float, ["C_CONTIGUOUS", "WRITEABLE"])
+        numbers = for_kernel(feature, float)
         coordinates = _interpolate(numbers, self.marks)
         if self.reading == "trend":
             coordinates[(numbers < self.marks[0]) | (numbers > self.marks[-1])] = (

@@ -51,7 +51,9 @@ class Values:
         for block in self.blocks:
             if len(columns) == len(block.columns) and columns[0] == block.columns[0]:
                 return block.cells
-        block, _ = self._locate(columns[0])
+        block, position = self._locate(columns[0])
+        if len(columns) == 1:  # A slice is quicker, as it is no copy.
+            return block.cells[:, position : position + 1]
         return block.cells[:, block.columns.searchsorted(columns)]
 
     def take(self, rows: Indices | slice) -> "Values":
@@ -68,9 +70,9 @@ class Values:
 
     def _locate(self, column: int) -> tuple[ColumnBlock, int]:
         for block in self.blocks:
-            position = block.columns.searchsorted(column)
-            if position < len(block.columns) and block.columns[position] == column:
-                return block, int(position)
+            position = int(block.columns.searchsorted(column))
+            if position < len(block.columns) and block.columns.item(position) == column:
+                return block, position
         raise KeyError(f"column {column} was not read")
 
 
