@@ -398,6 +398,6 @@ def _count_positive(
         tp, fp, fn, tn = (float(by_class[k]) for by_class in counts)
         return tp, fp, fn, tn
     if len(labels) == 1:
-        # A batch may well hold no rare row and no alarm: all are true negatives.
+        # The user named a class that this batch lacks: all rows are true negatives.
         return 0.0, 0.0, 0.0, float(counts.tp.sum())
     raise ValueError(f"pos_label={pos_label!r} is not among the labels {list(labels)}")

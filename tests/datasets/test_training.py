@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 from umccm.datasets import read_table
+from umccm.files.formats import open_table
+from umccm.files.options import Options
 from umccm.roles.assignment import learn_schema
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -251,6 +253,15 @@ def test_a_workbook_with_two_tables_needs_a_sheet_name(tmp_path):
     with pytest.raises(ValueError, match=r"Old, Cases.*sheet="):
         read_table(path)
     assert_clean(*read_table(path, sheet="cases"))
+
+
+@pytest.mark.parametrize(("last", "n_rows"), [(1_200_000, 600_000), (7, 600_001)])
+def test_the_totals_of_several_batches_are_skipped(tmp_path, last, n_rows):
+    rows = "part,2,a" + " " * 40 + "\n"
+    (tmp_path / "a.csv").write_text(f"loss,amount,y\n{rows * 600_000}total,{last},b\n")
+    batches = list(open_table(tmp_path / "a.csv", Options()).batches)
+    assert len(batches) > 2
+    assert sum(len(batch.numbers) for batch in batches) == n_rows
 
 
 def test_a_file_of_several_batches_is_read_whole(tmp_path):

@@ -260,14 +260,12 @@ def _formulas(model: "UMCCMClassifier") -> Iterator[str]:
 
 def _top_words(model: "UMCCMClassifier", words: "pd.DataFrame") -> Iterator[str]:
     """Yield each text column's strongest words for the class, and against it."""
-
     for column, column_words in words.groupby("column", sort=False):
         for side, sign in (("for", 1), ("against", -1)):
             weights = sign * column_words["weight"]
-            strongest = column_words["word"][
-                weights[weights > 0].nlargest(_MOST_WORDS).index
-            ]
-            yield f"Words in {column} {side} {model.label_}: {', '.join(strongest)}"
+            strongest = weights[weights > 0].nlargest(_MOST_WORDS).index
+            listed = ", ".join(column_words["word"][strongest]) or "none"
+            yield f"Words in {column} {side} {model.label_}: {listed}"
 
 
 def _leak_check(model: "UMCCMClassifier", args: argparse.Namespace) -> Iterator[str]:

@@ -207,7 +207,7 @@ def _fit_softmax(
 
         # The gradient in a score is the probability, less 1 for the row's own class.
         residuals = probabilities
-        residuals.ravel()[true_cells] -= 1
+        residuals.flat[true_cells] -= 1
         residuals *= row_weights
         coefficient_gradient = (
             flat_features @ residuals.ravel() + 2 * SHRINKAGE * from_prior

@@ -175,13 +175,15 @@ def cautious_table(curves: list[Curves], k: int) -> pd.DataFrame:
 
     Each interval spans those of all the scenarios.
     """
-    # The last scenario is that of known values, whose scores spread the widest.
+    # The curves come worst first. The best scenario's scores spread the widest, so the
+    # cuts to list are taken from it.
     widest = curves[-1]
     cuts = listed_cuts(widest.cuts[k], widest.recalls[k], widest.flag_rates[k])
     cuts = np.unique(widest.beside_ties(cuts, k, flags_them=True))[::-1]
 
     by_cut = pd.concat([each.table(cuts, k) for each in curves]).groupby(level=0)
     table = by_cut.min()
+    # More flags are worse, and an interval's upper end is the highest of all.
     at_maximum = ["flag_rate", "recall_high", "precision_high", "flag_rate_high"]
     table[at_maximum] = by_cut[at_maximum].max()
     return table

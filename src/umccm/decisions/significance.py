@@ -39,12 +39,12 @@ class ShareTest:
     def of_rows(
         cls, bins: Indices, groups: Indices, n_before: float, level: float
     ) -> Self:
-        """Return the test for new rows, which count for less if their groups are alike.
+        """Return the test for new rows. A group's rows count less if they share a bin.
 
-        Training's groups are taken to have been as alike as these are.
+        The rows of training's groups are taken to have been as alike as these are.
         """
-        effect = _design_effect(bins, groups)
-        return cls(n_before / effect, len(bins) / effect, level)
+        design_effect = _design_effect(bins, groups)
+        return cls(n_before / design_effect, len(bins) / design_effect, level)
 
     def among(self, before: float, now: float) -> "ShareTest":
         """Return the test for these shares of the rows."""

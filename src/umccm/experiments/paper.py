@@ -99,7 +99,10 @@ def _run_sweep(
     effort: Effort,
     run: Callable[..., Comparison],
 ) -> tuple[Comparison, Comparison]:
-    """Sweep α′ on Vehicle, which the paper sweeps; and less often on the other sets."""
+    """Sweep α′, the weight of G against a subset's size.
+
+    The paper sweeps it on Vehicle. The other sets get fewer repeats.
+    """
     others = dict(data)
     vehicle = {"vehicle": others.pop("vehicle")}
     options = {

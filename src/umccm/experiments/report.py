@@ -25,11 +25,14 @@ def write_report(result: Comparison, folder: str | os.PathLike[str]) -> None:
 
 
 def publish_report(result: Comparison, folder: Path) -> None:
-    """Write the report into a folder that has been claimed."""
-    headline, *evidence = result.answer()
+    """Replace the folder's report, and delete an earlier one's tables and figures.
+
+    Unlike `write_report`, it expects the caller to hold the folder's lock already.
+    """
+    headline, *details = result.answer()
     _remove_earlier(folder)
     with figure_style():
-        publish(headline, _sections(result, evidence), folder)
+        publish(headline, _sections(result, details), folder)
 
 
 def describe_data(result: Comparison) -> FormattedTable:

@@ -15,14 +15,14 @@ from umccm.core.arrays import Indices
 from umccm.core.hashing import Hashes, hash_rows
 
 
-def row_hashes(X: Any, codes: Indices, seed: int) -> Hashes:
+def row_hashes(X: Any, labels: Indices, seed: int) -> Hashes:
     """Hash each row with its class number, alike whether `X` is dense or sparse."""
     # A sampler may give its float32 rows back as float64.
     X = X if sparse.issparse(X) else np.asarray(X)
     X = X.astype(np.float32, copy=False)
     # Without a constant column, a row of zeros would get one hash under every seed.
-    constant = np.ones_like(codes)
-    return hash_rows([X, np.column_stack([constant, codes])], seed)
+    constant = np.ones_like(labels)
+    return hash_rows([X, np.column_stack([constant, labels])], seed)
 
 
 def find_rows(wanted: Hashes, among: Hashes) -> Indices:

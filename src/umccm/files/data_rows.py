@@ -51,6 +51,7 @@ class _SkippedRows:
         self._numbers: dict[str, list[int]] = {
             reason: [] for reason in (*self._texts, "totals")
         }
+        self._previous: pa.Table | None = None  # the last batch's cells
 
     def take_out(self, rows: Batch) -> Batch:
         """Return the batch's rows of data."""
@@ -58,9 +59,10 @@ class _SkippedRows:
             mask = _rows_equal_to(rows.cells, texts)
             self._numbers[reason] += rows.numbers[mask].tolist()
             rows = rows.where(~mask)
-        if _ends_in_totals(rows.cells):
+        if _ends_in_totals(rows.cells, self._previous):
             self._numbers["totals"].append(rows.numbers[-1])
             rows = Batch(rows.cells[:-1], rows.numbers[:-1])
+        self._previous = rows.cells
         return rows
 
     def notes(self) -> list[str]:
@@ -102,21 +104,33 @@ def _rows_equal_to(cells: pa.Table, texts: Sequence[str]) -> NDArray[np.bool_]:
     return equal_so_far
 
 
-def _ends_in_totals(cells: pa.Table) -> bool:
-    """Tell whether the last row starts with a word such as Total, and holds a sum."""
-    if len(cells) <= _FEWEST_TERMS:
+def _ends_in_totals(cells: pa.Table, previous: pa.Table | None) -> bool:
+    """Tell whether a batch's last row starts with a word such as Total, and has a sum.
+
+    `previous` is the batch before it, if there is one.
+    """
+    if not len(cells):
         return False
-    last_row = (as_text(cell)[0].as_py().strip(BLANKS) for cell in cells[-1:].columns)
-    first_text = next((text for text in last_row if text), "")
-    return bool(_TOTAL.fullmatch(first_text)) and any(map(_ends_in_sum, cells.columns))
+    last_row = [as_text(column)[0].as_py() for column in cells[-1:].columns]
+    texts = [text.strip(BLANKS) for text in last_row]
+    if not _TOTAL.fullmatch(next(filter(None, texts), "")):
+        return False
+    if previous is not None:
+        cells = pa.concat_tables([previous, cells])
+    return any(_ends_in_sum(column, previous is None) for column in cells.columns)
 
 
-def _ends_in_sum(column: pa.ChunkedArray) -> bool:
-    """Tell whether the last cell is the sum of the others, by either decimal mark."""
+def _ends_in_sum(column: pa.ChunkedArray, is_complete: bool) -> bool:
+    """Tell whether the last cell is the sum of the others, by either decimal mark.
+
+    Unless the column `is_complete`, its earlier rows are gone, as a long file is read
+    in batches. A total is then at least the sum of the sizes of those that are left.
+    """
     texts = pc.utf8_trim(as_text(column), BLANKS).combine_chunks()
     for values in read_numbers(texts).values():
         terms, total = np.nan_to_num(values[:-1]), values[-1]
-        has_terms = np.count_nonzero(terms) >= _FEWEST_TERMS
-        if has_terms and np.isclose(terms.sum(), total, rtol=_ROUNDING):
+        is_sum = np.isclose(terms.sum(), total, rtol=_ROUNDING)
+        is_larger = not is_complete and abs(total) >= abs(terms).sum()
+        if np.count_nonzero(terms) >= _FEWEST_TERMS and (is_sum or is_larger):
             return True
     return False

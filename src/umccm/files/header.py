@@ -111,7 +111,10 @@ def _guess_header(rows: Head) -> int:
 
 
 def _count_data_cells(rows: Head, index: int) -> int:
-    """Count a row's cells that are numbers or dates, or recur in their column."""
+    """Count a row's cells that are numbers or dates, or recur in their column.
+
+    A header has no such cells, but for runs of numbers, such as years, that are names.
+    """
     row = rows[index]
     recurring = {
         position

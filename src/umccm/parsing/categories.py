@@ -130,7 +130,10 @@ class Categories(Part, Sequence[str]):
         return _positions_in(self.lone, _hashes(texts)) >= 0
 
     def _find_respelt(self, trimmed: pa.Array) -> Indices:
-        """Match texts despite differences of case, spacing or type, if unambiguous."""
+        """Match texts despite differences of case, spacing or type, if unambiguous.
+
+        "North " is found by its name, "north" by its key, and 1 as an alias of true.
+        """
         # First by name, as "a " is "a" even if training had "a" and "A".
         codes = self._by_name.find(trimmed)
         keys = keys_of(trimmed)

@@ -65,7 +65,7 @@ class Texts(NamedTuple):
         return cls(pa.array(names, pa.string()), codes)
 
     def trimmed(self) -> "Texts":
-        """Drop the blanks around each text."""
+        """Drop the blanks around each text, and leftover quotes."""
         distinct = self.distinct
         # After a comma and a space, a CSV reader leaves a field's quotes in place.
         if pc.any(pc.starts_with(distinct, ' "')).as_py():

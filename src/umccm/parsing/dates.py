@@ -1,6 +1,6 @@
 """Time zones, and dates that are stored as numbers.
 
-A *numeric format* is "yyyymmdd", or a unit of Unix time from `TICKS`.
+A *numeric format* is "yyyymmdd", or a unit of Unix time from `UNITS_PER_SECOND`.
 """
 
 import re
@@ -19,7 +19,12 @@ DATE_TYPE = "datetime64[us]"
 MINUTE, HOUR, DAY = 60, 3600, 86_400  # In seconds.
 YEAR = 31_556_952  # The mean of the Gregorian calendar, in seconds.
 # How many of each unit of Unix time make a second.
-TICKS = {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
+UNITS_PER_SECOND = {
+    "seconds": 1,
+    "milliseconds": 1e3,
+    "microseconds": 1e6,
+    "nanoseconds": 1e9,
+}
 
 # A number is taken for a date only within these bounds.
 _LIKELY_SECONDS = (3e8, 4.2e9)  # Unix time from 1979 to 2103.
@@ -41,7 +46,7 @@ def seconds_of(dates: Dates) -> Floats:
 
 def as_span(seconds: Floats) -> NDArray[np.timedelta64]:
     """Return seconds as durations, with NaT for NaN."""
-    return np.rint(seconds * TICKS["microseconds"]).astype("timedelta64[us]")
+    return np.rint(seconds * UNITS_PER_SECOND["microseconds"]).astype("timedelta64[us]")
 
 
 def names_a_birth(name: str) -> bool:
@@ -117,7 +122,7 @@ def from_numbers(values: Floats, date_format: str | None) -> tuple[Dates, Floats
     """
     seconds = _from_unix_time(values, date_format)
     offsets = np.where(np.isnan(seconds), np.nan, 0)
-    if date_format not in TICKS:
+    if date_format not in UNITS_PER_SECOND:
         is_serial = _within(values, _LIKELY_SERIALS)
         seconds[is_serial] = np.rint((values[is_serial] - _SERIAL_OF_1970) * DAY)
         is_yyyymmdd = _within(values, _POSSIBLE_YYYYMMDD) & (values == np.rint(values))
@@ -129,10 +134,10 @@ def _from_unix_time(values: Floats, date_format: str | None) -> Floats:
     """Return seconds, or NaN. Without a format, the magnitude gives the unit."""
     seconds = np.full(len(values), np.nan)
     bounds = _LIKELY_SECONDS if date_format is None else _POSSIBLE_SECONDS
-    for unit, ticks in TICKS.items():
+    for unit, per_second in UNITS_PER_SECOND.items():
         if date_format in (unit, None):
-            fits = _within(values / ticks, bounds)
-            seconds[fits] = values[fits] / ticks
+            fits = _within(values / per_second, bounds)
+            seconds[fits] = values[fits] / per_second
     return seconds
 
 
@@ -145,14 +150,14 @@ def _from_yyyymmdd(values: Floats) -> Floats:
 
 def numeric_format(date_format: str | None) -> str | None:
     """Return a column's date format if it is a numeric format; otherwise None."""
-    return date_format if date_format in (*TICKS, "yyyymmdd") else None
+    return date_format if date_format in (*UNITS_PER_SECOND, "yyyymmdd") else None
 
 
 def format_by_magnitude(values: Floats) -> str | None:
     """Return the numeric format under which all values are plausible dates, or None."""
     extremes = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
-    for unit, ticks in TICKS.items():
-        if _within(extremes / ticks, _LIKELY_SECONDS).all():
+    for unit, per_second in UNITS_PER_SECOND.items():
+        if _within(extremes / per_second, _LIKELY_SECONDS).all():
             return unit
     if not _within(extremes, _LIKELY_YYYYMMDD).all():
         return None

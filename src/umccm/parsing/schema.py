@@ -166,8 +166,8 @@ class Schema(Part):
     def _read_by_column(self, table: Table) -> Values:
         """The general path, for any table."""
         codes = np.empty((len(table), len(self.categorical)), np.intp, order="F")
-        numbers = self.own_numbers(table)
-        if numbers is not None:
+        numbers = self.as_plain_numbers(table)
+        if numbers is not None:  # There is no category then, so `codes` is empty.
             return self.values(numbers, codes)
         columns = frames.columns_of(table)
         numbers = np.empty((len(table), len(self.measured)), order="F")
@@ -187,7 +187,7 @@ class Schema(Part):
         by_column = list(zip(*cells, strict=True))
         return self.values(numbers, codes, self.texts_in(by_column))
 
-    def own_numbers(self, table: Table) -> Any:
+    def as_plain_numbers(self, table: Table) -> Any:
         """Return a table as an array if it needs no reading, or else None.
 
         If its columns are all of one type, they are not copied.

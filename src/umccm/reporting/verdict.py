@@ -21,7 +21,7 @@ FALSE_ALARM_RATE = 0.03
 RECALL_SLACK = 0.05  # as a share of the promised recall
 FP_RATE_SLACK = 0.25  # as a share of the promised FP-rate
 MIN_RECALL_SLACK = 0.01  # however little recall was promised
-AREA_SLACK = 0.02  # of ROC AUC, and of G-means
+SCORE_SLACK = 0.02  # of ROC AUC, and of G-means
 # More false flags count only if precision is this share or more below its promise.
 MIN_PRECISION_LOSS = 0.1
 
@@ -91,13 +91,14 @@ def _slacks(promised: pd.Series, outcomes: Outcomes) -> dict[str, float]:
     slacks = {
         recall: _recall_slack(promised[recall]),
         fp_rate: FP_RATE_SLACK * promised[fp_rate],
-        "roc_auc": AREA_SLACK,
+        "roc_auc": SCORE_SLACK,
     }
-    # Of two classes, those rates already say all that there is to say of the decisions.
+    # With two classes, those rates say all about the decisions. The other scores are
+    # needed with more classes, or if the model's file promises no such recall.
     if len(outcomes.classes) > 2 or np.isnan(promised[recall]):
         for name in (f"recall_{each}" for each in outcomes.classes):
             slacks[name] = _recall_slack(promised[name])
-        slacks["g_mean"] = AREA_SLACK
+        slacks["g_mean"] = SCORE_SLACK
     return slacks
 
 

@@ -8,7 +8,7 @@ from umccm.decisions.promise import Promise
 from umccm.parsing.names import shown
 from umccm.parsing.schema import Schema
 from umccm.reporting.measurements import Measurements
-from umccm.reporting.verdict import AREA_SLACK
+from umccm.reporting.verdict import SCORE_SLACK
 from umccm.reporting.wording import percent
 
 MAX_FIGURES = 3  # The headline quotes at most this many scores.
@@ -118,7 +118,7 @@ def advice(result: Measurements) -> str:
 def _advice_if_worse(result: Measurements, find_out: str) -> str:
     assert result.scores is not None
     ranking_lost = result.promised("roc_auc") - result.scores["value"]["roc_auc"]
-    if ranking_lost <= AREA_SLACK and not np.isnan(result.cut):
+    if ranking_lost <= SCORE_SLACK and not np.isnan(result.cut):
         fault = "The model ranks rows as well as ever, but flags too many or too few."
         remedy = "Choose another threshold (cut), or train it again on recent rows."
     else:

@@ -180,7 +180,7 @@ def _values(
     table: ParsedTable, schema: Schema, columns: list[Column], codes: list[Indices]
 ) -> Values:
     n_rows, width = table.source.shape
-    numbers = schema.own_numbers(table.source) if len(columns) == width else None
+    numbers = schema.as_plain_numbers(table.source) if len(columns) == width else None
     if numbers is None:
         measured = [columns[j].numbers for j in schema.measured]
         numbers = np.array(measured, float).reshape(-1, n_rows).T

@@ -48,9 +48,10 @@ def settle_identifier(column: Column, labels: Indices) -> None:
 
 
 def settle_identifiers_of_copies(sample: Sample) -> None:
-    """Find the columns that are row IDs once the table's copies are dropped.
+    """Give the kind "group" to the columns that are row IDs in `sample`.
 
-    A patient's number is one, if each of their visits repeats the same record.
+    A sample has no copies. So a patient's number is a row ID there, if each visit
+    repeats the same record. As a group it is not learnt from, but links those visits.
     """
     for position, column in enumerate(sample.columns):
         if not (column.may_drop and column.kind == "number" and column.is_whole):
@@ -60,15 +61,18 @@ def settle_identifiers_of_copies(sample: Sample) -> None:
         sizes = np.unique(values, return_counts=True)[1]
         if len(sizes) < FEW_VALUES or not patterns.is_near_unique(sizes):
             continue
-        # If the other columns do not tell the rows apart, dropping the copies makes
-        # even a count unique.
-        others = np.delete(sample.cells, position, axis=1)
-        if not others.size or not patterns.is_near_unique(
-            patterns.sizes_of(find_copies([others]))
-        ):
+        # In a table of nothing but ages, each age is left once too, and is no ID.
+        if not _tell_rows_apart(np.delete(sample.cells, position, axis=1)):
             continue
         if reason := _reason_for_id(column, values, sample.labels[is_present], sizes):
             column.kind, column.reason = "group", f"an identifier: {reason}"
+
+
+def _tell_rows_apart(cells: Floats) -> bool:
+    """Whether nearly every row differs from all the others in these columns."""
+    if not cells.size:
+        return False
+    return patterns.is_near_unique(patterns.sizes_of(find_copies([cells])))
 
 
 def _may_be_unique(column: Column, n_rows: int) -> bool:

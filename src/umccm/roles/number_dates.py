@@ -7,7 +7,7 @@ import pandas as pd
 
 from umccm.core.arrays import Floats, Indices
 from umccm.parsing.columns import FIRST_ROWS
-from umccm.parsing.dates import HOUR, TICKS, YEAR, format_by_magnitude
+from umccm.parsing.dates import HOUR, UNITS_PER_SECOND, YEAR, format_by_magnitude
 from umccm.roles import names, patterns
 from umccm.roles.columns import Column
 from umccm.roles.patterns import FEW_VALUES, MANY_VALUES
@@ -46,7 +46,7 @@ def with_found_dates(column: Column, labels: Indices) -> Column:
     if _must_be_dates(distinct, date_format):
         return _as_dates(column, date_format)
     # The values are inconclusive. The name decides, or else the rows' order.
-    if _is_steady_log(distinct, date_format) and not is_named_otherwise:
+    if _is_steady_event_log(distinct, date_format) and not is_named_otherwise:
         return _as_dates(column, date_format)
     if _hints_at_dates(name, numbers, date_format):
         # A mere hint must not cost us a measurement that predicts the class.
@@ -66,16 +66,16 @@ def _must_be_dates(distinct: Floats, date_format: str) -> bool:
         return False
     if date_format == "yyyymmdd":  # Other numbers would not skip from 0131 to 0201.
         return bool(np.ptp(distinct // 100) > 0)
-    seconds = distinct / TICKS[date_format]
+    seconds = distinct / UNITS_PER_SECOND[date_format]
     is_on_the_minute = not (seconds % 60).any()
     return is_on_the_minute and _is_like_a_log(seconds)
 
 
-def _is_steady_log(distinct: Floats, date_format: str) -> bool:
+def _is_steady_event_log(distinct: Floats, date_format: str) -> bool:
     """Whether numbers may be the seconds of events that came at an even pace."""
-    if date_format not in TICKS or len(distinct) < FEW_VALUES:
+    if date_format not in UNITS_PER_SECOND or len(distinct) < FEW_VALUES:
         return False
-    seconds = distinct / TICKS[date_format]
+    seconds = distinct / UNITS_PER_SECOND[date_format]
     return _is_like_a_log(seconds) and patterns.unevenness(seconds) < _MOST_UNEVENNESS
 
 
@@ -83,7 +83,7 @@ def _hints_at_dates(name: str, numbers: Floats, date_format: str) -> bool:
     """Whether the name or the rows' order speaks for dates, and the values allow it."""
     if date_format == "yyyymmdd":
         return names.names_a_date(name)
-    seconds = np.unique(numbers) / TICKS[date_format]
+    seconds = np.unique(numbers) / UNITS_PER_SECOND[date_format]
     if names.names_a_date(name):
         return bool(np.ptp(seconds) < _LIFETIME)
     return _is_like_a_log(seconds) and patterns.follows_rows(numbers)

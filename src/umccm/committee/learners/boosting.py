@@ -189,7 +189,8 @@ def from_lightgbm(model: str, n_classes: int) -> Trees:
     raw_children = np.column_stack(
         [field("left_child", int), field("right_child", int)]
     )
-    first_leaf = n_splits.repeat(n_splits)[:, None]  # of each split's tree
+    # A tree's leaves follow its splits. This has the first leaf once for each split.
+    first_leaf = n_splits.repeat(n_splits)[:, None]
     children = np.full((n_nodes, 2), NO_CHILD)
     children[is_split] = np.where(
         raw_children < 0, first_leaf + ~raw_children, raw_children
@@ -202,7 +203,7 @@ def from_lightgbm(model: str, n_classes: int) -> Trees:
     values = np.zeros((n_nodes, 1))
     values[~is_split, 0] = field("leaf_value", float)
 
-    # Of two classes, every tree scores the second. More take the trees in turn.
+    # With two classes every tree scores the second. With n, tree i scores i mod n.
     n_trees = len(sizes)
     outputs = [1] * n_trees if n_classes == 2 else np.arange(n_trees) % n_classes
     return joined(

@@ -20,7 +20,7 @@ TINY = 1e-9  # This is added to divisors, which are zero for a constant effect.
 LEAST_NEW_SHARE = 0.05
 # If a score's observed variance exceeds the expected one, this share of the excess is
 # added. The value comes from the third-order expansion of the log likelihood.
-SEEN_SHARE = 1 / 3
+OBSERVED_EXCESS_SHARE = 1 / 3
 
 
 class _Clusters(NamedTuple):
@@ -64,15 +64,18 @@ class Residuals:
         return replace(self, known=effects)
 
     def tested(self, effects: Points) -> tuple[Points, Floats]:
-        """Project the known effects out of each; return its unit vector and z-score.
+        """Test each of `effects`, (formulas, rows); return its vector and its z-score.
 
-        The dot product of two such vectors is the correlation of their z-scores.
+        The `known` effects, such as those of a cross's single columns, are projected
+        out first. The dot product of two vectors is the correlation of their z-scores.
+        A vector has length 1, or less if it nearly duplicates the known effects.
         """
+        # Weighted by each label's standard deviation, a squared length is a variance.
         vectors = effects * self._deviations
         totals = _squared_lengths(vectors)
         vectors -= (vectors @ self._known_basis) @ self._known_basis.T
-        lengths = np.maximum(_squared_lengths(vectors), LEAST_NEW_SHARE * totals)
-        vectors /= np.sqrt(lengths + TINY)[:, None]
+        squares = np.maximum(_squared_lengths(vectors), LEAST_NEW_SHARE * totals)
+        vectors /= np.sqrt(squares + TINY)[:, None]
 
         scores = vectors * self._standardised_errors
         # Their sum has variance 1 if the base is right and the rows are independent.
@@ -112,7 +115,9 @@ def _blended(expected: Points | float, observed: Points) -> Points:
     The expected variance is too small where an effect rests on one row or one cluster.
     The observed one is too small where it singles out clusters that have no rare row.
     """
-    return np.asarray(expected + SEEN_SHARE * np.maximum(observed - expected, 0))
+    return np.asarray(
+        expected + OBSERVED_EXCESS_SHARE * np.maximum(observed - expected, 0)
+    )
 
 
 def _squared_lengths(vectors: Points) -> Points:

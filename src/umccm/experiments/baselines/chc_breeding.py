@@ -1,6 +1,7 @@
 """What two kinds of CHC do differently: their starts, crossover and restarts.
 
-A subset is a row of bits, one for each row of the table that the search may pick.
+CHC is Eshelman's genetic algorithm, and EUS is evolutionary under-sampling, which uses
+it. A subset is a row of bits, one for each row that the search may pick.
 """
 
 from typing import NamedTuple
@@ -12,7 +13,9 @@ from umccm.core.arrays import Bits
 from umccm.evolution.subsets.strata import SearchSpace
 from umccm.experiments.baselines.whole_subsets import random_subsets
 
-DIVERGENCE = 0.35  # A restart changes this share of the best subset.
+# At a restart, plain CHC flips this many bits for each kept row, and EUS draws this
+# share of all the bits anew.
+DIVERGENCE = 0.35
 # In crossover and at a restart, EUS switches a row on with only this probability.
 EUS_INCLUSION = 0.25
 
@@ -35,8 +38,8 @@ class Breeding:
 
     def restart(self, best: Bits, count: int, rng: Generator) -> Bits:
         """Return new subsets around the best one."""
-        # Count flips by the kept rows: most bits are off, so a share of all bits would
-        # inflate the subset.
+        # Most bits are off, so most flips add a row. Counted by the kept rows, they add
+        # at most about a third; a share of all the bits would multiply the subset.
         n_flips = max(1, DIVERGENCE * best.sum())
         is_flipped = rng.random((count, len(best))) < n_flips / len(best)
         return best ^ is_flipped

@@ -84,10 +84,13 @@ def _of_sparse_input(peaks: Floats, schema: Schema, height: float) -> Encoding:
 
 
 def _of_dense_input(**fields: Any) -> Encoding:
+    """Turn the fields of format 2's one "encoding" part into steps, in its order."""
     old = SimpleNamespace(**fields)
     schema = old.schema
     steps = _number_steps(old) + _indicator_steps(old)
+    # A table that yielded no other output had a column of zeros.
     steps = steps or [Constant(int(schema.used[0]))]
+    # A pair's rates name their second column by its position among these outputs.
     before_rates = Encoding(schema, steps)
     return Encoding(schema, steps + [_rates(each, before_rates) for each in old.rates])
 
