@@ -183,7 +183,7 @@ LAWS = [
     "(a + b + c) / d",
 ]
 LAW_NOISE = 0.3  # beside the law's normal score
-LEAST_RANK_CORRELATION = 0.95  # of a formula that has found the law
+MIN_RANK_CORRELATION = 0.95  # of a formula that has found the law
 
 
 def planted(law, seed, n_rows=5000, n_columns=60):
@@ -200,7 +200,7 @@ def _has_law(model, X, law):
     """Whether a formula has just the law's columns, and ranks the rows as it does."""
     return any(
         set(columns) == set(law) & set("abcd")
-        and abs(spearmanr(X.eval(formula), X.eval(law))[0]) >= LEAST_RANK_CORRELATION
+        and abs(spearmanr(X.eval(formula), X.eval(law))[0]) >= MIN_RANK_CORRELATION
         for formula, columns, _ in model.formulas_.itertuples(index=False)
     )
 
@@ -220,7 +220,7 @@ def _random_formulas(language, budget, rng):
     trees, formulas = TreeOperators(language, source), {}
     operands, weights = zip(*language.importances.items(), strict=True)
     while len(formulas) < budget:
-        size = source.randint(2, language.most_operands)
+        size = source.randint(2, language.max_operands)
         formula = trees.random_tree(source.choices(operands, weights, k=size))
         if language.allows(formula):
             formulas[formula] = None

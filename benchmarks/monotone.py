@@ -18,7 +18,7 @@ DEFAULT, CAREFUL = "LightGBM", "LightGBM, stopped early"
 N_FOLDS, N_REPEATS = 5, 2
 # Small steps and small trees, with as many of them as cross-validation finds useful.
 CAREFUL_SETTINGS = {"learning_rate": 0.05, "num_leaves": 8, "feature_fraction": 0.7}
-MOST_TREES, PATIENCE, N_INNER_FOLDS = 1000, 30, 3
+MAX_TREES, PATIENCE, N_INNER_FOLDS = 1000, 30, 3
 SWEPT_ROWS, SWEPT_VALUES = 50, 30  # of each test fold, and of each constrained column
 
 
@@ -45,7 +45,7 @@ def _lightgbm(X, y, monotone, seed, is_careful):
         folds = list(inner.split(X, y))
         data = lightgbm.Dataset(X.astype(types), y)
         stopping = [lightgbm.early_stopping(PATIENCE, verbose=False)]
-        losses = lightgbm.cv(settings, data, MOST_TREES, folds, callbacks=stopping)
+        losses = lightgbm.cv(settings, data, MAX_TREES, folds, callbacks=stopping)
         settings["num_iterations"] = len(losses["valid binary_logloss-mean"])
     booster = lightgbm.train(settings, lightgbm.Dataset(X.astype(types), y))
 

@@ -19,7 +19,7 @@ from umccm.nearest import distance
 OURS = "Prototypes"
 SIZES = (8, 12, 24, 64, 128)  # rows kept, along the curve
 LEAVES = (4, 6, 8, 12, 24)
-LEAST_LEAF = 0.02  # of the weight; small trees score better with this than without
+MIN_LEAF = 0.02  # of the weight; small trees score better with this than without
 # Our own first population is small, so the best of it would be too easy to beat.
 WIDE_START = {"population_size": 24, "subpopulation_size": 12}
 SWAPS, RESTARTS = 8000, 5
@@ -150,7 +150,7 @@ def methods():
     trees = {
         f"Tree, {n} leaves": DecisionTreeClassifier(
             max_leaf_nodes=n,
-            min_weight_fraction_leaf=LEAST_LEAF,
+            min_weight_fraction_leaf=MIN_LEAF,
             class_weight="balanced",
         )
         for n in LEAVES

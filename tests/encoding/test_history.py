@@ -150,7 +150,7 @@ def test_a_new_group_has_no_past_of_its_own(past):
 def test_a_thinned_history_keeps_its_final_sums_and_reads_no_later_ones(
     payments, past, model, monkeypatch
 ):
-    monkeypatch.setattr(history, "MOST_STORED", 3000)
+    monkeypatch.setattr(history, "MAX_STORED", 3000)
     thin = history_of(encoded(*past)[0], 2)
     full = history_of(model.encoding_, 2)
     assert thin.sums.sums[1:].size <= 3000 < full.sums.sums.size

@@ -75,8 +75,8 @@ def test_the_vocabulary_keeps_to_its_limits_whatever_the_order(notes, monkeypatc
 def test_scores_rank_new_texts_as_well_as_a_plain_regression(
     regression, most_terms, monkeypatch
 ):
-    monkeypatch.setattr(word_regression, "MOST_FITTED_TERMS", most_terms)
-    monkeypatch.setattr(word_regression, "LEAST_FITTED_ROWS", 150)
+    monkeypatch.setattr(word_regression, "MAX_FITTED_TERMS", most_terms)
+    monkeypatch.setattr(word_regression, "MIN_FITTED_ROWS", 150)
     X, is_new = regression.X, np.arange(N) >= 400
     ours = regression.cross_fitted(is_new, np.random.default_rng(0)).scores[is_new, 0]
     plain = LogisticRegression(C=10).fit(X[~is_new], Y[~is_new])

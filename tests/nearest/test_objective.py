@@ -8,7 +8,7 @@ import pytest
 from umccm.core.rows import read_rows
 from umccm.evolution.objective import ABSENT
 from umccm.evolution.subsets.scout import scout
-from umccm.nearest.objective import LEAST_RECALL, SHARPNESS, PrototypeObjective
+from umccm.nearest.objective import MIN_RECALL, SHARPNESS, PrototypeObjective
 
 
 def expected_g_mean(objective, rows, columns):
@@ -19,7 +19,7 @@ def expected_g_mean(objective, rows, columns):
         own = distances[:, labels == label].min(axis=1)
         other = distances[:, labels != label].min(axis=1)
         hits = 0.5 + SHARPNESS * (other - own) / (other + own + 1e-12)
-        recalls.append(shares @ hits.clip(0, 1) + LEAST_RECALL)
+        recalls.append(shares @ hits.clip(0, 1) + MIN_RECALL)
     return np.prod(recalls) ** (1 / len(recalls))
 
 

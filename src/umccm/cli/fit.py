@@ -23,10 +23,10 @@ if TYPE_CHECKING:
 
 HELP = "train on a table and save the model"
 # The report lists at most this many of each of these.
-_MOST_IMPORTANT = 10  # columns, by importance
-_MOST_NAMES = 40  # column names in one line
-_MOST_POINTS = 12  # knots or categories of one of the prototypes' scales
-_MOST_WORDS = 10  # words for the class, and as many against it
+_MAX_IMPORTANT = 10  # columns, by importance
+_MAX_NAMES = 40  # column names in one line
+_MAX_POINTS = 12  # knots or categories of one of the prototypes' scales
+_MAX_WORDS = 10  # words for the class, and as many against it
 
 _FIGURE_WIDTH = 11  # A figure is padded to this many characters.
 _N_AVERAGES = 2  # This many rows of averages follow the classes in `metrics.report`.
@@ -95,7 +95,7 @@ def run(args: argparse.Namespace) -> None:
         sections += [_scores(table, model), _importances(model)]
         if len(model.formulas_):
             sections.append(_formulas(model))
-        if len(words := model.top_words(_MOST_WORDS)):
+        if len(words := model.top_words(_MAX_WORDS)):
             sections.append(chain(_top_words(model, words), _leak_check(model, args)))
     else:
         sections += [_prototypes(model), _scales(model)]
@@ -146,12 +146,12 @@ def _column_roles(
     for kind in ("number", "category", "date", "words"):
         if names := [name for name in kind_of if kind_of[name] == kind]:
             heading = f"{kind.capitalize()} columns ({len(names):,})"
-            yield f"{heading}: {listed(names, _MOST_NAMES)}"
+            yield f"{heading}: {listed(names, _MAX_NAMES)}"
     if "time" in schema.kinds:
         yield f"Time: {schema.names[schema.kinds.index('time')]}"
     steps = model.encoding_.steps if hasattr(model, "encoding_") else []
     if entities := [step.codes.column for step in steps if isinstance(step, History)]:
-        yield f"History of: {listed([schema.names[j] for j in entities], _MOST_NAMES)}"
+        yield f"History of: {listed([schema.names[j] for j in entities], _MAX_NAMES)}"
     if groups or schema.grouped_by >= 0:
         yield f"Groups: {groups or schema.names[schema.grouped_by]}"
     if getattr(model, "monotone", None):
@@ -167,7 +167,7 @@ def _constraints(model: Any) -> Iterator[str]:
     rare = model.classes_[rarest(model.committee_.stack.frequencies)]
     for sign, moves in ((1, "falls"), (-1, "rises")):
         if names := [name for name in model.monotone if model.monotone[name] == sign]:
-            yield f"Risk of {rare} never {moves} with: {listed(names, _MOST_NAMES)}"
+            yield f"Risk of {rare} never {moves} with: {listed(names, _MAX_NAMES)}"
 
 
 def _left_out(table: "TrainingData", model: "UMCCMClassifier") -> Iterator[str]:
@@ -184,7 +184,7 @@ def _left_out(table: "TrainingData", model: "UMCCMClassifier") -> Iterator[str]:
             yield f"Left out: {name} ({reason})"
     # Prototypes use only a few columns, so all the others share one line.
     if unused := [name for name, reason in reasons.items() if reason == NOT_CHOSEN]:
-        yield f"Not chosen ({len(unused):,}): {listed(unused, _MOST_NAMES)}"
+        yield f"Not chosen ({len(unused):,}): {listed(unused, _MAX_NAMES)}"
 
 
 def _scores(table: "TrainingData", model: "UMCCMClassifier") -> Iterator[str]:
@@ -247,7 +247,7 @@ def _recall_and_precision(
 
 def _importances(model: "UMCCMClassifier") -> Iterator[str]:
     shares = zip(model.feature_names_in_, model.feature_importances_, strict=True)
-    top = sorted(shares, key=itemgetter(1), reverse=True)[:_MOST_IMPORTANT]
+    top = sorted(shares, key=itemgetter(1), reverse=True)[:_MAX_IMPORTANT]
     rows = ((name, _figure(share)) for name, share in top)
     return _aligned(("most important columns", "share"), *rows)
 
@@ -263,7 +263,7 @@ def _top_words(model: "UMCCMClassifier", words: "pd.DataFrame") -> Iterator[str]
     for column, column_words in words.groupby("column", sort=False):
         for side, sign in (("for", 1), ("against", -1)):
             weights = sign * column_words["weight"]
-            strongest = weights[weights > 0].nlargest(_MOST_WORDS).index
+            strongest = weights[weights > 0].nlargest(_MAX_WORDS).index
             listed = ", ".join(column_words["word"][strongest]) or "none"
             yield f"Words in {column} {side} {model.label_}: {listed}"
 
@@ -297,7 +297,7 @@ def _scales(model: "UMCCMPrototypeClassifier") -> Iterator[str]:
     for column, reading, weight, points in model.column_scales_.to_numpy():
         if isinstance(points, dict):  # Categories, each with its place on the scale.
             points = [f"{category}={place:g}" for category, place in points.items()]
-        yield f"{column} ({reading}, weight {weight:g}): {listed(points, _MOST_POINTS)}"
+        yield f"{column} ({reading}, weight {weight:g}): {listed(points, _MAX_POINTS)}"
 
 
 def _figure(value: float) -> str:

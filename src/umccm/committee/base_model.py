@@ -34,11 +34,11 @@ SETTINGS = {
     "verbose": -1,
 }
 
-# A sample has this many other rows for each rare one, but at least `LEAST_OTHER_ROWS`.
+# A sample has this many other rows for each rare one, but at least `MIN_OTHER_ROWS`.
 OTHERS_PER_RARE_ROW = 4
-LEAST_OTHER_ROWS = 300
-MOST_FITTED_ROWS = 1500  # The trees are fitted on at most this many rows.
-MOST_POOLED_ROWS = 20_000  # The pool has at most this many rare rows, and other rows.
+MIN_OTHER_ROWS = 300
+MAX_FITTED_ROWS = 1500  # The trees are fitted on at most this many rows.
+MAX_POOLED_ROWS = 20_000  # The pool has at most this many rare rows, and other rows.
 # Every row's draw weight is its error plus this share of the mean error, so that easy
 # rows can be drawn too.
 EVEN_SHARE = 0.1
@@ -67,7 +67,7 @@ class BaseModel:
         import lightgbm  # Imported late, as predicting does not need it.
 
         rare, others = (
-            rng.choice(side, min(len(side), MOST_POOLED_ROWS), replace=False)
+            rng.choice(side, min(len(side), MAX_POOLED_ROWS), replace=False)
             for side in sides
         )
         positions = np.r_[rare, others]
@@ -76,7 +76,7 @@ class BaseModel:
             [weights[s] / weights[s].mean() for s in (rare, others)]
         )
 
-        n_rare, n_others = _sample_sizes(len(rare), len(others), MOST_FITTED_ROWS)
+        n_rare, n_others = _sample_sizes(len(rare), len(others), MAX_FITTED_ROWS)
         fitted_rows = np.r_[:n_rare, len(rare) : len(rare) + n_others]
         values = dense(X, positions[fitted_rows], columns)
         data = lightgbm.Dataset(
@@ -113,7 +113,7 @@ class BaseModel:
 def _sample_sizes(n_rare: int, n_others: int, most: int) -> tuple[int, int]:
     """Return how many rare and other rows to draw; a third at most are rare."""
     n_rare = min(n_rare, most // 3)
-    n_wanted = max(OTHERS_PER_RARE_ROW * n_rare, LEAST_OTHER_ROWS)
+    n_wanted = max(OTHERS_PER_RARE_ROW * n_rare, MIN_OTHER_ROWS)
     return n_rare, min(n_others, n_wanted, most - n_rare)
 
 

@@ -12,8 +12,8 @@ from umccm.metrics import g_mean_of_recalls, ranking_areas_of_rows
 
 # A scenario scores differently from the first if their G-means are this far apart,
 # and by this many standard errors.
-LEAST_DIFFERENCE = 0.02
-LEAST_ERRORS = 2
+MIN_DIFFERENCE = 0.02
+MIN_ERRORS = 2
 # ROC AUC and average precision need a sort, so they are measured on at most this many
 # rows, shared among the classes.
 RANKED_ROWS = 400_000
@@ -36,9 +36,7 @@ def distinct_scenarios(held_out: list[HeldOut], rows: Rows) -> list[HeldOut]:
     kept = [(score, first)]
     for other in others:
         other_score, other_error = _g_mean(other, rows, balanced)
-        min_difference = max(
-            LEAST_DIFFERENCE, LEAST_ERRORS * np.hypot(error, other_error)
-        )
+        min_difference = max(MIN_DIFFERENCE, MIN_ERRORS * np.hypot(error, other_error))
         if abs(other_score - score) >= min_difference:
             kept.append((other_score, other))
     return [each for _, each in sorted(kept, key=lambda pair: pair[0])]

@@ -16,8 +16,8 @@ from umccm.roles.validation import Validation
 SLICED_RARE_ROWS = 600
 # The rows are split into this many slices, at the least and at the most. A member
 # cannot learn from its slice, so that must stay small.
-LEAST_SLICES = 12
-MOST_SLICES = 100
+MIN_SLICES = 12
+MAX_SLICES = 100
 
 
 def deal(validation: Validation, n_members: int, rng: Generator) -> list[Indices]:
@@ -39,9 +39,7 @@ def deal(validation: Validation, n_members: int, rng: Generator) -> list[Indices
     ]
 
     n_rare = rows.n_rare
-    n_slices = np.clip(
-        n_rare * n_members // SLICED_RARE_ROWS, LEAST_SLICES, MOST_SLICES
-    )
+    n_slices = np.clip(n_rare * n_members // SLICED_RARE_ROWS, MIN_SLICES, MAX_SLICES)
     for number, scenario in enumerate(validation.scenarios[1:], 1):
         keys = splits.groups if scenario.is_new else splits.copies
         slices = cross_fitting_folds(replace(rows, groups=keys), n_slices, rng)

@@ -26,15 +26,15 @@ from umccm.evolution.subsets.scout import CandidatePool
 from umccm.roles.holding_out import HoldOut
 from umccm.roles.splits import BY_TIME, Splits, time_blocks
 
-LEAST_RARE_ROWS = 10  # With fewer rare rows there is no search: evidence is too weak.
+MIN_RARE_ROWS = 10  # With fewer rare rows there is no search: evidence is too weak.
 # Only this many of the most important columns take part:
 BASE_COLUMNS = 24  # in the base model,
-MOST_NUMBERS = 64  # in formulas,
-MOST_FACTORS = 16  # and in crosses.
+MAX_NUMBERS = 64  # in formulas,
+MAX_FACTORS = 16  # and in crosses.
 # Mutation draws operands by their importance to this power, since many useless columns
 # together would otherwise get half of the draws. Yet it can draw any.
 IMPORTANCE_POWER = 1.5
-LEAST_IMPORTANCE = 1e-4
+MIN_IMPORTANCE = 1e-4
 # Formulas and crosses are judged on about this many rows. A formula has a few bins,
 # whereas a cross may have thousands of cells to fill.
 FORMULA_ROWS = 1200
@@ -83,7 +83,7 @@ class Inventor:
         by_size = np.argsort(np.bincount(rows.labels[train], minlength=rows.n_classes))
         rarer = by_size[-2::-1]
         is_rare = rows.labels[train] == rarer[number % len(rarer)]
-        if np.count_nonzero(is_rare) < LEAST_RARE_ROWS:
+        if np.count_nonzero(is_rare) < MIN_RARE_ROWS:
             return []
         columns = pool.columns[leading(pool.scale, BASE_COLUMNS)]
         sides = train[is_rare], train[~is_rare]
@@ -93,7 +93,7 @@ class Inventor:
         credits[pool.columns] = pool.importances  # The scout sees interactions too.
         credits[columns] += base.importances
         importances = self.encoding.by_source(credits) ** IMPORTANCE_POWER
-        importances += LEAST_IMPORTANCE
+        importances += MIN_IMPORTANCE
 
         languages: list[Language] = []
         splits = self.table.validation.splits
@@ -109,7 +109,7 @@ class Inventor:
         keyings = [splits.keys, splits.groups]
         drawn, residuals = self._residuals(base, FORMULA_ROWS, keyings, rng)
         numbers = np.array(self.operands.numbers)
-        numbers = numbers[leading(importances[numbers], MOST_NUMBERS)]
+        numbers = numbers[leading(importances[numbers], MAX_NUMBERS)]
         cells = self.table.values.take(drawn).select(numbers)
         columns = np.asarray(cells.T, float, order="C")
         return Arithmetic(
@@ -133,7 +133,7 @@ class Inventor:
                 factor_importances.max()
             )  # It must take part.
         drawn, residuals = self._residuals(base, CROSS_ROWS, keyings, rng)
-        factors = leading(factor_importances, MOST_FACTORS).tolist()
+        factors = leading(factor_importances, MAX_FACTORS).tolist()
         values = self.table.values.take(drawn)
         return Crossing(
             residuals,

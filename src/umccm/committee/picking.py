@@ -22,7 +22,7 @@ from umccm.evolution.subsets.scout import CandidatePool
 from umccm.evolution.subsets.search import search
 from umccm.evolution.subsets.settings import Settings
 
-LEAST_DRAW_WEIGHT = 1e-4  # so that rows can be drawn even if all errors are zero
+MIN_DRAW_WEIGHT = 1e-4  # so that rows can be drawn even if all errors are zero
 # A kept row is weighted by its chance of being drawn, to this power. -1 would undo the
 # favour for hard rows in full. Halfway ranks better, and the stack corrects the rest.
 CHANCE_POWER = -0.5
@@ -120,7 +120,7 @@ def _favour_hard_rows(
         if target < len(class_rows):
             errors = error_rate(class_rows)
             # Half of the weight goes by the errors, and half to all rows alike.
-            draw_weight[class_rows] = errors + errors.mean() + LEAST_DRAW_WEIGHT
+            draw_weight[class_rows] = errors + errors.mean() + MIN_DRAW_WEIGHT
             chances = inclusion_probabilities(draw_weight[class_rows], target)
             factors[class_rows] = chances**CHANCE_POWER
     return draw_weight, factors

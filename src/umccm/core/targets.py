@@ -9,7 +9,7 @@ from umccm.core.arrays import Bits, Indices
 from umccm.core.checks import checked_choice, checked_count, checked_number
 from umccm.core.rows import Rows
 
-LEAST_RATIO = 1e-9  # A ratio must be above zero, since the rare rows are divided by it.
+MIN_RATIO = 1e-9  # A ratio must be above zero, since the rare rows are divided by it.
 
 
 def targets_of(strategy: Any, rows: Rows) -> tuple[Indices, Bits]:
@@ -57,7 +57,7 @@ def _by_name(name: str, counts: Indices) -> tuple[Indices, Bits]:
 def _by_ratio(ratio: Any, counts: Indices) -> tuple[Indices, Bits]:
     """Limit each class to the size of the rarest ÷ `ratio`."""
     name = "sampling_strategy, as rare rows ÷ common rows,"
-    ratio = checked_number(name, ratio, low=LEAST_RATIO, high=1)
+    ratio = checked_number(name, ratio, low=MIN_RATIO, high=1)
     max_rows = int(counts.min() / ratio)
     is_resampled = np.arange(len(counts)) != counts.argmin()
     return np.minimum(counts, max_rows), is_resampled

@@ -28,7 +28,7 @@ from umccm.roles.holding_out import Scenario
 # cells.
 SAMPLE_ROWS = 5000
 SAMPLE_CELLS = 500_000
-MOST_SCENARIOS = 3  # similar rows, new units and later rows
+MAX_SCENARIOS = 3  # similar rows, new units and later rows
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Reference(Part):
         return bool(self.curves[0].sizes[k, 0])
 
     def check(self, schema: Schema, n_classes: int) -> None:
-        require(1 <= len(self.curves) <= MOST_SCENARIOS, "reference")
+        require(1 <= len(self.curves) <= MAX_SCENARIOS, "reference")
         for curves, promise in zip(self.curves, self.promises, strict=True):
             Curves.check(curves, n_classes)
             Promise.check(promise, n_classes)

@@ -15,14 +15,14 @@ from umccm.core.parts import Part, require, require_array
 from umccm.roles.splits import time_borders
 
 # Training has a tick for every `ROWS_PER_TICK` rows, within these limits.
-MOST_TICKS = 256
-LEAST_TICKS = 24
+MAX_TICKS = 256
+MIN_TICKS = 24
 ROWS_PER_TICK = 50  # so that no single row sets the table's rate in its tick
 # New rows are assumed to come within this share of the training span after its end.
 HORIZON = 1 / 3
 # An early row is lagged by at most this share of the time before it. It keeps some
 # history, as later rows will have.
-MOST_LAG_SHARE = 0.7
+MAX_LAG_SHARE = 0.7
 GOLDEN_RATIO = (5**0.5 + 1) / 2  # The fractions of its multiples spread evenly.
 
 
@@ -38,7 +38,7 @@ class Clock(Part):
     @classmethod
     def learn(cls, column: int, time: Floats) -> Self:
         """Beyond training, ticks are as long as its last ones were on average."""
-        n_ticks = np.clip(len(time) // ROWS_PER_TICK, LEAST_TICKS, MOST_TICKS)
+        n_ticks = np.clip(len(time) // ROWS_PER_TICK, MIN_TICKS, MAX_TICKS)
         inner = time_borders(time, n_ticks)
         n_beyond = int(np.ceil(HORIZON * len(inner)))
         recent = inner[-n_beyond - 1 :]
@@ -78,7 +78,7 @@ class Clock(Part):
 
     def _max_lags(self, ticks: Indices) -> Floats:
         horizon = len(self.borders) - self.end
-        return np.asarray(np.minimum(horizon, MOST_LAG_SHARE * ticks))
+        return np.asarray(np.minimum(horizon, MAX_LAG_SHARE * ticks))
 
     def check(self) -> None:
         require_array(self.borders, float, len(self.borders))

@@ -41,7 +41,7 @@ from umccm.roles.splits import Splits
 N_BINS = 8  # A number is split into at most this many bins.
 # The smoothing is weaker than for one column, as most cells have only a few rows.
 PRIOR_ROWS = 0.5
-MOST_CELLS = 2**53  # With more cells, a double could not hold their numbers exactly.
+MAX_CELLS = 2**53  # With more cells, a double could not hold their numbers exactly.
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class Cross(Part):
         require(isinstance(self.digits, list) and len(self.digits) > 1, "cross")
         require(all(type(k) is int for k in self.digits), "cross")
         require(set(self.digits) <= set(range(len(sizes))), "cross")
-        require(math.prod(sizes[k] for k in self.digits) <= MOST_CELLS, "cross")
+        require(math.prod(sizes[k] for k in self.digits) <= MAX_CELLS, "cross")
         require_rising_numbers(self.known, least=1)
         require_table(self.table, len(self.known))
 
@@ -250,7 +250,7 @@ def _place_values(digits: list[list[int]], sizes: list[int]) -> Floats:
 def _cells(factors: list[Factor], place_values: Floats, values: Values) -> Floats:
     """Return the cells' numbers, (crosses, rows); negative if a value is unknown."""
     codes = np.array([factor(values) for factor in factors], float)
-    codes[codes < 0] = -MOST_CELLS  # This outweighs all the other digits.
+    codes[codes < 0] = -MAX_CELLS  # This outweighs all the other digits.
     cells: Floats = place_values @ codes
     return cells
 

@@ -17,7 +17,7 @@ _KNOT_SCORES = np.r_[-_TAIL_SCORES[::-1], np.linspace(-3, 3, 24), _TAIL_SCORES]
 _KNOT_QUANTILES = special.ndtr(_KNOT_SCORES)
 _SAMPLE_ROWS = 2000  # All knots but the tails' are placed from this many rows.
 _TAIL_ROWS = 64  # This many extreme values on each side are sought in all the rows.
-_MOST_Z = 4  # z-scores are clipped to plus or minus this.
+_MAX_Z = 4  # z-scores are clipped to plus or minus this.
 _HUGE = 1e150  # Numbers are clipped to this, so that their squares are finite.
 _EXACT_GRID = 2.0**-30  # Levels on it are added and subtracted without rounding.
 
@@ -45,7 +45,7 @@ class QuantileCurves(Part):
 
         n_known_in_all = n_known * len(numbers) / sample.shape[1]
         normal_scores = _normal_scores(knots, n_known_in_all)
-        z_scores = _z_scores(knots, sample, n_known).clip(-_MOST_Z, _MOST_Z)
+        z_scores = _z_scores(knots, sample, n_known).clip(-_MAX_Z, _MAX_Z)
         levels = (normal_scores + z_scores) / 2
         return cls(knots, levels, levels[:, levels.shape[1] // 2].copy())
 

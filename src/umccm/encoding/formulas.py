@@ -19,7 +19,7 @@ from umccm.parsing.values import Values
 from umccm.roles.sample import random_rows
 
 CURVE_ROWS = 20_000  # Each member fits its own curves, so they rest on a sample.
-MOST_STORED_OPERANDS = 8  # A model file with a longer formula is refused.
+MAX_STORED_OPERANDS = 8  # A model file with a longer formula is refused.
 ROWS_AT_ONCE = 72  # The operations' results then stay in the processor's fastest cache.
 _PLUS, _MINUS, _TIMES = map(ord, "+-*")
 
@@ -75,7 +75,7 @@ class Formulas(SeparableStep):
         require(isinstance(self.formulas, list), "formulas")
         for formula in self.formulas:
             require(is_arithmetic(formula), "formula")
-            require(1 < len(operands_of(formula)) <= MOST_STORED_OPERANDS, "formula")
+            require(1 < len(operands_of(formula)) <= MAX_STORED_OPERANDS, "formula")
         require_columns(self.inputs, schema.measured)
         QuantileCurves.check(self.curves, len(self.formulas))
 

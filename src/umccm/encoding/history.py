@@ -32,7 +32,7 @@ from umccm.roles.validation import Validation
 RATE_SCALE = 3.0  # It brings the rates' spread near that of the other encoded columns.
 BLOCK_ROWS = 16_000  # This many rows are encoded at once, to stay in the cache.
 # A model stores at most this many sums for a column, unless the final ones exceed that.
-MOST_STORED = 2_000_000
+MAX_STORED = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -251,7 +251,7 @@ def _learn(events: _Events, column: int) -> Learnt:
         pairs[codes < 0] = -1
         in_groups = RunningSums.learn(pairs, ticks, clock.end, terms), pairs
     out_of_fold = _OutOfFold(step, order, codes, ticks, own_levels, in_groups)
-    return Learnt(replace(step, sums=sums.thinned(MOST_STORED)), out_of_fold)
+    return Learnt(replace(step, sums=sums.thinned(MAX_STORED)), out_of_fold)
 
 
 def _levels_of(levels: Levels | None, values: Values) -> Points:

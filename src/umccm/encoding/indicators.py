@@ -15,7 +15,7 @@ from umccm.core.parts import require
 from umccm.encoding.class_rates import rated_categories
 from umccm.encoding.step import (
     INDICATOR,
-    MOST_HEIGHT,
+    MAX_HEIGHT,
     Learnt,
     SeparableStep,
     Step,
@@ -30,10 +30,10 @@ from umccm.parsing.values import Values
 # keeps its indicator.
 COMMON_SHARE = 0.1
 # Without labels there are no class rates, and a column gets up to this many indicators.
-MOST_INDICATORS = 1000
+MAX_INDICATORS = 1000
 # Past either of these, the indicators are kept as a sparse matrix.
-MOST_DENSE_COLUMNS = 500
-MOST_DENSE_CELLS = 5e7
+MAX_DENSE_COLUMNS = 500
+MAX_DENSE_CELLS = 5e7
 _NO_OUTPUT = -1
 
 
@@ -60,11 +60,11 @@ class Indicators(SeparableStep):
             if column in rated:
                 common = np.flatnonzero(counts >= COMMON_SHARE * n_rows)
             else:
-                common = np.sort(np.argsort(-counts, kind="stable")[:MOST_INDICATORS])
+                common = np.sort(np.argsort(-counts, kind="stable")[:MAX_INDICATORS])
             if len(common):
                 codes_by_column[column] = common.tolist()
         width = sum(map(len, codes_by_column.values()))
-        is_sparse = width > MOST_DENSE_COLUMNS or n_rows * width > MOST_DENSE_CELLS
+        is_sparse = width > MAX_DENSE_COLUMNS or n_rows * width > MAX_DENSE_CELLS
         step = cls(list(codes_by_column), list(codes_by_column.values()), is_sparse)
         return [Learnt(step)] if codes_by_column else []
 
@@ -126,7 +126,7 @@ class Indicators(SeparableStep):
         require_columns(self.columns, schema.categorical)
         require_rising(self.columns)
         require(isinstance(self.is_sparse, bool), "indicators")
-        require(0 < self.height < MOST_HEIGHT, "indicators")
+        require(0 < self.height < MAX_HEIGHT, "indicators")
         for column, codes in zip(self.columns, self.codes, strict=True):
             # A column with no known category may have one indicator, which is always 0.
             n_codes = max(1, len(schema.categories[column]))

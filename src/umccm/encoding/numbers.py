@@ -14,7 +14,7 @@ from umccm.encoding.curves import QuantileCurves
 from umccm.encoding.dates import columns_with_instants
 from umccm.encoding.step import (
     INDICATOR,
-    MOST_HEIGHT,
+    MAX_HEIGHT,
     Learnt,
     SeparableStep,
     Step,
@@ -123,4 +123,4 @@ class MissingFlags(EachNumber):
 
     def check(self, schema: Schema) -> None:
         super().check(schema)
-        require(0 < self.height < MOST_HEIGHT, "flags")
+        require(0 < self.height < MAX_HEIGHT, "flags")

@@ -16,8 +16,8 @@ from umccm.roles import patterns
 from umccm.roles.sample import random_rows
 
 SAMPLE_ROWS = 500  # A number's bins are placed, and IDs looked for, on this many rows.
-# A column with more categories is not crossed, so that three stay within `MOST_CELLS`.
-MOST_CATEGORIES = 2**17
+# A column with more categories is not crossed, so that three stay within `MAX_CELLS`.
+MAX_CATEGORIES = 2**17
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Operands:
         categories = [
             each
             for each in every_category
-            if each.column not in excluded and 1 < each.count(schema) <= MOST_CATEGORIES
+            if each.column not in excluded and 1 < each.count(schema) <= MAX_CATEGORIES
         ]
         excluded |= {each.column for each in coded}  # Their magnitude means nothing.
         numbers = [j for j, kind in enumerate(schema.kinds) if kind == "number"]

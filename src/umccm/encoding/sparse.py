@@ -11,7 +11,7 @@ from umccm.core.arrays import Floats, Indices, Matrix
 from umccm.core.graph import Tensor, hstack, where
 from umccm.core.parts import require, require_array
 from umccm.encoding.numbers import EachNumber
-from umccm.encoding.step import MOST_HEIGHT, Learnt, Step, TrainingTable
+from umccm.encoding.step import MAX_HEIGHT, Learnt, Step, TrainingTable
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
 
@@ -58,4 +58,4 @@ class Scaling(EachNumber):
     def check(self, schema: Schema) -> None:
         super().check(schema)
         require_array(self.peaks, float, len(self.columns))
-        require((self.peaks > 0).all() and 0 < self.height < MOST_HEIGHT, "scaling")
+        require((self.peaks > 0).all() and 0 < self.height < MAX_HEIGHT, "scaling")

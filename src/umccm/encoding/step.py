@@ -17,7 +17,7 @@ from umccm.roles.validation import Validation
 
 # The height of an indicator. It puts two categories two standard deviations apart.
 INDICATOR = 2**0.5
-MOST_HEIGHT = 10  # A model file with a height this large is refused as damaged.
+MAX_HEIGHT = 10  # A model file with a height this large is refused as damaged.
 
 
 class TrainingTable(NamedTuple):

@@ -21,8 +21,8 @@ PRIOR_ROWS = 2.0  # Rates are smoothed by adding this many rows, observed and ex
 RATE_SCALE = 4.0
 COUNT_SCALE = 0.25
 # This many classes always get rates, and more do while they fit into this many cells.
-LEAST_RATED_CLASSES = 16
-MOST_RATE_CELLS = 10**7
+MIN_RATED_CLASSES = 16
+MAX_RATE_CELLS = 10**7
 
 
 def inner_folds(keys: Indices, is_held_out: Bits, rng: Generator) -> Indices:
@@ -49,8 +49,8 @@ class RatedColumn:
     def classes(self) -> Indices:
         """The classes that get a rate. The commonest's follows from the others'."""
         by_size = np.argsort(-self.rows.counts, kind="stable")
-        n_affordable = MOST_RATE_CELLS // max(len(self.codes), self.n_categories)
-        return np.sort(by_size[1:][: max(n_affordable, LEAST_RATED_CLASSES)])
+        n_affordable = MAX_RATE_CELLS // max(len(self.codes), self.n_categories)
+        return np.sort(by_size[1:][: max(n_affordable, MIN_RATED_CLASSES)])
 
     def table(self) -> Points:
         """Return each code's outputs for new rows, from all of the training rows."""

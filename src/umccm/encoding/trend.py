@@ -23,8 +23,8 @@ from umccm.roles.splits import Splits, time_borders
 
 # There is a period for every this many rare rows, within the two limits below.
 RARE_ROWS_PER_PERIOD = 50
-LEAST_PERIODS = 6
-MOST_PERIODS = 32
+MIN_PERIODS = 6
+MAX_PERIODS = 32
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Trend(ClassRates):
         column = table.schema.kinds.index("time")
         time = table.values[column]
         n_rare = validation.rows.n_rare
-        n_periods = np.clip(n_rare // RARE_ROWS_PER_PERIOD, LEAST_PERIODS, MOST_PERIODS)
+        n_periods = np.clip(n_rare // RARE_ROWS_PER_PERIOD, MIN_PERIODS, MAX_PERIODS)
         ends = np.nanmin(time), np.nextafter(np.nanmax(time), np.inf)
         periods = Periods(column, np.union1d(time_borders(time, n_periods), ends))
         rated = rated_column(table, periods)

@@ -17,13 +17,13 @@ from umccm.parsing.values import Values
 from umccm.roles.patterns import NEARLY_ALL
 from umccm.roles.sample import rows_by_value
 
-MOST_NUMBERS = 4  # At most this many numbers are compared for each entity column.
+MAX_NUMBERS = 4  # At most this many numbers are compared for each entity column.
 # The share of a number's variance that lies between entities must be in this range.
 # With less, all entities have the same mean; with more, each has just one value.
-LEAST_BETWEEN = 0.1
-MOST_BETWEEN = 0.99
+MIN_BETWEEN = 0.1
+MAX_BETWEEN = 0.99
 # The gap from the mean must predict the class by more than this many standard errors.
-LEAST_EVIDENCE = 3.0
+MIN_EVIDENCE = 3.0
 # That is judged on a sample of about this many cells, which is large as the rare class
 # has few rows, and with about this many rows of each entity to find its mean from.
 JUDGED_CELLS = 200_000
@@ -96,10 +96,8 @@ def usual_levels(table: TrainingTable, codes: Indices, is_rare: Bits) -> Levels 
                 [np.ones(len(sampled)), levels, abs(levels), excess]
             )
             evidence[columns[position]] = _evidence(distances, covariates, is_rare)
-    strong_columns = [
-        column for column in evidence if evidence[column] > LEAST_EVIDENCE
-    ]
-    chosen = sorted(strong_columns, key=evidence.__getitem__)[-MOST_NUMBERS:]
+    strong_columns = [column for column in evidence if evidence[column] > MIN_EVIDENCE]
+    chosen = sorted(strong_columns, key=evidence.__getitem__)[-MAX_NUMBERS:]
     if not chosen:
         return None
     learnt = Levels.learn(sorted(chosen), table.values)
@@ -112,7 +110,7 @@ def _has_usual_level(levels: Points, distances: Floats, n_entities: int) -> bool
     if not np.ptp(levels) or n_entities == len(levels):
         return False
     within = distances @ distances / (len(levels) - n_entities)
-    return bool(LEAST_BETWEEN <= 1 - within / levels.var() <= MOST_BETWEEN)
+    return bool(MIN_BETWEEN <= 1 - within / levels.var() <= MAX_BETWEEN)
 
 
 def _evidence(distances: Floats, covariates: Floats, is_rare: Bits) -> float:

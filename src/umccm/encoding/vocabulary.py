@@ -24,7 +24,7 @@ from umccm.parsing.free_text import is_unspaced, spaced
 # Past these limits, the terms that are in the most texts are kept.
 MAX_WORDS = 50_000
 MAX_PAIRS = 50_000
-LEAST_TEXTS = 2  # A term of one text teaches nothing, and may be somebody's name.
+MIN_TEXTS = 2  # A term of one text teaches nothing, and may be somebody's name.
 SAMPLED_WORDS = 1_500_000  # Pairs are chosen from texts with this many words in all.
 BATCH_CHARACTERS = 1_000_000  # This many are tokenised at a time, to bound the memory.
 UNKNOWN = -1  # the number of a word that is not in the vocabulary
@@ -159,7 +159,7 @@ def _commonest_words(batches: Sequence[NumberedTexts], words: list[str]) -> list
         counts = _counts(batch.rows, batch.numbers, (len(batch.lengths), len(words)))
         np.add.at(n_texts, counts.indices, 1)
     # Ties go by the alphabet, so that the order of the rows plays no part.
-    repeated = sorted(np.flatnonzero(n_texts >= LEAST_TEXTS), key=words.__getitem__)
+    repeated = sorted(np.flatnonzero(n_texts >= MIN_TEXTS), key=words.__getitem__)
     return [words[repeated[i]] for i in _commonest(n_texts[repeated], MAX_WORDS)]
 
 
@@ -178,5 +178,5 @@ def _commonest_pairs(batches: Sequence[NumberedTexts], n_words: int) -> Indices:
 
 def _commonest(n_texts: Indices, max_terms: int) -> Indices:
     """Return the ascending positions of the terms that are in the most texts."""
-    repeated = np.flatnonzero(n_texts >= LEAST_TEXTS)
+    repeated = np.flatnonzero(n_texts >= MIN_TEXTS)
     return np.sort(repeated[np.argsort(-n_texts[repeated], kind="stable")[:max_terms]])

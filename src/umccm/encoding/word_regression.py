@@ -29,12 +29,12 @@ TOLERANCE_ROWS = 0.5
 # A regression's time goes with the terms in its texts. Past this many, it takes a
 # sample in which the class has up to half of the rows. The ratios still come from every
 # row.
-MOST_FITTED_TERMS = 400_000
-LEAST_FITTED_ROWS = 1000
+MAX_FITTED_TERMS = 400_000
+MIN_FITTED_ROWS = 1000
 
-MOST_REGRESSIONS = 10  # With more classes than this, the ratios alone are the weights.
-MOST_SCORES = 100  # Only this many of the largest classes get a score.
-MOST_CHANCE = 0.01  # A text is used only if its scores' p-value is below this.
+MAX_REGRESSIONS = 10  # With more classes than this, the ratios alone are the weights.
+MAX_SCORES = 100  # Only this many of the largest classes get a score.
+MAX_P_VALUE = 0.01  # A text is used only if its scores' p-value is below this.
 N_TOPICS = 16  # Without labels, a text becomes this many SVD components.
 
 
@@ -57,7 +57,7 @@ class WordRegression:
     def classes(self) -> Indices:
         """The classes that get a score. Of two, only the smaller needs one."""
         by_size = np.argsort(-self.rows.counts, kind="stable")
-        return by_size[1:] if len(by_size) == 2 else np.sort(by_size[:MOST_SCORES])
+        return by_size[1:] if len(by_size) == 2 else np.sort(by_size[:MAX_SCORES])
 
     @cached_property
     def mean_text(self) -> Points:
@@ -83,7 +83,7 @@ class WordRegression:
             if np.ptp(class_scores) > 0:
                 correlation = np.corrcoef(class_scores, self.rows.labels == k)[0, 1]
                 p_value = ndtr(-correlation * np.sqrt(len(class_scores)))
-                if p_value < MOST_CHANCE / len(self.classes):
+                if p_value < MAX_P_VALUE / len(self.classes):
                     return True
         return False
 
@@ -110,7 +110,7 @@ class WordRegression:
             if not (len(negatives) and positive_counts.any() and negative_counts.any()):
                 continue
             ratios = _log_count_ratios(positive_counts, negative_counts)
-            if len(self.classes) > MOST_REGRESSIONS:
+            if len(self.classes) > MAX_REGRESSIONS:
                 weights[:, position] = ratios
             else:
                 sampled = self._sample(positives, negatives, rng)
@@ -124,7 +124,7 @@ class WordRegression:
     ) -> Indices:
         """Return the rows for one regression: all, or else a more balanced sample."""
         terms_per_row = self.X.nnz / self.X.shape[0]
-        max_rows = max(LEAST_FITTED_ROWS, int(MOST_FITTED_TERMS / terms_per_row))
+        max_rows = max(MIN_FITTED_ROWS, int(MAX_FITTED_TERMS / terms_per_row))
         fewer, more = sorted([positives, negatives], key=len)
         fewer = rng.permutation(fewer)[: max_rows // 2]
         more = rng.permutation(more)[: max_rows - len(fewer)]

@@ -18,7 +18,7 @@ from umccm.parsing.values import Values
 from umccm.roles.holding_out import HoldOut
 
 # A model file with a larger weight or IDF is refused, so that no score can overflow.
-MOST_STORED = 1e6
+MAX_STORED = 1e6
 
 
 @dataclass(frozen=True)
@@ -102,4 +102,4 @@ class Words(Step):
         require(require_positions(self.classes, MAX_CLASSES) == width > 0, "classes")
         require(self.idf.min() >= 1, "weights of words")
         for array in (self.idf, self.weights, self.centres):
-            require(np.abs(array).max() <= MOST_STORED, "weights of words")
+            require(np.abs(array).max() <= MAX_STORED, "weights of words")

@@ -33,7 +33,7 @@ WANDERING_SHARE = 0.8
 FULL_RATE_GENERATIONS = 20
 
 # The other selectors' fitness stays at least this far below that of the leader's.
-_LEAST_GAP = 1e-9
+_MIN_GAP = 1e-9
 
 
 class AnnealedPopulations(Populations):
@@ -103,7 +103,7 @@ class AnnealedPopulations(Populations):
         gains[each[:, None], self.newest] = new_gains
         gains -= (is_taken * best_gains)[:, None]  # relative to the new leader
         # The leader's selector must rank first, or a child could take its place.
-        self._gains = np.minimum(gains, -_LEAST_GAP)
+        self._gains = np.minimum(gains, -_MIN_GAP)
         self._gains[each, self.leader] = 0
 
     def _cool(self) -> float:

@@ -7,7 +7,7 @@ from umccm.core.hashing import Hashes
 from umccm.evolution.objective import Objective
 
 # The cache is emptied once it holds more solutions than this, which take about 100 MB.
-MOST_REMEMBERED = 10**6
+MAX_REMEMBERED = 10**6
 
 
 class Memory:
@@ -21,7 +21,7 @@ class Memory:
     def scores(self, components: Indices, keys: Hashes) -> Floats:
         """Return each component's G. Those with equal `keys` are one solution."""
         cache, key_list = self._g, keys.tolist()
-        if len(cache) > MOST_REMEMBERED:
+        if len(cache) > MAX_REMEMBERED:
             cache.clear()
         new_positions = {key: i for i, key in enumerate(key_list) if key not in cache}
         if new_positions:

@@ -16,7 +16,7 @@ from umccm.parsing import frames
 
 # With more one-hot columns than this, the matrix is sparse. A column of identifiers
 # would otherwise take rows × rows of memory.
-MOST_DENSE_INDICATORS = 1000
+MAX_DENSE_INDICATORS = 1000
 
 
 def plain_columns(train: Table, test: Table, scaled: bool) -> tuple[Any, Any]:
@@ -36,7 +36,7 @@ def plain_columns(train: Table, test: Table, scaled: bool) -> tuple[Any, Any]:
     numbers = [j for j, dtype in enumerate(train.dtypes) if _is_quantity(dtype)]
     others = sorted(set(range(train.shape[1])) - set(numbers))
     train, test = _converted(train, numbers), _converted(test, numbers)
-    is_wide = train[others].nunique().sum() > MOST_DENSE_INDICATORS
+    is_wide = train[others].nunique().sum() > MAX_DENSE_INDICATORS
     encoder = make_column_transformer(
         (make_pipeline(imputer, MinMaxScaler() if scaled else None), numbers),
         (OneHotEncoder(handle_unknown="ignore"), others),

@@ -15,7 +15,7 @@ SIGNIFICANCE_LEVEL = 0.05
 # Scores that agree to this many decimals are tied: the rest is floating-point error.
 TIE_DECIMALS = 12
 # The t-test treats differences as constant if their range is below this.
-LEAST_SPREAD = 1e-10
+MIN_SPREAD = 1e-10
 
 # The Bayesian test, with the defaults of its authors' `baycomp`.
 # Its prior is one pseudo-observation of a tie with this weight; a data set weighs 1.
@@ -181,7 +181,7 @@ def corrected_t_test(differences: ArrayLike, test_to_train: float) -> float:
     n_folds = len(values)
     if n_folds < 2:
         return np.nan
-    if np.ptp(values) < LEAST_SPREAD:  # A variance of 0 leaves t undefined.
+    if np.ptp(values) < MIN_SPREAD:  # A variance of 0 leaves t undefined.
         return np.nan if values.any() else 1.0
     # The folds share training rows, so 1 / n_folds would understate the variance.
     standard_error = np.sqrt(values.var(ddof=1) * (1 / n_folds + test_to_train))

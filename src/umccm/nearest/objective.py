@@ -21,7 +21,7 @@ from umccm.nearest.distance import distances
 # The slope of `_hit`: a hit rises by this much per unit of relative margin.
 SHARPNESS = 4.0
 # This is added to each recall, so that G still varies while one class is never found.
-LEAST_RECALL = 1e-3
+MIN_RECALL = 1e-3
 # `tuned_weights` makes one pass with each factor, trying each weight × and ÷ it.
 WEIGHT_FACTORS = (2, 1.5, 1.25)
 _FAR = 1e9  # beyond any distance
@@ -183,7 +183,7 @@ def _g_mean_of_two(by_class: Points, shares: Points) -> float:
         first_recall += goes_to_first * shares[0, p]
         second_missed += goes_to_first * shares[1, p]
     second_recall = 1 - second_missed
-    return math.sqrt((first_recall + LEAST_RECALL) * (second_recall + LEAST_RECALL))
+    return math.sqrt((first_recall + MIN_RECALL) * (second_recall + MIN_RECALL))
 
 
 @summing_kernel
@@ -204,7 +204,7 @@ def _g_mean_of_several(by_class: Points, shares: Points) -> float:
             to_own_class, first, second = by_class[k, p], nearest[p], runner_up[p]
             to_rival = second if to_own_class == first else first
             recall += shares[k, p] * _hit(to_own_class, to_rival)
-        log_recalls += math.log(recall + LEAST_RECALL)
+        log_recalls += math.log(recall + MIN_RECALL)
     return math.exp(log_recalls / n_classes)
 
 

@@ -23,8 +23,8 @@ from umccm.parsing.spellings.missing import MAYBE_MISSING, MISSING
 UNKNOWN = -1  # The code of a value that training saw once, or never.
 # With more categories than this, `code_by_value` is left empty, to save time and
 # memory.
-_MOST_IN_DICT = 20_000
-_MOST_SHOWN = 3  # A message lists at most this many categories.
+_MAX_IN_DICT = 20_000
+_MAX_SHOWN = 3  # A message lists at most this many categories.
 _WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,14}")  # Short enough for a float to hold.
 # A number with a plus sign, or leading or trailing zeros, all of which a float loses.
 _PADDED_NUMBER = r"^(\+|-?0\d)[\d.]*$|^-?\d+\.(\d*0)?$"
@@ -92,10 +92,10 @@ class Categories(Part, Sequence[str]):
     def code_by_value(self) -> dict[Any, int]:
         """A cache for the fast path: codes by exact text, and by whole number.
 
-        It is incomplete, and empty above `_MOST_IN_DICT` categories. So a miss proves
+        It is incomplete, and empty above `_MAX_IN_DICT` categories. So a miss proves
         nothing: fall back on `find`, which also matches other spellings.
         """
-        if len(self) > _MOST_IN_DICT:
+        if len(self) > _MAX_IN_DICT:
             return {}
         codes: dict[Any, int] = {}
         for code, name in enumerate(self):
@@ -187,7 +187,7 @@ class Categories(Part, Sequence[str]):
                 continue
             candidates = sorted({*self._padded_codes[text], by_name[i]} - {UNKNOWN})
             if len(candidates) > 1:
-                either = " or ".join(shown(self[k]) for k in candidates[:_MOST_SHOWN])
+                either = " or ".join(shown(self[k]) for k in candidates[:_MAX_SHOWN])
                 raise ValueError(
                     f"column {shown(column)} holds the number {text}, which may be "
                     f"{either} of training; read the column as text"

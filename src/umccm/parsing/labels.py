@@ -20,7 +20,7 @@ from umccm.parsing.spellings.numbers import read_numbers
 _OTHER_TARGET = "name the column of labels with target="
 _FEW_CLASSES = 20  # Up to this many classes are allowed, however few the rows are.
 # Before spellings are merged, a target may have this many for each allowed class.
-_MOST_SPELLINGS = 10
+_MAX_SPELLINGS = 10
 _INTEGER = re.compile(r"(0|-?[1-9]\d{0,17})(\.0+)?")  # Unpadded, and within 64 bits.
 
 
@@ -34,7 +34,7 @@ def parse_labels(
     texts = without_missing(Texts.of(cells[target]), missing, exact)
     # Merging is slow, so a column that is plainly no target is refused before it.
     n_spellings = pc.count_distinct(texts.distinct).as_py()
-    if n_spellings > _MOST_SPELLINGS * _most_classes(len(cells)):
+    if n_spellings > _MAX_SPELLINGS * _most_classes(len(cells)):
         raise _too_many_classes(target, n_spellings, len(cells))
     merged: Merged = {}
     if not exact:

@@ -19,8 +19,8 @@ from umccm.parsing.spellings.missing import MISSING
 YES_AND_NO = frozenset({"yes", "no", "y", "n", "true", "false"})
 _ALWAYS_MISSING = frozenset({"", "?"})  # These are missing even with `exact`.
 _ABBREVIATION = r"^[A-Z][A-Z0-9&/_ -]{1,6}$"  # Such as EU, APAC or US-WEST.
-_MOST_VARIANTS = 20_000  # A model keeps at most this many variants of one column.
-_MOST_NOTED = 3  # A note lists at most this many merged spellings.
+_MAX_VARIANTS = 20_000  # A model keeps at most this many variants of one column.
+_MAX_NOTED = 3  # A note lists at most this many merged spellings.
 
 # A frame's categories may be numbers or dates, which a file writes with more zeros:
 # -1 as -1.0, and a day with the time 00:00:00. `key` handles positive numbers.
@@ -119,10 +119,10 @@ def variants_of(written: Texts, categories: pa.Array) -> list[str]:
     """Return the texts of a column that are not among the categories made of it."""
     is_category = pc.is_in(written.distinct, categories.cast(written.distinct.type))
     others = written.distinct.filter(pc.invert(is_category))
-    return [text for text in others[:_MOST_VARIANTS].to_pylist() if text]
+    return [text for text in others[:_MAX_VARIANTS].to_pylist() if text]
 
 
 def merged_note(name: str, merged: Merged) -> str:
     """Say which spellings of a column were taken for one."""
     pairs = [f"{shown(rare)} as {shown(usual)}" for rare, usual in merged.items()]
-    return f"in {shown(name)}, read {listed(pairs, _MOST_NOTED)}"
+    return f"in {shown(name)}, read {listed(pairs, _MAX_NOTED)}"

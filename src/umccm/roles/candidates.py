@@ -14,14 +14,14 @@ from umccm.roles import names, patterns, recognition
 from umccm.roles.columns import Column
 from umccm.roles.patterns import FEW_ROWS_EACH, MANY_VALUES, NEARLY_ALL
 from umccm.roles.resemblance import Resemblance, class_resemblance
-from umccm.roles.sample import Sample, most_rows, rows_by_value
+from umccm.roles.sample import Sample, rows_by_value, sample_size
 
 # A column is not a unit if one value has more than this share of the rows. Such a value
 # is a default, such as 0.
-MOST_SHARE = 0.25
+MAX_SHARE = 0.25
 # An ordinal column with at most this many values may be a percentile or a factor of an
 # experiment. Those have equally many rows per value too, without being units.
-MOST_LEVELS = 100
+MAX_LEVELS = 100
 # Evenly spread numbers are taken for group IDs only if they average at most this many
 # rows each. Counts and scores repeat more often.
 FEW_ROWS_FOR_A_NUMBER = 10
@@ -38,7 +38,7 @@ UNEVEN_NUMBERING = 0.15
 TRAIT_LIKENESS = 0.9
 # Whether values recur is judged only if the time has at least this many distinct
 # values. Fewer suggest a study's scheduled visits, at which every subject returns.
-LEAST_INSTANTS = 40
+MIN_INSTANTS = 40
 # Values *recur* if at least this share of the late rows have one that early rows had.
 RETURNING_SHARE = 0.5
 
@@ -60,7 +60,7 @@ class Candidate:
         `table_sample` is a random sample of the table, and `labels` are those of the
         whole table. A small table needs no new sample.
         """
-        max_rows = most_rows(len(table_sample.columns))
+        max_rows = sample_size(len(table_sample.columns))
         n_rows = len(labels)
         if n_rows <= max_rows:
             is_present = column.codes[table_sample.rows] >= 0  # -1 is a missing value.
@@ -124,7 +124,7 @@ class Candidate:
     def may_matter(self) -> bool:
         """Whether it has many values, none common, whose rows share their class."""
         has_many_values = len(self.sizes) > MANY_VALUES
-        has_no_common_value = self.sizes.max() <= MOST_SHARE * self.sizes.sum()
+        has_no_common_value = self.sizes.max() <= MAX_SHARE * self.sizes.sum()
         return bool(
             has_many_values and has_no_common_value and self.resemblance.is_alike
         )
@@ -156,7 +156,7 @@ class Candidate:
         """Whether an experiment or a percentile could explain its equal row counts."""
         if self.sizes.mean() > FEW_ROWS_EACH:
             return self.is_ordinal or self.likeness < TRAIT_LIKENESS
-        has_few_levels = self.is_ordinal and len(self.sizes) <= MOST_LEVELS
+        has_few_levels = self.is_ordinal and len(self.sizes) <= MAX_LEVELS
         return has_few_levels and not self.has_one_class_each
 
     @property
@@ -211,7 +211,7 @@ class Candidate:
         """Whether the forest test of `is_given_away` is worth its time."""
         if not self.may_matter or (self.is_ordinal and not self._is_sequential):
             return False
-        return self.likeness >= recognition.LEAST_LIKENESS
+        return self.likeness >= recognition.MIN_LIKENESS
 
     def is_given_away(self) -> bool:
         """Test with a small forest whether the other columns leak its values."""
@@ -230,7 +230,7 @@ class Candidate:
         """The share of late rows whose value early rows had; NaN if unknown."""
         if self.time is None or self.time.numbers is None:
             return np.nan
-        if len(np.unique(self.time.cells(self.sample.rows))) < LEAST_INSTANTS:
+        if len(np.unique(self.time.cells(self.sample.rows))) < MIN_INSTANTS:
             return np.nan
         is_known = (self.column.codes >= 0) & ~np.isnan(self.time.numbers)
         codes, seconds = self.column.codes[is_known], self.time.numbers[is_known]

@@ -24,7 +24,7 @@ NATURAL_SHARE = 0.05
 NEGLIGIBLE = 1e-9
 # If all rows' counts have a common factor, the table was concatenated with itself. That
 # is concluded only from at least this many distinct rows.
-LEAST_STACKED_ROWS = 20
+MIN_STACKED_ROWS = 20
 
 
 def find_copies(blocks: Sequence[Any]) -> Indices:
@@ -45,7 +45,7 @@ def find_copies(blocks: Sequence[Any]) -> Indices:
     is_natural = np.zeros(len(counts), bool)
     is_natural[repeated] = twins >= NATURAL_SHARE * share_with_twin
     # The whole table may have been given several times, natural repeats and all.
-    n_stacked = np.gcd.reduce(counts) if len(counts) >= LEAST_STACKED_ROWS else 1
+    n_stacked = np.gcd.reduce(counts) if len(counts) >= MIN_STACKED_ROWS else 1
     natural_originals = _first_in_stack(distinct_of_row, counts // n_stacked)
     keys = np.where(
         is_natural[distinct_of_row], natural_originals, first[distinct_of_row]

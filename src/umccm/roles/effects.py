@@ -13,17 +13,17 @@ from umccm.roles.splits import time_blocks
 
 # At most this many columns of numbers are also encoded as categories: those with the
 # strongest evidence.
-MOST_CODED = 20
+MAX_CODED = 20
 
 # To find a trend or a cycle, the rare rate is compared among this many periods.
 N_PERIODS = 12
-MOST_CHANCE = 1e-4  # A trend needs a p-value below this.
+MAX_P_VALUE = 1e-4  # A trend needs a p-value below this.
 # The periods' rates must vary by this share of their mean, beyond chance. A long table
 # shows even a slight trend, which is not worth a second estimate.
-LEAST_VARIATION = 0.25
+MIN_VARIATION = 0.25
 # A cycle that was seen less than twice counts only if the periods' rates in its two
 # turns have at least this correlation, which chance gives once in fifty times.
-LEAST_AGREEMENT = 0.6
+MIN_AGREEMENT = 0.6
 # From this many turns to two, the required correlation falls linearly to zero.
 FULL_AGREEMENT_TURNS = 1.5
 
@@ -53,7 +53,7 @@ def find_coded(numbers: Floats, is_rare: Bits, groups: Indices) -> list[int]:
         resemblance = class_resemblance(codes, is_rare[is_present], groups[is_present])
         if resemblance.has_own_effects:
             candidates.append((resemblance.evidence, position))
-    return sorted(position for _, position in sorted(candidates)[-MOST_CODED:])
+    return sorted(position for _, position in sorted(candidates)[-MAX_CODED:])
 
 
 def has_trend(time: Floats, is_rare: Bits, groups: Indices) -> bool:
@@ -66,8 +66,8 @@ def has_trend(time: Floats, is_rare: Bits, groups: Indices) -> bool:
     excess, variances, sizes = _excess_rare_rows(periods, is_rare, groups)
     chi_squared = np.sum(excess**2 / variances)
     spread = np.sqrt(np.sum((excess**2 - variances) / sizes).clip(0) / len(time))
-    is_large = spread >= LEAST_VARIATION * min(is_rare.mean(), 1 - is_rare.mean())
-    return bool(is_large and chdtrc(len(sizes) - 1, chi_squared) < MOST_CHANCE)
+    is_large = spread >= MIN_VARIATION * min(is_rare.mean(), 1 - is_rare.mean())
+    return bool(is_large and chdtrc(len(sizes) - 1, chi_squared) < MAX_P_VALUE)
 
 
 def recurs(seconds: Floats, cycle: float, is_rare: Bits | None) -> bool:
@@ -92,9 +92,7 @@ def recurs(seconds: Floats, cycle: float, is_rare: Bits | None) -> bool:
     first, second = np.sqrt(n_rare[:, in_both] / sizes[:, in_both])
     if not (np.ptp(first) and np.ptp(second)):
         return False
-    min_correlation = np.interp(
-        n_turns, [FULL_AGREEMENT_TURNS, 2], [LEAST_AGREEMENT, 0]
-    )
+    min_correlation = np.interp(n_turns, [FULL_AGREEMENT_TURNS, 2], [MIN_AGREEMENT, 0])
     return bool(np.corrcoef(first, second)[0, 1] >= min_correlation)
 
 

@@ -16,23 +16,23 @@ from umccm.roles import patterns
 from umccm.roles.columns import Column
 from umccm.roles.patterns import MANY_VALUES, NEARLY_ALL
 from umccm.roles.resemblance import STRONG_EVIDENCE, class_resemblance
-from umccm.roles.sample import MOST_ROWS, random_rows, rows_by_value
+from umccm.roles.sample import MAX_ROWS, random_rows, rows_by_value
 from umccm.roles.splits import time_blocks
 
 # Histories are limited to this many columns, and to tables of up to this many classes,
 # as each column yields three rates for each class, for every row.
-MOST_ENTITY_COLUMNS = 8
-MOST_CLASSES = 10
+MAX_ENTITY_COLUMNS = 8
+MAX_CLASSES = 10
 # A column gets a history only if at least this share of the later rows have a value
 # that earlier rows had. With less, few rows have a past.
-LEAST_RETURNING = 0.2
+MIN_RETURNING = 0.2
 
 # Whether numbers are IDs is judged on a sample of about this many rows, with about this
 # many for each value. It is large because an entity has few rows, and fewer rare ones.
 JUDGED_ROWS = 200_000
 JUDGED_ROWS_EACH = 20
 # Up to this many measurements are tested for depending on the supposed ID.
-MOST_WITNESSES = 4
+MAX_WITNESSES = 4
 # IDs may be this far from uniformly distributed, as a numbering has gaps. The tail of a
 # measurement is more uneven still.
 UNEVEN_NUMBERING = 0.15
@@ -40,11 +40,11 @@ UNEVEN_NUMBERING = 0.15
 N_PERIODS = 48  # A value's rare rate is compared among this many periods.
 # A history needs times that fill at least this many periods. Fewer distinct times are
 # more like the yearly rounds of a survey than a stream of events.
-LEAST_PERIODS = 12
+MIN_PERIODS = 12
 # Entities' rates count as changing above this many standard errors. The bar is low, as
 # missing a change costs far more than allowing for one that is not there.
-LEAST_EVIDENCE_OF_CHANGE = 2.0
-LEAST_EVIDENCE_OF_CHANGE = 2.0
+MIN_EVIDENCE_OF_CHANGE = 2.0
+MIN_EVIDENCE_OF_CHANGE = 2.0
 
 
 def settle_entities(columns: list[Column], labels: Indices, time: Column) -> None:
@@ -57,7 +57,7 @@ def settle_entities(columns: list[Column], labels: Indices, time: Column) -> Non
     if not candidates or time.numbers is None or not _is_stream(time.numbers):
         return
     is_rare = labels != np.bincount(labels).argmax()
-    measured = [column for column in numbers if not column.is_whole][:MOST_WITNESSES]
+    measured = [column for column in numbers if not column.is_whole][:MAX_WITNESSES]
     for column in filter(_may_be_ids, candidates):
         if _comes_back(column.codes, time.numbers) and _acts_as_ids(
             column, time, is_rare, measured
@@ -76,7 +76,7 @@ def find_entities(
     columns = [*schema.categorical.tolist(), *coded]
     columns = [j for j in columns if j != schema.grouped_by]
     time = values[schema.kinds.index("time")]
-    if not columns or rows.n_classes > MOST_CLASSES or not _is_stream(time):
+    if not columns or rows.n_classes > MAX_CLASSES or not _is_stream(time):
         return {}
     is_rare = rows.is_rare
     periods = time_blocks(time, N_PERIODS)
@@ -93,25 +93,25 @@ def find_entities(
         evidence = _evidence_of_change(codes, periods, residuals)
         if is_declared or n_values > MANY_VALUES or evidence > STRONG_EVIDENCE:
             priorities[j] = is_declared, n_values
-            is_changing[j] = evidence > LEAST_EVIDENCE_OF_CHANGE
+            is_changing[j] = evidence > MIN_EVIDENCE_OF_CHANGE
     # Declared columns have priority, and then those with the most values.
-    chosen = sorted(priorities, key=priorities.__getitem__)[-MOST_ENTITY_COLUMNS:]
+    chosen = sorted(priorities, key=priorities.__getitem__)[-MAX_ENTITY_COLUMNS:]
     return {j: is_changing[j] for j in sorted(chosen)}
 
 
 def _is_stream(time: Floats) -> bool:
     """Whether nearly all rows have a time, and no few instants hold most of them."""
-    sample = time[random_rows(len(time), MOST_ROWS)]
+    sample = time[random_rows(len(time), MAX_ROWS)]
     if np.isfinite(sample).mean() < NEARLY_ALL:
         return False
-    return len(np.unique(time_blocks(sample, N_PERIODS))) >= LEAST_PERIODS
+    return len(np.unique(time_blocks(sample, N_PERIODS))) >= MIN_PERIODS
 
 
 def _comes_back(codes: Indices, time: Floats) -> bool:
     is_known = (codes >= 0) & ~np.isnan(time)
     if not is_known.any():
         return False
-    return patterns.returning_share(codes[is_known], time[is_known]) >= LEAST_RETURNING
+    return patterns.returning_share(codes[is_known], time[is_known]) >= MIN_RETURNING
 
 
 def _codes_of(numbers: Floats) -> Indices:
@@ -123,7 +123,7 @@ def _codes_of(numbers: Floats) -> Indices:
 def _may_be_ids(column: Column) -> bool:
     """Whether a column may hold IDs: a quick test that rules out most counts."""
     assert column.numbers is not None
-    sample = column.numbers[random_rows(len(column.numbers), MOST_ROWS)]
+    sample = column.numbers[random_rows(len(column.numbers), MAX_ROWS)]
     sizes = np.unique(sample[~np.isnan(sample)], return_counts=True)[1]
     return len(sizes) > MANY_VALUES and not patterns.has_histogram_shape(sizes)
 

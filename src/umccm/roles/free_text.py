@@ -23,15 +23,15 @@ from umccm.roles.patterns import FEW_ROWS_EACH, MANY_VALUES, NEARLY_ALL
 from umccm.roles.sample import random_rows
 
 # A column whose median text occurs in more rows than this holds categories.
-MOST_ROWS_EACH = 3
+MAX_ROWS_EACH = 3
 SAMPLED_TEXTS = 300  # A column's form is judged from this many distinct texts.
 SAMPLED_CHARACTERS = 500  # Each is truncated to this many characters.
 
 # Limits on the mean number of words per text. Words with digits are not counted.
-LEAST_WORDS = 3  # Shorter texts stay categories, whose class rates say as much.
-MOST_IN_NAMES = 5  # Only shorter texts can be names of people, firms or places.
-LEAST_IN_PROSE = 6  # Shorter texts are never free text by their form alone.
-MOST_IN_ADDRESSES = 15  # Longer texts are never taken for addresses.
+MIN_WORDS = 3  # Shorter texts stay categories, whose class rates say as much.
+MAX_IN_NAMES = 5  # Only shorter texts can be names of people, firms or places.
+MIN_IN_PROSE = 6  # Shorter texts are never free text by their form alone.
+MAX_IN_ADDRESSES = 15  # Longer texts are never taken for addresses.
 # In a script without spaces, this many letters count as a word. Chinese has fewer, and
 # Thai more.
 LETTERS_PER_WORD = 2.5
@@ -44,15 +44,15 @@ CAPITALISED_SHARE = 0.6
 SPREAD_OF_TITLES = 0.55
 # In free text, at least this share of the words occur in several texts. The pieces of
 # IDs hardly ever do.
-LEAST_RECURRING = 0.1
+MIN_RECURRING = 0.1
 
 # Words are tested on up to this many texts of the rare classes, and as many others.
 TESTED_TEXTS = 2000
 # A word predicts the class if its Bonferroni-corrected p-value is below this.
-MOST_CHANCE = 1e-4
+MAX_P_VALUE = 1e-4
 
 # Rows that share a text of at least this many characters are one case, entered twice.
-LEAST_LINKING_LENGTH = 40
+MIN_LINKING_LENGTH = 40
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Form:
         """Sample a column's texts; return None if they are few, or mostly repeat."""
         if len(column.distinct) <= MANY_VALUES:
             return None
-        if np.median(np.bincount(column.codes)) > MOST_ROWS_EACH:
+        if np.median(np.bincount(column.codes)) > MAX_ROWS_EACH:
             return None
         some = random_rows(len(column.distinct), SAMPLED_TEXTS)
         return cls([text for text in _beginnings(column, some) if text])
@@ -88,11 +88,11 @@ class Form:
     @property
     def has_words(self) -> bool:
         """Whether there are several words to a text, and other texts use them too."""
-        if self.length < LEAST_WORDS:
+        if self.length < MIN_WORDS:
             return False
         n_texts = Counter(chain.from_iterable(map(set, self._words)))
         counts = np.array([n for word, n in n_texts.items() if not _has_digit(word)])
-        return bool(counts[counts > 1].sum() >= LEAST_RECURRING * counts.sum())
+        return bool(counts[counts > 1].sum() >= MIN_RECURRING * counts.sum())
 
     @property
     def is_capitalised(self) -> bool:
@@ -109,10 +109,10 @@ class Form:
     @property
     def is_prose(self) -> bool:
         """Whether the form alone shows free text."""
-        if self.length < LEAST_IN_PROSE or not self.has_words:
+        if self.length < MIN_IN_PROSE or not self.has_words:
             return False
         may_be_address = self.is_capitalised or self.is_numbered
-        return self.length > MOST_IN_ADDRESSES or not may_be_address
+        return self.length > MAX_IN_ADDRESSES or not may_be_address
 
     @property
     def may_be_words(self) -> bool:
@@ -121,7 +121,7 @@ class Form:
 
     @property
     def _are_names(self) -> bool:
-        if self.length >= MOST_IN_NAMES or not self.is_capitalised:
+        if self.length >= MAX_IN_NAMES or not self.is_capitalised:
             return False
         lengths = [len(words) for words in self._words]
         return bool(np.std(lengths) < SPREAD_OF_TITLES * np.mean(lengths))
@@ -167,7 +167,7 @@ def _words_predict_class(texts: Texts, labels: Indices) -> bool:
     p_values = np.minimum(
         distribution.cdf(n_rare_with), distribution.sf(n_rare_with - 1)
     )
-    return bool(p_values.min() * len(words) < MOST_CHANCE)
+    return bool(p_values.min() * len(words) < MAX_P_VALUE)
 
 
 def _texts_by_word(
@@ -191,7 +191,7 @@ def _has_digit(text: str) -> bool:
 def shared_texts(texts: Any) -> Indices:
     """Number the long texts that a few rows share; the other rows get -1."""
     codes, distinct = pd.factorize(texts)
-    is_long = np.fromiter(map(len, distinct), np.intp) >= LEAST_LINKING_LENGTH
+    is_long = np.fromiter(map(len, distinct), np.intp) >= MIN_LINKING_LENGTH
     # What many rows share is a standard phrase, which new rows will have too.
     is_link = is_long & (np.bincount(codes) <= FEW_ROWS_EACH)
     return np.where(is_link[codes], codes, -1)

@@ -21,7 +21,7 @@ _TOO_LONG = 1e15
 _PEEKED_ROWS = 2000  # A first test for uniqueness looks at this many rows.
 # One class's values are tested for an even spread only if it has this many rows. A few
 # rows of anything look evenly spread.
-_LEAST_EVEN_ROWS = 200
+_MIN_EVEN_ROWS = 200
 
 
 def settle_identifier(column: Column, labels: Indices) -> None:
@@ -116,7 +116,7 @@ def _id_pattern(values: Floats, labels: Indices, sizes: Indices) -> str | None:
         return None
     # Each class may have got a range of its own, far from the others.
     is_even = patterns.is_even(values) or (
-        len(commonest_values) >= _LEAST_EVEN_ROWS and patterns.is_even(commonest_values)
+        len(commonest_values) >= _MIN_EVEN_ROWS and patterns.is_even(commonest_values)
     )
     is_sequential = is_even or patterns.has_too_few_ties(commonest_values)
     if is_sequential and patterns.in_class_blocks(values, labels):

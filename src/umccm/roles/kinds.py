@@ -9,7 +9,7 @@ from umccm.roles.entities import settle_entities
 from umccm.roles.free_text import settle_words
 from umccm.roles.identifiers import settle_identifier, settle_identifiers_of_copies
 from umccm.roles.restating import leave_out_restating
-from umccm.roles.sample import Sample, most_rows, random_rows
+from umccm.roles.sample import Sample, random_rows, sample_size
 from umccm.roles.times import is_export_time, settle_time
 from umccm.roles.units import settle_unit
 
@@ -39,7 +39,7 @@ def decide(columns: list[Column], labels: Indices, has_groups: bool) -> Column |
     in_use = [column for column in columns if column.kind not in UNUSED]
     unit = None
     if any(column.may_be_unit for column in in_use):
-        rows = random_rows(len(labels), most_rows(len(in_use)))
+        rows = random_rows(len(labels), sample_size(len(in_use)))
         is_wanted = not (has_groups or declared_groups)
         sample = Sample.of(in_use, labels, rows)
         if len(sample.rows) < len(rows):

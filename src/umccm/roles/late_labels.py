@@ -22,12 +22,12 @@ N_BLOCKS = 256
 # an early step, which the next two limits then reject.
 SEARCHED_SHARE = 0.5
 # Late labels cover at most this share of the rows, and at most this much time.
-MOST_LATE_SHARE = 0.25
-MOST_LATE_SECONDS = YEAR / 2
+MAX_LATE_SHARE = 0.25
+MAX_LATE_SECONDS = YEAR / 2
 # The rare rate has collapsed if it is at most this share of a quiet earlier stretch's.
-MOST_RATE_LEFT = 1 / 3
+MAX_RATE_LEFT = 1 / 3
 QUIET_QUANTILE = 0.25  # The quiet stretch is at this quantile of the earlier rates.
-MOST_CHANCE = 1e-4  # The drop also needs a Poisson p-value below this.
+MAX_P_VALUE = 1e-4  # The drop also needs a Poisson p-value below this.
 # Earlier stretches are a little shorter, so that one fits into a lull of equal length.
 COMPARED_SHARE = 0.8
 # An earlier lull counts as equally deep if it has at most this many times the rate.
@@ -49,7 +49,7 @@ def find_late(time: Floats, rows: Rows, is_date: bool) -> Bits | None:
         return None
     is_late: Bits = time >= borders[start]
     length = borders[-1] - borders[start]  # The very last time may be an outlier.
-    if is_late.mean() > MOST_LATE_SHARE or (is_date and length > MOST_LATE_SECONDS):
+    if is_late.mean() > MAX_LATE_SHARE or (is_date and length > MAX_LATE_SECONDS):
         return None
     return is_late if rows[~is_late].counts.all() else None  # No class may be lost.
 
@@ -77,12 +77,12 @@ def _is_collapse(n_rows: Indices, n_rare: Indices, start: int) -> bool:
     earlier_counts /= COMPARED_SHARE
     quiet_count = np.quantile(earlier_counts, QUIET_QUANTILE)
     is_low = (
-        n_rare_late <= MOST_RATE_LEFT * quiet_count
-        and pdtr(n_rare_late, quiet_count) < MOST_CHANCE
+        n_rare_late <= MAX_RATE_LEFT * quiet_count
+        and pdtr(n_rare_late, quiet_count) < MAX_P_VALUE
     )
     # If the rate fell about as far before, it is a season, or the lull between bursts.
     has_precedent = earlier_counts.min() <= min(
-        MOST_RATE_LEFT * quiet_count, LULL_FACTOR * n_rare_late
+        MAX_RATE_LEFT * quiet_count, LULL_FACTOR * n_rare_late
     )
     return bool(is_low and not has_precedent)
 

@@ -11,9 +11,9 @@ from umccm.parsing.values import Values
 
 JUDGED_ROWS = 400  # Columns are judged on this many rows, shared among the classes.
 # The test needs this many rows of each class. With fewer, chance may separate them.
-LEAST_ROWS = 10
+MIN_ROWS = 10
 # A column is reported if it alone gives every class at least this recall.
-LEAST_RECALL = 0.95
+MIN_RECALL = 0.95
 
 
 def leak_notes(schema: Schema, values: Values, rows: Rows) -> list[str]:
@@ -23,12 +23,12 @@ def leak_notes(schema: Schema, values: Values, rows: Rows) -> list[str]:
     rng = np.random.default_rng(0)
     sample = rng.permutation(firsts[rows[firsts].draw_in_all(JUDGED_ROWS, rng)])
     labels = rows.labels[sample]
-    if np.bincount(labels, minlength=rows.n_classes).min() < LEAST_ROWS:
+    if np.bincount(labels, minlength=rows.n_classes).min() < MIN_ROWS:
         return []
     suspects = [
         shown(schema.titles[column])
         for columns, cells in values.take(sample).numeric_blocks()
-        for column in columns[_worst_recalls(cells, labels) >= LEAST_RECALL]
+        for column in columns[_worst_recalls(cells, labels) >= MIN_RECALL]
         if schema.kinds[column] != "time" and column != schema.grouped_by
     ]
     if not suspects:

@@ -12,13 +12,13 @@ from umccm.roles import names, patterns
 from umccm.roles.columns import Column
 from umccm.roles.patterns import FEW_VALUES, MANY_VALUES
 
-_LEAST_DATE = 1e7  # Smaller numbers are never read as dates: 20240131 has eight digits.
+_MIN_DATE = 1e7  # Smaller numbers are never read as dates: 20240131 has eight digits.
 # Numbers look like an event log's Unix times if they lie in this range (2004 to 2039),
 # and span less than `_LONGEST_LOG`.
 _RECENT_SECONDS = (1.1e9, 2.2e9)
 _LONGEST_LOG = 10 * YEAR
 # Such a log is steady if its `patterns.unevenness` is below this. Amounts have a peak.
-_MOST_UNEVENNESS = 0.1
+_MAX_UNEVENNESS = 0.1
 # Numbers that span more than this are not taken for dates on their name alone.
 _LIFETIME = 100 * YEAR
 _SPREADSHEET_DAYS = (32_874, 51_136)  # from 1990 to 2040
@@ -32,7 +32,7 @@ def with_found_dates(column: Column, labels: Indices) -> Column:
     first = column.numbers[:FIRST_ROWS]
     if (first < _SIX_DIGITS[0]).any() or column.is_empty:
         return column
-    if (first < _LEAST_DATE).any():
+    if (first < _MIN_DATE).any():
         column.doubt = _short_dates_doubt(column)
         return column
     date_format = format_by_magnitude(column.numbers)
@@ -76,7 +76,7 @@ def _is_steady_event_log(distinct: Floats, date_format: str) -> bool:
     if date_format not in UNITS_PER_SECOND or len(distinct) < FEW_VALUES:
         return False
     seconds = distinct / UNITS_PER_SECOND[date_format]
-    return _is_like_a_log(seconds) and patterns.unevenness(seconds) < _MOST_UNEVENNESS
+    return _is_like_a_log(seconds) and patterns.unevenness(seconds) < _MAX_UNEVENNESS
 
 
 def _hints_at_dates(name: str, numbers: Floats, date_format: str) -> bool:

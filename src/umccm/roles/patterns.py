@@ -25,7 +25,7 @@ _SMOOTH = 0.8
 # A number whose ROC AUC for some class is above this is taken for a measurement.
 _PREDICTIVE_AUC = 0.65
 # A lack of ties is evidence of IDs only if chance would give at least this many ties.
-_LEAST_EXPECTED_TIES = 8
+_MIN_EXPECTED_TIES = 8
 # IDs may have 1 in this many of the ties that chance would give, from duplicated rows.
 _CHANCE_TIES_PER_TIE = 10
 # Ties are predicted from this share of the steps between values: the smallest, as ties
@@ -33,8 +33,8 @@ _CHANCE_TIES_PER_TIE = 10
 _DENSEST_SHARE = 0.25
 # Row counts are equal if they vary less than this share of chance's variance, and the
 # difference is significant at this level.
-_MOST_DISPERSION = 0.5
-_MOST_P_VALUE = 1e-4
+_MAX_DISPERSION = 0.5
+_MAX_P_VALUE = 1e-4
 # Classes lie in blocks if the class changes less than this share as often as by chance.
 _BLOCKS_SHARE = 1 / 3
 # This many labels of each class may be outside their block. The evidence must then be
@@ -68,7 +68,7 @@ def are_equally_many(sizes: Indices) -> bool:
     """
     dispersion = sizes.var() / (sizes.mean() - 1)
     p_value = chdtr(len(sizes) - 1, dispersion * len(sizes))
-    return bool(dispersion < _MOST_DISPERSION and p_value < _MOST_P_VALUE)
+    return bool(dispersion < _MAX_DISPERSION and p_value < _MAX_P_VALUE)
 
 
 def has_histogram_shape(sizes: Indices) -> bool:
@@ -102,7 +102,7 @@ def has_too_few_ties(values: Floats) -> bool:
     k = np.quantile(steps, _DENSEST_SHARE, method="lower")
     expected_ties = np.count_nonzero(steps <= k) / (2 * k)
     has_few_ties = n_ties <= expected_ties / _CHANCE_TIES_PER_TIE
-    return bool(expected_ties >= _LEAST_EXPECTED_TIES and has_few_ties)
+    return bool(expected_ties >= _MIN_EXPECTED_TIES and has_few_ties)
 
 
 def unevenness(values: Floats) -> float:

@@ -14,14 +14,14 @@ from umccm.core.estimators import unchecked
 from umccm.roles.sample import rows_by_value
 
 # The forest is grown only if some other column has at least this likeness.
-LEAST_LIKENESS = 0.3
+MIN_LIKENESS = 0.3
 # A likeness counts as zero unless it is this many standard errors above zero.
-LEAST_LIKENESS_EVIDENCE = 5.0
+MIN_LIKENESS_EVIDENCE = 5.0
 
 # The forest is grown on this share of a table's rows, within limits.
 FOREST_SHARE = 0.25
-LEAST_FOREST_ROWS = 1500
-MOST_FOREST_ROWS = 6000
+MIN_FOREST_ROWS = 1500
+MAX_FOREST_ROWS = 6000
 # Common rows are dropped first, down to this many for each rare row.
 COMMON_PER_RARE_ROW = 4
 N_TREES = 24
@@ -31,12 +31,12 @@ UNIT_FOLDS = 4
 LEAF_ROWS = 3
 
 # A smaller gap is no leak: trees also gain a little from ordinary categories.
-LEAST_GAP = 0.07
-LEAST_GAP_EVIDENCE = 2.5  # The gap must also be this many standard errors above zero.
-# A gap within this of `LEAST_GAP` is measured again on other rows, up to `MOST_DRAWS`
+MIN_GAP = 0.07
+MIN_GAP_EVIDENCE = 2.5  # The gap must also be this many standard errors above zero.
+# A gap within this of `MIN_GAP` is measured again on other rows, up to `MAX_DRAWS`
 # times in all, so that luck does not decide.
 CLOSE_CALL = 0.035
-MOST_DRAWS = 3
+MAX_DRAWS = 3
 
 
 def likenesses(codes: Indices, others: Points) -> Floats:
@@ -61,7 +61,7 @@ def likenesses(codes: Indices, others: Points) -> Floats:
     to_neighbour = abs(ranks - others[order[beyond]])
     gains = to_neighbour - to_sibling
     errors = gains.std(axis=0) / np.sqrt(len(first))
-    is_significant = gains.mean(axis=0) > LEAST_LIKENESS_EVIDENCE * errors
+    is_significant = gains.mean(axis=0) > MIN_LIKENESS_EVIDENCE * errors
     shares[is_significant] = (
         gains.sum(axis=0)[is_significant] / to_neighbour.sum(axis=0)[is_significant]
     )
@@ -76,15 +76,15 @@ def is_given_away(
     The rows are a sample from a table of `n_rows`. The trees get at least `rows_each`
     of a unit, if it has them.
     """
-    max_rows = int(np.clip(FOREST_SHARE * n_rows, LEAST_FOREST_ROWS, MOST_FOREST_ROWS))
+    max_rows = int(np.clip(FOREST_SHARE * n_rows, MIN_FOREST_ROWS, MAX_FOREST_ROWS))
     rng, results = np.random.default_rng(0), []
-    for _ in range(MOST_DRAWS):
+    for _ in range(MAX_DRAWS):
         rows = _forest_rows(units, is_rare, max_rows, rows_each, rng)
         results.append(optimism(units[rows], others[rows], is_rare[rows], rng))
         gap, error = np.mean(results, axis=0)
-        if abs(gap - LEAST_GAP) > CLOSE_CALL:
+        if abs(gap - MIN_GAP) > CLOSE_CALL:
             break
-    return bool(gap >= LEAST_GAP and gap >= LEAST_GAP_EVIDENCE * error)
+    return bool(gap >= MIN_GAP and gap >= MIN_GAP_EVIDENCE * error)
 
 
 def optimism(

@@ -15,10 +15,10 @@ from umccm.core.arrays import Bits, Floats, Indices
 STRONG_EVIDENCE = 4.0
 # A few lucky values can give that much. So it must also reach this many standard errors
 # when each value counts as one observation.
-LEAST_BREADTH = 2.0
+MIN_BREADTH = 2.0
 # Numbers are IDs if at least this share of the siblings' resemblance is not explained
 # by neighbouring numbers.
-LEAST_OWN_SHARE = 0.25
+MIN_OWN_SHARE = 0.25
 # Numbers act as categories if at least this share of each value's effect is its own,
 # and not shared with its neighbours. A measurement has a little of that, at round sums.
 CODES_OWN_SHARE = 0.75
@@ -69,7 +69,7 @@ def class_resemblance(
     unexplained = with_siblings - (sizes - 1) * means * neighbour_means
     is_alike = _is_strong(with_siblings, error)
     own_share = float(unexplained.sum() / with_siblings.sum()) if is_alike else 0.0
-    is_individual = own_share >= LEAST_OWN_SHARE and _is_strong(unexplained, error)
+    is_individual = own_share >= MIN_OWN_SHARE and _is_strong(unexplained, error)
 
     ranks = np.cumsum(sizes) - sizes / 2 - len(codes) / 2  # from the middle
     slope_terms = ranks * sums
@@ -83,7 +83,7 @@ def _is_strong(terms: Floats, error: float) -> bool:
 
 
 def _is_broad(terms: Floats) -> bool:
-    return bool(terms.sum() > LEAST_BREADTH * np.sqrt(terms @ terms))
+    return bool(terms.sum() > MIN_BREADTH * np.sqrt(terms @ terms))
 
 
 def _one_row_for_each_group(

@@ -16,32 +16,32 @@ from umccm.roles.columns import Column
 from umccm.roles.sample import random_rows
 
 # With fewer rows than this nothing is left out, as a measurement may rise by chance.
-LEAST_ROWS = 30
-MOST_ROWS = 2000  # At most this many rows are compared.
+MIN_ROWS = 30
+MAX_ROWS = 2000  # At most this many rows are compared.
 # A column needs this many distinct values to restate the time. With two it is a flag
 # for "after some change", which stays valid for new rows.
-LEAST_VALUES = 3
+MIN_VALUES = 3
 # A counter of the time has at least this rank correlation with it. A price that drifts
 # upwards is noisier.
-LEAST_RANK_CORRELATION = 0.995
+MIN_RANK_CORRELATION = 0.995
 # A column is a calendar field if it agrees with one in more than this share of the rows
 # that a constant guess gets wrong. It is below 1 as the time zones may differ.
-LEAST_AGREEMENT = 0.75
+MIN_AGREEMENT = 0.75
 # Pairs are looked for among this many numbers. A pair restates the time if it explains
 # this share of its variance, and each column alone less than the second share.
-MOST_PAIRED = 200
-LEAST_R_SQUARED = 0.999
-MOST_R_SQUARED_ALONE = 0.9
+MAX_PAIRED = 200
+MIN_R_SQUARED = 0.999
+MAX_R_SQUARED_ALONE = 0.9
 # Two columns are one measurement twice if 1 − their squared correlation is below this.
-LEAST_INDEPENDENT = 1e-6
+MIN_INDEPENDENT = 1e-6
 
 
 def leave_out_restating(columns: list[Column], time: Column) -> None:
     """Leave out each counter of the time, and each calendar field such as its month."""
     assert time.numbers is not None
     timed_rows = np.flatnonzero(np.isfinite(time.numbers))
-    rows = timed_rows[random_rows(len(timed_rows), MOST_ROWS)]
-    if len(rows) < LEAST_ROWS:
+    rows = timed_rows[random_rows(len(timed_rows), MAX_ROWS)]
+    if len(rows) < MIN_ROWS:
         return
     seconds = time.numbers[rows]
     fields = _calendar_fields(seconds) if time.is_date else []
@@ -74,7 +74,7 @@ def _leave_out_one_of_each_pair(
     An account's opening day plus its tenure is such a pair. A linear learner would add
     them up, and take every later row for the last day of training.
     """
-    numbers = [c for c in columns if c.kind == "number" and c.may_drop][:MOST_PAIRED]
+    numbers = [c for c in columns if c.kind == "number" and c.may_drop][:MAX_PAIRED]
     # The spread is NaN where a value is missing, so such columns are not compared.
     numbers = [column for column in numbers if np.ptp(column.cells(rows)) > 0]
     if len(numbers) < 2:
@@ -100,9 +100,9 @@ def _add_up_to_time(with_time: Floats, between: Floats) -> Bits:
     # The R² of a regression on two columns is explained ÷ independent.
     explained = a**2 + b**2 - 2 * a * b * between
     independent = 1 - between**2
-    is_exact = explained > LEAST_R_SQUARED * independent
-    are_two = independent > LEAST_INDEPENDENT
-    needs_both = np.maximum(a**2, b**2) < MOST_R_SQUARED_ALONE
+    is_exact = explained > MIN_R_SQUARED * independent
+    are_two = independent > MIN_INDEPENDENT
+    needs_both = np.maximum(a**2, b**2) < MAX_R_SQUARED_ALONE
     return np.asarray(is_exact & are_two & needs_both)
 
 
@@ -118,14 +118,14 @@ def _is_counter(values: Floats, seconds: Floats) -> bool:
     """
     in_time_order = values[np.lexsort((values, seconds))]
     ascending = np.sort(values)
-    if len(np.unique(ascending)) < LEAST_VALUES:
+    if len(np.unique(ascending)) < MIN_VALUES:
         return False
     ranks = ascending.searchsorted(in_time_order)
     ranks_if_ascending = ascending.searchsorted(ascending)
     # Sorting would put anything in order among the rows of one instant.
     in_reverse = ascending.searchsorted(values[np.lexsort((-values, seconds))])
     correlations = np.asarray(np.corrcoef([ranks_if_ascending, ranks, in_reverse]))[0]
-    return bool(correlations.min() >= LEAST_RANK_CORRELATION)
+    return bool(correlations.min() >= MIN_RANK_CORRELATION)
 
 
 def _calendar_fields(seconds: Floats) -> list[Indices]:
@@ -134,7 +134,7 @@ def _calendar_fields(seconds: Floats) -> list[Indices]:
     fields = [days.year, days.quarter, days.month, days.day, days.day_of_year]
     weeks = days.isocalendar().week
     arrays = [np.asarray(field, np.intp) for field in (*fields, weeks)]
-    return [field for field in arrays if len(np.unique(field)) >= LEAST_VALUES]
+    return [field for field in arrays if len(np.unique(field)) >= MIN_VALUES]
 
 
 def _matches_field(cells: Floats, field: Indices) -> bool:
@@ -148,5 +148,5 @@ def _matches_field(cells: Floats, field: Indices) -> bool:
     n_right = min(counts.max(axis=0).sum(), counts.max(axis=1).sum())
     n_right_anyway = max(counts.sum(axis=0).max(), counts.sum(axis=1).max())
     return bool(
-        n_right - n_right_anyway > LEAST_AGREEMENT * (len(cells) - n_right_anyway)
+        n_right - n_right_anyway > MIN_AGREEMENT * (len(cells) - n_right_anyway)
     )

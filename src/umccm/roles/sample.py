@@ -12,12 +12,12 @@ from umccm.roles.columns import Column
 from umccm.roles.copies import find_copies
 from umccm.roles.patterns import MANY_VALUES, sizes_of
 
-# A sample has as many rows as make `MOST_CELLS` cells, within the two limits on rows.
-MOST_ROWS = 20_000
-MOST_CELLS = 500_000
-LEAST_ROWS = 1000
+# A sample has as many rows as make `MAX_CELLS` cells, within the two limits on rows.
+MAX_ROWS = 20_000
+MAX_CELLS = 500_000
+MIN_ROWS = 1000
 # At most this many other columns are compared with a candidate unit, to save time.
-MOST_DESCRIBING = 40
+MAX_DESCRIBING = 40
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Sample:
         )
         # The sine is a cheap hash: the choice must not depend on the columns' order.
         by_content = np.argsort(np.sin(np.nansum(self.cells[:, positions], axis=0)))
-        positions = positions[by_content[:MOST_DESCRIBING]]
+        positions = positions[by_content[:MAX_DESCRIBING]]
         ranks = np.empty((len(self.rows), len(positions)), np.float32)
         for k, position in enumerate(positions):
             cells = self.cells[:, position]
@@ -100,6 +100,6 @@ def rows_by_value(
     return rows[is_kept]
 
 
-def most_rows(n_columns: int) -> int:
+def sample_size(n_columns: int) -> int:
     """Return the sample size for a table of this many columns."""
-    return int(np.clip(MOST_CELLS // max(1, n_columns), LEAST_ROWS, MOST_ROWS))
+    return int(np.clip(MAX_CELLS // max(1, n_columns), MIN_ROWS, MAX_ROWS))

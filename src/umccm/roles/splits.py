@@ -14,13 +14,13 @@ from umccm.core.rows import Rows
 N_BLOCKS = 24
 # Each class should occur in at least this many blocks. A class with fewer rows than
 # this is kept out of the blocks.
-LEAST_BLOCKS = 4
+MIN_BLOCKS = 4
 # A class is reported as one burst in time only if it has at least this many rows. Fewer
 # may fall close together by chance.
-LEAST_BURST = 5
+MIN_BURST = 5
 # Groups are assigned to blocks of time only if at least this share of the rows lie in
 # their group's block, or next to it.
-LEAST_SHARE_NEARBY = 0.8
+MIN_SHARE_NEARBY = 0.8
 
 BY_TIME = "blocks of time"
 
@@ -122,9 +122,9 @@ def _blocks_of_groups(time: Floats, groups: Indices, rows: Rows) -> Indices | No
         len(np.unique(blocks[class_rows])) for class_rows in rows.by_class
     ]
     is_spread = (
-        np.array(n_spanned) >= np.minimum(n_spanned_ungrouped, LEAST_BLOCKS)
+        np.array(n_spanned) >= np.minimum(n_spanned_ungrouped, MIN_BLOCKS)
     ).all()
-    if is_nearby.mean() < LEAST_SHARE_NEARBY or not is_spread:
+    if is_nearby.mean() < MIN_SHARE_NEARBY or not is_spread:
         return None
     return np.asarray(pd.factorize(group_blocks, sort=True)[0])
 
@@ -135,7 +135,7 @@ def _blocks_with_each_class(time: Floats, rows: Rows) -> Indices | None:
     Each row of a tiny class is a block of its own. Otherwise it would make all blocks
     fine or, if it cannot be split, keep its whole block from being held out.
     """
-    is_tiny = rows.counts < LEAST_BLOCKS
+    is_tiny = rows.counts < MIN_BLOCKS
     classes = [rows.by_class[k] for k in np.flatnonzero(~is_tiny)]
     if not classes:
         return None
@@ -143,10 +143,10 @@ def _blocks_with_each_class(time: Floats, rows: Rows) -> Indices | None:
     while True:
         blocks = time_blocks(time, n_blocks)
         n_spanned = [len(np.unique(blocks[class_rows])) for class_rows in classes]
-        if min(n_spanned) >= LEAST_BLOCKS or n_blocks >= len(time):
+        if min(n_spanned) >= MIN_BLOCKS or n_blocks >= len(time):
             break
         n_blocks *= 2
-    if min(n_spanned) < 2 or max(n_spanned) < LEAST_BLOCKS:
+    if min(n_spanned) < 2 or max(n_spanned) < MIN_BLOCKS:
         return None  # Rows that share one instant cannot be split by time.
     is_alone = is_tiny[rows.labels]
     blocks[is_alone] = blocks.max() + 1 + np.arange(is_alone.sum())
@@ -159,7 +159,7 @@ def burst_notes(time: Floats, rows: Rows) -> list[str]:
     if blocks.max() < N_BLOCKS // 2:  # There are too few instants to tell.
         return []
     for label, class_rows in zip(rows.classes.tolist(), rows.by_class, strict=True):
-        if len(class_rows) >= LEAST_BURST and np.ptp(blocks[class_rows]) < 2:
+        if len(class_rows) >= MIN_BURST and np.ptp(blocks[class_rows]) < 2:
             return [
                 f"all rows of class {label!r} fall in one short stretch of time, so "
                 "whatever else was unusual then looks like their mark; only a later "

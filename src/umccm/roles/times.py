@@ -16,7 +16,7 @@ from umccm.roles.restating import leave_out_part
 _PARTS = {"year": range(1900, 2101), "month": range(13), "day": range(1, 32)}
 # If a table spans fewer months than this, its month column is left out: no month
 # recurs, so it identifies a period and not a season.
-_LEAST_MONTHS = 13
+_MIN_MONTHS = 13
 _SHORTEST_MONTH = 28 * DAY
 
 
@@ -125,7 +125,7 @@ def _date_in_parts(numbers: list[Column]) -> list[Column]:
     if year.values.nunique() == 1:
         return [month]
     months = _running_count(year, month, 12)
-    if patterns.reach(months) + 1 < _LEAST_MONTHS:
+    if patterns.reach(months) + 1 < _MIN_MONTHS:
         leave_out_part(month, "it names single months of training")
         return []
     return [year] if patterns.follows_rows(months) else []

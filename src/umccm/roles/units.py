@@ -15,8 +15,8 @@ from umccm.roles.patterns import FEW_VALUES, MANY_VALUES
 from umccm.roles.resemblance import class_resemblance
 from umccm.roles.sample import Sample
 
-MOST_CANDIDATES = 8  # At most this many columns are examined as a `Candidate`.
-MOST_FORESTS = 2  # Only this many of the likeliest get the slow forest test.
+MAX_CANDIDATES = 8  # At most this many columns are examined as a `Candidate`.
+MAX_FORESTS = 2  # Only this many of the likeliest get the slow forest test.
 # Candidates with a lower likeness than this, and no `design`, are ranked last.
 CLEAR_LIKENESS = 0.5
 # The unit is dropped as a feature if at most this share of the late rows have a value
@@ -71,7 +71,7 @@ def _repeating(sample: Sample) -> list[Column]:
             has_no_order = column.numbers is None or resemblance.is_individual
             found.append(((is_named or has_no_order, resemblance.evidence), column))
     found.sort(key=lambda pair: pair[0], reverse=True)
-    columns = [column for _, column in found[:MOST_CANDIDATES]]
+    columns = [column for _, column in found[:MAX_CANDIDATES]]
     return [column for column in columns if patterns.sizes_of(column.codes).max() > 1]
 
 
@@ -88,7 +88,7 @@ def _best(candidates: list[Candidate]) -> tuple[Candidate | None, str]:
             return candidate, candidate.design
         if candidate.is_numeric_id:
             return candidate, "the rows of each of its values have traits in common"
-        if turn < MOST_FORESTS and candidate.is_given_away():
+        if turn < MAX_FORESTS and candidate.is_given_away():
             return candidate, "the other columns give its values away"
     named = [candidate for candidate in candidates if candidate.is_named]
     finest = max(named, key=lambda each: len(each.sizes), default=None)

@@ -15,7 +15,7 @@ from umccm.roles.entities import find_entities
 from umccm.roles.holding_out import Scenario
 from umccm.roles.late_labels import find_late, late_note
 from umccm.roles.leaks import leak_notes
-from umccm.roles.sample import most_rows, random_rows
+from umccm.roles.sample import random_rows, sample_size
 from umccm.roles.splits import (
     BY_TIME,
     Splits,
@@ -104,7 +104,7 @@ def _effects(roles: Assignment, rows: Rows, with_history: bool) -> Effects:
     schema = roles.schema
     numbers = [j for j in roles.guessed if schema.kinds[j] == "number"]
     numbers = [j for j in numbers if j != schema.grouped_by]
-    sampled: Indices = random_rows(len(rows), most_rows(len(numbers)))
+    sampled: Indices = random_rows(len(rows), sample_size(len(numbers)))
     is_rare = rows.is_rare
     cells = roles.values.take(sampled).select(numbers) if numbers else np.empty((0, 0))
     coded_positions = effects.find_coded(cells, is_rare[sampled], rows.groups[sampled])

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from umccm.core.rows import read_rows
-from umccm.evolution.subsets.scout import MOST_COLUMNS, scout
+from umccm.evolution.subsets.scout import MAX_COLUMNS, scout
 
 Y = np.arange(400) < 100
 
@@ -15,7 +15,7 @@ def columns_seen(X):
     offer = scout(
         X.astype(np.float32), pool, rows, rows.counts, np.random.default_rng(0)
     )
-    assert len(offer.columns) == MOST_COLUMNS
+    assert len(offer.columns) == MAX_COLUMNS
     return set(offer.columns.tolist())
 
 

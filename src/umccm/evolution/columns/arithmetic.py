@@ -24,13 +24,13 @@ EDGE_ROWS = 256  # The bins' edges are the quantiles of this many rows.
 BINS_PER_KNEE = 4  # A ramp may start at every bin that is a multiple of this.
 # The search starts from every pair among this many of the most important columns.
 PAIRED_OPERANDS = 8
-# It also starts from up to MOST_TWINS pairs with at least this rank correlation. Such
+# It also starts from up to MAX_TWINS pairs with at least this rank correlation. Such
 # columns may be unimportant alone, while their difference or ratio is informative.
-LEAST_TWIN_CORRELATION = 0.7
-MOST_TWINS = 12
+MIN_TWIN_CORRELATION = 0.7
+MAX_TWINS = 12
 # A formula that correlates with the time more than this gets no effect. It is a proxy
 # for the date, and would treat all future rows like the last training days.
-MOST_TIME_CORRELATION = 0.8
+MAX_TIME_CORRELATION = 0.8
 
 # These complexity penalties are subtracted from a formula's evidence. They correct for
 # multiple testing: the best of n choices gains nearly 2 log n by chance.
@@ -40,7 +40,7 @@ OPERAND_CHARGE = 6.0  # for each operand after the second
 # A single column is penalised too, so that the formula a × b ÷ c beats its three
 # columns where both fit equally well.
 RIVAL_CHARGE = 7.0
-MOST_RIVALS = 6  # At most this many single columns compete with the formulas.
+MAX_RIVALS = 6  # At most this many single columns compete with the formulas.
 
 
 def _shapes() -> tuple[Floats, Floats]:
@@ -65,7 +65,7 @@ class Arithmetic(Language):
     """Sums, differences, products and ratios. The rows must be in random order."""
 
     operators = tuple(ARITHMETIC)
-    most_operands = 4
+    max_operands = 4
     n_selectors = 108
     convincing_evidence = 18.0
     further_evidence = 10.0
@@ -86,15 +86,15 @@ class Arithmetic(Language):
         bins = _quantile_bins(np.array([*self.columns.values()])[:, :EDGE_ROWS])
         with np.errstate(all="ignore"):  # A constant column gives NaN, read as 0.
             correlations = np.triu(np.nan_to_num(np.corrcoef(bins)), 1)
-        pairs = np.argwhere(correlations >= LEAST_TWIN_CORRELATION)
+        pairs = np.argwhere(correlations >= MIN_TWIN_CORRELATION)
         order = np.argsort(-correlations[pairs[:, 0], pairs[:, 1]], kind="stable")
         operands = np.array([*self.columns])
-        return list(operands[pairs[order[:MOST_TWINS]]].tolist())
+        return list(operands[pairs[order[:MAX_TWINS]]].tolist())
 
     def allows(self, formula: Formula) -> bool:
         operands = operands_of(formula)
         n_distinct = len(set(operands))
-        if not (n_distinct > 1 and len(operands) <= self.most_operands):
+        if not (n_distinct > 1 and len(operands) <= self.max_operands):
             return False
         # A column occurs once, or as its square. Other repeats mostly just weight it.
         return n_distinct == len(operands) - _n_squares(formula)
@@ -110,7 +110,7 @@ class Arithmetic(Language):
         effects, charges = self.effects(columns)
         _, z = self.residuals.tested(effects)
         gains = z**2 - charges
-        return [columns[k] for k in leading(gains, MOST_RIVALS) if gains[k] > 0]
+        return [columns[k] for k in leading(gains, MAX_RIVALS) if gains[k] > 0]
 
     def _shaped_effects(self, formulas: list[Formula]) -> tuple[Points, Floats]:
         """Return each formula's effect in its best shape, and that shape's charge."""
@@ -147,7 +147,7 @@ def _tracks_time(bins: Bins, periods: Indices) -> Bits:
     centred -= centred.mean(axis=1, keepdims=True)
     time = periods - periods.mean()
     lengths = np.linalg.norm(centred, axis=1) * np.linalg.norm(time)
-    return np.asarray(abs(centred @ time) > MOST_TIME_CORRELATION * lengths)
+    return np.asarray(abs(centred @ time) > MAX_TIME_CORRELATION * lengths)
 
 
 def _quantile_bins(values: Floats | Points) -> Bins:

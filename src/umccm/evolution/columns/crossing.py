@@ -12,7 +12,7 @@ from umccm.evolution.columns.language import Language
 from umccm.evolution.columns.residuals import Residuals
 
 OPERAND_CHARGE = 6.0  # A third operand is penalised by this much evidence.
-MOST_PAIRS = 48  # The search starts from at most this many pairs, the most important.
+MAX_PAIRS = 48  # The search starts from at most this many pairs, the most important.
 # Effects are cross-fitted on this many folds, so that no row's own error reaches it.
 N_FOLDS = 4
 # This is added to each cell's variance, which shrinks a small cell's effect towards 0.
@@ -31,7 +31,7 @@ class Crossing(Language):
     """Interactions of categorical columns, with at most one binned number."""
 
     operators = (CROSS,)
-    most_operands = 3
+    max_operands = 3
     n_selectors = 24  # There are few crosses, and each is slow to evaluate.
     # Two rows in a cell each predict the other, so chance gives twice the usual z².
     convincing_evidence = 24.0
@@ -65,11 +65,11 @@ class Crossing(Language):
     def pairs(self) -> list[Formula]:
         pairs = [(CROSS, a, b) for a, b in combinations(self.codes, 2)]
         pairs.sort(key=lambda p: -self.importances[p[1]] * self.importances[p[2]])
-        return [pair for pair in pairs if self.allows(pair)][:MOST_PAIRS]
+        return [pair for pair in pairs if self.allows(pair)][:MAX_PAIRS]
 
     def allows(self, formula: Formula) -> bool:
         operands = operands_of(formula)
-        are_distinct = 1 < len(set(operands)) == len(operands) <= self.most_operands
+        are_distinct = 1 < len(set(operands)) == len(operands) <= self.max_operands
         return are_distinct and len(self.numbers.intersection(operands)) <= 1
 
     def effects(self, formulas: list[Formula]) -> tuple[Points, Floats]:

@@ -12,7 +12,7 @@ class Language(ABC):
     """The formulas that may be written, and the effect of each on a sample of rows."""
 
     operators: ClassVar[tuple[str, ...]]
-    most_operands: ClassVar[int]
+    max_operands: ClassVar[int]
     n_selectors: ClassVar[int]  # The subpopulations hold about this many in all.
     # Nothing is returned unless one formula has this much evidence beyond its charges.
     # Chance seldom gives that, even over all the formulas that a search tries.

@@ -17,7 +17,7 @@ from umccm.core.arrays import Floats, Indices, Points
 TINY = 1e-9  # This is added to divisors, which are zero for a constant effect.
 # An effect counts as keeping at least this share of its variance when the known effects
 # are projected out. What is left of a near duplicate of them is only noise.
-LEAST_NEW_SHARE = 0.05
+MIN_NEW_SHARE = 0.05
 # If a score's observed variance exceeds the expected one, this share of the excess is
 # added. The value comes from the third-order expansion of the log likelihood.
 OBSERVED_EXCESS_SHARE = 1 / 3
@@ -74,7 +74,7 @@ class Residuals:
         vectors = effects * self._deviations
         totals = _squared_lengths(vectors)
         vectors -= (vectors @ self._known_basis) @ self._known_basis.T
-        squares = np.maximum(_squared_lengths(vectors), LEAST_NEW_SHARE * totals)
+        squares = np.maximum(_squared_lengths(vectors), MIN_NEW_SHARE * totals)
         vectors /= np.sqrt(squares + TINY)[:, None]
 
         scores = vectors * self._standardised_errors

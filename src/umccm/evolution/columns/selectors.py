@@ -16,12 +16,12 @@ from umccm.evolution.columns.trees import TreeOperators
 from umccm.evolution.populations import Subpopulations
 
 # `_variations` proposes each kind of change with these probabilities, and at last
-# MOST_MUTANTS mutations. The child is the first proposal that is new and allowed, so
+# MAX_MUTANTS mutations. The child is the first proposal that is new and allowed, so
 # the rates matter only until the few such changes of a good parent have been tried.
 JOIN_RATE = 0.5
 RESHAPE_RATE = 0.5
 EXTEND_RATE = 0.6
-MOST_MUTANTS = 3
+MAX_MUTANTS = 3
 
 
 class FormulaSelectors(Subpopulations):
@@ -71,7 +71,7 @@ class FormulaSelectors(Subpopulations):
             yield self._trees.extended(parent)
         if mate is not None:
             yield self._trees.crossed(parent, mate)
-        for _ in range(MOST_MUTANTS):
+        for _ in range(MAX_MUTANTS):
             yield self._trees.mutated(parent)
 
     def _is_viable(self, child: Formula) -> bool:

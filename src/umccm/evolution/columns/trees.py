@@ -32,7 +32,7 @@ class TreeOperators:
 
     def __init__(self, language: Language, source: Random) -> None:
         self._random = source
-        self._most_operands = language.most_operands
+        self._most_operands = language.max_operands
         self._primitives = {
             symbol: gp.Primitive(symbol, [object, object], object)
             for symbol in language.operators

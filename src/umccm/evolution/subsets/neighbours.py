@@ -48,10 +48,10 @@ class NeighbourObjective(SubsetObjective):
     regularized: bool
     n_jobs: int | None = None
 
-    # The distance matrices hold at most `most_rows` × `most_probes` values in all.
-    most_rows = 2048
-    most_probes = 1024
-    most_classes = 20  # A generation's cost grows as the square of the strata.
+    # The distance matrices hold at most `max_rows` × `max_probes` values in all.
+    max_rows = 2048
+    max_probes = 1024
+    max_classes = 20  # A generation's cost grows as the square of the strata.
 
     def start(self, space: SearchSpace, size: int, rng: Generator) -> None:
         strata = space.strata
@@ -94,7 +94,7 @@ class NeighbourObjective(SubsetObjective):
     def _draw_probes(self, rng: Generator) -> None:
         """Draw the probes, sorted by class. Class k starts at `_class_starts[k]`."""
         rows = self.pool.rows
-        drawn = rows.draw_in_all(self.most_probes, rng)
+        drawn = rows.draw_in_all(self.max_probes, rng)
         probes = rows[drawn].reweighted(self.probe_weight[drawn])
         self._class_starts = np.concatenate([[0], np.cumsum(probes.counts)])
         self._probe_shares = probes.balanced_weights().astype(np.float32)
@@ -152,8 +152,8 @@ class NeighbourObjective(SubsetObjective):
 class MemberObjective(NeighbourObjective):
     """The same on a smaller sample, as a committee averages its members' errors out."""
 
-    most_rows = 1024
-    most_probes = 256
+    max_rows = 1024
+    max_probes = 256
 
 
 @kernel

@@ -25,8 +25,8 @@ class SubsetObjective(Objective):
 
     # The search decides on at most this many rows and classes. Any further rows that a
     # target needs are drawn at random, and are the same in every subset.
-    most_rows: ClassVar = sys.maxsize
-    most_classes: ClassVar = sys.maxsize
+    max_rows: ClassVar = sys.maxsize
+    max_classes: ClassVar = sys.maxsize
 
     def make_space(
         self, n_strata: int, edit_minority: bool, rng: Generator
@@ -37,8 +37,8 @@ class SubsetObjective(Objective):
             self.draw_weight,
             n_strata=n_strata,
             edit_minority=edit_minority,
-            most_rows=self.most_rows,
-            most_classes=self.most_classes,
+            max_rows=self.max_rows,
+            max_classes=self.max_classes,
             rng=rng,
         )
 

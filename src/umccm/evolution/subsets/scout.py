@@ -17,18 +17,18 @@ N_TREES = 10
 SHARE_TRIED = 0.5  # Each split tries this share of the columns.
 SCOUTED_ROWS = 1200  # It is fitted on this many rows, divided equally among classes.
 # With many classes, each still gets this many rows, as long as the total stays within
-# MOST_ROWS. A wide table's columns are screened on MOST_ROWS rows too.
-LEAST_OF_A_CLASS = 32
-MOST_ROWS = 4 * SCOUTED_ROWS
+# MAX_ROWS. A wide table's columns are screened on MAX_ROWS rows too.
+MIN_OF_A_CLASS = 32
+MAX_ROWS = 4 * SCOUTED_ROWS
 # Classes beyond this many are merged, since each node holds a value for each class.
-MOST_CLASSES = 32
-MOST_COLUMNS = 500  # A wider table is first screened down to this many columns.
+MAX_CLASSES = 32
+MAX_COLUMNS = 500  # A wider table is first screened down to this many columns.
 
 # This much importance is divided among all columns, so that none gets a weight of 0.
-LEAST_IMPORTANCE = 0.01
+MIN_IMPORTANCE = 0.01
 _NO_SPREAD = 1e-12  # With less variance than this, all the rows are one point.
 # Screening divides by at least this variance, so that a constant column scores 0.
-_LEAST_VARIANCE = 1e-6
+_MIN_VARIANCE = 1e-6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +65,7 @@ class CandidatePool:
     def error_rate(self, some: Indices) -> Floats:
         """Return the share of the scout's trees that put each row in a wrong class."""
         labels = _merged(self.rows.labels[some])
-        n_classes = min(self.rows.n_classes, MOST_CLASSES)
+        n_classes = min(self.rows.n_classes, MAX_CLASSES)
         right_votes = np.empty(len(some))
         for batch in blocks(len(some)):
             true_classes = labels[batch]
@@ -83,7 +83,7 @@ class CandidatePool:
         true class, summed over the rows with `weights`. `positions` are rows of `X`,
         outside the pool. The classifier's `feature_importances_` are made from these.
         """
-        n_classes = min(self.rows.n_classes, MOST_CLASSES)
+        n_classes = min(self.rows.n_classes, MAX_CLASSES)
         is_true_class = _merged(labels)[:, None] == np.arange(n_classes)
         # Raising the true class's probability is a gain, and raising another's a loss.
         directions = is_true_class - 1 / n_classes
@@ -92,8 +92,8 @@ class CandidatePool:
 
 
 def _merged(labels: Indices) -> Indices:
-    """Return the classes as the forest knows them: at most `MOST_CLASSES`."""
-    return labels % MOST_CLASSES
+    """Return the classes as the forest knows them: at most `MAX_CLASSES`."""
+    return labels % MAX_CLASSES
 
 
 def scout(
@@ -110,14 +110,14 @@ def scout(
     takes them. NaN marks a column that would break them: it is left out of the pool.
     """
     columns = np.arange(X.shape[1])
-    if len(columns) > MOST_COLUMNS:
-        screening_rows = rows.draw_in_all(MOST_ROWS, rng)
+    if len(columns) > MAX_COLUMNS:
+        screening_rows = rows.draw_in_all(MAX_ROWS, rng)
         columns = _most_informative(X[positions[screening_rows]], rows[screening_rows])
     if directions is not None:
         columns = columns[~np.isnan(directions[columns])]
         directions = directions[columns]
 
-    least_per_class = min(LEAST_OF_A_CLASS, MOST_ROWS // rows.n_classes)
+    least_per_class = min(MIN_OF_A_CLASS, MAX_ROWS // rows.n_classes)
     per_class = max(SCOUTED_ROWS // rows.n_classes, least_per_class)
     drawn = rows.draw(np.minimum(targets, per_class), rng)
     values = dense(X, positions[drawn], columns)
@@ -134,7 +134,7 @@ def scout(
     )
 
     # A column's share of the squared distance is about its share of the importance.
-    shares = importances + LEAST_IMPORTANCE / len(columns)
+    shares = importances + MIN_IMPORTANCE / len(columns)
     near = leading(shares, MAX_DISTANCE_COLUMNS)
     variance = shares[near] @ values[:, near].var(axis=0)
     if variance > _NO_SPREAD:
@@ -168,10 +168,10 @@ def _most_informative(X: Matrix, rows: Rows) -> Indices:
     # An indicator's deviation follows from its mean, and so would add nothing.
     between_variance = means.var(axis=0) + is_dense * deviations.var(axis=0)
     total_variance = mean_squares.mean(axis=0) - means.mean(axis=0) ** 2
-    scores = between_variance / np.maximum(total_variance, _LEAST_VARIANCE)
-    if is_dense.sum() <= MOST_COLUMNS / 2:
+    scores = between_variance / np.maximum(total_variance, _MIN_VARIANCE)
+    if is_dense.sum() <= MAX_COLUMNS / 2:
         scores[is_dense] = np.inf
-    return leading(scores, MOST_COLUMNS)
+    return leading(scores, MAX_COLUMNS)
 
 
 def _class_means(X: Matrix, rows: Rows) -> Points:

@@ -77,21 +77,21 @@ def make_strata(
     *,
     n_strata: int,
     edit_minority: bool,
-    most_rows: int,
-    most_classes: int,
+    max_rows: int,
+    max_classes: int,
     rng: Generator,
 ) -> SearchSpace:
     """Split each class that has more rows than its target into one or more strata.
 
-    At most `most_rows` rows and `most_classes` classes are searched. Any further rows
+    At most `max_rows` rows and `max_classes` classes are searched. Any further rows
     that a target needs are drawn by weight, and are *fixed*: every subset holds them.
     """
     counts, targets = pool.rows.counts, pool.targets
     is_undersampled = targets < counts
     is_edited = edit_minority & ~is_undersampled & (counts == counts.min())
     is_candidate = is_undersampled | is_edited
-    is_searched = _classes_to_search(is_candidate, counts - targets, most_classes)
-    max_rows_per_class = most_rows // max(1, int(is_searched.sum()))
+    is_searched = _classes_to_search(is_candidate, counts - targets, max_classes)
+    max_rows_per_class = max_rows // max(1, int(is_searched.sum()))
 
     strata, fixed = [], []
     for label, class_rows in enumerate(pool.rows.by_class):
@@ -117,12 +117,12 @@ def make_strata(
     return SearchSpace(strata, np.concatenate(fixed), context)
 
 
-def _classes_to_search(is_candidate: Bits, excess: Indices, most_classes: int) -> Bits:
-    """Return a mask of up to `most_classes` candidates, with the largest `excess`."""
+def _classes_to_search(is_candidate: Bits, excess: Indices, max_classes: int) -> Bits:
+    """Return a mask of up to `max_classes` candidates, with the largest `excess`."""
     candidates = np.flatnonzero(is_candidate)
     by_excess = candidates[np.argsort(-excess[candidates], kind="stable")]
     is_searched = np.zeros_like(is_candidate)
-    is_searched[by_excess[:most_classes]] = True
+    is_searched[by_excess[:max_classes]] = True
     return is_searched
 
 

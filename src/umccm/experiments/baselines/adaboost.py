@@ -9,7 +9,7 @@ from umccm.core.rows import Rows
 
 # A learner's pseudo-loss is clipped to this range. The floor keeps a perfect learner's
 # weight finite, and the ceiling is the loss of random guessing.
-LEAST_LOSS = 1e-10
+MIN_LOSS = 1e-10
 CHANCE_LOSS = 0.5
 
 
@@ -30,7 +30,7 @@ def boost(rows: Rows, n_rounds: int, add_learner: Callable[[Floats], Floats]) ->
         true_probability = probabilities[is_true_class][:, None]
         losses = (1 - true_probability + probabilities) / 2
         # A learner no better than chance gets no vote, and changes no weight.
-        loss = np.clip((mistake_weights * losses).sum(), LEAST_LOSS, CHANCE_LOSS)
+        loss = np.clip((mistake_weights * losses).sum(), MIN_LOSS, CHANCE_LOSS)
         vote_weights[number] = np.log((1 - loss) / loss)
         # The mistakes that this learner avoids count less from now on.
         mistake_weights *= np.exp(-vote_weights[number] * (1 - losses))

@@ -11,7 +11,7 @@ from umccm.core.matrices import blocks
 from umccm.evolution.subsets.scout import CandidatePool, scout
 from umccm.evolution.subsets.user_fitness import UserData
 
-LEAST_SPAN = 1e-6  # A column that spans less is constant, and is not scaled up.
+MIN_SPAN = 1e-6  # A column that spans less is constant, and is not scaled up.
 
 
 def as_given(pool: CandidatePool, given: UserData, rng: Generator) -> CandidatePool:
@@ -36,7 +36,7 @@ def in_unit_ranges(pool: CandidatePool) -> CandidatePool:
         values = pool.values(all_rows[batch])
         extremes += [values.min(axis=0), values.max(axis=0)]
     spans = np.ptp(extremes, axis=0)
-    factors = 1 / np.where(spans > LEAST_SPAN, spans, 1)
+    factors = 1 / np.where(spans > MIN_SPAN, spans, 1)
     return _scaled(pool, factors.astype(np.float32))
 
 
