@@ -60,6 +60,9 @@ SCORE_BIN_FLAG_RATES = np.array(
 # A shift of the scores by less than this, in log odds, raises no alarm, because
 # held-out scores only approximate the model's own.
 SCORE_SLACK = 0.25
+# Scores move by themselves as a history ages. They then need this PSI for an alarm,
+# which by convention is a major shift.
+LARGE_PSI_WITH_HISTORY = 0.25
 # New rows may mix two scenarios, so this many evenly spaced proportions are tried.
 N_SCENARIO_MIXES = 11
 
@@ -313,7 +316,12 @@ def _with_running_totals(shares: Floats) -> Floats:
 
 
 def score_drift(
-    curves: list[Curves], k: int, scores: Floats, groups: Indices, n_columns: int
+    curves: list[Curves],
+    k: int,
+    scores: Floats,
+    groups: Indices,
+    n_columns: int,
+    has_history: bool,
 ) -> Drift:
     """Compare the probabilities of class `k` with those of the held-out rows.
 
@@ -334,7 +342,7 @@ def score_drift(
     mixes = np.concatenate([np.linspace(*pair, N_SCENARIO_MIXES) for pair in pairs])
     before = min(mixes, key=lambda mix: _psi_of_flag_rates(mix, now))
     psi_value = _psi_of_flag_rates(before, now)
-    if psi_value < LARGE_PSI:
+    if psi_value < (LARGE_PSI_WITH_HISTORY if has_history else LARGE_PSI):
         return Drift(psi_value, [])
 
     bins = (-cuts).searchsorted(-log_odds)  # negated, as the cuts descend

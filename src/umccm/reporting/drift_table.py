@@ -1,10 +1,13 @@
 """The table of drift in an evaluation: a row for each column, and for the scores."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from umccm.core.arrays import Floats, Indices
 from umccm.decisions.drift import Drift, column_drift, score_drift
+from umccm.encoding.history import History
 from umccm.parsing import frames
 from umccm.reporting.measurements import SCORES
 from umccm.reporting.reading import ReadTable
@@ -47,10 +50,20 @@ def measure_drift(
         named_drifts = [(schema.titles[j], drift) for j, drift in by_column.items()]
     if reference.has_curves(k):
         drift = score_drift(
-            reference.curves, k, scores, groups, n_columns=len(named_drifts)
+            reference.curves,
+            k,
+            scores,
+            groups,
+            n_columns=len(named_drifts),
+            has_history=_has_history(read.model),
         )
         named_drifts.append((SCORES, drift))
     return _drift_table(named_drifts), notes
+
+
+def _has_history(model: Any) -> bool:
+    steps = model.encoding_.steps if hasattr(model, "encoding_") else []
+    return any(isinstance(step, History) for step in steps)
 
 
 def _drift_sample(n_rows: int, n_columns: int) -> Indices:
