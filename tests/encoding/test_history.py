@@ -182,7 +182,7 @@ def test_with_a_history_only_a_major_shift_of_the_scores_is_drift(model, payment
         curves, rows = model.reference_.curves, np.arange(len(log_odds))
         shifted = (expit(log_odds + shift) for shift in np.linspace(0, 2, 41))
         drifts = (score_drift(curves, 1, s, rows, 3, has_history) for s in shifted)
-        return sum(bool(changes) for _, changes in drifts)
+        return sum(bool(drift.changes) for drift in drifts)
 
     assert 0 < n_alarms(has_history=True) < n_alarms(has_history=False)
 
