@@ -147,6 +147,11 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         labels = self.classes_.tolist()
         return int(labels.index(checked_choice("label", label, labels)))
 
+    @property
+    def _entities(self) -> list[int]:
+        """The columns that have a history."""
+        return []
+
     def _cut(self, request: OperatingPoint) -> float:
         """Return the probability at or above which the requested class is flagged."""
         if request.measure == "cut":
@@ -156,11 +161,10 @@ class BaseClassifier(ClassifierMixin, BaseEstimator, ABC):
         try:
             return cautious_cut(curves, request, k)
         except ValueError as error:
-            unit = self.schema_.grouped_by
-            if len(curves) == 1 or unit < 0 or self.schema_.kinds[unit] == "group":
+            if len(curves) == 1 or not self.schema_.unit_may_return:
                 raise
             # The user may well know that the worst case does not apply.
-            name = shown(self.schema_.titles[unit])
+            name = shown(self.schema_.titles[self.schema_.grouped_by])
             cause = f"{error}. That allows for new values of {name}"
             raise ValueError(advised(cause, unit_advice(self.schema_))) from None
 

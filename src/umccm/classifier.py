@@ -21,6 +21,7 @@ from umccm.decisions.explanations import check_width, explain
 from umccm.decisions.rate_curves import cautious_table
 from umccm.decisions.reference import learn_reference
 from umccm.decisions.top_words import leak_questions, top_words
+from umccm.encoding.history import History
 from umccm.encoding.inventions import formulas_table
 from umccm.encoding.training import encode_for_training
 from umccm.parsing import frames
@@ -287,6 +288,11 @@ class UMCCMClassifier(BaseClassifier):
             values = self._read(frames.rows_of(table, rows))
             probabilities[rows] = self._probabilities_of(values)
         return probabilities
+
+    @property
+    def _entities(self) -> list[int]:
+        steps = self.encoding_.steps
+        return [step.codes.column for step in steps if isinstance(step, History)]
 
     def _read(self, table: Table) -> Values:
         return self.encoding_.read(table)

@@ -137,7 +137,6 @@ def _column_roles(
     table: "TrainingData", model: "UMCCMClassifier", groups: str | None
 ) -> Iterator[str]:
     """Yield the lines that say what each column was taken for."""
-    from umccm.encoding.history import History
     from umccm.parsing.names import listed
 
     yield f"Target: {table.y.name} ({len(table.y):,} rows)"
@@ -149,8 +148,7 @@ def _column_roles(
             yield f"{heading}: {listed(names, _MAX_NAMES)}"
     if "time" in schema.kinds:
         yield f"Time: {schema.names[schema.kinds.index('time')]}"
-    steps = model.encoding_.steps if hasattr(model, "encoding_") else []
-    if entities := [step.codes.column for step in steps if isinstance(step, History)]:
+    if entities := model._entities:
         yield f"History of: {listed([schema.names[j] for j in entities], _MAX_NAMES)}"
     if groups or schema.grouped_by >= 0:
         yield f"Groups: {groups or schema.names[schema.grouped_by]}"

@@ -29,10 +29,9 @@ def deal(validation: Validation, n_members: int, rng: Generator) -> list[Indices
     rows, splits = validation.rows, validation.splits
     by_key = replace(rows, groups=splits.keys)
     folds = cross_fitting_folds(by_key, defaults.n_folds(n_members), rng)
+    fold_sizes = np.bincount(folds[folds != NO_FOLD])
     # If no class can be split, every member leaves out the empty fold 0.
-    nonempty_folds = np.flatnonzero(np.bincount(folds[folds != NO_FOLD])).tolist() or [
-        0
-    ]
+    nonempty_folds = np.flatnonzero(fold_sizes).tolist() or [0]
     assignments = [
         np.where(folds == nonempty_folds[member % len(nonempty_folds)], 0, TRAINED)
         for member in range(n_members)

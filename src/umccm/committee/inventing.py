@@ -129,9 +129,8 @@ class Inventor:
             # The unit may come back, and then its own cells are worth knowing. What it
             # tells alone is no evidence for a cross, as with any operand.
             keyings = [splits.keys if splits.by == BY_TIME else splits.copies]
-            factor_importances[categories.index(unit)] = (
-                factor_importances.max()
-            )  # It must take part.
+            # It must take part, however little it tells of new units.
+            factor_importances[categories.index(unit)] = factor_importances.max()
         drawn, residuals = self._residuals(base, CROSS_ROWS, keyings, rng)
         factors = leading(factor_importances, MAX_FACTORS).tolist()
         values = self.table.values.take(drawn)

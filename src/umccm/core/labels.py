@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from umccm.core.arrays import Floats, Indices
+from umccm.core.arrays import Bits, Floats, Indices
 
 # A target with more distinct values is refused, as a likely quantity or ID.
 MAX_CLASSES = 1000
@@ -73,6 +73,11 @@ def read_groups(
         return codes
     rank_of_code, _ = pd.factorize(distinct, sort=True)
     return np.asarray(rank_of_code[codes])
+
+
+def rare_mask(labels: Any) -> Bits:
+    """Return whether each class number is another than the commonest."""
+    return np.asarray(labels != np.bincount(labels).argmax())
 
 
 def rarest(counts: Any) -> int:

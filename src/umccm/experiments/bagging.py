@@ -1,7 +1,5 @@
 """Bagging with SMOTE in each bag."""
 
-from typing import Any
-
 import numpy as np
 from numpy.random import Generator
 
@@ -31,13 +29,6 @@ class SMOTEBaggingClassifier(SubsetEnsemble):
     >>> SMOTEBaggingClassifier(random_state=0).fit(X, y).score(X, y) > 0.9
     True
     """
-
-    def __init__(
-        self, estimator: Any = None, *, n_estimators: int = 10, random_state: Any = None
-    ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.random_state = random_state
 
     def _grow(self, X: Matrix, rows: Rows, rng: Generator) -> Floats:
         class_size = rows.counts.max()

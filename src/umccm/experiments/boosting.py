@@ -41,13 +41,6 @@ class RUSBoostClassifier(SubsetEnsemble):
     True
     """
 
-    def __init__(
-        self, estimator: Any = None, *, n_estimators: int = 10, random_state: Any = None
-    ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.random_state = random_state
-
     def _pick(self, X: Matrix, rows: Rows, rng: Generator) -> Indices:
         """Draw the next learner's rows: as many of each class as the rarest has."""
         return rows.draw(int(rows.counts.min()), rng)

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.neighbors import NearestNeighbors
 
 from umccm.core.arrays import Indices, Matrix
+from umccm.core.labels import rare_mask
 
 # These notes follow a method's name in `Comparison.notes`.
 CAPPED = "looked at fewer neighbours, as the rare class has too few rows"
@@ -59,7 +60,7 @@ def _has_hard_rows(adasyn: ADASYN, X: Matrix, labels: Indices) -> bool:
     """Tell whether any row of a rare class has a neighbour of another class."""
     if not isinstance(adasyn.n_neighbors, int):  # It is the user's own estimator.
         return True
-    rare = np.flatnonzero(labels != np.bincount(labels).argmax())
+    rare = np.flatnonzero(rare_mask(labels))
     finder = NearestNeighbors(n_neighbors=adasyn.n_neighbors + 1).fit(X)
     neighbours = finder.kneighbors(X[rare], return_distance=False)[:, 1:]
     return bool((labels[neighbours] != labels[rare, None]).any())

@@ -41,10 +41,10 @@ class SelfPacedClassifier(SubsetEnsemble):
         n_bins: int = 5,
         random_state: Any = None,
     ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
+        super().__init__(
+            estimator, n_estimators=n_estimators, random_state=random_state
+        )
         self.n_bins = n_bins
-        self.random_state = random_state
 
     def _default_estimator(self) -> Any:
         return DecisionTreeClassifier()

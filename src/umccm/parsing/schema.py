@@ -110,6 +110,11 @@ class Schema(Part):
             readers.append(reader)
         return readers
 
+    @property
+    def unit_may_return(self) -> bool:
+        """Whether groups come from a column whose values may be new or come back."""
+        return self.grouped_by >= 0 and self.kinds[self.grouped_by] != "group"
+
     def without_unused(self) -> "Schema":
         """Return the schema of a table that has just the columns in use, in order."""
         kept = sorted(self.used.tolist())

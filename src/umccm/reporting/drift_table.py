@@ -1,23 +1,19 @@
 """The table of drift in an evaluation: a row for each column, and for the scores."""
 
-from typing import Any
-
-import numpy as np
 import pandas as pd
 
 from umccm.core.arrays import Floats, Indices
 from umccm.decisions.drift import Drift, column_drift, score_drift
-from umccm.encoding.history import History
 from umccm.parsing import frames
 from umccm.reporting.measurements import SCORES
 from umccm.reporting.reading import ReadTable
 from umccm.reporting.wording import finding
+from umccm.roles.sample import random_rows
 
 # Drift is measured on a sample of at most this many rows and cells, which shows it as
 # well as all of a huge table would.
 MAX_DRIFT_ROWS = 100_000
 MAX_DRIFT_CELLS = 10_000_000
-SEED = 0  # The same rows always give the same sample.
 
 FORMAT_1 = (
     "this model, like any from a file of format 1, lacks the summary of the training "
@@ -39,7 +35,8 @@ def measure_drift(
     if reference.distributions is None:
         notes.append("The model has too many columns to watch: only its scores are.")
     else:
-        sampled = _drift_sample(*read.table.shape)
+        n_rows, n_columns = read.table.shape
+        sampled = random_rows(n_rows, min(MAX_DRIFT_ROWS, MAX_DRIFT_CELLS // n_columns))
         by_column = column_drift(
             schema,
             reference.distributions,
@@ -55,21 +52,10 @@ def measure_drift(
             scores,
             groups,
             n_columns=len(named_drifts),
-            has_history=_has_history(read.model),
+            has_history=bool(read.model._entities),
         )
         named_drifts.append((SCORES, drift))
     return _drift_table(named_drifts), notes
-
-
-def _has_history(model: Any) -> bool:
-    steps = model.encoding_.steps if hasattr(model, "encoding_") else []
-    return any(isinstance(step, History) for step in steps)
-
-
-def _drift_sample(n_rows: int, n_columns: int) -> Indices:
-    """Return the ascending positions of the rows to check; of most tables, all."""
-    size = min(n_rows, MAX_DRIFT_ROWS, MAX_DRIFT_CELLS // n_columns)
-    return np.sort(np.random.default_rng(SEED).choice(n_rows, size, replace=False))
 
 
 def _drift_table(named_drifts: list[tuple[str, Drift]]) -> pd.DataFrame:

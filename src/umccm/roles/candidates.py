@@ -12,7 +12,12 @@ import numpy as np
 from umccm.core.arrays import Floats, Indices, Points
 from umccm.roles import names, patterns, recognition
 from umccm.roles.columns import Column
-from umccm.roles.patterns import FEW_ROWS_EACH, MANY_VALUES, NEARLY_ALL
+from umccm.roles.patterns import (
+    FEW_ROWS_EACH,
+    MANY_VALUES,
+    NEARLY_ALL,
+    UNEVEN_NUMBERING,
+)
 from umccm.roles.resemblance import Resemblance, class_resemblance
 from umccm.roles.sample import Sample, rows_by_value, sample_size
 
@@ -30,9 +35,6 @@ FEW_ROWS_FOR_A_NUMBER = 10
 # number applies if the values' traits identify each of them anyway.
 SAMPLED_ROWS_EACH = 5
 SAMPLED_ROWS_EACH_IF_TOLD_APART = 20
-# IDs may have up to this `patterns.unevenness`, as early subjects often have more rows.
-# A measurement's peak gives more.
-UNEVEN_NUMBERING = 0.15
 # Another column with at least this likeness is a *trait* of the unit: nearly constant
 # within it, as a patient's sex is.
 TRAIT_LIKENESS = 0.9

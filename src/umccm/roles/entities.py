@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from umccm.core.arrays import Bits, Floats, Indices
+from umccm.core.labels import rare_mask
 from umccm.core.rows import Rows
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
 from umccm.roles import patterns
 from umccm.roles.columns import Column
-from umccm.roles.patterns import MANY_VALUES, NEARLY_ALL
+from umccm.roles.patterns import MANY_VALUES, NEARLY_ALL, UNEVEN_NUMBERING
 from umccm.roles.resemblance import STRONG_EVIDENCE, class_resemblance
 from umccm.roles.sample import MAX_ROWS, random_rows, rows_by_value
 from umccm.roles.splits import time_blocks
@@ -33,9 +34,6 @@ JUDGED_ROWS = 200_000
 JUDGED_ROWS_EACH = 20
 # Up to this many measurements are tested for depending on the supposed ID.
 MAX_WITNESSES = 4
-# IDs may be this far from uniformly distributed, as a numbering has gaps. The tail of a
-# measurement is more uneven still.
-UNEVEN_NUMBERING = 0.15
 
 N_PERIODS = 48  # A value's rare rate is compared among this many periods.
 # A history needs times that fill at least this many periods. Fewer distinct times are
@@ -56,7 +54,7 @@ def settle_entities(columns: list[Column], labels: Indices, time: Column) -> Non
     candidates = [column for column in numbers if column.may_be_unit]
     if not candidates or time.numbers is None or not _is_stream(time.numbers):
         return
-    is_rare = labels != np.bincount(labels).argmax()
+    is_rare = rare_mask(labels)
     measured = [column for column in numbers if not column.is_whole][:MAX_WITNESSES]
     for column in filter(_may_be_ids, candidates):
         if _comes_back(column.codes, time.numbers) and _acts_as_ids(

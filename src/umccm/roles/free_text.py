@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from scipy.stats import hypergeom
 
 from umccm.core.arrays import Bits, Indices
+from umccm.core.labels import rare_mask
 from umccm.parsing.cells import Texts
 from umccm.parsing.free_text import is_unspaced, words_of
 from umccm.roles.columns import Column
@@ -85,7 +86,7 @@ class Form:
             n_words += min(n_spaced, len(text.split())) + n_unspaced / LETTERS_PER_WORD
         return n_words / max(len(self.texts), 1)
 
-    @property
+    @cached_property
     def has_words(self) -> bool:
         """Whether there are several words to a text, and other texts use them too."""
         if self.length < MIN_WORDS:
@@ -106,7 +107,7 @@ class Form:
         """Whether nearly every text has a number, as of a house or a postcode."""
         return sum(map(_has_digit, self.texts)) >= NEARLY_ALL * len(self.texts)
 
-    @property
+    @cached_property
     def is_prose(self) -> bool:
         """Whether the form alone shows free text."""
         if self.length < MIN_IN_PROSE or not self.has_words:
@@ -151,7 +152,7 @@ def _words_predict_class(texts: Texts, labels: Indices) -> bool:
     """Whether any word is significantly associated with the class."""
     # Use one row per text: duplicates would inflate the evidence for its words.
     codes, first_rows = np.unique(texts.codes.astype(np.intp), return_index=True)
-    is_rare = labels[first_rows] != np.bincount(labels).argmax()
+    is_rare = rare_mask(labels)[first_rows]
     (n_rare, in_rare), (n_common, in_common) = (
         _texts_by_word(texts, codes, side) for side in (is_rare, ~is_rare)
     )

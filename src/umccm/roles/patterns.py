@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtr
 
 from umccm.core.arrays import Floats, Indices
-from umccm.core.labels import MAX_CLASSES
+from umccm.core.labels import MAX_CLASSES, rare_mask
 
 FEW_VALUES = 8  # A pattern is looked for only among at least this many distinct values.
 # A column with more distinct values than this may hold IDs, not ordinary categories.
@@ -17,6 +17,9 @@ MANY_VALUES = 20
 FEW_ROWS_EACH = 20
 # A rule about "all" rows must hold for this share of them, as real tables have typos.
 NEARLY_ALL = 0.9
+# IDs may have up to this `unevenness`, as a numbering has gaps and early subjects often
+# have more rows. A measurement's peak or tail gives more.
+UNEVEN_NUMBERING = 0.15
 
 # Values follow the time if their correlation with it is at least this.
 _FOLLOWING = 0.9
@@ -125,12 +128,12 @@ def is_even(values: Floats, tolerated: float = 0.03) -> bool:
 
 def of_commonest_class(values: Floats, labels: Codes) -> Floats:
     """Return the values in the rows of the commonest class."""
-    return np.asarray(values[labels == np.bincount(labels).argmax()])
+    return np.asarray(values[~rare_mask(labels)])
 
 
 def one_class_each(codes: Codes, labels: Codes) -> bool:
     """Whether the rarer classes' rows share their values with their own class only."""
-    rare = np.flatnonzero(labels != np.bincount(labels).argmax())
+    rare = np.flatnonzero(rare_mask(labels))
     pairs = pd.factorize(codes[rare].astype(np.int64) * MAX_CLASSES + labels[rare])[0]
     # For each rare row: the other rows with its value, and those of its class too.
     n_others = np.bincount(codes)[codes[rare]] - 1

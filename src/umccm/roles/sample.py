@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from umccm.core.arrays import Bits, Floats, Indices, Points
+from umccm.core.labels import rare_mask
 from umccm.roles.columns import Column
 from umccm.roles.copies import find_copies
 from umccm.roles.patterns import MANY_VALUES, sizes_of
@@ -50,7 +51,7 @@ class Sample:
     @cached_property
     def is_rare(self) -> Bits:
         """Whether each row is of another class than the commonest."""
-        return np.asarray(self.labels != np.bincount(self.labels).argmax())
+        return rare_mask(self.labels)
 
     def describing_ranks(self, without: list[Column | None]) -> Points:
         """Return the ranks of the columns that describe a row, (rows, columns)."""

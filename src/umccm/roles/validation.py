@@ -93,12 +93,6 @@ def _with_only(kept: Indices, roles: Assignment, rows: Rows) -> tuple[Assignment
     return roles, replace(rows[kept], groups=groups_of(rows.groups[kept]))
 
 
-def _unit_may_return(roles: Assignment) -> bool:
-    """Whether groups come from a column whose values may be new, or may come back."""
-    unit = roles.schema.grouped_by
-    return unit >= 0 and roles.schema.kinds[unit] != "group"
-
-
 def _effects(roles: Assignment, rows: Rows, with_history: bool) -> Effects:
     """Weigh the evidence for each column whose kind the user has left to us."""
     schema = roles.schema
@@ -128,7 +122,7 @@ def _scenarios(
     """Return the kinds of new row to estimate for, first the one that folds test."""
     schema = roles.schema
     unit = schema.titles[schema.grouped_by] if schema.grouped_by >= 0 else "groups"
-    unit_may_return = _unit_may_return(roles)
+    unit_may_return = schema.unit_may_return
     in_range = Scenario(f"new {unit}" if is_grouped else SIMILAR, is_new=is_grouped)
     known_unit = [Scenario(SIMILAR)] if unit_may_return else []
     # Within training's range, a row has the trend and a fresh history to go by.

@@ -30,9 +30,12 @@ class SubsetEnsemble(ClassifierMixin, BaseEstimator):
     It takes numbers only, as imbalanced-learn's ensembles do.
     """
 
-    estimator: Any
-    n_estimators: int
-    random_state: Any
+    def __init__(
+        self, estimator: Any = None, *, n_estimators: int = 10, random_state: Any = None
+    ) -> None:
+        self.estimator = estimator
+        self.n_estimators = n_estimators
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit the learners. In a search, rows of one group are not neighbours."""
