@@ -2,24 +2,24 @@ site_name: umccm
 theme: readthedocs
 nav:
   - Getting started: index.md
-  - For practitioners: practice.md
-  - What each column is for: roles.md
-  - From a score to a decision: decisions.md
-  - Invented columns: formulas.md
-  - Events and their past: events.md
-  - Free text: text.md
-  - ONNX: onnx.md
-  - A model of a few rows: prototypes.md
-  - For researchers: research.md
-  - The baselines: baselines.md
-  - The method: method.md
-  - The paper's experiments: paper.md
-  - Benchmarks: benchmarks.md
-  - The command line: cli.md
-  - Table files: files.md
-  - The model file: model-file.md
-  - Glossary: glossary.md
-  - API reference: api.md
+  - For practitioners: guides/first-model.md
+  - What each column is for: reference/column-kinds.md
+  - From a score to a decision: guides/decisions.md
+  - Invented columns: guides/invented-columns.md
+  - Events and their past: guides/events.md
+  - Free text: guides/text.md
+  - ONNX: reference/onnx.md
+  - A model of a few rows: reference/prototypes.md
+  - For researchers: reference/comparisons.md
+  - The baselines: reference/baselines.md
+  - The method: reference/classifier.md
+  - The paper's experiments: reference/paper-method.md
+  - Benchmarks: reference/benchmarks.md
+  - The command line: reference/cli.md
+  - Table files: reference/files.md
+  - The model file: reference/model-file.md
+  - Glossary: reference/glossary.md
+  - API reference: reference/api.md
   - Contributing: contributing.md
 validation:
   anchors: warn

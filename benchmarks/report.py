@@ -337,7 +337,7 @@ def rows_picture(scores, suite_scores):
 
 
 def _write_keel(out):
-    """Write `keel.md`, which is the last section of docs/baselines.md."""
+    """Write `keel.md`, which is the last section of docs/reference/baselines.md."""
     blocks = []
     for name in KEEL:
         if (results := _read(out, name)) is not None:

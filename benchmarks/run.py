@@ -73,7 +73,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", help=f"any of: {' '.join(everything)}")
     parser.add_argument(
-        "--data", type=Path, help="folder with the files that docs/benchmarks.md lists"
+        "--data",
+        type=Path,
+        help="folder with the files that docs/reference/benchmarks.md lists",
     )
     parser.add_argument("--out", type=Path, default=ROOT / "benchmarks" / "results")
     parser.add_argument("--jobs", type=int, default=1, help="for accuracy and roles")

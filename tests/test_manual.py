@@ -10,8 +10,8 @@ import pytest
 ROOT = Path(__file__).parents[1]
 SNIPPET = re.compile(r"(?<!<!-- not run -->\n)^```python\n(.*?)^```", re.S | re.M)
 PAGES = {
-    page.name: snippets
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    page.relative_to(ROOT).as_posix(): snippets
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
     if (snippets := SNIPPET.findall(page.read_text(encoding="utf-8")))
 }
 

@@ -65,7 +65,7 @@ def days_to_mid_january(dates):
 
 
 def places_by_hand(table, scale):
-    """Follow docs/prototypes.md; NaN is a missing value."""
+    """Follow docs/reference/prototypes.md; NaN is a missing value."""
     values = table[scale.column]
     if scale.reading.endswith("category"):
         marks = scale.marks

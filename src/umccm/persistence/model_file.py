@@ -1,7 +1,7 @@
-"""Save a fitted classifier and load it again. docs/model-file.md has the format.
+"""Save a fitted classifier and load it again.
 
-Reading runs no code from the file, and checks every shape and index that compiled
-loops rely on.
+docs/reference/model-file.md has the format. Reading runs no code from the file, and
+checks every shape and index that compiled loops rely on.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""Write a fitted classifier as one ONNX graph. docs/onnx.md has its contract.
+"""Write a fitted classifier as one ONNX graph. docs/reference/onnx.md has its contract.
 
 Each part adds its own operators. This module adds the inputs and outputs, and is the
 only one that imports onnx.

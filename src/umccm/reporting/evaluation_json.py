@@ -1,4 +1,4 @@
-"""An evaluation as JSON, for a pipeline. docs/cli.md lists its keys."""
+"""An evaluation as JSON, for a pipeline. docs/reference/cli.md lists its keys."""
 
 import json
 from pathlib import Path
