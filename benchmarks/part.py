@@ -13,6 +13,7 @@ from benchmarks import (
     export,
     features,
     formulas,
+    fresh,
     history,
     keel,
     monotone,
@@ -55,6 +56,8 @@ def main(part, environment, out, folder, jobs):
         results = features.timings()
     elif part == "unseen":
         results = unseen.unseen(out)
+    elif part == "fresh":
+        results = fresh.fresh(out)
     else:
         homes = dict.fromkeys(DECISIONS, decisions) | {
             "business": business,

@@ -12,10 +12,12 @@ from benchmarks import (
     decisions,
     export,
     formulas,
+    fresh,
     history,
     keel,
     monotone,
     roles,
+    unseen,
     verdict,
     words,
 )
@@ -142,23 +144,6 @@ def business(results):
             ours = results[results["method"] == FRAME].groupby("dataset")["estimate"]
             table.loc["UMCCM's own estimate"] = ours.mean()
         yield markdown(table.rename_axis(titles[metric]), 4)
-
-
-def unseen(results):
-    yield "### Thirty more tables"
-    table = results.set_index("dataset").eval("lead = g_mean - catboost")
-    table.loc["Mean"] = table.mean()
-    titles = {
-        "g_mean": "G-means",
-        "error": "Its standard error",
-        "estimate": "Own estimate",
-        "catboost": "CatBoost",
-        "lead": "Lead",
-        "lead_error": "The lead's standard error",
-        "seconds": "Seconds to fit",
-        "catboost_seconds": "CatBoost's",
-    }
-    yield markdown(table[list(titles)].rename(columns=titles).rename_axis("Table"))
 
 
 def prototypes(scores):
@@ -355,7 +340,7 @@ def write(out):
     parts = {part.__name__: part for part in [*accuracy, *speed]}
     parts |= {name: getattr(decisions, f"report_{name}") for name in DECISIONS}
     parts |= {name: getattr(verdict, f"report_{name}") for name in VERDICT}
-    parts["unseen"] = unseen
+    parts |= {"unseen": unseen.report_unseen, "fresh": fresh.report_fresh}
     parts |= {name: getattr(roles, f"report_{name}") for name in ROLES}
     parts |= {name: getattr(words, f"report_{name}") for name in WORDS}
     parts |= {name: getattr(history, f"report_{name}") for name in HISTORY}

@@ -62,6 +62,7 @@ def main() -> None:
         *VERDICT,
         "agreement",
         "unseen",
+        "fresh",
         *ROLES,
         *WORDS,
         *FORMULAS,

@@ -6,14 +6,18 @@ the time nor the groups; the splits respect both.
 
 import time
 import warnings
+from collections import Counter
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 from joblib import Memory
+from sklearn.metrics import average_precision_score
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from benchmarks.business import public, without_missing_text
+from benchmarks.tables import markdown
 from umccm import UMCCMClassifier
 from umccm.metrics import g_mean
 
@@ -32,6 +36,8 @@ class Task:
     drop: str = ""  # columns that restate the target, or that follow from it
     ids: str = ""  # columns that CatBoost is spared; the first gives the groups
     time: str = ""
+    dates: str = ""  # further columns of dates
+    texts: str = ""  # columns that CatBoost gets as `text_features`
 
     def load(self):
         column = self.target.split()[0].strip("`")
@@ -42,7 +48,9 @@ class Task:
     def splits(self, X, y):
         """Yield training and test rows: the past and what follows it, or folds."""
         if self.time:
-            when = X[self.time].rank(method="min", pct=True).to_numpy()
+            when = X[self.time]
+            when = when if when.dtype.kind in "if" else pd.to_datetime(when)
+            when = when.rank(method="min", pct=True).to_numpy()
             for start, end in ((0.8, 1), (0.65, 0.8), (0.5, 0.65)):
                 is_next = (when > start) & (when <= end)
                 yield np.flatnonzero(when <= start), np.flatnonzero(is_next)
@@ -62,9 +70,11 @@ class Task:
     def prepared(self, X):
         """Return the table without identifiers, and with the calendar for a date."""
         X = X.drop(columns=self.ids.split())
-        if self.time and X[self.time].dtype.kind not in "if":
-            when = pd.to_datetime(X.pop(self.time)).dt
-            X = X.assign(hour=when.hour, weekday=when.weekday, month=when.month)
+        for name in X.columns.intersection([self.time, *self.dates.split()]):
+            if X[name].dtype.kind not in "if":
+                when = pd.to_datetime(X.pop(name)).dt
+                for part in ("hour", "weekday", "month"):
+                    X[f"{part} of {name}"] = getattr(when, part)
         return without_missing_text(X)
 
 
@@ -120,73 +130,152 @@ TASKS = [
 ]
 
 
-def _catboost(X, y, X_test):
-    """Return its decisions, by probability ÷ class frequency, and the seconds."""
+def _catboost(X, y, X_test, texts):
+    """Return its probabilities, and the seconds."""
     from catboost import CatBoostClassifier
 
+    # With text, its default of 1,000 trees takes minutes. These are `words.py`'s.
+    for_text = {"text_features": texts, "iterations": 300, "learning_rate": 0.08}
     model = CatBoostClassifier(
-        cat_features=list(X.select_dtypes(exclude="number")),
+        cat_features=[c for c in X.select_dtypes(exclude="number") if c not in texts],
         thread_count=1,
         verbose=False,
         allow_writing_files=False,
+        **(for_text if texts else {}),
     )
     start = time.process_time()
     model.fit(X, y)
     seconds = time.process_time() - start
-    return (model.predict_proba(X_test) / np.bincount(y)).argmax(axis=1), seconds
+    return model.predict_proba(X_test, thread_count=1), seconds
+
+
+@dataclass
+class Fit:
+    """What a model made of one fold's test rows."""
+
+    chances: np.ndarray
+    decisions: np.ndarray
+    seconds: float
+    estimate: float = np.nan
+    best_formula: str = ""
+
+
+def _theirs(catboost, X, y, X_test, texts):
+    """It decides by probability ÷ class frequency."""
+    chances, seconds = catboost(X, y, X_test, texts)
+    return Fit(chances, (chances / np.bincount(y)).argmax(axis=1), seconds)
 
 
 def _ours(X, y, X_test, seed):
-    start = time.process_time()
     with warnings.catch_warnings(action="ignore"):
+        start = time.process_time()
         model = UMCCMClassifier(random_state=seed).fit(X, y)
-    seconds = time.process_time() - start
-    return model.predict(X_test), seconds, model.oob_score_
+        seconds = time.process_time() - start
+        chances = model.predict_proba(X_test)
+    formula = next(iter(model.formulas_["formula"]), "")
+    return Fit(chances, model.decide(chances), seconds, model.oob_score_, formula)
+
+
+def _scores(y, fits, weights=None):
+    """Return the G-means, and the rarest class's average precision, over all folds."""
+    rarest = np.bincount(y).argmin()
+    chances = np.concatenate([fit.chances[:, rarest] for fit in fits])
+    decisions = np.concatenate([fit.decisions for fit in fits])
+    return (
+        g_mean(y, decisions, sample_weight=weights),
+        average_precision_score(y == rarest, chances, sample_weight=weights),
+    )
+
+
+def _both_scores(y, ours, theirs, weights=None):
+    """Return our scores, as the mean over the seeds, and CatBoost's."""
+    own = np.mean([_scores(y, fits, weights) for fits in ours], axis=0)
+    return own, np.array(_scores(y, theirs, weights))
 
 
 def _errors(y, ours, theirs, groups):
-    """Return the standard errors of our G-means and of our lead, by whole groups."""
+    """Return the standard errors of our G-means and of both leads, by whole groups."""
     rng, n_groups, scores = np.random.default_rng(0), groups.max() + 1, []
     for _ in range(N_RESAMPLES):
         weights = rng.poisson(1, n_groups)[groups]
-        own, other = (
-            np.mean([g_mean(y, each, sample_weight=weights) for each in decisions])
-            for decisions in (ours, [theirs])
-        )
-        scores.append((own, own - other))
+        own, other = _both_scores(y, ours, theirs, weights)
+        scores.append((own[0], *(own - other)))
     return np.std(scores, axis=0)
 
 
-def compared(task, catboost):
+def compared(task, catboost, seeds=SEEDS):
     """Score both on the test rows of all the folds that are run, taken together."""
     X, y = task.load()
-    Z, tested, theirs, ours = task.prepared(X), [], [], []
+    Z, texts = task.prepared(X), task.texts.split()
+    tested, theirs, ours = [], [], [[] for _ in seeds]
     for train, test in task.splits(X, y):
         tested.extend(test)
-        theirs.append(catboost(Z.iloc[train], y[train], Z.iloc[test]))
-        ours.append([_ours(X.iloc[train], y[train], X.iloc[test], s) for s in SEEDS])
+        theirs.append(_theirs(catboost, Z.iloc[train], y[train], Z.iloc[test], texts))
+        for seed, fits in zip(seeds, ours, strict=True):
+            fits.append(_ours(X.iloc[train], y[train], X.iloc[test], seed))
         if np.bincount(y[tested]).min() >= ENOUGH_RARE_ROWS:
             break
-    own = [np.concatenate([fit[0] for fit in fits]) for fits in zip(*ours, strict=True)]
-    other = np.concatenate([fit[0] for fit in theirs])
-    error, lead_error = _errors(y[tested], own, other, task.groups(X)[tested])
-    seconds, estimate = np.mean([fit[1:] for fits in ours for fit in fits], axis=0)
+    own, other = _both_scores(y[tested], ours, theirs)
+    errors = _errors(y[tested], ours, theirs, task.groups(X)[tested])
+    own_fits = list(chain.from_iterable(ours))
+    formulas = Counter(fit.best_formula for fit in own_fits)
     return {
         "dataset": task.source.split("/")[1],
-        "g_mean": np.mean([g_mean(y[tested], each) for each in own]),
-        "error": error,
-        "estimate": estimate,
-        "catboost": g_mean(y[tested], other),
-        "lead_error": lead_error,
-        "seconds": seconds,
-        "catboost_seconds": np.mean([fit[1] for fit in theirs]),
+        "g_mean": own[0],
+        "error": errors[0],
+        "estimate": np.mean([fit.estimate for fit in own_fits]),
+        "catboost": other[0],
+        "lead_error": errors[1],
+        "precision": own[1],
+        "catboost_precision": other[1],
+        "precision_lead_error": errors[2],
+        "seconds": np.mean([fit.seconds for fit in own_fits]),
+        "catboost_seconds": np.mean([fit.seconds for fit in theirs]),
+        "formula": formulas.most_common(1)[0][0],
     }
 
 
-def unseen(out):
-    """CatBoost takes most of the time, so its decisions are kept in `out`."""
-    catboost = Memory(out / "unseen-catboost", verbose=0).cache(_catboost)
+def each_compared(tasks, folder, seeds=SEEDS):
+    """CatBoost takes most of the time, so its probabilities are kept in `folder`."""
+    catboost = Memory(folder, verbose=0).cache(_catboost)
     X, y = TASKS[0].load()
     _ours(X, y, X, 0)  # Compile first.
-    for task in TASKS:
-        yield compared(task, catboost)
+    for task in tasks:
+        yield compared(task, catboost, seeds)
+
+
+def unseen(out):
+    return each_compared(TASKS, out / "unseen-catboost")
+
+
+def tables(results):
+    """Yield a table of the scores, and one of the times and the invented columns."""
+    table = results.set_index("dataset").rename_axis("Table")
+    table["lead"] = table["g_mean"] - table["catboost"]
+    table["precision_lead"] = table["precision"] - table["catboost_precision"]
+    table.loc["Mean"] = table.mean(numeric_only=True)
+    table["formula"] = table["formula"].map("`{}`".format, na_action="ignore")
+    scores = {
+        "g_mean": "G-means",
+        "error": "Its standard error",
+        "estimate": "Own estimate",
+        "catboost": "CatBoost",
+        "lead": "Lead",
+        "lead_error": "The lead's standard error",
+        "precision": "Average precision",
+        "catboost_precision": "CatBoost's",
+        "precision_lead": "Lead in it",
+        "precision_lead_error": "That lead's standard error",
+    }
+    others = {
+        "seconds": "Seconds to fit",
+        "catboost_seconds": "CatBoost's",
+        "formula": "The invented column that was most often the best",
+    }
+    for titles in (scores, others):
+        yield markdown(table[list(titles)].rename(columns=titles))
+
+
+def report_unseen(results):
+    yield "### Thirty more tables"
+    yield from tables(results)
