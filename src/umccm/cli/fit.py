@@ -146,7 +146,7 @@ def _column_roles(
         if names := [name for name in kind_of if kind_of[name] == kind]:
             heading = f"{kind.capitalize()} columns ({len(names):,})"
             yield f"{heading}: {listed(names, _MAX_NAMES)}"
-    if "time" in schema.kinds:
+    if schema.has_time:
         yield f"Time: {schema.names[schema.kinds.index('time')]}"
     if entities := model._entities:
         yield f"History of: {listed([schema.names[j] for j in entities], _MAX_NAMES)}"
@@ -204,7 +204,7 @@ def _estimates(model: "UMCCMClassifier") -> Iterator[str]:
     """Yield what to expect of each kind of new row, and the option that says which."""
     schema, scores = model.schema_, model.estimates_["g_mean"]
     unit = schema.names[schema.grouped_by] if schema.grouped_by >= 0 else ""
-    time = schema.names[schema.kinds.index("time")] if "time" in schema.kinds else ""
+    time = schema.names[schema.time_column] if schema.has_time else ""
     in_range = f"within the range of {time}" if "later" in scores else ""
     range_flags = [f"--date {shlex.quote(time)}"] if in_range else []
     unit_may_return = bool(unit) and schema.kinds[schema.grouped_by] == "category"

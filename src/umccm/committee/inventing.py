@@ -57,10 +57,10 @@ class Inventor:
     @cached_property
     def periods(self) -> Indices | None:
         """Each row's block of time, if the table has a time."""
-        kinds = self.table.schema.kinds
-        if "time" not in kinds:
+        schema = self.table.schema
+        if not schema.has_time:
             return None
-        return time_blocks(self.table.values[kinds.index("time")])
+        return time_blocks(self.table.values[schema.time_column])
 
     def find(
         self, pool: CandidatePool, train: Indices, number: int, rng: Generator

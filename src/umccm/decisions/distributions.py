@@ -66,7 +66,7 @@ def watched_columns(schema: Schema) -> Indices:
 
 def is_span(schema: Schema, column: int) -> bool:
     """Whether a column is a date that is compared as days from the row's time."""
-    has_calendar_time = "time" in schema.kinds and schema.time_is_date
+    has_calendar_time = schema.has_time and schema.time_is_date
     return schema.kinds[column] == "date" and has_calendar_time
 
 

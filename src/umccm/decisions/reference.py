@@ -54,7 +54,7 @@ class Reference(Part):
             Promise.check(promise, n_classes)
         if self.period != []:
             require([type(end) for end in self.period] == [float, float], "period")
-            require("time" in schema.kinds, "period")
+            require(schema.has_time, "period")
         require(isinstance(self.target, str), "reference")
         if self.background is None or self.distributions is None:
             require(is_too_wide(schema), "reference")
@@ -148,9 +148,9 @@ def _with_columns(
 
 def _period(schema: Schema, sample: Values) -> list[float]:
     """Return the sample's first time and its last; nothing if it has no time."""
-    if "time" not in schema.kinds:
+    if not schema.has_time:
         return []
-    time = sample[schema.kinds.index("time")]
+    time = sample[schema.time_column]
     known = time[~np.isnan(time)]
     return [float(known.min()), float(known.max())] if len(known) else []
 

@@ -89,7 +89,7 @@ class DatePart(Part):
     @classmethod
     def span(cls, schema: Schema, column: int) -> Self:
         """Return a date's distance from the rows' time, in seconds."""
-        return cls(column, "span", schema.kinds.index("time"))
+        return cls(column, "span", schema.time_column)
 
     @property
     def inputs(self) -> list[int]:
@@ -168,9 +168,9 @@ def _dates(schema: Schema) -> list[int]:
 
 def _time_columns(table: TrainingTable) -> list[int]:
     """Return the time, and the dates that merely move with it."""
-    if "time" not in table.schema.kinds:
+    if not table.schema.has_time:
         return []
-    time, values = table.schema.kinds.index("time"), table.values
+    time, values = table.schema.time_column, table.values
     others = [j for j in _dates(table.schema) if j != time]
     return [time, *(j for j in others if follows(values[j], values[time]))]
 

@@ -56,7 +56,7 @@ class History(Step):
         validation = table.validation
         if validation is None or not validation.effects.entities:
             return []
-        column = table.schema.kinds.index("time")
+        column = table.schema.time_column
         time = table.values[column]
         clock = Clock.learn(column, time)
         # A row without a time enters no history.

@@ -82,8 +82,8 @@ def _excluded_columns(table: TrainingTable, sample: Values) -> set[int]:
     - Numbers with a monotone constraint, since a formula of one may move either way.
     """
     assert table.validation is not None
-    kinds = table.schema.kinds
-    numbers = [j for j, kind in enumerate(kinds) if kind == "number"]
+    schema = table.schema
+    numbers = [j for j, kind in enumerate(schema.kinds) if kind == "number"]
     cells = np.sort(sample.select(numbers).astype(float), axis=0)
     is_whole = ~(cells % 1 > 0).any(axis=0)
     is_distinct = (np.diff(cells, axis=0) > 0).mean(axis=0) >= patterns.NEARLY_ALL
@@ -92,7 +92,7 @@ def _excluded_columns(table: TrainingTable, sample: Values) -> set[int]:
         values = table.values[column].astype(float)
         if patterns.has_too_few_ties(values[~np.isnan(values)]):
             excluded.add(column)
-    if "time" in kinds:
-        time = sample[kinds.index("time")]
+    if schema.has_time:
+        time = sample[schema.time_column]
         excluded |= {j for j in numbers if patterns.follows(sample[j], time)}
     return excluded

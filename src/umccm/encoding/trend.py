@@ -38,7 +38,7 @@ class Trend(ClassRates):
         validation = table.validation
         if validation is None or not validation.effects.has_trend:
             return []
-        column = table.schema.kinds.index("time")
+        column = table.schema.time_column
         time = table.values[column]
         n_rare = validation.rows.n_rare
         n_periods = np.clip(n_rare // RARE_ROWS_PER_PERIOD, MIN_PERIODS, MAX_PERIODS)

@@ -82,7 +82,7 @@ def free_text_notes(schema: Schema) -> list[str]:
 
 def history_notes(table: Table, rows: Rows, schema: Schema) -> list[str]:
     """Name the categories to which the classifier would give a history."""
-    if "time" not in schema.kinds:
+    if not schema.has_time:
         return []
     entities = find_entities(schema, schema.read(table), rows, coded=())
     if not entities:

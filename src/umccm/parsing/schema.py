@@ -56,6 +56,16 @@ class Schema(Part):
         """The positions of the columns in use, in the order of `Values`."""
         return np.concatenate([self.measured, self.categorical, self.worded])
 
+    @property
+    def has_time(self) -> bool:
+        """Whether some column is the rows' time."""
+        return "time" in self.kinds
+
+    @property
+    def time_column(self) -> int:
+        """The position of the rows' time, in a schema that `has_time`."""
+        return self.kinds.index("time")
+
     @cached_property
     def is_date(self) -> list[bool]:
         """Whether each column's numbers are seconds since 1970."""

@@ -128,7 +128,7 @@ def _score_rows(read: ReadTable, y: Any, groups: Any) -> _Rows:
     groups = _groups(schema, read.table, groups)
     probabilities = read.probabilities()
     decided = model.classes_.searchsorted(model.decide(probabilities))
-    time = read.column(schema.kinds.index("time")) if "time" in schema.kinds else None
+    time = read.column(schema.time_column) if schema.has_time else None
     return _Rows(labels, decided, probabilities[:, k], groups, time, k)
 
 

@@ -55,7 +55,7 @@ def promise_of_each(read: ReadTable, k: int) -> Indices:
         differences += is_new[:, None] != [each.is_new for each in promises]
     if reference.period:
         first, last = reference.period
-        time = read.column(schema.kinds.index("time"))
+        time = read.column(schema.time_column)
         # The model knows as little of the time before training as of the time after.
         is_beyond = ~((time >= first) & (time <= last))
         differences += is_beyond[:, None] != [each.is_later for each in promises]

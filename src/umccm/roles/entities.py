@@ -42,7 +42,6 @@ MIN_PERIODS = 12
 # Entities' rates count as changing above this many standard errors. The bar is low, as
 # missing a change costs far more than allowing for one that is not there.
 MIN_EVIDENCE_OF_CHANGE = 2.0
-MIN_EVIDENCE_OF_CHANGE = 2.0
 
 
 def settle_entities(columns: list[Column], labels: Indices, time: Column) -> None:
@@ -73,7 +72,7 @@ def find_entities(
     """
     columns = [*schema.categorical.tolist(), *coded]
     columns = [j for j in columns if j != schema.grouped_by]
-    time = values[schema.kinds.index("time")]
+    time = values[schema.time_column]
     if not columns or rows.n_classes > MAX_CLASSES or not _is_stream(time):
         return {}
     is_rare = rows.is_rare

@@ -89,7 +89,7 @@ def _is_collapse(n_rows: Indices, n_rare: Indices, start: int) -> bool:
 
 def late_note(schema: Schema, time: Floats, rows: Rows, is_late: Bits) -> str:
     """Say which rows are left out, why, and how to have them used."""
-    column, first = schema.kinds.index("time"), time[is_late].min()
+    column, first = schema.time_column, time[is_late].min()
     start = f"{first:.15g}"
     if schema.time_is_date:
         start = str(pd.Timestamp(round(first), unit="s")).removesuffix(" 00:00:00")

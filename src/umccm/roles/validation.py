@@ -50,7 +50,7 @@ def splits_of(roles: Assignment, rows: Rows) -> Splits:
             copies = joined(copies, link)
     is_found = not rows.is_grouped and groups is not None
     name = repr(schema.titles[schema.grouped_by]) if is_found else "the groups"
-    time = values[schema.kinds.index("time")] if "time" in schema.kinds else None
+    time = values[schema.time_column] if schema.has_time else None
     return find_splits(rows, copies, groups, name, time)
 
 
@@ -64,8 +64,8 @@ def plan_validation(
     """
     kept: Indices | slice = slice(0, len(rows))
     schema, notes = roles.schema, []
-    if with_history and "time" in schema.kinds:
-        time = roles.values[schema.kinds.index("time")]
+    if with_history and schema.has_time:
+        time = roles.values[schema.time_column]
         if (is_late := find_late(time, rows, schema.time_is_date)) is not None:
             notes.append(late_note(schema, time, rows, is_late))
             kept = np.flatnonzero(~is_late)
@@ -77,8 +77,8 @@ def plan_validation(
     table_effects = _effects(roles, rows, with_history)
     if schema.names:
         notes += leak_notes(schema, roles.values, rows)
-    if "time" in schema.kinds:
-        notes += burst_notes(roles.values[schema.kinds.index("time")], rows)
+    if schema.has_time:
+        notes += burst_notes(roles.values[schema.time_column], rows)
     scenarios = _scenarios(roles, splits, is_grouped, table_effects)
     return Validation(rows, splits, scenarios, table_effects, notes, kept)
 
@@ -103,9 +103,9 @@ def _effects(roles: Assignment, rows: Rows, with_history: bool) -> Effects:
     cells = roles.values.take(sampled).select(numbers) if numbers else np.empty((0, 0))
     coded_positions = effects.find_coded(cells, is_rare[sampled], rows.groups[sampled])
     coded = tuple(numbers[position] for position in coded_positions)
-    if "time" not in schema.kinds:
+    if not schema.has_time:
         return Effects(coded)
-    column = schema.kinds.index("time")
+    column = schema.time_column
     time = roles.values[column]
     # A declared time means that new rows will be later, where a trend is of no use.
     has_trend = column in roles.guessed and effects.has_trend(
@@ -126,7 +126,7 @@ def _scenarios(
     in_range = Scenario(f"new {unit}" if is_grouped else SIMILAR, is_new=is_grouped)
     known_unit = [Scenario(SIMILAR)] if unit_may_return else []
     # Within training's range, a row has the trend and a fresh history to go by.
-    is_time_guessed = any(schema.kinds[j] == "time" for j in roles.guessed)
+    is_time_guessed = schema.has_time and schema.time_column in roles.guessed
     later_rows_differ = is_time_guessed and (
         table_effects.has_trend or bool(table_effects.changing)
     )

@@ -53,7 +53,7 @@ def _scenario(schema: Schema) -> str:
     """Name the kind of new row that the one estimate was for."""
     if schema.grouped_by >= 0:
         return f"new {schema.titles[schema.grouped_by]}"
-    return "later" if "time" in schema.kinds else "similar"
+    return "later" if schema.has_time else "similar"
 
 
 def with_promises(parts: list[Any]) -> list[Any]:
@@ -64,7 +64,7 @@ def with_promises(parts: list[Any]) -> list[Any]:
     if isinstance(model, Prototypes):
         promises = [_promise_of_table(model, reference.curves[0].sizes[:, 0])]
     else:
-        is_later = "time" in model.schema.kinds
+        is_later = model.schema.has_time
         first = Promise(is_new=model.schema.grouped_by >= 0, is_later=is_later)
         # A second set of curves was for the values of a group column that return.
         promises = [first, Promise(is_later=is_later)][: len(reference.curves)]
