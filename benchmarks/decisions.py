@@ -108,7 +108,7 @@ def reasons(data, environment):
 
 
 def report_reasons(results):
-    yield "### Reasons"
+    yield "## Reasons"
     yield (
         f"Flagged rows of three tables of 20 columns: {EXPLAINED_ROWS} of each for "
         f"`explain`, and {KERNEL_ROWS} for shap. An error is the root mean square gap "
@@ -167,7 +167,7 @@ def operating_points(data, environment):
 
 
 def report_operating_points(results):
-    yield "### Operating points"
+    yield "## Operating points"
     yield (
         "What the test rows gave ÷ what was asked. The precisions are those of the "
         "cuts with a recall of 0.3 and 0.7. *Random* is the mean of three splits, and "
@@ -226,7 +226,7 @@ def intervals(data, environment):
 
 
 def report_intervals(results):
-    yield "### Intervals"
+    yield "## Intervals"
     yield (
         f"The share of {N_SIMULATIONS} simulations in which a 95% interval held the "
         "truth. Groups have 20 rows; in time, runs of 30 rows are alike."
@@ -273,7 +273,7 @@ def drift(data, environment):
 
 
 def report_drift(results):
-    yield "### Drift"
+    yield "## Drift"
     n_reports, n_tables = (
         (results["fault"] == "none").sum(),
         results["dataset"].nunique(),

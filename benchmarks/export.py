@@ -68,7 +68,7 @@ def agreement(data, environment):
 
 
 def report_agreement(results):
-    yield "### ONNX"
+    yield "## ONNX"
     yield (
         "onnxruntime against `predict_proba` and `predict`, on the business tables' "
         "test rows. The time is onnxruntime's, given its inputs ready, ÷ that of "

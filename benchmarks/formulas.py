@@ -126,7 +126,7 @@ def formula_tasks(data, out):
 
 
 def report_formula_tasks(results):
-    yield "### Invented columns on TabArena's tasks"
+    yield "## Invented columns on TabArena's tasks"
     yield f"Three folds. CatBoost is bagged over {N_BAGS} folds, and stopped early."
     for measure in ("roc_auc", "average_precision", "seconds"):
         table = results.pivot_table(measure, "dataset", "method")
@@ -166,7 +166,7 @@ def formula_gains(data, out):
 
 
 def report_formula_gains(results):
-    yield "### Invented columns on the other real tables"
+    yield "## Invented columns on the other real tables"
     yield f"The default less `{PLAIN}`, over three seeds; and the ratio of fit times."
     means = results.groupby(["method", "collection", "dataset"]).mean()
     gains = (means.loc[OURS] - means.loc[PLAIN])[SCORES].groupby("collection")
@@ -265,7 +265,7 @@ def planted_laws(data, out):
 
 
 def report_planted_laws(results):
-    yield "### Planted laws"
+    yield "## Planted laws"
     yield "Generated tables. The share of laws found, and a member's formulas judged."
     yield markdown(results.drop(columns="law").groupby("method", sort=False).mean())
     yield markdown(results.pivot_table("found", "law", "method", sort=False), digits=2)
@@ -327,7 +327,7 @@ def false_formulas(data, out):
 
 
 def report_false_formulas(results):
-    yield "### Tables with nothing to invent"
+    yield "## Tables with nothing to invent"
     yield f"The share of {N_NULL_FITS} fits that list a formula; and mean G-means."
     yield markdown(results.groupby(["case", "method"], sort=False).mean())
 
@@ -363,6 +363,6 @@ def formula_time(data, out):
 
 
 def report_formula_time(results):
-    yield "### The time of invented columns"
+    yield "## The time of invented columns"
     yield "Seconds on one core."
     yield markdown(results.set_index(["dataset", "method"]))

@@ -115,7 +115,7 @@ def fresh(out):
 
 
 def report_fresh(results):
-    yield "### Tables with units, dates and text"
+    yield "## Tables with units, dates and text"
     for name, part in results.groupby("set", sort=False):
         yield f"{name}:"
         yield from unseen.tables(part)

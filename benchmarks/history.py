@@ -88,7 +88,7 @@ def _cases(table, at_random, kind, seed):
 
 
 def report_cards(results):
-    yield "### An entity's past"
+    yield "## An entity's past"
     yield (
         "The simulated cards, over three seeds. The middle rows are tested on the last "
         "quarter too: training's last frauds are not yet labelled, or those days are "

@@ -179,7 +179,7 @@ def report_keel(scores):
     n_failed = _by_set(scores, "g_mean").isna().sum()
     table["Sets failed"] = n_failed.astype(str).replace("0", "")
     table = table.sort_values("Balanced accuracy", ascending=False)
-    yield f"### KEEL's {scores['dataset'].nunique()} sets"
+    yield f"## KEEL's {scores['dataset'].nunique()} sets"
     yield markdown(table.rename(index="`{}`".format).rename_axis("Method"))
 
 
@@ -187,7 +187,7 @@ def report_keel_figures(scores):
     ours = _by_set(scores, "balanced_accuracy").mean()[scores["method"].unique()]
     keels = pd.Series({name: KEELS[name.split(",")[0]].mean() for name in ours.index})
     table = pd.DataFrame({"Ours": ours, "KEEL's": keels, "Difference": ours - keels})
-    yield "### Beside KEEL's own code"
+    yield "## Beside KEEL's own code"
     yield markdown(table.rename_axis("Balanced accuracy on twelve sets"))
 
 
@@ -206,5 +206,5 @@ def report_keel_searches(scores):
             "Test G-means": _by_set(scores, "g_mean").mean(),
         }
     )
-    yield f"### Searches at {BUDGET:,} evaluations"
+    yield f"## Searches at {BUDGET:,} evaluations"
     yield markdown(table.loc[[*searches, "rus"]].rename_axis("Search"), digits=4)

@@ -110,7 +110,7 @@ def report_monotone(results):
     def grid(measure, how="mean"):
         return results.pivot_table(measure, "dataset", "method", how, sort=False)
 
-    yield "### Monotone constraints"
+    yield "## Monotone constraints"
     yield (
         f"ROC AUC over {N_REPEATS} × {N_FOLDS} folds of the real tables in "
         f"`benchmarks/monotone_tables.py`. The last {len(UNSEEN)} "

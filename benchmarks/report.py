@@ -1,4 +1,4 @@
-"""Turn the saved results into `figures.md` and the picture of accuracy against time."""
+"""Turn the saved results into the pages and pictures that docs/reference/ shows."""
 
 import os
 import platform
@@ -37,6 +37,17 @@ TITLES = {
 }
 LIBRARIES = """scikit-learn imbalanced-learn catboost lightgbm numpy numba pandas
 deap""".split()  # noqa: SIM905
+PREAMBLE = (
+    "A benchmark run writes this page. "
+    "[The benchmarks](benchmarks.md#method) have the method."
+)
+PAPER_TABLES = {
+    "table-1": "Table 1",
+    "sweep-g_mean": "The weight α′, as printed",
+    "long-sweep-g_mean": "The weight α′, in a longer search",
+    "resampling-g_mean": "Against classical resampling",
+    "noise": "Label noise",
+}
 
 
 def _read(out, part):
@@ -101,7 +112,7 @@ def _calibration(scores):
 
 
 def suite(scores):
-    yield "### The suite"
+    yield "## The suite"
     yield markdown(_summary(scores))
     yield "Each set, against whichever peer is best on it. A negative lead is a loss."
     yield _each_set(scores, ["g_mean", "average_precision"])
@@ -117,21 +128,21 @@ def suite(scores):
 
 
 def multiclass(scores):
-    yield "### Several classes"
+    yield "## Several classes"
     yield markdown(_summary(scores))
     yield _each_set(scores, ["g_mean"])
 
 
 def large(scores):
     compared = scores[scores["dataset"] != CALIBRATION]
-    yield "### Large sets"
+    yield "## Large sets"
     yield markdown(_summary(compared))
     yield _each_set(compared, ["g_mean", "average_precision"], 4)
     yield markdown(_calibration(scores)[0], 2)
 
 
 def business(results):
-    yield "### Business tables"
+    yield "## Business tables"
     titles = {**TITLES, "seconds": "Seconds to fit"}
     for metric in ("g_mean", "average_precision", "seconds"):
         table = results.pivot_table(metric, "method", "dataset", sort=False)
@@ -150,7 +161,7 @@ def prototypes(scores):
     means = _grid(scores).mean(skipna=False)
     table = means[[*controls.methods()]].to_frame("G-means")
     table["The prototypes' lead"] = means[controls.OURS] - table["G-means"]
-    yield "### Prototypes"
+    yield "## Prototypes"
     yield markdown(table.sort_values("G-means", ascending=False).rename_axis("Method"))
 
 
@@ -160,7 +171,7 @@ def field(scores):
         {t: _grid(scores, m).mean(skipna=False) for m, t in titles.items()}
     )
     table["Rows kept"] = table["Rows kept"].map("{:,.0f} ".format)
-    yield "### Evolutionary methods"
+    yield "## Evolutionary methods"
     yield markdown(table.sort_values("G-means", ascending=False).rename_axis("Method"))
 
 
@@ -169,7 +180,7 @@ def noise(scores):
         f"{n:.0%} noise": _grid(part).mean() for n, part in scores.groupby("noise")
     }
     table = pd.DataFrame(means).rename_axis("Mean G-means on the suite")
-    yield "### Noisy labels"
+    yield "## Noisy labels"
     yield markdown(table.sort_values(table.columns[-1], ascending=False))
 
 
@@ -187,7 +198,7 @@ def samplers(scores):
             ).mean(),
         }
     )
-    yield "### The sampler alone"
+    yield "## The sampler alone"
     yield markdown(table.sort_values(table.columns[-1]).rename_axis("Sampler"))
     pair = scores[scores["sampler"].isin(["UMCCMSampler", "RandomUnderSampler"])]
     by_learner = {
@@ -205,7 +216,7 @@ def fit(times):
     big = grid.loc[~small, [OURS, PROTOTYPES, "CatBoost", *ensembles]]
     big["UMCCM ÷ the fastest ensemble"] = big[OURS] / big[ensembles].min(axis=1)
     big["UMCCM ÷ CatBoost"] = big[OURS] / big["CatBoost"]
-    yield "### Fitting"
+    yield "## Fitting"
     yield markdown(totals.rename_axis("Method"), 2)
     yield markdown(big.rename_axis("Seconds"), 2)
 
@@ -218,7 +229,7 @@ def resample(times):
     table["Ratio"] = times["ours"] / times["peer"]
     worst = table[table.index.isin(SUITE)]["Ratio"].idxmax()
     shown = table[~table.index.isin(SUITE) | table.index.isin(["vehicle", worst])]
-    yield "### Resampling"
+    yield "## Resampling"
     yield f"Of the suite, Vehicle is shown, and {worst}, which has the worst ratio."
     yield markdown(shown.rename_axis("Milliseconds"), 2)
 
@@ -234,26 +245,26 @@ def predict(times):
             "Prototypes, times as fast": times["peer"] / times["prototypes"],
         }
     )
-    yield "### Predicting"
+    yield "## Predicting"
     yield markdown(table.set_axis(times["dataset"]).rename_axis("Trained on"), 2)
 
 
 def jobs(times):
     table = times.set_index("dataset").set_axis(["n_jobs=1", "n_jobs=2"], axis=1)
     table["Times as fast"] = table["n_jobs=1"] / table["n_jobs=2"]
-    yield "### Two cores"
+    yield "## Two cores"
     yield markdown(table.rename_axis("Seconds to fit"), 2)
 
 
 def scaling(times):
     ratios = times.assign(ratio=times["after"] / times["before"])
     table = ratios.pivot_table("ratio", "step", "estimator", sort=False)
-    yield "### Ten times the data"
+    yield "## Ten times the data"
     yield markdown(table.rename_axis("Factor on the time"), 1)
 
 
 def start(values):
-    yield "### First use and memory"
+    yield "## First use and memory"
     yield markdown(values.set_index("measure").rename_axis("Measure"), 1)
 
 
@@ -261,7 +272,7 @@ def features(times):
     table = times.set_index("job").rename_axis("Job")
     table["Ratio"] = table["ours"] / table["theirs"]
     table[["ours", "theirs"]] *= 1000
-    yield "### Every feature"
+    yield "## Every feature"
     yield "CPU time and, for a whole process, its peak memory."
     titles = ["Ours, ms", "Nearest peer", "Its ms", "Our MB", "Its MB", "Ratio"]
     yield markdown(table.set_axis(titles, axis=1), 2)
@@ -321,14 +332,30 @@ def rows_picture(scores, suite_scores):
     return figure
 
 
-def _write_keel(out):
-    """Write `keel.md`, which is the last section of docs/reference/baselines.md."""
+def _write_page(path, title, blocks):
+    """Write a whole page of the manual, unless there is nothing to show."""
+    if blocks:
+        text = "\n\n".join([f"# {title}", PREAMBLE, *blocks])
+        path.write_text(text + "\n", encoding="utf-8")
+        print(f"wrote {path}")
+
+
+def _keel_blocks(out):
     blocks = []
     for name in KEEL:
         if (results := _read(out, name)) is not None:
             blocks += getattr(keel, f"report_{name}")(results)
-    if blocks:
-        (out / "keel.md").write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
+    return blocks
+
+
+def _paper_blocks(out):
+    """Gather the tables that `umccm paper --out OUT/paper` has written."""
+    blocks = []
+    for name, heading in PAPER_TABLES.items():
+        path = out / "paper" / "tables" / f"{name}.md"
+        if path.exists():
+            blocks += [f"## {heading}", path.read_text(encoding="utf-8").rstrip()]
+    return blocks
 
 
 def write(out):
@@ -355,11 +382,12 @@ def write(out):
                 blocks.append(
                     f"Skipped, for want of their files: {', '.join(skipped)}."
                 )
-    (out / "figures.md").write_text("\n\n".join(blocks) + "\n", encoding="utf-8")
-    _write_keel(out)
+    _write_page(out / "figures.md", "Benchmark figures", blocks)
+    _write_page(out / "keel.md", "Figures on KEEL's sets", _keel_blocks(out))
+    paper_title = "Figures of the paper's experiments"
+    _write_page(out / "paper-figures.md", paper_title, _paper_blocks(out))
     scores, times = _read(out, "suite"), _read(out, "fit")
     if scores is not None and times is not None:
         picture(scores, times).savefig(out / "accuracy-time.png")
     if scores is not None and (few := _read(out, "prototypes")) is not None:
         rows_picture(few, scores).savefig(out / "rows-kept.png")
-    print(f"wrote {out / 'figures.md'}")

@@ -334,7 +334,7 @@ def roles_time(names=None, jobs=1, out=OUT):
 
 def report_invariance(results):
     failed = failures(results)
-    yield "### Names and order"
+    yield "## Names and order"
     yield _passed(results, failed)
     if len(failed):
         yield markdown(failed)
@@ -348,7 +348,7 @@ def report_new_units(results):
         "recall": f"Recall, when {ASKED_RECALL} is asked",
     }
     table = results.set_index("dataset")[list(titles)].rename(columns=titles)
-    yield "### New units"
+    yield "## New units"
     yield markdown(table.rename_axis("Table"))
 
 
@@ -356,7 +356,7 @@ def report_dates(results):
     cases = results["dataset"] + ", " + results["case"]
     table = results.groupby(cases, sort=False)[FIGURES].mean()
     table.columns = ["Own estimate", "G-means"]
-    yield "### Dates"
+    yield "## Dates"
     yield markdown(table.rename_axis("Table"))
 
 
@@ -365,7 +365,7 @@ def report_roles_time(times):
     real, frames = times[~is_generated], times[is_generated]
     shares = real["roles_seconds"] / real["fit_seconds"]
     overall = real["roles_seconds"].sum() / real["fit_seconds"].sum()
-    yield "### Deciding the roles"
+    yield "## Deciding the roles"
     yield (
         f"Over {len(real)} tables it takes {overall:.1%} of the fits' CPU time, and at "
         f"most {shares.max():.1%}, on {real['dataset'][shares.idxmax()]}."

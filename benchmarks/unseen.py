@@ -277,5 +277,5 @@ def tables(results):
 
 
 def report_unseen(results):
-    yield "### Thirty more tables"
+    yield "## Thirty more tables"
     yield from tables(results)

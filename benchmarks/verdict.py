@@ -87,7 +87,7 @@ def false_alarms(data, environment):
 
 
 def report_false_alarms(results):
-    yield "### The verdict on random splits"
+    yield "## The verdict on random splits"
     yield (
         "A random quarter of each table is evaluated: whole, in a sample, and with "
         f"{KEPT_OF_THE_RARE_CLASS:.0%} of its rare rows. The classifier decides on the "
@@ -132,7 +132,7 @@ def broken_promises(data, environment):
 
 
 def report_broken_promises(results):
-    yield "### The verdict on later rows"
+    yield "## The verdict on later rows"
     yield (
         "The last quarter of each table; of one without a time, a random quarter. The "
         "last column counts the verdicts of worse once its labels were shuffled."

@@ -136,7 +136,7 @@ def words(data, environment):
 
 
 def report_words(results):
-    yield "### Free text"
+    yield "## Free text"
     yield (
         "Real tables; the test rows are a random quarter, or of birds the last. "
         "CatBoost is given `text_features`, and decides by probability ÷ class "

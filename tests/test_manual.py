@@ -8,11 +8,34 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-SNIPPET = re.compile(r"(?<!<!-- not run -->\n)^```python\n(.*?)^```", re.S | re.M)
-PAGES = {
-    page.relative_to(ROOT).as_posix(): snippets
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-    if (snippets := SNIPPET.findall(page.read_text(encoding="utf-8")))
+SCRIPT = runpy.run_path(str(ROOT / "scripts" / "refresh_manual.py"))
+PAGES = [page.relative_to(ROOT).as_posix() for page in SCRIPT["pages"]()]
+
+# Patterns for what a page's prose says of its output. Exact figures may move.
+CLAIMS = {
+    "README.md": [r"0  wear \* torque / oil "],
+    "docs/guides/column-kinds.md": [
+        "'pupil': 'ignored', 'school': 'category'",
+        r"new school .*\nsimilar ",
+        "'letter_sent' alone",
+    ],
+    "docs/guides/comparison.md": [r"not\sshown\sto\sdiffer"],
+    "docs/guides/decisions.md": [
+        r"^True$",
+        "still does what training promised",
+        "'credit_amount' is about",
+    ],
+    "docs/guides/events.md": [
+        "'card': 'category', 'terminal': 'category'",
+        r"later .*\nsimilar ",
+        "left out the last",
+    ],
+    "docs/guides/invented-columns.md": [
+        r"0  current \* voltage / speed ",
+        "tool by material",
+    ],
+    "docs/guides/more.md": [r"^True$"],
+    "docs/guides/text.md": [r"Does\sthat\stext\sexist", r"\['words', 'number'\]"],
 }
 
 
@@ -21,11 +44,28 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_a_pages_snippets_run_in_order(page):
-    names = {"__name__": "__main__"}
-    for snippet in PAGES[page]:
-        exec(compile(snippet, page, "exec"), names)
+@pytest.mark.parametrize("page", sorted({*PAGES, *CLAIMS}))
+def test_a_pages_snippets_run_and_print_what_its_prose_claims(page):
+    text = SCRIPT["run_page"](ROOT / page)
+    printed = "".join(each["output"] or "" for each in SCRIPT["SNIPPET"].finditer(text))
+    for claim in CLAIMS.get(page, []):
+        assert re.search(claim, printed, re.MULTILINE)
+
+
+def test_a_refresh_replaces_the_output_of_just_the_snippets_that_run():
+    page = Path("page.md").resolve()
+    ran = "```python\nprint(6 * 7)\n```\n\n```text\n{}\n```\n"
+    skipped = "<!-- not run -->\n" + ran.format("as it was")
+    page.write_text(ran.format("stale") + skipped)
+    SCRIPT["refresh"](page)
+    assert page.read_text() == ran.format(42) + skipped
+
+
+def test_a_command_that_fails_in_a_snippet_is_an_error():
+    page = Path("page.md")
+    page.write_text("```sh\numccm fit absent.csv --model cases.umccm\n```\n")
+    with pytest.raises(ValueError, match=r"(?s)failed.*absent\.csv"):
+        SCRIPT["run_page"](page)
 
 
 @pytest.fixture
