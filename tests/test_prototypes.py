@@ -23,7 +23,9 @@ from umccm import (
     metrics,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore:left out", "ignore:rows that share")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:left out", "ignore:rows that share", "ignore:prototypes keep no history"
+)
 
 
 def quick(*arguments, **parameters):
@@ -367,3 +369,51 @@ def test_compare_knows_it_by_name_and_gives_it_the_budget(vehicle):
     result = compare({"vehicle": vehicle}, ["umccm-prototypes"], **options)
     assert result.failures.empty
     assert (result.scores[["rows_kept", "n_evaluations"]] == [24, 300]).all(axis=None)
+
+
+def implied_recall(model):
+    table = model.prototypes_
+    n_rare = table["n_rows"] * table["rate_True"]
+    return n_rare[table["decision"]].sum() / n_rare.sum()
+
+
+@pytest.mark.parametrize("n_copies", [1, 3])
+def test_the_rates_of_many_categories_are_those_of_new_rows(n_copies):
+    rng = np.random.default_rng(0)
+    shop = rng.integers(200, size=1500)
+    X = pd.DataFrame({"shop": pd.Categorical(shop), "x": rng.normal(size=1500)})
+    y = rng.random(1500) < 0.2  # So every prototype's true rate is 0.2.
+    model = quick().fit(pd.concat([X] * n_copies), np.tile(y, n_copies))
+    assert np.abs(model.predict_proba(X)[:, 1] - 0.2).mean() < 0.05
+
+
+def test_the_rates_allow_for_categories_that_are_bad_for_a_while(payments):
+    X, y = payments
+    model = quick().fit(X[:6000], y[:6000])
+    reached = metrics.tp_rate(y[6000:], model.predict(X[6000:]))
+    assert implied_recall(model) < reached + 0.15
+
+
+def test_rows_whose_labels_are_late_are_left_out(payments):
+    X, y = payments
+    with pytest.warns(UserWarning, match="seem not to have arrived"):
+        table = quick().fit(X, y & (X.index < 6400)).prototypes_
+    assert table["n_rows"].sum() == pytest.approx(6400, abs=100)
+    mean_rate = np.average(table["rate_True"], weights=table["n_rows"])
+    assert mean_rate == pytest.approx(y[:6400].mean(), rel=0.1)
+
+
+def test_later_rows_are_decided_by_the_columns_beside_the_trend():
+    rng = np.random.default_rng(0)
+    day, x = np.sort(rng.uniform(0, 300, 2000)), rng.normal(size=2000)
+    X = pd.DataFrame({"when": pd.Timestamp("2024") + pd.to_timedelta(day, "D"), "x": x})
+    X.loc[::12, "when"] = pd.NaT
+    model = quick(60).fit(X, x + 1.5 * (day < 100) + rng.normal(0, 0.5, 2000) > 1.8)
+    scales = model.column_scales_
+    is_trend = scales["reading"] == "trend"
+    days = (X["when"] - pd.Timestamp(0)) / pd.Timedelta(days=1)
+    marks = scales["marks"][is_trend].item()
+    assert [marks[0], marks[-1]] == pytest.approx([days.min(), days.max()], abs=1e-6)
+    later = X.assign(when=X["when"] + pd.Timedelta(weeks=52)).dropna()
+    expected = nearest_by_hand(later, model.prototypes_, scales[~is_trend])
+    assert (model.apply(later) == expected).all()

@@ -134,7 +134,7 @@ class UMCCMClassifier(BaseClassifier):
     """
 
     # Encoding steps to skip. The prototype classifier fits this class as its guide, and
-    # turns off the steps that prototypes cannot imitate.
+    # turns off the step that prototypes cannot imitate.
     _without_steps: tuple[type, ...] = ()
 
     def __init__(
@@ -244,6 +244,9 @@ class UMCCMClassifier(BaseClassifier):
         self.estimates_, worst = fitting.estimates(held_out, rows, self._cost_weighted)
         self.oob_decision_function_ = np.full((n_rows, len(classes)), np.nan)
         self.oob_decision_function_[positions] = worst.probabilities
+        # Prototypes learn from the same rows, in the same groups; -1 is a row left out.
+        self._groups = np.full(n_rows, -1)
+        self._groups[positions] = rows.groups
         self.oob_score_ = float(self.estimates_["g_mean"].min())
         for question in leak_questions(
             encoding,

@@ -20,7 +20,6 @@ from umccm.decisions.operating_points import OperatingPoint
 from umccm.decisions.promise import ScoredRows
 from umccm.decisions.reference import reference_of_rule
 from umccm.decisions.uncertainty import class_sizes
-from umccm.encoding.history import History
 from umccm.encoding.words import Words
 from umccm.nearest.table import prototype_table, scale_table
 from umccm.parsing import frames
@@ -88,7 +87,8 @@ class UMCCMPrototypeClassifier(BaseClassifier):
     prototypes_ : DataFrame
         A row for each prototype: its values; its position in the training data (`row`)
         and its `label` there; the training rows that it is nearest to (`n_rows`); their
-        smoothed class rates, which are `predict_proba`; and the `decision`.
+        class rates, smoothed and out of fold, which are `predict_proba`; and the
+        `decision`.
     column_scales_ : DataFrame
         How each `column` enters the distance: its `reading`, `weight` and `marks`.
     column_weights_ : Series
@@ -173,10 +173,15 @@ class UMCCMPrototypeClassifier(BaseClassifier):
         settings = fitting.prototype_settings(self, rows.n_classes)
 
         guide = self._guide(rng).fit(table, y, sample_weight, groups)
-        kept_table = frames.rows_of(table, kept_rows)  # without rows of weight zero
         notes = training.free_text_notes(guide.schema_)
-        for note in notes + training.history_notes(kept_table, rows, guide.schema_):
-            warnings.warn(note, stacklevel=2)
+        # The guide has found the groups, and left out the rows whose labels are late.
+        found_groups = guide._groups[kept_rows]
+        is_kept = found_groups >= 0
+        rows, kept_rows = (
+            replace(rows, groups=found_groups)[is_kept],
+            kept_rows[is_kept],
+        )
+        kept_table = frames.rows_of(table, kept_rows)
         with one_thread():
             candidates = training.prepare(
                 kept_table, rows, guide, n_prototypes, n_columns, rng
@@ -198,6 +203,8 @@ class UMCCMPrototypeClassifier(BaseClassifier):
                 rng,
             )
 
+        for note in notes + training.history_notes(model.schema, guide._entities):
+            warnings.warn(note, stacklevel=2)
         validate_data(self, table, skip_check_array=True)
         self.predictor_ = replace(model, rows=kept_rows[model.rows])
         self.reference_ = replace(reference, target=guide.reference_.target)
@@ -225,7 +232,7 @@ class UMCCMPrototypeClassifier(BaseClassifier):
         overrides = {"column_kinds": self.column_kinds, "n_jobs": self.n_jobs}
         shared = {name: value for name, value in overrides.items() if value is not None}
         guide = seeded_clone(given, seeds_from(rng))
-        guide._without_steps = (Words, History)
+        guide._without_steps = (Words,)  # A text has no place on a scale.
         return guide.set_params(costs="balanced", operating_point=None, **shared)
 
     def _pick(

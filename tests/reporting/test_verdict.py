@@ -225,7 +225,8 @@ def test_prototypes_promise_nothing_that_a_category_learnt_by_heart():
     model.set_params(estimator=UMCCMClassifier(n_estimators=2))
     y, y_new = rng.random((2, 3000)) < 0.2
     result = evaluate(model.fit(X, y), X, y_new)
-    assert metrics.roc_auc_score(y, model.predict_proba(X)[:, 1]) > 0.65
+    rates_in_training = pd.Series(y).groupby(model.apply(X)).transform("mean")
+    assert metrics.roc_auc_score(y, rates_in_training) > 0.65
     assert result.promised("roc_auc") == pytest.approx(0.5, abs=0.05)
 
 

@@ -95,6 +95,8 @@ def learn_scales(
             marks = category_coordinates(feature, n_categories, rows)
         else:
             marks = _number_marks(feature[pool_rows], weights)
+        if reading == "trend":  # A prototype beyond the ends would draw all later rows.
+            marks = np.union1d(marks[1:-1], [np.nanmin(feature), np.nanmax(feature)])
         scale = replace(unmarked, marks=marks)
         # A constant would put the column's values into the table for nothing.
         if np.ptp(scale.coordinates(feature[pool_rows])) > 0:

@@ -7,26 +7,38 @@ label moves it towards the prototypes of that class, as no new row's label does.
 import numpy as np
 from numpy.random import Generator
 
-from umccm.core.arrays import Floats
+from umccm.core.arrays import Floats, Indices
 from umccm.core.rows import Rows
-from umccm.core.sampling import cross_fitting_folds
+from umccm.core.sampling import NO_FOLD, cross_fitting_folds
 from umccm.nearest.candidates import category_coordinates
 from umccm.nearest.scales import MISSING, Scale
 from umccm.parsing.values import Values
+from umccm.roles.splits import time_blocks
 
 N_FOLDS = 10  # With fewer, each fold's scale would be much worse than the model's.
+# A table with a time is split into this many periods instead. They are long because a
+# category may be bad for only a while, and later rows will not know when that is.
+N_PERIODS = 3
+
+
+def deal(rows: Rows, time: Floats | None, rng: Generator) -> Indices:
+    """Return each row's fold: its period of time, or else one that keeps its group."""
+    if time is not None:
+        periods = time_blocks(time, N_PERIODS)
+        if all(np.ptp(periods[class_rows]) for class_rows in rows.by_class):
+            return periods  # Every class is in two, and so can be learnt for each.
+    return cross_fitting_folds(rows, N_FOLDS, rng)
 
 
 def out_of_fold_coordinates(
-    scales: list[Scale], values: Values, coordinates: Floats, rows: Rows, rng: Generator
+    scales: list[Scale], values: Values, coordinates: Floats, rows: Rows, folds: Indices
 ) -> Floats:
-    """Return the `coordinates` (scales, rows), each learnt without the row's label."""
+    """Return the `coordinates` (scales, rows), each learnt without the row's fold."""
     leaking = [i for i, scale in enumerate(scales) if scale.learns_labels]
     if not leaking:
         return coordinates
-    folds = cross_fitting_folds(rows, N_FOLDS, rng)
     held_out = coordinates.copy()
-    for fold in range(N_FOLDS):
+    for fold in np.unique(folds[folds != NO_FOLD]):
         is_held = folds == fold
         training_rows = rows[~is_held]
         for i in leaking:

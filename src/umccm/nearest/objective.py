@@ -102,10 +102,9 @@ class PrototypeObjective(SubsetObjective):
         """Fill in the distances that the components need, and that are not known."""
         row_genes, column_genes = components[:, :-1], components[:, -1]
         component, stratum = np.nonzero(row_genes != ABSENT)
+        entries = column_genes[component], stratum, row_genes[component, stratum]
         is_needed = np.zeros_like(self._is_measured)
-        is_needed[column_genes[component], stratum, row_genes[component, stratum]] = (
-            True
-        )
+        is_needed[entries] = True
         is_needed &= ~self._is_measured
         self._is_measured |= is_needed
 

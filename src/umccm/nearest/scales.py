@@ -28,15 +28,21 @@ from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
 
 MISSING = -2.0  # the coordinate of a missing value, and of an unlisted category
+# A trend has this coordinate outside training's range. No prototype has it, so a later
+# row is equally far from them all, and is not taken for the last day seen.
+BEYOND = 3.0
 # Unranked categories are this far apart, so that any two of them differ fully.
 APART = 2.0
 # A column with more categories than this is always ranked by its class rates. One with
 # fewer is ranked only if there are two classes.
 MANY_CATEGORIES = 10
 
-# The last three are in days. A trend is missing beyond its marks: a later row is then
-# equally far from all prototypes, and is not taken for the last day seen.
-DATE_READINGS = (*CALENDAR_PARTS, "days", "trend", "span")
+DATE_READINGS = (
+    *CALENDAR_PARTS,
+    "days",
+    "trend",
+    "span",
+)  # The last three are in days.
 CATEGORY_READINGS = ("category", "ranked category")
 
 
@@ -80,9 +86,7 @@ class Scale(Part):
         numbers = for_kernel(feature, float)
         coordinates = _interpolate(numbers, self.marks)
         if self.reading == "trend":
-            coordinates[(numbers < self.marks[0]) | (numbers > self.marks[-1])] = (
-                MISSING
-            )
+            coordinates[(numbers < self.marks[0]) | (numbers > self.marks[-1])] = BEYOND
         return coordinates
 
     @cached_property
@@ -101,7 +105,7 @@ class Scale(Part):
         coordinates = interpolated(feature, self.marks[None], steps[None])
         if self.reading == "trend":
             is_within = feature.clip(self.marks[0], self.marks[-1]).equals(feature)
-            coordinates = where(is_within.apply("Not"), MISSING, coordinates)
+            coordinates = where(is_within.apply("Not"), BEYOND, coordinates)
         return where(feature.is_nan(), MISSING, coordinates)
 
     def check(self, schema: Schema) -> None:

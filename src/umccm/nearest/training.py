@@ -12,7 +12,7 @@ from umccm.core.sampling import sampling_keys
 from umccm.evolution.subsets.scout import CandidatePool, scout
 from umccm.nearest import candidates, probes
 from umccm.nearest.distance import nearest
-from umccm.nearest.held_out import out_of_fold_coordinates
+from umccm.nearest.held_out import deal, out_of_fold_coordinates
 from umccm.nearest.objective import PrototypeObjective
 from umccm.nearest.predictor import Prototypes
 from umccm.nearest.reading import Reader, narrowed
@@ -21,7 +21,6 @@ from umccm.nearest.table import cells_of_rows
 from umccm.parsing.names import listed, shown
 from umccm.parsing.schema import Schema
 from umccm.parsing.values import Values
-from umccm.roles.entities import find_entities
 
 # The search picks among this many times as many columns as it may keep.
 COLUMNS_OFFERED_PER_KEPT = 2
@@ -55,6 +54,7 @@ class Candidates:
     rows: Rows
     schema: Schema
     scales: list[Scale]
+    time: Floats | None  # of each row, if the table has a time
     pooled: Indices  # the table's rows that are in the objective's pool
     objective: PrototypeObjective
 
@@ -80,14 +80,12 @@ def free_text_notes(schema: Schema) -> list[str]:
     ]
 
 
-def history_notes(table: Table, rows: Rows, schema: Schema) -> list[str]:
-    """Name the categories to which the classifier would give a history."""
-    if not schema.has_time:
+def history_notes(schema: Schema, entities: list[int]) -> list[str]:
+    """Name the classifier's `entities` that the prototypes' `schema` uses."""
+    used = [j for j in entities if j in schema.used]
+    if not used:
         return []
-    entities = find_entities(schema, schema.read(table), rows, coded=())
-    if not entities:
-        return []
-    names = listed([shown(schema.titles[j]) for j in entities])
+    names = listed([shown(schema.titles[j]) for j in used])
     return [
         f"prototypes keep no history of {names}, as the classifier does: they judge "
         "each value by all of its training rows, however old"
@@ -139,7 +137,8 @@ def prepare(
         column_draw_weight=importances**COLUMN_DRAW_POWER,
         n_columns=min(n_columns, len(scales)),
     )
-    return Candidates(table, rows, schema, scales, pooled, objective)
+    time = values[schema.kinds.index("time")] if "time" in schema.kinds else None
+    return Candidates(table, rows, schema, scales, time, pooled, objective)
 
 
 def _draw_pool(rows: Rows, n_prototypes: int, rng: Generator) -> Indices:
@@ -231,13 +230,16 @@ def finish(
     )
     prototypes = np.ascontiguousarray(coordinates[:, positions])
     nearest_to_rows = nearest(coordinates, prototypes, weights)
-    held_out = out_of_fold_coordinates(scales, values, coordinates, rows, rng)
-    nearest_to_held_out = nearest(held_out, prototypes, weights)
+    folds = deal(rows, offered.time, rng)
+    held_out = out_of_fold_coordinates(scales, values, coordinates, rows, folds)
 
     # (prototypes, classes): the share of each class that is nearest to each prototype
     probe_shares = np.zeros((len(positions), rows.n_classes))
     nearest_to_probes = nearest(objective.probes.T[picked], prototypes, weights)
     np.add.at(probe_shares, nearest_to_probes, objective.shares)
+    shares = _smoothed_shares(
+        nearest(held_out, prototypes, weights), probe_shares, rows
+    )
     model = Prototypes(
         schema=reader.schema,
         scales=scales,
@@ -246,10 +248,10 @@ def finish(
         rows=positions,
         labels=rows.labels[positions],
         counts=np.bincount(nearest_to_rows, minlength=len(positions)),
-        rates=_class_rates(_smoothed_shares(nearest_to_rows, probe_shares, rows), rows),
+        rates=_class_rates(shares, rows),
         balanced_costs=balanced_costs,
     )
-    return model, _smoothed_shares(nearest_to_held_out, probe_shares, rows)
+    return model, shares
 
 
 def _without_duplicates(
