@@ -7,7 +7,6 @@ import onnxruntime
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import expit, logit
 from sklearn.metrics import average_precision_score
 
 from umccm import (
@@ -19,7 +18,6 @@ from umccm import (
 )
 from umccm.cli import main
 from umccm.core.rows import read_rows
-from umccm.decisions.drift import score_drift
 from umccm.encoding import TableEncoder, history
 from umccm.encoding.history import History
 from umccm.encoding.training import encode_for_training
@@ -175,16 +173,11 @@ def test_later_rows_are_ranked_by_the_history_and_estimated_honestly(model, paym
     assert model.oob_score_ == pytest.approx(reached, abs=0.08)
 
 
-def test_with_a_history_only_a_major_shift_of_the_scores_is_drift(model, payments):
-    log_odds = logit(model.predict_proba(payments[0][N_PAST:])[:, 1])
-
-    def n_alarms(has_history):
-        curves, rows = model.reference_.curves, np.arange(len(log_odds))
-        shifted = (expit(log_odds + shift) for shift in np.linspace(0, 2, 41))
-        drifts = (score_drift(curves, 1, s, rows, 3, has_history) for s in shifted)
-        return sum(bool(drift.changes) for drift in drifts)
-
-    assert 0 < n_alarms(has_history=True) < n_alarms(has_history=False)
+def test_the_age_of_a_history_is_no_drift_of_the_scores(model, past):
+    X = past[0].assign(time=past[0]["time"] + pd.Timedelta(weeks=52))
+    assert evaluate(model, X).drift["psi"]["(scores)"] < 0.002
+    dearer = X.assign(amount=3 * X["amount"])
+    assert evaluate(model, dearer).drift["alarm"]["(scores)"]
 
 
 def test_reasons_credit_the_terminal_and_the_amount(model, past):

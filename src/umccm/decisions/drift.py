@@ -38,7 +38,8 @@ from umccm.decisions.distributions import (
     watched_numbers,
 )
 from umccm.decisions.operating_points import finite_logit
-from umccm.decisions.rate_curves import Curves
+from umccm.decisions.rate_curves import shares_reaching
+from umccm.decisions.reference import Reference
 from umccm.decisions.significance import LARGE_PSI, ShareTest, psi
 from umccm.parsing import frames
 from umccm.parsing.categories import UNKNOWN, Categories
@@ -60,9 +61,6 @@ SCORE_BIN_FLAG_RATES = np.array(
 # A shift of the scores by less than this, in log odds, raises no alarm, because
 # held-out scores only approximate the model's own.
 SCORE_SLACK = 0.25
-# Scores move by themselves as a history ages. They then need this PSI for an alarm,
-# which by convention is a major shift.
-LARGE_PSI_WITH_HISTORY = 0.25
 # New rows may mix two scenarios, so this many evenly spaced proportions are tried.
 N_SCENARIO_MIXES = 11
 
@@ -316,50 +314,44 @@ def _with_running_totals(shares: Floats) -> Floats:
 
 
 def score_drift(
-    curves: list[Curves],
-    k: int,
-    scores: Floats,
-    groups: Indices,
-    n_columns: int,
-    has_history: bool,
+    reference: Reference, k: int, scores: Floats, groups: Indices, n_columns: int
 ) -> Drift:
     """Compare the probabilities of class `k` with those of the held-out rows.
 
     Here `before` and `now` are flag rates: the shares that reach some descending cuts.
     `n_columns` is the number of watched columns, which share the false alarms.
     """
-    worst = curves[0]
+    worst, *others = reference.curves
     # The last knot is left out of the search, so that no position lies beyond it.
     knots = np.unique(worst.flag_rates[k, :-1].searchsorted(SCORE_BIN_FLAG_RATES))
     cuts = worst.cuts[k, knots]
     log_odds = finite_logit(scores)
-    now = _flag_rates(log_odds, cuts)
+    now = shares_reaching(log_odds, cuts)
 
     # No mix of two scenarios counts as drift, so we compare with the nearest mix.
-    scenario_rates = [each.flag_rates_at(cuts, k) for each in curves]
-    scenario_rates[0] = worst.flag_rates[k, knots]  # These need no interpolation.
+    scenario_rates = [worst.flag_rates[k, knots]]
+    scenario_rates += [each.flag_rates_at(cuts, k) for each in others]
+    if reference.aged_flag_rates is not None:  # Nor does the ageing of a history.
+        scenario_rates += list(reference.aged_flag_rates[:, k, knots])
     pairs = combinations_with_replacement(scenario_rates, 2)
     mixes = np.concatenate([np.linspace(*pair, N_SCENARIO_MIXES) for pair in pairs])
     before = min(mixes, key=lambda mix: _psi_of_flag_rates(mix, now))
     psi_value = _psi_of_flag_rates(before, now)
-    if psi_value < (LARGE_PSI_WITH_HISTORY if has_history else LARGE_PSI):
+    if psi_value < LARGE_PSI:
         return Drift(psi_value, [])
 
     bins = (-cuts).searchsorted(-log_odds)  # negated, as the cuts descend
     _, n_held_out = worst.sizes[k]
     test = ShareTest.of_rows(bins, groups, n_held_out, _test_level(n_columns))
     # A change counts only if it would remain, were the cuts off by the slack.
-    has_risen = test.rose(before, _flag_rates(log_odds, cuts + SCORE_SLACK))
-    has_fallen = test.rose(1 - before, 1 - _flag_rates(log_odds, cuts - SCORE_SLACK))
+    has_risen = test.rose(before, shares_reaching(log_odds, cuts + SCORE_SLACK))
+    has_fallen = test.rose(
+        1 - before, 1 - shares_reaching(log_odds, cuts - SCORE_SLACK)
+    )
     if not (has_risen or has_fallen):
         return Drift(psi_value, [])
     cut_number = int(np.abs(now - before).argmax())
     return Drift(psi_value, [ShareAtCut(before[cut_number], now[cut_number])])
-
-
-def _flag_rates(scores: Floats, cuts: Floats) -> Floats:
-    """Return the share of the scores that reach each cut."""
-    return np.asarray((scores >= cuts[:, None]).mean(axis=1))
 
 
 def _psi_of_flag_rates(before: Floats, now: Floats) -> float:

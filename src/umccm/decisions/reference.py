@@ -1,6 +1,6 @@
 """What a model remembers of its training table, for reasons, cuts and evaluation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -10,14 +10,16 @@ from numpy.random import Generator
 from umccm.committee.out_of_fold import HeldOut
 from umccm.committee.predictor import Committee
 from umccm.core.arrays import Floats, Indices, Matrix, Points, Table
-from umccm.core.parts import Part, require
+from umccm.core.parts import Part, require, require_array
 from umccm.core.rows import Rows
 from umccm.decisions.distributions import Distributions
 from umccm.decisions.explanations import Background, is_too_wide
 from umccm.decisions.held_out import held_out_curves
+from umccm.decisions.operating_points import finite_logit
 from umccm.decisions.promise import Promise, ScoredRows
-from umccm.decisions.rate_curves import Curves
+from umccm.decisions.rate_curves import Curves, shares_reaching
 from umccm.decisions.uncertainty import class_sizes, effective_rows
+from umccm.encoding.history import History
 from umccm.encoding.table import Encoding
 from umccm.parsing import frames
 from umccm.parsing.schema import Schema
@@ -42,6 +44,9 @@ class Reference(Part):
     distributions: Distributions | None = None
     target: str = ""  # the name of the labels, if they had one
     period: list[float] = field(default_factory=list)  # the first time, and the last
+    # With a history: the flag rates at the first curves' cuts, just after training and
+    # at the history's horizon, as (2, classes, knots).
+    aged_flag_rates: Floats | None = None
 
     def has_curves(self, k: int) -> bool:
         """Whether any rows of class `k` were scored."""
@@ -52,6 +57,8 @@ class Reference(Part):
         for curves, promise in zip(self.curves, self.promises, strict=True):
             Curves.check(curves, n_classes)
             Promise.check(promise, n_classes)
+        if self.aged_flag_rates is not None:
+            require_array(self.aged_flag_rates, float, 2, *self.curves[0].cuts.shape)
         if self.period != []:
             require([type(end) for end in self.period] == [float, float], "period")
             require(schema.has_time, "period")
@@ -84,6 +91,13 @@ def learn_reference(
     if is_too_wide(schema):  # So wide a table may be sparse, and must stay so.
         return reference
     drawn = _draw_sample(schema, rows.weights, rng)
+    if any(isinstance(step, History) for step in encoding.steps):
+        distinct, repeats = np.unique(drawn, return_inverse=True)
+        later = held_out[0].scenario._replace(is_later=True)
+        aged = _encoded_after_training(later, encoding, table, as_if_new, distinct)
+        cuts = reference.curves[0].cuts
+        rates = [_flag_rates(committee(X)[repeats], cuts) for X in aged]
+        reference = replace(reference, aged_flag_rates=np.array(rates))
     return _with_columns(reference, schema, schema.read, table, drawn, rng)
 
 
@@ -98,6 +112,38 @@ def _encoded_as(
     values = encoding.read(frames.rows_of(table, rows))
     given = {number: outputs[rows] for number, outputs in as_if_new.items()}
     return encoding.encode(values, scenario, given)
+
+
+def _encoded_after_training(
+    scenario: Scenario,
+    encoding: Encoding,
+    table: Table,
+    as_if_new: dict[int, Points],
+    rows: Indices,
+) -> Iterator[Matrix]:
+    """Encode some training rows as if they came just after training; then long after.
+
+    New rows read all of a history, and a held-out row only what came before it. So
+    their scores are spread differently, even if the data never changes.
+    """
+    values = encoding.read(frames.rows_of(table, rows))
+    given = {number: outputs[rows] for number, outputs in as_if_new.items()}
+    histories = {
+        number: step
+        for number, step in enumerate(encoding.steps)
+        if isinstance(step, History)
+    }
+    clock = next(iter(histories.values())).clock  # They all have the same.
+    for tick in (clock.end, clock.n_ticks - 1):
+        for number, history in histories.items():
+            given[number] = history.after_training(values, tick)
+        yield encoding.encode(values, scenario, given)
+
+
+def _flag_rates(probabilities: Floats, cuts: Floats) -> Floats:
+    """Return the share of the rows that reach each class's cuts, (classes, knots)."""
+    pairs = zip(finite_logit(probabilities).T, cuts, strict=True)
+    return np.array([shares_reaching(*pair) for pair in pairs])
 
 
 def reference_of_rule(

@@ -98,6 +98,13 @@ class History(Step):
         ticks = self.clock(values[self.clock.column])
         return self._as_of(values, ticks, ticks - self.clock.later_lags(ticks))
 
+    def after_training(self, values: Values, tick: int) -> Points:
+        """Return the outputs that rows would have, had they come in a later tick."""
+        n_rows = len(values)
+        return self._as_of(
+            values, np.full(n_rows, tick), np.full(n_rows, self.clock.end)
+        )
+
     def directions(self, moves: Floats) -> Floats:
         if moves[[self.codes.column, self.clock.column]].any():
             return super().directions(moves)

@@ -46,14 +46,7 @@ def measure_drift(
         )
         named_drifts = [(schema.titles[j], drift) for j, drift in by_column.items()]
     if reference.has_curves(k):
-        drift = score_drift(
-            reference.curves,
-            k,
-            scores,
-            groups,
-            n_columns=len(named_drifts),
-            has_history=bool(read.model._entities),
-        )
+        drift = score_drift(reference, k, scores, groups, n_columns=len(named_drifts))
         named_drifts.append((SCORES, drift))
     return _drift_table(named_drifts), notes
 
