@@ -105,6 +105,13 @@ def test_a_batch_without_rare_rows_has_no_tp_rate():
     assert metrics.tn_rate([0, 0], [0, 0], pos_label=1) == 1
 
 
+@pytest.mark.parametrize("rate", [metrics.tp_rate, metrics.fp_rate, metrics.tn_rate])
+def test_a_batch_of_one_class_needs_the_positive_label(rate):
+    with pytest.raises(ValueError, match=r"only the class 'ok'.* pos_label"):
+        rate(["ok", "ok"], ["ok", "bad"])
+    assert metrics.fp_rate(["ok", "ok"], ["ok", "bad"], pos_label="bad") == 0.5
+
+
 def test_scorer_works_in_cross_validation():
     y, _, noise = noisy_labels(2, weighted=True)
     X = (y + 2 * noise)[:, None]

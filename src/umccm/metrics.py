@@ -78,7 +78,8 @@ def tp_rate(
         True and predicted labels, of any type.
     pos_label : label, optional
         The positive class; all others are negative. By default it is the class with
-        the fewest rows in `y_true`, and among equals the one that sorts last.
+        the fewest rows in `y_true`, and among equals the one that sorts last. It must
+        be given if `y_true` has just one class.
     sample_weight : array-like of shape (n_rows,), optional
         Weights of the rows. They play no part in choosing the positive class.
 
@@ -392,6 +393,11 @@ def _count_positive(
     labels, counts = _count(y_true, y_pred, sample_weight)
     if pos_label is None:
         classes, true = read_labels(y_true, None, "y_true")
+        if len(classes) == 1:
+            raise ValueError(
+                f"y_true has only the class {classes.tolist()[0]!r}, so it does not "
+                "show which is the rare one; name the positive class with pos_label"
+            )
         pos_label = classes.tolist()[rarest(np.bincount(true))]
     if pos_label in list(labels):
         k = list(labels).index(pos_label)
