@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import hypergeom
 
 from umccm.core.arrays import Indices
-from umccm.decisions.distributions import N_BINS
+from umccm.decisions.uncertainty import design_effects
 
 # A change is large if the population stability index (PSI) over all of a column's bins
 # reaches this. It is the usual rule of thumb.
@@ -78,22 +78,8 @@ class ShareTest:
 
 
 def _design_effect(bins: Indices, groups: Indices) -> float:
-    """Return how many rows are worth one independent row.
-
-    That is the variance of the bins' counts as the groups show it, over the variance
-    that independent rows would have. It is high if a group's rows share a bin.
-    """
-    n_rows = len(bins)
-    n_groups = groups.max() + 1
-    counts = np.bincount(bins, minlength=N_BINS)
-    shares = counts / n_rows
-    if_independent = counts @ (1 - shares)
-    if not (1 < n_groups < n_rows and if_independent > 0):
+    """Return how many rows are worth one independent row; 1 if none can be told."""
+    if groups.max() + 1 == len(groups):  # Each row is its own group.
         return 1.0
-
-    cells = groups * N_BINS + bins
-    by_group = np.bincount(cells, minlength=n_groups * N_BINS).reshape(n_groups, N_BINS)
-    residuals = by_group - np.outer(by_group.sum(axis=1), shares)
-    ratio = np.vdot(residuals, residuals) / if_independent
-    unbiased = ratio * n_groups / (n_groups - 1)  # Bessel's correction
-    return float(max(1.0, unbiased))
+    effects = design_effects(bins, groups, sets=np.zeros_like(groups), n_sets=1)
+    return float(np.nan_to_num(effects.measured[0], nan=1))

@@ -1,8 +1,9 @@
 """How far a rate that was measured on some rows can be trusted."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from umccm.core.arrays import Floats, Indices
 from umccm.core.rows import Rows, effective_size
@@ -28,6 +29,45 @@ def effective_rows(weights: Floats, groups: Indices) -> float:
     """
     totals = np.bincount(groups, weights).astype(float)
     return effective_size(totals) if len(totals) else 0.0
+
+
+class DesignEffects(NamedTuple):
+    """For each of some sets of rows, how many of them are worth one independent row."""
+
+    measured: Floats  # at least 1; NaN if all the set's rows are in one bin
+    if_alike: Floats  # what it would be if each group's rows shared a bin
+
+
+def design_effects(
+    bins: Indices, groups: Indices, sets: Indices, n_sets: int
+) -> DesignEffects:
+    """Return how far the groups widen the error of each set's shares of the `bins`.
+
+    That is the cluster-robust variance of the bins' counts, over the variance that
+    independent rows would have. A set of one group gets 1: its shares are about that
+    group alone, and not about groups like it.
+    """
+    # A cluster is the rows of one group in one set.
+    clusters, keys = pd.factorize(groups * n_sets + sets)
+    set_of_cluster = keys % n_sets
+
+    def total(of_clusters: Any) -> Floats:
+        return np.asarray(np.bincount(set_of_cluster, of_clusters, n_sets), float)
+
+    sizes = np.bincount(clusters)
+    n_rows, n_groups = total(sizes), total(np.ones(len(keys)))
+    observed, if_independent = np.zeros((2, n_sets))
+    with np.errstate(invalid="ignore", divide="ignore"):  # A set may have no rows.
+        for number in np.flatnonzero(np.bincount(bins)):
+            counts = np.bincount(clusters, bins == number)
+            shares = total(counts) / n_rows
+            observed += total((counts - sizes * shares[set_of_cluster]) ** 2)
+            if_independent += n_rows * shares * (1 - shares)
+        unbiased = observed * n_groups / (n_groups - 1)  # Bessel's correction
+        measured = np.maximum(unbiased / if_independent, 1)
+        if_alike = total(sizes**2) / n_rows
+    measured[n_groups == 1] = if_alike[n_groups == 1] = 1
+    return DesignEffects(measured, if_alike)
 
 
 def class_sizes(rows: Rows) -> Floats:

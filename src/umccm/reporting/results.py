@@ -70,8 +70,7 @@ class Evaluation(Measurements):
         return "\n".join(map(for_terminal, lines + self.notes))
 
     def _repr_html_(self) -> str:
-        from umccm.reporting.evaluation_page import (
-            for_notebook,
-        )  # It is slow to import.
+        # Imported late, as matplotlib is slow to import.
+        from umccm.reporting.evaluation_page import for_notebook
 
         return for_notebook(self)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from umccm.core.arrays import Bits, Floats, Indices, Table
-from umccm.decisions.uncertainty import wilson
+from umccm.decisions.uncertainty import design_effects, wilson
 from umccm.parsing import frames
 from umccm.parsing.names import find
 from umccm.roles.splits import time_blocks
@@ -112,25 +112,11 @@ def _shares(
 ) -> tuple[Floats, Floats]:
     """Return each code's share of hits, and how many independent rows that rests on.
 
-    Rows count for less the more a group's rows agree: by the design effect of the
-    cluster-robust variance. At the least, each group counts as about one row.
+    Rows count for less the more a group's rows agree. At the least, each group counts
+    as about one row.
     """
-    rows = pd.DataFrame({"code": codes, "group": groups, "is_hit": is_hit})
-    by_group = rows.groupby(["code", "group"])["is_hit"].agg(["sum", "size"])
-    code_of_group = by_group.index.get_level_values("code").to_numpy()
-    hits, sizes = by_group.to_numpy(float).T
-
-    def total(of_groups: Floats) -> Floats:
-        return np.asarray(np.bincount(code_of_group, of_groups, n_codes), float)
-
-    n_rows, n_groups = total(sizes), total(np.ones(len(sizes)))
-    with np.errstate(invalid="ignore", divide="ignore"):  # A code may have no rows.
-        share = total(hits) / n_rows
-        residuals = hits - sizes * share[code_of_group]
-        variance = total(residuals**2) / n_rows**2 * n_groups / (n_groups - 1)
-        by_variance = share * (1 - share) / variance  # NaN at a share of 0 or 1
-        if_all_agree = n_rows**2 / total(sizes**2)
-    n_effective = np.minimum(np.fmax(by_variance, if_all_agree), n_rows)
-    # Where a value is a single group, the rate is about that group alone, and not about
-    # groups like it. So its rows count as independent.
-    return share, np.where(n_groups == 1, n_rows, n_effective)
+    n_rows = np.bincount(codes, minlength=n_codes)
+    effects = design_effects(is_hit.astype(np.intp), groups, codes, n_codes)
+    with np.errstate(invalid="ignore"):  # A code may have no rows.
+        share = np.bincount(codes, is_hit, n_codes) / n_rows
+    return share, n_rows / np.fmin(effects.measured, effects.if_alike)
