@@ -100,9 +100,9 @@ def test_the_clinic_example_is_honest_and_finds_the_two_measurements(example):
 
 
 def test_the_operator_example_gets_down_to_tables_and_figures(example):
-    result = example("new_operator.py", "german", "vehicle")["result"]
+    result = example("new_operator.py", "vehicle")["result"]
     assert result.failures.empty
     spent = result.scores.groupby("method")["n_evaluations"].mean()
     assert set(spent[["Overlap mutation", "UMCCM", "CHC", "EUS-MS"]]) == {2000}
     assert "Overlap mutation" in Path("results/tables/g_mean.tex").read_text()
-    assert Path("results/figures/critical-difference.pdf").stat().st_size > 0
+    assert Path("results/figures/convergence.pdf").stat().st_size > 0
