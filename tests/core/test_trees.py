@@ -62,3 +62,19 @@ class TestAgainstTheLibraries:
         )
         found = sums(forest, new, len(counts))[:, -expected.shape[1] :]
         assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("value", [0.0, -0.0, 3e-45, -1.0])  # 3e-45 has the bits of 2.
+def test_no_value_of_a_leaf_is_mistaken_for_a_split(value):
+    leaf = [trees.NO_CHILD] * 2
+    tree = trees.joined(
+        sizes=np.array([5]),
+        outputs=[0],
+        features=np.zeros(5),
+        thresholds=np.array([10.5, 0, 20.5, 0, 0]),
+        children=np.array([[1, 2], leaf, [3, 4], leaf, leaf]),
+        values=np.array([[0], [value], [0], [5], [7]]),
+    )
+    X = np.arange(30, dtype=np.float32)[:, None]
+    expected = np.select([X <= 10, X <= 20], [value, 5], 7)
+    assert_allclose(sums(tree, X, 1), expected, atol=1e-30)

@@ -1,6 +1,7 @@
 """Sums of decision trees, trained by a library and kept as plain arrays."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -53,8 +54,23 @@ class Trees(Part):
             self.thresholds,
             self.children,
             self.values,
+            self._tokens,
             out,
         )
+
+    @cached_property
+    def _tokens(self) -> Nodes:
+        """What `_sum_leaves` keeps for a row that is at each node.
+
+        That is the node's number, unless each leaf has a single value. Then a leaf has
+        its value's bits, which spares looking it up, and a split has those of a NaN.
+        """
+        numbers = np.arange(len(self.features), dtype=np.uint32)
+        if self.values.shape[1] > 1:
+            return numbers
+        is_leaf = self.children[:, 0] == numbers
+        nans = ~numbers  # There are 2²³ of them, far more than trees have nodes.
+        return np.where(is_leaf, self.values[:, 0].view(np.uint32), nans)
 
     def export(self, X: Tensor, n_classes: int) -> Tensor:
         """Return the same sums in an ONNX graph, (rows, classes)."""
@@ -152,11 +168,13 @@ def _sum_leaves(
     thresholds: Points,
     children: Nodes,
     values: Points,
+    tokens: Nodes,
     out: Points,
 ) -> None:
     """For each tree, find each row's leaf, and add that leaf's values to `out`."""
     n_rows = X.shape[1]
-    node_of_row = np.empty(n_rows, np.uint32)
+    token_of_row = np.empty(n_rows, np.uint32)
+    value_of_row = token_of_row.view(np.float32)
     out[:] = 0
     for tree in range(len(roots)):
         if n_rows < MIN_SIMD_ROWS:
@@ -165,25 +183,29 @@ def _sum_leaves(
                 while children[node, 0] != node:
                     is_above = X[features[node], i] > thresholds[node]
                     node = children[node, int(is_above)]
-                node_of_row[i] = node
+                token_of_row[i] = tokens[node]
         else:
             # Children come after their parent, so one pass over the nodes, each moving
             # on the rows that are at it, takes every row to its leaf.
             end = roots[tree + 1] if tree + 1 < len(roots) else len(features)
-            node_of_row[:] = roots[tree]
-            for number in range(roots[tree], end):
-                node = np.uint32(number)
-                low, high = children[node, 0], children[node, 1]
-                if low != node:
+            token_of_row[:] = tokens[roots[tree]]
+            for node in range(roots[tree], end):
+                if children[node, 0] != node:
+                    here = tokens[node]
+                    low, high = tokens[children[node, 0]], tokens[children[node, 1]]
                     feature, threshold = features[node], thresholds[node]
                     for i in range(n_rows):
                         child = high if X[feature, i] > threshold else low
-                        is_here = node_of_row[i] == node
-                        node_of_row[i] = child if is_here else node_of_row[i]
-        for k in range(values.shape[1]):
-            sums = out[outputs[tree] + k]
+                        is_here = token_of_row[i] == here
+                        token_of_row[i] = child if is_here else token_of_row[i]
+        first = outputs[tree]
+        if values.shape[1] == 1:
             for i in range(n_rows):
-                sums[i] += values[node_of_row[i], k]
+                out[first, i] += value_of_row[i]
+        else:
+            for k in range(values.shape[1]):
+                for i in range(n_rows):
+                    out[first + k, i] += values[token_of_row[i], k]
 
 
 def joined(
