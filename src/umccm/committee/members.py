@@ -11,7 +11,7 @@ from umccm.committee import defaults
 from umccm.committee.inventing import Inventor
 from umccm.committee.learners.interface import LearnerFitter, TrainingSet
 from umccm.committee.picking import ErrorRate, Picker, Subset
-from umccm.committee.predictor import Member, logits_of
+from umccm.committee.predictor import Member
 from umccm.committee.stack import softmax
 from umccm.core.arrays import Floats, Indices, Matrix, Points
 from umccm.core.matrices import blocks
@@ -148,7 +148,7 @@ def _error_rate(member: Member, pool: CandidatePool, rows: Indices) -> Floats:
     for batch in blocks(len(rows)):
         in_pool = rows[batch]
         positions = pool.positions[in_pool]
-        (logits,) = logits_of([member], pool.X, positions, pool.rows.n_classes)
+        logits = member.logits(pool.X, positions, pool.rows.n_classes)
         probabilities = softmax(logits).mean(axis=0)
         true_class_probability = probabilities[
             pool.rows.labels[in_pool], np.arange(len(in_pool))
@@ -161,7 +161,7 @@ def _fold_logits(member: Member, X: Matrix, fold: Indices, n_classes: int) -> Po
     """Return the learners' logits, (learners, classes, rows of the fold)."""
     logits = np.empty((len(member.learners), n_classes, len(fold)), np.float32)
     for batch in blocks(len(fold)):
-        logits[..., batch] = logits_of([member], X, fold[batch], n_classes)[0]
+        logits[..., batch] = member.logits(X, fold[batch], n_classes)
     return logits
 
 

@@ -48,11 +48,23 @@ def batches(n_rows: int, width: int) -> Iterator[slice]:
     return blocks(n_rows, max(1, rows_per_batch))
 
 
+def empty_block(n_columns: int, n_rows: int) -> Block:
+    """Return a new block. If they can, its columns start at cache lines.
+
+    Otherwise each load of a SIMD register would touch two of them.
+    """
+    if n_rows % CACHE_LINE:
+        return np.empty((n_columns, n_rows), np.float32)
+    memory = np.empty(n_columns * n_rows + CACHE_LINE, np.float32)
+    start = -(memory.ctypes.data // memory.itemsize) % CACHE_LINE
+    return memory[start : start + n_columns * n_rows].reshape(n_columns, n_rows)
+
+
 def block(X: Matrix, rows: Indices, columns: Indices) -> Block:
     """Return a submatrix, dense and transposed. `columns` must be ascending."""
     if not isinstance(X, (np.ndarray, Widened)):
         return np.ascontiguousarray(X[rows][:, columns].toarray(order="F").T)
-    out = np.empty((len(columns), len(rows)), np.float32)
+    out = empty_block(len(columns), len(rows))
     if isinstance(X, np.ndarray):
         _gather(X, rows, columns, out)
     else:
@@ -75,6 +87,16 @@ def _gather(X: Points, rows: Indices, columns: Indices, out: Block) -> None:
             column = np.uintp(columns[j])
             for i in range(start, min(start + CACHE_LINE, len(rows))):
                 out[j, np.uintp(i)] = X[np.uintp(rows[np.uintp(i)]), column]
+
+
+def columns_of(values: Block, columns: Indices) -> Block:
+    """Return some ascending columns of a block, with no copy if they are all."""
+    if len(columns) == len(values):
+        return values
+    if values.shape[1] < CACHE_LINE:  # This is quicker for a few rows.
+        return values.take(columns, axis=0)
+    out = empty_block(len(columns), values.shape[1])
+    return values.take(columns, axis=0, out=out, mode="clip")  # "raise" copies twice.
 
 
 def dense(X: Matrix, rows: Indices, columns: Indices) -> Points:

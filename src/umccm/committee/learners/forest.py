@@ -14,6 +14,7 @@ from umccm.committee.learners.interface import Learner, TrainingSet, moments
 from umccm.committee.learners.linear import Linear, affine, export_rounded_product
 from umccm.core.arrays import Block, Points
 from umccm.core.graph import Tensor, hstack
+from umccm.core.matrices import empty_block
 from umccm.core.parts import require, require_array
 from umccm.core.trees import Trees, extra_trees
 
@@ -109,7 +110,7 @@ def _principal_axes(data: TrainingSet) -> Points:
 def _with_mixtures(X: Block, mixtures: Points) -> Block:
     """Return the columns of `X`, followed by their mixtures."""
     n_columns, n_rows = X.shape
-    out = np.empty((n_columns + len(mixtures), n_rows), np.float32)
+    out = empty_block(n_columns + len(mixtures), n_rows)
     out[:n_columns] = X
     no_biases = np.zeros(len(mixtures), np.float32)
     affine(X, mixtures, no_biases, out[n_columns:])

@@ -11,7 +11,7 @@ from umccm.committee.learners.linear import Linear
 from umccm.core.arrays import Block, Indices, Points
 from umccm.core.distances import MAX_DISTANCE_COLUMNS, squared_distances
 from umccm.core.graph import Tensor
-from umccm.core.matrices import leading
+from umccm.core.matrices import columns_of, leading
 from umccm.core.parts import require_array, require_positions
 
 # Scoring takes a distance to every landmark, so they are few. The classes share them.
@@ -54,9 +54,8 @@ class KernelLearner(Learner):
 
     def distances(self, X: Block) -> Points:
         """Return the squared distances, (landmarks, rows)."""
-        X = X.take(self.columns, axis=0)
-        X *= self.scale[:, None]
-        return squared_distances(self.vectors, X)
+        scaled = columns_of(X, self.columns) * self.scale[:, None]
+        return squared_distances(self.vectors, scaled)
 
     def __call__(self, X: Block, out: Points) -> None:
         squared = self.distances(X)
