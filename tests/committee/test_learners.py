@@ -14,7 +14,7 @@ from umccm.committee.learners.discriminant import Discriminant
 from umccm.committee.learners.forest import Forest
 from umccm.committee.learners.interface import TrainingSet
 from umccm.committee.learners.landmarks import KernelLearner
-from umccm.committee.learners.linear import Linear
+from umccm.committee.learners.linear import Linear, affine
 from umccm.core.rows import read_rows
 
 
@@ -59,6 +59,19 @@ def ridge(inputs, new, data, least):
 
     best = min(least * 4.0 ** np.arange(6), key=gcv)
     return softmax(Ridge(best).fit(inputs, targets, weights).predict(new), 1)
+
+
+@pytest.mark.parametrize("n_outputs", [1, 2, 5])
+@pytest.mark.parametrize("zeros", [np.s_[:0], np.s_[0], np.s_[:, 2], np.s_[1:2, 6]])
+def test_affine_is_a_matrix_product_wherever_the_zeros_are(n_outputs, zeros):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(11, 37)).astype(np.float32)
+    weights = rng.normal(size=(n_outputs, 11)).astype(np.float32)
+    weights[zeros] = 0
+    biases = np.arange(n_outputs, dtype=np.float32)
+    out = np.empty((n_outputs, 37), np.float32)
+    affine(X, weights, biases, out)
+    assert_allclose(out, weights @ X + biases[:, None], atol=1e-5)
 
 
 def test_the_linear_learner(data):

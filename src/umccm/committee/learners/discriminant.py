@@ -20,6 +20,7 @@ from umccm.core.arrays import Block, Floats, Indices, Points
 from umccm.core.compiling import fused_kernel
 from umccm.core.distances import squared_distances
 from umccm.core.graph import Tensor
+from umccm.core.matrices import columns_of
 from umccm.core.parts import require, require_array, require_positions
 
 MAX_DISCRIMINANT_ROWS = 4000  # A sample is enough for means and covariances.
@@ -39,6 +40,16 @@ class Gaussians(NamedTuple):
     whiteners: Points
     shifts: Points
     biases: Points
+
+    def padded(self) -> "Gaussians":
+        """Add axes and columns of zeros, up to a multiple of four."""
+        n_gaussians, n_columns = self.shifts.shape
+        size = n_columns + -n_columns % 4
+        whiteners = np.zeros((n_gaussians, size, size), np.float32)
+        whiteners[:, :n_columns, :n_columns] = np.tril(self.whiteners)
+        shifts = np.zeros((n_gaussians, size), np.float32)
+        shifts[:, :n_columns] = self.shifts
+        return Gaussians(whiteners, shifts, self.biases)
 
 
 @dataclass(frozen=True)
@@ -80,9 +91,12 @@ class Discriminant(Learner):
         """The stored list as an array, for the kernel."""
         return np.array(self.owners, np.intp)
 
+    @cached_property
+    def _padded(self) -> Gaussians:
+        return Gaussians(self.whiteners, self.shifts, self.biases).padded()
+
     def __call__(self, X: Block, out: Points) -> None:
-        X = X.take(self.columns, axis=0)
-        _log_densities(X, self.whiteners, self.shifts, self.biases, self._owners, out)
+        _log_densities(columns_of(X, self.columns), *self._padded, self._owners, out)
 
     def export(self, X: Tensor, n_classes: int) -> Tensor:
         n_gaussians, n_used = self.shifts.shape
@@ -126,7 +140,7 @@ def _fit_mixture(
     owners = np.arange(n_gaussians)  # Each has an output of its own.
     for _ in range(N_MIXTURE_STEPS):
         gaussians = _fit_gaussians(X, memberships * weights)
-        _log_densities(transposed, *gaussians, owners, log_densities)
+        _log_densities(transposed, *gaussians.padded(), owners, log_densities)
         memberships = softmax(log_densities).astype(np.float32, copy=False)
     return gaussians
 
@@ -172,29 +186,34 @@ def _log_densities(
     owners: Indices,
     out: Points,
 ) -> None:
-    """Fill `out[k]` with the highest log density of the Gaussians whose owner is k."""
+    """Fill `out[k]` with the highest log density of the Gaussians whose owner is k.
+
+    They must be `padded`: two axes and four columns at a time save loads and stores.
+    """
     n_columns, n_rows = X.shape
-    z = np.empty(n_rows, np.float32)  # one coordinate of each whitened row
+    last = n_columns - 1  # The padding's zeros are multiplied by this column.
+    y = np.empty(n_rows, np.float32)  # two coordinates of each whitened row
+    z = np.empty(n_rows, np.float32)
     log_density = np.empty(n_rows, np.float32)
+    half = np.float32(0.5)
     out[:] = -np.inf
     for gaussian in range(len(biases)):
         log_density[:] = biases[gaussian]
-        for axis in range(n_columns):
-            w = whiteners[gaussian, axis]
-            n_terms = axis + 1  # The rest of a triangular matrix's row is zero.
-            z[:] = shifts[gaussian, axis]
-            # Four columns at a time saves loads and stores; then come those left over.
-            for j in range(0, n_terms - 3, 4):
-                w0, w1, w2, w3 = w[j], w[j + 1], w[j + 2], w[j + 3]
-                x0, x1, x2, x3 = X[j], X[j + 1], X[j + 2], X[j + 3]
+        for axis in range(0, n_columns, 2):
+            u, v = whiteners[gaussian, axis], whiteners[gaussian, axis + 1]
+            y[:] = shifts[gaussian, axis]
+            z[:] = shifts[gaussian, axis + 1]
+            # The rest of a triangular matrix's rows is zero.
+            for a in range(0, axis + 2, 4):
+                u0, u1, u2, u3 = u[a], u[a + 1], u[a + 2], u[a + 3]
+                v0, v1, v2, v3 = v[a], v[a + 1], v[a + 2], v[a + 3]
+                b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
                 for i in range(n_rows):
-                    z[i] += (w0 * x0[i] + w1 * x1[i]) + (w2 * x2[i] + w3 * x3[i])
-            for j in range(n_terms - n_terms % 4, n_terms):
-                w0, x0 = w[j], X[j]
-                for i in range(n_rows):
-                    z[i] += w0 * x0[i]
+                    x0, x1, x2, x3 = X[a, i], X[b, i], X[c, i], X[d, i]
+                    y[i] += (u0 * x0 + u1 * x1) + (u2 * x2 + u3 * x3)
+                    z[i] += (v0 * x0 + v1 * x1) + (v2 * x2 + v3 * x3)
             for i in range(n_rows):
-                log_density[i] -= np.float32(0.5) * z[i] * z[i]
+                log_density[i] -= half * (y[i] * y[i] + z[i] * z[i])
         highest = out[owners[gaussian]]
         for i in range(n_rows):
             highest[i] = max(highest[i], log_density[i])

@@ -142,21 +142,42 @@ def affine(X: Block, weights: Points, biases: Points, out: Points) -> None:
     With BLAS, a row's last digits would depend on the rows that come with it.
     `export_rounded_product` copies the order of these additions.
     """
-    for k in range(len(weights)):
-        w = weights[k]
-        sums = out[k]
-        sums[:] = biases[k]
-        used = np.flatnonzero(w)
-        # Four columns at a time saves loads and stores; then come those left over.
-        for at in range(0, len(used) - 3, 4):
+    n_columns, n_rows = X.shape
+    used = np.empty(n_columns, np.intp)
+    spare = np.empty(n_rows, np.float32)
+    k = 0
+    while k < len(weights):
+        # Two outputs at a time save loads, but must skip the same columns. An output
+        # without such a partner is computed twice, the second time into `spare`.
+        partner = min(k + 1, len(weights) - 1)
+        n_used = 0
+        for j in range(n_columns):
+            if (weights[k, j] == 0) != (weights[partner, j] == 0):
+                partner = k
+            if weights[k, j] != 0:
+                used[n_used] = j
+                n_used += 1
+        u, v = weights[k], weights[partner]
+        y, z = out[k], out[partner] if partner > k else spare
+        y[:] = biases[k]
+        z[:] = biases[partner]
+        # Four columns at a time save loads and stores; then come those left over.
+        for at in range(0, n_used - 3, 4):
             a, b, c, d = used[at], used[at + 1], used[at + 2], used[at + 3]
-            wa, wb, wc, wd = w[a], w[b], w[c], w[d]
-            for i in range(len(sums)):
-                sums[i] += (wa * X[a, i] + wb * X[b, i]) + (wc * X[c, i] + wd * X[d, i])
-        for a in used[len(used) - len(used) % 4 :]:
-            wa = w[a]
-            for i in range(len(sums)):
-                sums[i] += wa * X[a, i]
+            ua, ub, uc, ud = u[a], u[b], u[c], u[d]
+            va, vb, vc, vd = v[a], v[b], v[c], v[d]
+            for i in range(n_rows):
+                xa, xb, xc, xd = X[a, i], X[b, i], X[c, i], X[d, i]
+                y[i] += (ua * xa + ub * xb) + (uc * xc + ud * xd)
+                z[i] += (va * xa + vb * xb) + (vc * xc + vd * xd)
+        for at in range(n_used - n_used % 4, n_used):
+            a = used[at]
+            ua, va = u[a], v[a]
+            for i in range(n_rows):
+                xa = X[a, i]
+                y[i] += ua * xa
+                z[i] += va * xa
+        k = partner + 1
 
 
 def export_rounded_product(X: Tensor, weights: Points) -> Tensor:
