@@ -19,7 +19,8 @@ yeast-0-2-5-6_vs_3-7-8-9 yeast-1-2-8-9_vs_7""".split()  # noqa: SIM905
 SUITE = sorted([*PAPER, "flag", *KEEL, "ada", "cm1", "hypothyroid", "kc1", "pc1"])
 MULTICLASS = """automobile car cleveland dermatology flare hayes-roth newthyroid
 page-blocks""".split()  # noqa: SIM905
-LARGE = ["campaign", "generated-100k", "fars", "cover", "generated-1m"]
+VERY_LARGE = ["generated-100k", "fars", "cover", "generated-1m"]  # from 100,000 rows
+LARGE = ["campaign", "scattered", *VERY_LARGE]
 WIDE = ["hiva", "sparse-50k"]
 OUTSIDE = {"flag": "flags.arff", "cover": "cover.npz", "campaign": "campaign.npz"}
 
@@ -36,6 +37,21 @@ def generated(n_rows, n_columns=30, rare=0.01):
         flip_y=rare / 5,
         random_state=0,
     )
+
+
+def generated_scattered(n_rows=50_000, n_columns=27, n_clusters=500, rare=0.03):
+    """Histograms of objects: many of each common object, and one of each rare one."""
+    rng = np.random.default_rng(0)
+    y = (rng.random(n_rows) < rare).astype(int)
+    objects = np.where(
+        y, n_clusters + np.arange(n_rows), rng.choice(n_clusters, n_rows)
+    )
+    # Objects differ in six ways, and each histogram is blurred.
+    traits = rng.normal(size=(n_clusters + n_rows, 6))[objects]
+    traits += rng.normal(0, 0.15, traits.shape)
+    counts = np.exp(traits @ rng.normal(0, 0.5, (6, n_columns)))
+    counts *= rng.lognormal(0, 0.1, counts.shape)
+    return counts / counts.sum(axis=1, keepdims=True), y
 
 
 def generated_sparse(n_rows=50_000, n_columns=50_000, per_row=50):
@@ -91,6 +107,8 @@ class Data:
                 return arrays["X"], arrays["y"]
             case "generated-100k" | "generated-1m":
                 return generated(10**5 if name.endswith("k") else 10**6)
+            case "scattered":
+                return generated_scattered()
             case "sparse-50k":
                 return generated_sparse()
             case "ada" | "hiva":

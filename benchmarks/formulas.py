@@ -17,7 +17,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
 from benchmarks import business, unseen
-from benchmarks.data import LARGE, SUITE, generated
+from benchmarks.data import SUITE, VERY_LARGE, generated
 from benchmarks.tables import markdown
 from umccm import UMCCMClassifier
 from umccm.encoding import TableEncoder
@@ -342,7 +342,7 @@ def _least_cpu_seconds(job, repeats):
 def formula_time(data, out):
     """Our fit includes the encoding; the forest gets its matrix ready-made."""
     _warm()
-    for name, (X, y) in data.each(["vehicle", "german", *LARGE[1:]]):
+    for name, (X, y) in data.each(["vehicle", "german", *VERY_LARGE]):
         rows = X.take(np.random.default_rng(0).choice(len(y), 50_000), axis=0)
         for method in MAX_FORMULAS:
             start = time.process_time()

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
 from benchmarks import peers
-from benchmarks.data import LARGE, SUITE, WIDE, generated
+from benchmarks.data import LARGE, SUITE, VERY_LARGE, WIDE, generated
 from umccm import UMCCMClassifier, UMCCMPrototypeClassifier, UMCCMSampler
 from umccm.encoding import TableEncoder
 
@@ -41,7 +41,7 @@ def fit(data, environment):
         methods[peers.PROTOTYPES] = UMCCMPrototypeClassifier()
     ours = (peers.OURS, peers.PROTOTYPES)
     _warm(*methods.values())
-    for name, (X, y) in data.each([*SUITE, *LARGE[1:]]):
+    for name, (X, y) in data.each([*SUITE, *VERY_LARGE]):
         encoded = TableEncoder().fit_transform(X)
         for key, method in methods.items():
             if key in (peers.TWIN, peers.UNEVOLVED):

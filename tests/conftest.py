@@ -99,3 +99,13 @@ def payments():
         }
     )
     return X, is_stolen | ((since_taken > 0) & (since_taken < 50))
+
+
+@pytest.fixture(scope="session")
+def scattered():
+    """Common rows in 100 tight clusters, and rare rows anywhere between them."""
+    rng = np.random.default_rng(0)
+    y = rng.random(9000) < 0.07
+    X = rng.normal(size=(100, 6))[rng.choice(100, len(y))]
+    X[y] = rng.normal(size=(y.sum(), 6))
+    return X + rng.normal(0, 0.15, X.shape), y

@@ -16,7 +16,7 @@ from sklearn import config_context
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -460,3 +460,10 @@ def test_hundreds_of_small_classes_are_learnt_in_little_memory():
     tracemalloc.stop()
     assert model.score(new, y) > 0.95
     assert peak < 200e6
+
+
+def test_rare_rows_between_many_clusters_are_found(scattered):
+    X, y = scattered
+    model = UMCCMClassifier(random_state=0).fit(X[:6000], y[:6000])
+    # The distance to the true centres gives 0.99, and the other learners 0.82.
+    assert average_precision_score(y[6000:], model.predict_proba(X[6000:])[:, 1]) > 0.9

@@ -15,6 +15,7 @@ from umccm.committee.learners.forest import Forest
 from umccm.committee.learners.interface import TrainingSet
 from umccm.committee.learners.landmarks import KernelLearner
 from umccm.committee.learners.linear import Linear, affine
+from umccm.committee.learners.neighbours import Neighbours
 from umccm.core.rows import read_rows
 
 
@@ -110,6 +111,27 @@ def test_the_landmarks_are_rows_of_each_class_under_a_ridge_regression(data):
     }
     found = softmax(logits(KernelLearner, data), axis=1)
     assert_allclose(found, ridge(old, new, data, 0.03), atol=1e-3)
+
+
+def log_votes(data, X):
+    """Return what all the rows vote, with no index."""
+    squared = cdist(X * data.scale, data.X * data.scale, "sqeuclidean")
+    weights = np.eye(data.rows.n_classes)[data.rows.labels] * data.weights[:, None]
+    return np.log((squared + 0.005) ** -4 @ weights)
+
+
+def test_neighbours_on_one_list_all_vote(data):
+    few = data.at_most(100, np.random.default_rng(0))
+    assert_allclose(logits(Neighbours, few), log_votes(few, NEW), atol=1e-4)
+
+
+def test_the_index_loses_few_of_the_neighbours_votes():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(3500, 4)).astype("f4"), np.arange(3000) % 4 == 0
+    data = TrainingSet(X[:3000], read_rows(3000, y)[0], np.full(4, 0.5, "f4"))
+    found = softmax(logits(Neighbours, data, X[3000:]), axis=1)
+    exact = softmax(log_votes(data, X[3000:]), axis=1)
+    assert np.corrcoef(found[:, 1], exact[:, 1])[0, 1] > 0.95
 
 
 def test_boosting_gives_balanced_logits(data):

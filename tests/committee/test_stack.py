@@ -9,10 +9,15 @@ from umccm.core.rows import Rows, read_rows
 from umccm.metrics import g_mean
 
 
-def fitted(margins, y):
+def stack_of(logits, rows, frequencies, slow=()):
+    is_slow = np.isin(np.arange(len(logits)), slow)
+    return fit_stack(logits, rows, frequencies, is_slow, np.random.default_rng(0))
+
+
+def fitted(margins, y, slow=()):
     logits = np.stack([np.zeros_like(margins), margins], axis=1).astype(np.float32)
     rows = read_rows(len(y), y, None, None)[0]
-    stack = fit_stack(logits, rows, rows.counts / len(y), np.random.default_rng(0))
+    stack = stack_of(logits, rows, rows.counts / len(y), slow)
     return stack, stack(logits)[1]
 
 
@@ -25,6 +30,21 @@ def test_the_stack_trusts_the_informed_learner_and_recovers_the_truth():
     assert stack.weights[0] > 1.8
     assert_allclose(stack.weights[1:], 0, atol=0.05)
     assert np.abs(found - truth).mean() < 0.003
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "effect", "is_kept"),
+    [(40_000, 0.5, True), (40_000, 0.1, False), (100, 0.5, False)],
+    ids=["clear", "certain but small", "uncertain"],
+)
+def test_a_slow_learner_stays_only_if_it_clearly_helps(n_rows, effect, is_kept):
+    rng = np.random.default_rng(0)
+    y = np.arange(n_rows) % 5 == 0
+    effects = np.array([[1], [effect]])
+    # Each learner gives the true log odds by an independent measurement.
+    margins = effects * (rng.normal(size=(2, n_rows)) + effects * (y - 0.5))
+    assert fitted(margins, y)[0].weights[1] > 0.1
+    assert (fitted(margins, y, slow=[1])[0].weights[1] > 0) == is_kept
 
 
 def test_the_curve_mends_probabilities_that_level_off_and_keeps_their_order():
@@ -65,8 +85,7 @@ def test_copies_within_a_group_are_no_more_evidence_than_one_row():
 
     def weights(each):
         rows = read_rows(len(each), y[each], None, each)[0]
-        frequencies, rng = rows.counts / len(each), np.random.default_rng(0)
-        return fit_stack(logits[..., each], rows, frequencies, rng).weights
+        return stack_of(logits[..., each], rows, rows.counts / len(each)).weights
 
     once = np.arange(200)
     assert_allclose(weights(once.repeat(20)), weights(once), atol=0.01)
@@ -88,9 +107,7 @@ def test_a_class_without_held_out_rows_leaves_the_others_their_intercepts():
     logits = np.zeros((1, 3, 400), np.float32)
     logits[0, 2] = 2
     rows = Rows(labels, np.ones(400), np.arange(400), np.arange(3))
-    stack = fit_stack(
-        logits, rows, np.array([0.1, 0.45, 0.45]), np.random.default_rng(0)
-    )
+    stack = stack_of(logits, rows, np.array([0.1, 0.45, 0.45]))
     assert_allclose(stack(logits)[1], stack(logits)[2], rtol=0.02)
 
 

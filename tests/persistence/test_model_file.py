@@ -153,6 +153,8 @@ def part(model, name):
         ("discriminant", "columns", 0, 99),
         ("gaussian-kernel", "columns", 0, -1),
         ("neighbours", "columns", 0, 99),
+        ("neighbours", "lists", (0, 0), 10**6),
+        ("neighbours", "lists", (0, 0), -1),
     ],
 )
 def test_an_index_out_of_bounds_never_reaches_compiled_code(

@@ -80,6 +80,14 @@ def agrees(path):
     return check
 
 
+def test_neighbours_with_an_index(scattered, agrees, tmp_path):
+    X, y = scattered
+    model = quick().fit(X[:6000], y[:6000])
+    assert len(model.committee_.members[0].learners[-1].centres) > 1
+    model.save(tmp_path / "m")
+    agrees(load_model(tmp_path / "m"), X[6000:7000])
+
+
 def date_parts(model):
     (step,) = (step for step in model.encoding_.steps if step.tag == "date-parts")
     return {part.name for part in step.parts}

@@ -134,6 +134,11 @@ def _wants_forest(counts: Indices) -> bool:
     return len(counts) <= MAX_FOREST_CLASSES
 
 
+def _wants_neighbours(counts: Indices) -> bool:
+    """They join boosting on a subset that is too large for a forest."""
+    return _wants_boosting(counts) and not _wants_forest(counts)
+
+
 # Every learner that a model file may hold, and the round in which it is fitted, if any.
 LEARNERS: dict[Any, Callable[[Indices], int | None]] = {
     Linear: lambda counts: FIRST_ROUND,
@@ -141,7 +146,7 @@ LEARNERS: dict[Any, Callable[[Indices], int | None]] = {
     KernelLearner: lambda counts: FIRST_ROUND if _wants_landmarks(counts) else None,
     Boosting: lambda counts: SECOND_ROUND if _wants_boosting(counts) else None,
     Forest: lambda counts: SECOND_ROUND if _wants_forest(counts) else None,
-    Neighbours: lambda counts: None,  # Only files of format 1 hold it.
+    Neighbours: lambda counts: SECOND_ROUND if _wants_neighbours(counts) else None,
 }
 
 

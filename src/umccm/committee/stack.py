@@ -4,12 +4,13 @@ Arrays here have the rows last, (..., classes, rows), which suits NumPy's loops.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 from scipy.optimize import minimize
 
-from umccm.core.arrays import Floats, Indices, Points
+from umccm.core.arrays import Bits, Floats, Indices, Points
 from umccm.core.graph import Tensor, total
 from umccm.core.parts import Part, require, require_array
 from umccm.core.rows import Rows
@@ -27,6 +28,10 @@ SHRINKAGE = 1.0
 MAX_PARAMETER = 20  # Without this bound, parameters diverge on separable classes.
 TOLERANCE = 1e-6  # The optimiser stops at this tolerance.
 MIN_LIKELIHOOD = 1e-300  # This is added to each row's likelihood, for a finite log.
+# A slow learner must lower the held-out log loss by more than chance does: this much in
+# all. And the gain must be worth its time: this much for each row of the rare class.
+MIN_GAIN = 1.5
+MIN_GAIN_PER_ROW = 0.004
 
 
 @dataclass(frozen=True)
@@ -101,8 +106,13 @@ def _floored_log_proba(logits: Points, floor: float) -> Floats:
     return np.log(probabilities, out=probabilities).astype(float)
 
 
-def fit_stack(logits: Points, rows: Rows, frequencies: Floats, rng: Generator) -> Stack:
-    """Fit the stack to the held-out logits (learners, classes, rows) of `rows`."""
+def fit_stack(
+    logits: Points, rows: Rows, frequencies: Floats, is_slow: Bits, rng: Generator
+) -> Stack:
+    """Fit the stack to the held-out logits (learners, classes, rows) of `rows`.
+
+    The learners that `is_slow` marks get a weight of 0, unless they clearly help.
+    """
     n_learners, n_classes, _ = logits.shape
     stack = Stack(
         floor=float(np.clip(frequencies.min(), MIN_FLOOR, MAX_FLOOR)),
@@ -121,32 +131,41 @@ def fit_stack(logits: Points, rows: Rows, frequencies: Floats, rng: Generator) -
     n_groups = np.array(
         [len(np.unique(sample.groups[class_rows])) for class_rows in sample.by_class]
     )
-    stack = _with_fitted_weights(stack, log_proba, sample, n_groups)
+    # The rows together weigh as much as a typical rare class has groups. So the fewer
+    # those are, the nearer the shrinkage holds the learners to equal weights.
+    all_but_largest = np.sort(n_groups[n_groups > 0])[:-1]
+    evidence = float(np.median(all_but_largest))
+    weighted_among = partial(_with_fitted_weights, stack, log_proba, sample, evidence)
+    stack, loss = weighted_among(~is_slow)
+    if is_slow.any():
+        with_slow, its_loss = weighted_among(np.ones(n_learners, bool))
+        if loss - its_loss > max(MIN_GAIN, MIN_GAIN_PER_ROW * evidence):
+            stack = with_slow
     groups_per_row = n_groups.sum() / len(sample)
     return _with_fitted_slopes(stack, log_proba, sample, len(rows), groups_per_row)
 
 
 def _with_fitted_weights(
-    stack: Stack, log_proba: Floats, sample: Rows, n_groups: Indices
-) -> Stack:
+    stack: Stack, log_proba: Floats, sample: Rows, evidence: float, is_used: Bits
+) -> tuple[Stack, float]:
     """Fit the learners' weights and the intercepts, as if the classes were balanced.
 
+    The rows together weigh `evidence`. A learner that is not used gets a weight of 0.
     A class without held-out rows takes no part, and keeps an intercept of 0.
+    Returns the stack and its loss.
     """
     is_present = sample.counts > 0
-    # The rows together weigh as much as a typical rare class has groups. So the fewer
-    # those are, the nearer the shrinkage holds the learners to equal weights.
-    all_but_largest = np.sort(n_groups[is_present])[:-1]
-    evidence = np.median(all_but_largest)
     intercepts = np.zeros(sample.n_classes)
-    weights, intercepts[is_present] = _fit_softmax(
-        features=log_proba[:, is_present],
+    weights = np.zeros(len(is_used))
+    n_used = np.count_nonzero(is_used)
+    weights[is_used], intercepts[is_present], loss = _fit_softmax(
+        features=log_proba[is_used][:, is_present],
         labels=sample.renumbered().labels,
         row_weights=sample.balanced_weights() * evidence / is_present.sum(),
-        prior=stack.weights,
+        prior=np.full(n_used, 1 / n_used),
         min_coefficient=0,
     )
-    return replace(stack, weights=weights, intercepts=intercepts)
+    return replace(stack, weights=weights, intercepts=intercepts), loss
 
 
 def _with_fitted_slopes(
@@ -166,7 +185,7 @@ def _with_fitted_slopes(
 
     # Classes weigh as in training, and all together as much as there are groups.
     balanced = sample.balanced_weights() * n_rows * groups_per_row
-    slopes, _ = _fit_softmax(
+    slopes, _, _ = _fit_softmax(
         features=np.array([below_zero, up_to_bend, above_bend]),
         labels=sample.renumbered().labels,
         row_weights=balanced * stack.frequencies[sample.labels],
@@ -185,11 +204,11 @@ def _fit_softmax(
     prior: Floats,
     min_coefficient: float,
     fixed_intercepts: Floats | None = None,
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Floats, float]:
     """Minimise the weighted log loss of softmax(Σ coefficient × feature + intercept).
 
     `features` is (features, classes, rows): all classes share one coefficient for each,
-    which is shrunk towards `prior`. Returns the coefficients and the intercepts.
+    which is shrunk towards `prior`. Returns the coefficients, intercepts and loss.
     """
     n_features, n_classes, n_rows = features.shape
     flat_features = features.reshape(n_features, -1)
@@ -228,5 +247,5 @@ def _fit_softmax(
         method="L-BFGS-B",
         bounds=bounds,
         tol=TOLERANCE,
-    ).x
-    return best[:n_features], best[n_features:]
+    )
+    return best.x[:n_features], best.x[n_features:], float(best.fun)

@@ -106,7 +106,9 @@ def form_committee(
     scored_for = np.concatenate([fit.scored_for for fit in fits])
     logits = np.concatenate([fit.logits for fit in fits], axis=-1)
     frequencies = rows.frequencies
-    stack = fit_stack(logits, rows[scored], frequencies, rng)  # for all scenarios
+    is_slow = np.array([learner.is_slow for learner in fits[0].member.learners])
+    # One stack serves all scenarios.
+    stack = fit_stack(logits, rows[scored], frequencies, is_slow, rng)
     if is_monotone:
         stack = MonotoneStack.of(stack)
 

@@ -148,6 +148,14 @@ class Tensor:
         running_sums = self.apply("CumSum", self._integers(0))
         return running_sums.apply("Gather", self._integers(-1))
 
+    def squared_distances(self, vectors: Any) -> "Tensor":
+        """Return each row's squared distances to some vectors, (rows, vectors)."""
+        vectors = vectors.astype(float)
+        # |x − v|² = |x|² + |v|² − 2 x·v. In doubles, that loses no digit of a float32.
+        lengths = (self * self).reduce("Sum") + (vectors**2).sum(axis=1)
+        squared: Tensor = lengths - self @ (2 * vectors.T)
+        return squared
+
     def argmax(self) -> "Tensor":
         """Return the position of each row's first greatest value, of shape (rows,)."""
         return self.apply("ArgMax", dtype=np.int64, axis=1, keepdims=0)

@@ -9,7 +9,7 @@ density is then *bias* − |z|² ÷ 2, up to a constant that all the Gaussians s
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -17,8 +17,8 @@ from numpy.random import Generator
 from umccm.committee.learners.interface import Learner, TrainingSet, moments
 from umccm.committee.stack import softmax
 from umccm.core.arrays import Block, Floats, Indices, Points
+from umccm.core.clusters import k_means
 from umccm.core.compiling import fused_kernel
-from umccm.core.distances import squared_distances
 from umccm.core.graph import Tensor
 from umccm.core.matrices import columns_of
 from umccm.core.parts import require, require_array, require_positions
@@ -134,8 +134,9 @@ def _fit_mixture(
         return _fit_gaussians(X, weights[None])
 
     transposed = np.ascontiguousarray(X.T)
+    scaled = transposed * scale[:, None]
     # (Gaussians, rows): how far each row belongs to each Gaussian
-    memberships = _k_means(transposed * scale[:, None], n_gaussians, rng)
+    _, memberships = k_means(scaled, n_gaussians, N_MIXTURE_STEPS, rng)
     log_densities = np.empty_like(memberships)
     owners = np.arange(n_gaussians)  # Each has an output of its own.
     for _ in range(N_MIXTURE_STEPS):
@@ -143,18 +144,6 @@ def _fit_mixture(
         _log_densities(transposed, *gaussians.padded(), owners, log_densities)
         memberships = softmax(log_densities).astype(np.float32, copy=False)
     return gaussians
-
-
-def _k_means(X: Block, n_clusters: int, rng: Generator) -> Points:
-    """Return (clusters, rows), with a 1 where k-means puts the row in the cluster."""
-    first_centres = rng.choice(X.shape[1], n_clusters, replace=False)
-    centres = np.ascontiguousarray(X.T[first_centres])
-    for _ in range(N_MIXTURE_STEPS):
-        nearest = squared_distances(centres, X).argmin(axis=0)
-        is_in: Any = (nearest == np.arange(n_clusters)[:, None]).astype(np.float32)
-        sizes = is_in.sum(axis=1, keepdims=True).clip(1)  # A cluster may be empty.
-        centres = is_in @ X.T / sizes
-    return np.asarray(is_in)
 
 
 def _fit_gaussians(X: Points, weights: Floats) -> Gaussians:

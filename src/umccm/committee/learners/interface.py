@@ -76,6 +76,8 @@ class Learner(Part, ABC):
 
     # Whether its `fit` obeys `TrainingSet.directions`. If not, constraints rule it out.
     keeps_directions: ClassVar[bool] = False
+    # A learner that is slow to score stays only if it clearly helps on held-out rows.
+    is_slow: ClassVar[bool] = False
 
     @abstractmethod
     def __call__(self, X: Block, out: Points) -> None:

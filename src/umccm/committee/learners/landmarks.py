@@ -52,28 +52,16 @@ class KernelLearner(Learner):
         output = Linear.ridge(kernels.T, data, MIN_KERNEL_PENALTY)
         return cls(columns, scale, vectors, output)
 
-    def distances(self, X: Block) -> Points:
-        """Return the squared distances, (landmarks, rows)."""
-        scaled = columns_of(X, self.columns) * self.scale[:, None]
-        return squared_distances(self.vectors, scaled)
-
     def __call__(self, X: Block, out: Points) -> None:
-        squared = self.distances(X)
+        scaled = columns_of(X, self.columns) * self.scale[:, None]
+        squared = squared_distances(self.vectors, scaled)
         np.negative(squared, out=squared)  # In place, which spares two arrays.
         kernels = np.exp(squared, out=squared)
         self.output(kernels, out)
 
-    def export_distances(self, X: Tensor) -> Tensor:
-        """Return the squared distances in a graph, (rows, landmarks)."""
-        X = X.take(self.columns) * self.scale
-        vectors = self.vectors.astype(float)
-        # |x − v|² = |x|² + |v|² − 2 x·v. In doubles, that loses no digit of a float32.
-        lengths = (X * X).reduce("Sum") + (vectors**2).sum(axis=1)
-        squared: Tensor = lengths - X @ (2 * vectors.T)
-        return squared
-
     def export(self, X: Tensor, n_classes: int) -> Tensor:
-        kernels = self.export_distances(X).apply("Neg").apply("Exp")
+        scaled = X.take(self.columns) * self.scale
+        kernels = scaled.squared_distances(self.vectors).apply("Neg").apply("Exp")
         return self.output.export(kernels, n_classes)
 
     def check(self, n_columns: int, n_classes: int) -> None:

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from umccm.core.arrays import Bits, Floats
+from umccm.committee.learners.neighbours import Neighbours
+from umccm.core.arrays import Bits, Floats, Points
 from umccm.decisions.promise import Promise, ScoredRows
 from umccm.decisions.reference import Reference
 from umccm.encoding.class_rates import ClassRates
@@ -149,10 +150,18 @@ def _rates(old: SimpleNamespace, before_rates: Encoding) -> Step:
     return Crosses(factors, sizes, [Cross([0, 1], every_cell, old.table)])
 
 
+def _neighbours(vectors: Points, **fields: Any) -> Neighbours:
+    """All the stored rows voted, which is an index of one cell."""
+    centres = np.zeros((1, vectors.shape[1]), np.float32)
+    lists = np.arange(len(vectors))[None]
+    return Neighbours(vectors=vectors, centres=centres, lists=lists, power=5, **fields)
+
+
 # What stands for the parts that format 3 has changed, by their tags in format 2.
 BUILDERS: dict[str, Any] = {
     "encoding": _of_dense_input,
     "scaling": _of_sparse_input,
+    "neighbours": _neighbours,
     "date-features": SimpleNamespace,
     "class-rates": SimpleNamespace,
     "reference": partial(Reference, promises=[]),
