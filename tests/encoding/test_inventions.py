@@ -65,6 +65,15 @@ def test_each_cross_gets_the_rates_of_its_own_cell(step):
     assert_array_equal(step.transform(values_of(codes)), np.hstack(expected))
 
 
+@pytest.mark.parametrize("outputs", [[2], [1, 4, 5], range(6)])
+def test_narrowed_crosses_give_the_same_outputs(step, outputs):
+    values = values_of(np.random.default_rng(0).integers(-1, SIZES, (300, 3)))
+    narrowed, positions = step.narrowed(np.array(outputs))
+    assert len(narrowed.crosses) == len({output // 2 for output in outputs})
+    found = narrowed.transform(values)[:, positions]
+    assert_array_equal(found, step.transform(values)[:, outputs])
+
+
 def test_a_new_unit_blanks_only_its_own_crosses(step):
     values = values_of(np.zeros((1, 3), int))
     outputs = step.transform_as(values, SimpleNamespace(is_new=True), SCHEMA)

@@ -6,7 +6,7 @@ so, and trees cannot work it out for a thousand lecturers.
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Self
 
@@ -181,6 +181,18 @@ class Crosses(Step):
         table, starts = self._joined_tables
         rows = positions_among_each(*self._joined_known, cells).T + starts
         return table.take(rows, axis=0).reshape(len(rows), self.width)
+
+    def narrowed(self, outputs: Indices) -> tuple[Self, Indices]:
+        numbers, offsets = np.divmod(outputs, self.cross_width)
+        kept, positions = np.unique(numbers, return_inverse=True)
+        used = sorted({k for number in kept for k in self.crosses[number].digits})
+        crosses = [
+            replace(cross, digits=[used.index(k) for k in cross.digits])
+            for cross in (self.crosses[number] for number in kept)
+        ]
+        factors, sizes = [self.factors[k] for k in used], [self.sizes[k] for k in used]
+        step = type(self)(factors, sizes, crosses)
+        return step, positions * self.cross_width + offsets
 
     @cached_property
     def _place_values(self) -> Floats:

@@ -120,6 +120,10 @@ class Step(Part, ABC):
             outputs[:] = 0
         return outputs
 
+    def narrowed(self, outputs: Indices) -> tuple[Self, Indices]:
+        """Return a step that may compute less, and where it has these outputs."""
+        return self, outputs
+
     @property
     def width(self) -> int:
         """The number of outputs."""
@@ -132,6 +136,9 @@ class SeparableStep(Step):
     @abstractmethod
     def only(self, outputs: Indices) -> Self:
         """Return the step with just these outputs, which are in ascending order."""
+
+    def narrowed(self, outputs: Indices) -> tuple[Self, Indices]:
+        return self.only(outputs), np.arange(len(outputs))
 
 
 def as_sources(columns: list[list[int]]) -> Indices:
