@@ -10,7 +10,7 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
 from umccm import UMCCMClassifier, load_model
-from umccm.decisions.shapley import paired_orders, shapley_values
+from umccm.decisions.shapley import estimated_values, paired_orders
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -54,6 +54,22 @@ def test_values_are_those_of_enumeration(make_data, n_columns, error):
     assert np.linalg.norm(gaps) < error * np.linalg.norm(exact)
 
 
+@pytest.mark.parametrize(("n_columns", "error"), [(4, 1e-5), (7, 0.15)])
+def test_a_formula_is_worked_out_anew_for_each_hybrid(n_columns, error):
+    X = np.random.default_rng(0).lognormal(size=(1500, n_columns))
+    y = X[:, 0] * X[:, 1] / X[:, 2] > 8
+    model = fit(X, y)
+    assert len(model.formulas_)
+    rows, background = X[y][:2], model.reference_.background.numbers
+
+    def score(rows):
+        return logit(model.predict_proba(rows)[:, 1])
+
+    exact = [enumerated(score, row, background) for row in rows]
+    gaps = model.explain(rows).to_numpy() - exact
+    assert np.linalg.norm(gaps) < error * np.linalg.norm(exact)
+
+
 def test_sampled_orders_are_exact_for_pairs_of_columns():
     rng = np.random.default_rng(0)
     pairs, rows = rng.normal(size=(7, 7)), rng.normal(size=(13, 7))
@@ -61,9 +77,34 @@ def test_sampled_orders_are_exact_for_pairs_of_columns():
     def score(rows):
         return np.einsum("ij,jk,ik->i", np.sin(rows), pairs, rows)
 
-    design = paired_orders(7, 12, 1, rng)
-    values = shapley_values(score, design, rows[:1], rows[1:], np.arange(7))
-    assert_allclose(values[0], enumerated(score, rows[0], rows[1:]))
+    rows, background = rows[:2], rows[1:]  # One row is just as a background row.
+    background[3:6, :4] = rows[0, :4]
+
+    def score_walks(walks):
+        hybrids = [
+            np.where(steps <= step, rows[row], background[partner])
+            for row, partner, steps, length in zip(*walks, strict=True)
+            for step in range(1, length + 1)
+        ]
+        return score(np.array(hybrids))
+
+    values = estimated_values(
+        score_walks,
+        paired_orders(12, 7, rng),
+        rows[:, None] != background,
+        score(rows),
+        score(background),
+    )
+    assert_allclose(values, [enumerated(score, row, background) for row in rows])
+
+
+@pytest.mark.parametrize("n_columns", [3, 8])
+def test_a_row_that_is_just_as_the_background_has_no_reasons(n_columns):
+    y = np.arange(600) < 20
+    X = np.random.default_rng(0).normal(size=(600, n_columns)) * y[:, None]
+    model = fit(X, y, np.where(y, 1e-3, 1))
+    assert not model.reference_.background.numbers.any()
+    assert_allclose(model.explain(np.zeros((1, n_columns))), 0, atol=1e-12)
 
 
 def test_reasons_follow_the_users_table_and_add_up(mixed_frame, tmp_path):

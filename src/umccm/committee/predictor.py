@@ -1,6 +1,6 @@
 """The fitted committee: all that a prediction needs, and nothing else."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -90,10 +90,6 @@ class Committee(Part):
             Member(self.columns.searchsorted(member.columns), member.learners)
             for member in self.members
         ]
-
-    def narrowed(self) -> "Committee":
-        """Return the committee for a matrix that has just `columns`."""
-        return replace(self, members=self._narrowed_members)
 
     def export(self, X: Tensor) -> Tensor:
         """Return the same probabilities in an ONNX graph; `X` has just `columns`."""

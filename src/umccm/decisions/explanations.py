@@ -7,7 +7,7 @@ of the scores of such hybrid rows. So they depend on neither the batch nor the r
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,11 +15,11 @@ import pandas as pd
 from numpy.random import Generator
 
 from umccm.committee.predictor import Committee
-from umccm.core.arrays import Bits, Floats, Indices, Table
+from umccm.core.arrays import Bits, Block, Floats, Indices, Matrix, Table
 from umccm.core.matrices import batches
 from umccm.core.parts import Part, require, require_array
 from umccm.decisions.hybrids import Cells, Hybrids
-from umccm.decisions.shapley import all_coalitions, paired_orders, shapley_values
+from umccm.decisions.shapley import Walks, estimated_values, exact_values, paired_orders
 from umccm.encoding.table import Encoding
 from umccm.parsing import frames
 from umccm.parsing.categories import UNKNOWN
@@ -121,13 +121,7 @@ def explain(
 
     `align` returns a table with training's columns, in training's order.
     """
-    hybrids = Hybrids(encoding, committee.columns)
-    committee = committee.narrowed()
-    log_odds = partial(_log_odds, hybrids, k)
-    background_cells = hybrids.cells(background.values(encoding.schema))
-    # The columns that the model sees, and each cell's column, numbered among them.
-    used_columns, owners = np.unique(hybrids.owners, return_inverse=True)
-
+    explainer = _Explainer(encoding, committee, k, background.values(encoding.schema))
     has_no_rows = getattr(X, "ndim", 0) == 2 and X.shape[0] == 0
     if has_no_rows:  # As when no row was flagged. `align` would refuse it.
         columns = getattr(X, "columns", encoding.schema.names or None)
@@ -137,50 +131,102 @@ def explain(
         given = frames.as_table(X)
         columns, position_in_given = _layout(encoding.schema, given)
         reasons = np.zeros((table.shape[0], len(columns)))
-        for rows in batches(len(reasons), max(table.shape[1], len(owners))):
-            cells = hybrids.cells(encoding.read(frames.rows_of(table, rows)))
-            reasons[rows, position_in_given[used_columns]] = _committee_values(
-                committee, log_odds, cells, background_cells, owners
-            )
+        used = position_in_given[explainer.columns]
+        for rows in batches(len(reasons), _cells_per_row(encoding)):
+            values = encoding.read(frames.rows_of(table, rows))
+            reasons[rows, used] = explainer(values)
         index = getattr(given, "index", None)
         frame = pd.DataFrame(reasons, index, columns, copy=False)
-    frame.attrs["base"] = float(log_odds(committee, background_cells).mean())
+    frame.attrs["base"] = float(explainer.partner_scores.mean())
     return frame
 
 
-def _committee_values(
-    committee: Committee,
-    log_odds: Callable[[Committee, Cells], Floats],
-    rows: Cells,
-    background: Cells,
-    owners: Indices,
-) -> Floats:
-    """Return Shapley values, (rows, columns): exact for few columns, else estimates.
+class _Explainer:
+    """Works out the Shapley values of a committee's log odds of class `k`."""
 
-    For an estimate, each member is explained alone, by random orders of its own. That
-    tries several times as many orders as explaining the committee would in that time.
-    """
-    n_columns = owners.max() + 1
-    score = partial(log_odds, committee)
-    if n_columns <= MAX_ENUMERATED_COLUMNS:
-        design = all_coalitions(n_columns, len(background))
-        return shapley_values(score, design, rows, background, owners)
+    def __init__(
+        self, encoding: Encoding, committee: Committee, k: int, background: Values
+    ) -> None:
+        self.encoding = encoding
+        self.committee = committee
+        self.k = k
+        self.background = background
+        self.hybrids = Hybrids(encoding, committee.columns)
+        self.columns = self.hybrids.columns  # those of the user's that are explained
+        self.partners = self.hybrids.cells(background, encoding.encode(background))
+        self.partner_scores = self._scores(self.partners)
 
-    rng = np.random.default_rng(ORDER_SEED)
-    values = np.zeros((len(rows), n_columns))
-    for member in committee.members:
-        member_score = partial(log_odds, replace(committee, members=[member]))
-        design = paired_orders(n_columns, len(background), HYBRIDS_PER_MEMBER, rng)
-        values += shapley_values(member_score, design, rows, background, owners)
-    values /= len(committee.members)
+    def __call__(self, values: Values) -> Floats:
+        """Return (rows, `columns`): exact values for few columns, else estimates.
 
-    # The members' mean log odds are not quite the committee's. So that the values add
-    # up to the latter, the columns share the gap by the size of their values.
-    gaps = score(rows) - score(background).mean() - values.sum(axis=1)
-    magnitudes = np.abs(values)
-    gap_per_size = gaps / (magnitudes.sum(axis=1) + TINY)
-    values += magnitudes * gap_per_size[:, None]
-    return values
+        For an estimate, each member is explained alone, by random orders of its own.
+        That tries several times as many orders as explaining the committee would in
+        that time, and each has only the columns that its member sees.
+        """
+        matrix = self.encoding.encode(values)
+        rows = self.hybrids.cells(values, matrix)
+        if len(self.columns) <= MAX_ENUMERATED_COLUMNS:
+            score = partial(self._walk_scores, rows)
+            return exact_values(score, len(values), BACKGROUND_ROWS, len(self.columns))
+
+        rng = np.random.default_rng(ORDER_SEED)
+        reasons = np.zeros((len(values), len(self.columns)))
+        for member in self._members:
+            positions = self.columns.searchsorted(member.columns)
+            reasons[:, positions] += member._estimate(values, matrix, rng)
+        reasons /= len(self._members)
+
+        # The members' mean log odds are not quite the committee's. So that the values
+        # add up to the latter, the columns share the gap by the size of their values.
+        gaps = self._scores(rows) - self.partner_scores.mean() - reasons.sum(axis=1)
+        magnitudes = np.abs(reasons)
+        gap_per_size = gaps / (magnitudes.sum(axis=1) + TINY)
+        reasons += magnitudes * gap_per_size[:, None]
+        return reasons
+
+    @cached_property
+    def _members(self) -> list["_Explainer"]:
+        """An explainer for each member, as a committee of one."""
+        alone = [replace(self.committee, members=[m]) for m in self.committee.members]
+        return [_Explainer(self.encoding, c, self.k, self.background) for c in alone]
+
+    def _estimate(self, values: Values, matrix: Matrix, rng: Generator) -> Floats:
+        """Walk from each background row at least once forwards, and once in reverse."""
+        rows = self.hybrids.cells(values, matrix)
+        n_columns = len(self.columns)
+        n_rounds = max(1, HYBRIDS_PER_MEMBER // (2 * BACKGROUND_ROWS * n_columns))
+        return estimated_values(
+            partial(self._walk_scores, rows),
+            orders=paired_orders(n_rounds * BACKGROUND_ROWS, n_columns, rng),
+            differs=self.hybrids.differences(rows, self.partners),
+            row_scores=self._scores(rows),
+            partner_scores=self.partner_scores,
+        )
+
+    def _scores(self, rows: Cells) -> Floats:
+        return self._log_odds(np.ascontiguousarray(rows.encoded.T))
+
+    def _walk_scores(self, rows: Cells, walks: Walks) -> Floats:
+        blocks = self.hybrids.blocks(rows, self.partners, walks)
+        scores = [self._log_odds(block) for block in blocks]
+        return np.concatenate(scores) if scores else np.empty(0)
+
+    def _log_odds(self, block: Block) -> Floats:
+        """Return the log odds of class `k` against all the others."""
+        probabilities = self.committee.score(block)
+        probability = probabilities[self.k]
+        # Their sum keeps digits that 1 − p would lose, if the class is nearly certain.
+        others = np.delete(probabilities, self.k, axis=0).sum(axis=0)
+        return np.asarray(
+            np.log(np.maximum(probability, TINY)) - np.log(np.maximum(others, TINY))
+        )
+
+
+def _cells_per_row(encoding: Encoding) -> int:
+    """Return about how many cells the largest array has for each explained row."""
+    width = max(encoding.width, len(encoding.schema.kinds))
+    of_coalitions = 2**MAX_ENUMERATED_COLUMNS * MAX_ENUMERATED_COLUMNS
+    return BACKGROUND_ROWS * int(max(2 * width, of_coalitions))
 
 
 def _layout(schema: Schema, given: Table) -> tuple[Any, Indices]:
@@ -197,14 +243,3 @@ def _layout(schema: Schema, given: Table) -> tuple[Any, Indices]:
         for j in schema.used:
             positions[j] = names.index(given_name[schema.names[j]])
     return given.columns, positions
-
-
-def _log_odds(hybrids: Hybrids, k: int, committee: Committee, cells: Cells) -> Floats:
-    """Return the log odds of class `k` against all the others."""
-    probabilities = committee(hybrids.matrix(cells))
-    probability = probabilities[:, k]
-    # Their sum keeps digits that 1 − p would lose, where the class is nearly certain.
-    others = np.delete(probabilities, k, axis=1).sum(axis=1)
-    return np.asarray(
-        np.log(np.maximum(probability, TINY)) - np.log(np.maximum(others, TINY))
-    )

@@ -5,111 +5,108 @@ rest from a background row, its *partner*. A column's Shapley value is the mean 
 score when it joins the coalition, over all the orders in which columns could join.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from math import comb
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy import sparse
 
-from umccm.core.arrays import Bits, Floats, Indices, Points
-from umccm.core.matrices import batches
-
-
-class Design(NamedTuple):
-    """The hybrids to score, and how their scores add up to Shapley values."""
-
-    is_own: Bits  # (hybrids, columns): from the row, or else from the background
-    partners: Indices  # each hybrid's background row
-    weights: Any  # (hybrids, columns), sparse: the values are scores @ weights
+from umccm.core.arrays import Bits, Floats, Indices
+from umccm.core.matrices import blocks
 
 
-def all_coalitions(n_columns: int, n_partners: int) -> Design:
-    """Plan to score every coalition with every background row, for the exact values."""
+class Walks(NamedTuple):
+    """Series of hybrids, in each of which a partner becomes more and more like a row.
+
+    A walk's hybrid number s, from 1 on, has the row's own columns up to step s.
+    """
+
+    rows: Indices
+    partners: Indices
+    steps: Indices  # (walks, columns): the step at which each column joins
+    lengths: Indices  # each walk's number of hybrids
+
+    def split(self, n_hybrids: int) -> Iterator["Walks"]:
+        """Yield the walks in parts of about `n_hybrids`, but for those without any."""
+        numbers = np.flatnonzero(self.lengths)
+        walks_per_part = n_hybrids * len(numbers) // max(1, self.lengths.sum())
+        for part in blocks(len(numbers), max(1, walks_per_part)):
+            yield Walks(*(array[numbers[part]] for array in self))
+
+
+Scorer = Callable[[Walks], Floats]  # It returns the hybrids' scores, walk after walk.
+
+
+def exact_values(score: Scorer, n_rows: int, n_partners: int, n_columns: int) -> Floats:
+    """Score every coalition with every background row; return (rows, columns)."""
     # Coalition number c has the columns whose bits are set in c.
     numbers = np.arange(2**n_columns)[:, None]
     is_own = ((numbers >> np.arange(n_columns)) & 1) == 1
+
+    # Each hybrid is a walk that ends after one step, so the other columns never join.
+    shape = n_rows, n_partners, len(is_own)
+    rows, partners, coalitions = np.indices(shape).reshape(3, -1)
+    steps = np.where(is_own, 1, 2).take(coalitions, axis=0)
+    scores = score(Walks(rows, partners, steps, np.ones_like(rows)))
+    worths = scores.reshape(shape).mean(axis=1)
 
     # Shapley's formula gives each number of other columns the same weight, which the
     # coalitions of that size share. A score adds to the values of the columns that are
     # in the coalition, and takes from those of the others.
     share_by_size = np.array([1 / comb(n_columns - 1, n) for n in range(n_columns)])
     n_others = is_own.sum(axis=1, keepdims=True) - is_own
-    signs = np.where(is_own, 1, -1)
-    weights = signs * share_by_size[n_others] / n_columns / n_partners
-    return Design(
-        is_own=np.tile(is_own, (n_partners, 1)),
-        partners=np.arange(n_partners).repeat(len(is_own)),
-        weights=sparse.csr_array(np.tile(weights, (n_partners, 1))),
-    )
+    weights = np.where(is_own, 1, -1) * share_by_size[n_others] / n_columns
+    return np.asarray((worths[:, :, None] * weights).sum(axis=1))
 
 
-def paired_orders(
-    n_columns: int, n_partners: int, n_hybrids: int, rng: Generator
-) -> Design:
-    """Plan about `n_hybrids` hybrids, for estimates from random orders of the columns.
+def paired_orders(n_pairs: int, n_columns: int, rng: Generator) -> Indices:
+    """Return random orders of the columns, (2 × pairs, columns), and their reverses.
 
-    A *walk* goes from a background row to the row, one column at a time. Each is paired
-    with its reverse, which makes effects of single columns, and of two together, exact.
-    Every background row gets at least one pair.
+    Such a pair makes effects of single columns, and of two together, exact.
     """
-    pairs_per_partner = max(1, n_hybrids // (2 * n_partners * n_columns))
-    n_pairs = n_partners * pairs_per_partner
-    n_walks = 2 * n_pairs
-    walk_length = n_columns + 1  # hybrids, from no column of the row's to all of them
-
-    # (walks, columns): how many columns join before this one
     forwards = rng.random((n_pairs, n_columns)).argsort(axis=1)
-    turns = np.concatenate([forwards, n_columns - 1 - forwards])
-    is_own = turns[:, None, :] < np.arange(walk_length)[:, None]
-
-    # In each walk, a column's gain is the score after it joins minus the score before.
-    walk_starts = walk_length * np.arange(n_walks)[:, None]
-    before = (walk_starts + turns).ravel()
-    hybrids = np.concatenate([before + 1, before])
-    weights = np.repeat([1.0, -1.0], len(before)) / n_walks
-    columns = np.tile(np.arange(n_columns), 2 * n_walks)
-    return Design(
-        is_own=is_own.reshape(-1, n_columns),
-        partners=(np.arange(n_walks) % n_partners).repeat(walk_length),
-        weights=sparse.csr_array((weights, (hybrids, columns))),
-    )
+    return np.concatenate([forwards, forwards[:, ::-1]])
 
 
-def shapley_values(
-    score: Callable[[Points], Floats],
-    design: Design,
-    rows: Points,
-    background: Points,
-    owners: Indices,
+def estimated_values(
+    score: Scorer,
+    orders: Indices,
+    differs: Bits,
+    row_scores: Floats,
+    partner_scores: Floats,
 ) -> Floats:
-    """Return each row's Shapley values, (rows, the design's columns).
+    """Return each column's mean gain, (rows, columns), over a walk for each order.
 
-    `rows` and `background` hold the inputs of `score`. Several inputs may belong to one
-    of the design's columns, and then join together; `owners` has each one's column.
+    The walks start from the partners in turn. `differs` is (rows, partners, columns):
+    a column in which a row and its partner are alike gains nothing, so takes no step.
     """
-    n_hybrids, n_columns = design.is_own.shape
-    n_inputs = len(owners)
-    # A hybrid that is all background, or all the row, recurs in every walk. Those are
-    # scored once.
-    is_background = ~design.is_own.any(axis=1)
-    is_whole_row = design.is_own.all(axis=1)
-    mixed = np.flatnonzero(~is_background & ~is_whole_row)
-    partner_scores = score(background)[design.partners]
-    row_scores = score(rows)
+    n_rows, n_partners, n_columns = differs.shape
+    partner_of_order = np.arange(len(orders)) % n_partners
+    rows = np.arange(n_rows).repeat(len(orders))
+    partners = np.tile(partner_of_order, n_rows)
+    steps = _steps(differs[:, partner_of_order], orders).reshape(-1, n_columns)
+    n_steps = steps.max(axis=1)
 
-    values = np.empty((len(rows), n_columns))
-    for some_rows in batches(len(rows), n_hybrids * n_inputs):
-        # (rows, hybrids); the mixed hybrids' scores are filled in below.
-        scores = np.where(is_whole_row, row_scores[some_rows, None], partner_scores)
-        # On a wide table, even one row's hybrids are more than a batch.
-        for batch in batches(len(mixed), n_inputs):
-            chosen = mixed[batch]
-            is_own = design.is_own[chosen][:, owners]
-            partners = background[design.partners[chosen]]
-            hybrids = np.where(is_own, rows[some_rows, None], partners)
-            hybrid_scores = score(hybrids.reshape(-1, n_inputs))
-            scores[:, chosen] = hybrid_scores.reshape(len(scores), -1)
-        values[some_rows] = scores @ design.weights
-    return values
+    # The scores after 0, 1, 2, ... steps. Both ends of a walk are known already.
+    path = np.zeros((len(steps), n_columns + 1))
+    path[:, 0] = partner_scores[partners]
+    path[np.arange(len(path)), n_steps] = row_scores[rows]
+    is_mixed = np.arange(1, n_columns) < n_steps[:, None]
+    walks = Walks(rows, partners, steps, lengths=is_mixed.sum(axis=1))
+    path[:, 1:-1][is_mixed] = score(walks)
+
+    gain_of_step = np.diff(path, prepend=path[:, :1])  # Step 0 gains 0.
+    gains = np.take_along_axis(gain_of_step, steps, axis=1)
+    return np.asarray(gains.reshape(n_rows, len(orders), n_columns).mean(axis=1))
+
+
+def _steps(takes_step: Bits, orders: Indices) -> Indices:
+    """Number the columns that take a step from 1, in each order; the others get 0.
+
+    `takes_step` and the result are (rows, orders, columns).
+    """
+    in_order = np.take_along_axis(takes_step, orders[None], axis=2)
+    steps = np.empty(takes_step.shape, np.intp)
+    np.put_along_axis(steps, orders[None], in_order.cumsum(axis=2) * in_order, axis=2)
+    return steps
