@@ -1,5 +1,6 @@
 import copy
 import json
+import re
 from pathlib import Path
 from unittest import mock
 
@@ -15,6 +16,7 @@ from umccm import UMCCMClassifier, UMCCMPrototypeClassifier, evaluate, load_mode
 from umccm.parsing.scoring import NumberReader
 from umccm.persistence.migrations.format_2 import with_promises
 from umccm.reporting.subgroups import by_value
+from umccm.reporting.verdict import judge
 
 SAVED = Path(__file__).parents[1] / "persistence"
 RATES = ["g_mean", "roc_auc", "recall_fraud", "fp_rate_fraud", "precision_fraud"]
@@ -71,7 +73,7 @@ def test_shuffled_labels_are_an_alarm_though_no_column_has_drifted(failed):
     figures += f" (promised: {promised['recall_fraud']:.0%})"
     first, second, *_ = repr(result).splitlines()
     assert "clearly worse" in first and figures in first
-    assert second == "No column has changed since training."
+    assert second == "No change since training was found in any column."
     heading = page[page.index("<h1>") : page.index("</h1>")].replace("&#39;", "'")
     assert "clearly worse" in heading and figures in heading
     assert 'alt="recall over time"' in page
@@ -108,6 +110,42 @@ def test_more_false_flags_are_an_alarm_though_the_recall_holds(model, later):
     assert result.worse == ["fp_rate_fraud"]
     assert "of the other rows by mistake (promised" in result.headline
     assert "flags too many" in result.advice
+
+
+@pytest.mark.parametrize(
+    ("score", "value", "high", "verdict", "words"),
+    [
+        ("precision_fraud", 0.20, 0.21, "kept", "still does"),
+        ("precision_fraud", 0.15, 0.24, "kept", "falls short .* perhaps by chance"),
+        ("precision_fraud", 0.15, 0.18, "unclear", r"seems to do worse.* 15% of its"),
+        ("precision_fraud", 0.05, 0.30, "unclear", "seems to do worse"),
+        ("recall_fraud", 0.72, 0.85, "kept", "falls short .* perhaps by chance"),
+        ("recall_fraud", 0.72, 0.78, "unclear", "seems to do worse"),
+        ("recall_fraud", 0.60, 0.66, "worse", "clearly worse"),
+        ("roc_auc", 0.86, 0.91, "kept", "falls short .* another row 86%"),
+    ],
+)
+def test_the_words_claim_no_more_than_the_figures_show(
+    sound, score, value, high, verdict, words
+):
+    result = copy.copy(sound)
+    promised = sound.expected["value"].copy()
+    promised[["recall_fraud", "precision_fraud", "roc_auc"]] = 0.8, 0.22, 0.9
+    ends = {"low": promised - 0.02, "high": promised + 0.02}
+    result.expected = pd.DataFrame({"value": promised, **ends})
+    result.scores = result.expected.copy()
+    result.scores.loc[score] = value, 2 * value - high, high
+    result.judged = judge(result.scores, result.expected, result.outcomes)
+    assert result.verdict == verdict
+    assert re.search(words, result.headline)
+
+
+def test_a_model_that_watches_no_column_vouches_for_none():
+    X = np.random.default_rng(0).normal(size=(400, 1001))
+    y = X[:, 0] > 0.5
+    model = UMCCMClassifier(n_estimators=1, max_formulas=0, random_state=0)
+    result = evaluate(model.fit(X[:370], y[:370]), X[370:], y[370:])
+    assert result.drift_headline == "No change since training was found in the scores"
 
 
 def test_few_rows_or_a_single_group_prove_nothing(model, later):

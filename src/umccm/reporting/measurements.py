@@ -75,8 +75,10 @@ class Measurements:
         if self.drift.empty:
             return "Whether the data has changed is not known"
         if not self.drift["alarm"].any():
+            if self.drift.index.tolist() == [SCORES]:  # No column is watched.
+                return "No change since training was found in the scores"
             if self.scores is not None:  # The labels may tell of a change.
-                return "No column has changed since training"
+                return "No change since training was found in any column"
             return f"No change since training was found in {self.n_rows:,} rows"
         n_columns = self.n_changed_columns
         if n_columns == 0:

@@ -14,7 +14,8 @@ class Evaluation(Measurements):
         Whether the model does clearly worse than expected, or anything has drifted.
     verdict : {"kept", "worse", "unclear", "unchecked"}
         What has become of training's promise. It is "unclear" if the rows are too few
-        to tell, and "unchecked" without labels, or without a promise.
+        to tell, or if a score seems worse but not clearly so; and "unchecked" without
+        labels, or without a promise.
     worse : list of str
         The `scores` that are clearly worse than expected.
     scores : DataFrame or None

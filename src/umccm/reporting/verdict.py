@@ -1,7 +1,7 @@
 """Whether a model still does what training promised.
 
-The scores that are checked do not move with the classes' shares. Precision does, so the
-FP-rate is checked in its place.
+The scores that can raise an alarm do not move with the classes' shares. Precision does,
+so the FP-rate stands in for it. A precision that falls short can still cast doubt.
 """
 
 from typing import Literal, NamedTuple
@@ -21,15 +21,16 @@ FALSE_ALARM_RATE = 0.03
 RECALL_SLACK = 0.05  # as a share of the promised recall
 FP_RATE_SLACK = 0.25  # as a share of the promised FP-rate
 MIN_RECALL_SLACK = 0.01  # however little recall was promised
+PRECISION_SLACK = 0.2  # as a share; the FP-rate's slack costs a low precision this much
 SCORE_SLACK = 0.02  # of ROC AUC, and of G-means
 # More false flags count only if precision is this share or more below its promise.
 MIN_PRECISION_LOSS = 0.1
 
 NOISE_IF_UNKNOWN = 0.05  # A promise without an interval is given this margin of error.
 # Without an alarm, the promise counts as kept only if at least `MIN_ROWS` rows are not
-# of the commonest class, and no shortfall exceeds `MAX_SLACKS` times its slack.
+# of the commonest class, and no score is in doubt.
 MIN_ROWS = 10
-MAX_SLACKS = 3
+MAX_SLACKS = 3  # A shortfall of more slacks is in doubt, however wide its interval.
 
 Status = Literal["kept", "worse", "unclear", "unchecked"]
 
@@ -39,49 +40,71 @@ class Verdict(NamedTuple):
 
     status: Status = "unchecked"
     worse: tuple[str, ...] = ()  # the names of the scores that are clearly worse
-    doubtful: tuple[str, ...] = ()  # those that are far worse, but perhaps by chance
+    doubtful: tuple[str, ...] = ()  # those that seem worse, but not beyond doubt
+    short: tuple[str, ...] = ()  # all that fall short by more than their slack
 
 
 class _Check(NamedTuple):
-    """One score against its promise."""
+    """One score against its promise. The margins are for 95%, towards each other."""
 
     name: str
     shortfall: float  # above zero if the score is worse
     slack: float
-    noise: float  # the shortfall's 95% margin of error, towards zero
+    margin_now: float
+    margin_of_promise: float
+
+    def is_worse(self, z: float) -> bool:
+        """Whether the shortfall exceeds the slack by `z` standard errors."""
+        # Newcombe's method gives the margin of a difference.
+        error = np.hypot(self.margin_now, self.margin_of_promise) / Z_95
+        return bool(self.shortfall > self.slack + z * error)
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether the promise is outside the score's interval, or far from the score."""
+        is_far = self.shortfall > MAX_SLACKS * self.slack
+        return is_far or self.shortfall > self.margin_now
 
 
 def judge(scores: pd.DataFrame, expected: pd.DataFrame, outcomes: Outcomes) -> Verdict:
     """Compare the scores with the expected ones; both are laid out alike."""
     label = outcomes.classes[outcomes.k]
-    slacks = _slacks(expected["value"], outcomes)
     checks = [
-        _check(name, slack, scores.loc[name], expected.loc[name])
-        for name, slack in slacks.items()
+        _check(name, slack, scores, expected)
+        for name, slack in _slacks(expected["value"], outcomes).items()
     ]
     checks = [each for each in checks if not np.isnan(each.shortfall)]
     if not checks:
         return Verdict()
     # Bonferroni's rule: the more checks there are, the more noise each allows for.
-    widening = norm.isf(FALSE_ALARM_RATE / len(checks)) / Z_95
+    z = norm.isf(FALSE_ALARM_RATE / len(checks))
 
-    precision = f"precision_{label}"
-    min_precision = (1 - MIN_PRECISION_LOSS) * expected["value"][precision]
-    if not scores["value"][precision] < min_precision:  # False flags have done no harm.
+    name = f"precision_{label}"
+    promised_precision = expected["value"][name]
+    precision = _check(name, PRECISION_SLACK * promised_precision, scores, expected)
+    false_flags_do_harm = precision.shortfall > MIN_PRECISION_LOSS * promised_precision
+    if not false_flags_do_harm:
         checks = [each for each in checks if each.name != f"fp_rate_{label}"]
+    worse = tuple(each.name for each in checks if each.is_worse(z))
+    if worse:
+        return Verdict("worse", worse)
 
-    worse = [c.name for c in checks if c.shortfall > c.slack + widening * c.noise]
     # Among many classes, some small one is always far off by chance.
     other_recalls = {f"recall_{other}" for other in outcomes.classes if other != label}
-    far_off = [c.name for c in checks if c.shortfall > MAX_SLACKS * c.slack]
-    doubtful = [name for name in far_off if name not in {*worse, *other_recalls}]
-    if worse:
-        return Verdict("worse", tuple(worse), tuple(doubtful))
-
+    short = [
+        each
+        for each in (*checks, precision)
+        if each.shortfall > each.slack and each.name not in other_recalls
+    ]
+    doubtful = tuple(each.name for each in short if each.is_in_doubt)
     n_outside_commonest = len(outcomes.labels) - np.bincount(outcomes.labels).max()
     has_intervals = scores["low"].notna().any()  # A single group gives none.
     is_clear = n_outside_commonest >= MIN_ROWS and has_intervals and not doubtful
-    return Verdict("kept" if is_clear else "unclear", (), tuple(doubtful))
+    return Verdict(
+        "kept" if is_clear else "unclear",
+        doubtful=doubtful,
+        short=tuple(each.name for each in short),
+    )
 
 
 def _slacks(promised: pd.Series, outcomes: Outcomes) -> dict[str, float]:
@@ -106,11 +129,11 @@ def _recall_slack(promised: float) -> float:
     return max(MIN_RECALL_SLACK, RECALL_SLACK * promised)
 
 
-def _check(name: str, slack: float, now: pd.Series, promised: pd.Series) -> _Check:
-    """Compare two figures, each with its `value`, `low` and `high`.
-
-    The noise of their difference follows from their intervals, by Newcombe's method.
-    """
+def _check(
+    name: str, slack: float, scores: pd.DataFrame, expected: pd.DataFrame
+) -> _Check:
+    """Compare a score with its promise. Each has a `value`, a `low` and a `high`."""
+    now, promised = scores.loc[name], expected.loc[name]
     if name.startswith("fp_rate_"):  # Here lower is better.
         shortfall = now["value"] - promised["value"]
         margin_now = now["value"] - now["low"]
@@ -121,4 +144,4 @@ def _check(name: str, slack: float, now: pd.Series, promised: pd.Series) -> _Che
         margin_of_promise = promised["value"] - promised["low"]
     if np.isnan(margin_of_promise):
         margin_of_promise = NOISE_IF_UNKNOWN
-    return _Check(name, shortfall, slack, np.hypot(margin_now, margin_of_promise))
+    return _Check(name, shortfall, slack, margin_now, margin_of_promise)

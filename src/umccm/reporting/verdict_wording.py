@@ -8,19 +8,13 @@ from umccm.decisions.promise import Promise
 from umccm.parsing.names import shown
 from umccm.parsing.schema import Schema
 from umccm.reporting.measurements import Measurements
-from umccm.reporting.verdict import SCORE_SLACK
+from umccm.reporting.verdict import SCORE_SLACK, Verdict
 from umccm.reporting.wording import percent
 
 MAX_FIGURES = 3  # The headline quotes at most this many scores.
 WEAK_ROC_AUC = 0.6  # A promise below this is hardly worth keeping.
 # The report remarks on the class's share if it has grown or shrunk by this factor.
 LARGE_CHANGE_OF_SHARE = 1.25
-
-_OPENINGS = {
-    "kept": "The model still does what training promised",
-    "worse": "The model does clearly worse than training promised",
-    "unclear": "These rows cannot tell whether the model does what training promised",
-}
 
 
 def headline_parts(result: Measurements) -> tuple[str, str]:
@@ -31,7 +25,20 @@ def headline_parts(result: Measurements) -> tuple[str, str]:
     if result.verdict == "unchecked":
         unknown = "Training made no promise that these rows can be checked against"
         return unknown, _figures(result)
-    return _OPENINGS[result.verdict], _figures(result)
+    return _opening(result.judged), _figures(result)
+
+
+def _opening(verdict: Verdict) -> str:
+    """Put the verdict in words that claim no more than the figures show."""
+    if verdict.worse:
+        return "The model does clearly worse than training promised"
+    if verdict.doubtful:
+        return "The model seems to do worse than training promised"
+    if verdict.status == "unclear":
+        return "These rows cannot tell whether the model does what training promised"
+    if verdict.short:
+        return "The model falls short of what training promised, but perhaps by chance"
+    return "The model still does what training promised"
 
 
 def _figures(result: Measurements) -> str:
@@ -59,7 +66,7 @@ def _figures(result: Measurements) -> str:
 
 def _faults_elsewhere(result: Measurements) -> list[str]:
     """Return the scores at fault, unless the flagged class's recall shows the fault."""
-    at_fault = result.judged.worse or result.judged.doubtful
+    at_fault = result.judged.worse or result.judged.doubtful or result.judged.short
     flagged_recall = f"recall_{result.label}"
     recalls = [
         name
