@@ -91,8 +91,8 @@ def test_later_rows_that_are_alike_raise_no_alarm(model, later):
 @pytest.mark.parametrize(
     ("column", "change", "words"),
     [
-        ("amount", lambda x: 100 * x, "another unit"),
-        ("age", lambda x: x / 12, "1/12 of"),
+        ("amount", lambda x: 100 * x, "about 100 times .* another unit"),
+        ("amount", lambda x: x / 1000, "about 1/1,000 of"),
         ("age", lambda x: x + 15, "mostly runs from"),
         ("age", lambda x: np.nan, "has gone empty"),
         ("age", lambda x: x.where(x.index % 2 == 0), "missing in 50% of rows"),
@@ -110,6 +110,22 @@ def test_a_change_is_named(model, later, n_rows, column, change, words):
     alarms = result.drift.index[result.drift["alarm"]]
     assert set(alarms) - {"(scores)"} == {column}
     assert pd.Series(result.findings[0]).str.contains(f"'{column}'.*(?:{words})").all()
+
+
+@pytest.mark.parametrize(
+    ("column", "factor", "words"),
+    [
+        ("amount", 100, "100 times"),
+        ("amount", 60, "60 times"),
+        ("age", 2.2046, "2.2 times"),
+        ("age", 1 / 12, "1/12 of"),
+    ],
+)
+def test_a_unit_is_given_with_the_digits_that_are_known(model, column, factor, words):
+    for seed in range(1, 5):
+        X, _ = payments(1500, seed, "2026-01-01")
+        drift = evaluate(model, X.assign(**{column: factor * X[column]})).drift
+        assert drift.loc[column, "finding"].startswith(f"is about {words} what")
 
 
 def test_scores_that_move_raise_an_alarm(model, later):
@@ -151,7 +167,7 @@ def test_another_type_of_float_is_no_drift(of_lumpy):
     [
         ("shop", lambda x: "shop 7", "'shop 7' is 100% of rows, against at most 2.0%"),
         ("shop", lambda x: x.str[:6], "another mix"),
-        ("refund", lambda x: x / 100, r"not 0\) is about 1/\d+ of .* another unit"),
+        ("refund", lambda x: x / 100, r"not 0\) is about 1/100 of .* another unit"),
         ("refund", lambda x: x * 3, "another unit"),
     ],
 )

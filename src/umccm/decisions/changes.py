@@ -4,6 +4,7 @@
 otherwise, they are shares of the rows.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -17,6 +18,8 @@ from umccm.decisions.distributions import OTHER, shares_of_present
 MIN_UNIT_FACTOR = 1.5
 # Dividing by that factor must leave at most this share of the deciles' change.
 MAX_GAP_LEFT_BY_UNIT = 0.3
+# A factor may be rounded to a power of ten that is at most this many times off.
+MAX_RATIO_TO_POWER_OF_TEN = 1.5
 
 # Positions among a column's edges, which are its minimum, deciles and maximum.
 _DECILES = slice(1, -1)
@@ -167,6 +170,27 @@ def _unit_factor(before: Floats, now: Floats) -> float | None:
         gap, np.abs(before).sum()
     )
     return factor if factor_explains_gap else None
+
+
+def roundest_factor(estimate: float, fits: Callable[[float], bool]) -> float:
+    """Round a unit's factor to as few digits as still fit the numbers.
+
+    If none fits, the column has changed in other ways too, and one digit is all that is
+    known. A factor below 1 is rounded as its reciprocal.
+
+    >>> roundest_factor(110, lambda factor: 90 < factor < 130)
+    100.0
+    >>> roundest_factor(2.204, lambda factor: 2.1 < factor < 2.3)
+    2.2
+    """
+    size = max(estimate, 1 / estimate)
+    sizes = [float(f"{size:.{n_digits}g}") for n_digits in (1, 2)]
+    power_of_ten = 10.0 ** round(np.log10(size))
+    if max(power_of_ten / size, size / power_of_ten) < MAX_RATIO_TO_POWER_OF_TEN:
+        sizes.insert(0, power_of_ten)
+    factors = [each if estimate > 1 else 1 / each for each in sizes]
+    with_one_digit = factors[-2]
+    return next(filter(fits, factors), with_one_digit)
 
 
 def _most_changed_share_above(

@@ -18,11 +18,13 @@ from umccm.decisions.changes import (
     MissingShare,
     NewCategories,
     NowCommon,
+    OtherUnit,
     OtherWords,
     OutOfRange,
     ShareAtCut,
     category_shift,
     number_shift,
+    roundest_factor,
 )
 from umccm.decisions.distributions import (
     MEDIAN,
@@ -142,7 +144,7 @@ def _number_drift(
     psi_value = psi(before, now)
     changes = _missing_changes(before, now, test)
     if _has_shifted(before, now, test):
-        changes.append(number_shift(numbers[~np.isnan(numbers)], edges, before, span))
+        changes.append(_shift_of(numbers, edges, before, test, span))
     elif remainder_drift := _remainder_drift(numbers, training, i, new_rows, span):
         psi_value = max(psi_value, remainder_drift.psi)
         changes += remainder_drift.changes
@@ -169,11 +171,27 @@ def _remainder_drift(
     others = snapped(np.where(numbers == dominant, np.nan, numbers), edges)
     bins = number_bins(others, edges)
     now = _shares(bins)
-    if not _has_shifted(before, now, new_rows.test(bins, training.n_sampled)):
+    test = new_rows.test(bins, training.n_sampled)
+    if not _has_shifted(before, now, test):
         return None
-    change = number_shift(others[~np.isnan(others)], edges, before, span)
+    change = _shift_of(others, edges, before, test, span)
     psi_value = psi(shares_of_present(before), shares_of_present(now))
     return Drift(psi_value, [InRemainder(dominant, change)])
+
+
+def _shift_of(
+    numbers: Floats, edges: Floats, before: Floats, test: ShareTest, span: bool
+) -> Change:
+    """Describe numbers that have shifted. A factor gets only the digits it needs."""
+    change = number_shift(numbers[~np.isnan(numbers)], edges, before, span)
+    if not isinstance(change, OtherUnit):
+        return change
+
+    def undoes_the_shift(factor: float) -> bool:
+        bins = number_bins(snapped(numbers / factor, edges), edges)
+        return not _has_shifted(before, _shares(bins), test)
+
+    return OtherUnit(roundest_factor(change.factor, undoes_the_shift))
 
 
 class _CategoryColumn(NamedTuple):
