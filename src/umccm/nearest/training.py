@@ -137,7 +137,7 @@ def prepare(
         column_draw_weight=importances**COLUMN_DRAW_POWER,
         n_columns=min(n_columns, len(scales)),
     )
-    time = values[schema.kinds.index("time")] if "time" in schema.kinds else None
+    time = values[schema.time_column] if schema.has_time else None
     return Candidates(table, rows, schema, scales, time, pooled, objective)
 
 
