@@ -4,6 +4,7 @@ import json
 import zipfile
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -15,6 +16,7 @@ from umccm import UMCCMClassifier, load_model
 from umccm.cli import main
 from umccm.committee.inventing import Inventor
 from umccm.committee.members import train_member
+from umccm.core.matrices import dense
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 LAW = "`tool wear` * torque / speed"
@@ -188,3 +190,69 @@ def test_the_command_prints_the_formulas(tmp_path, capsys):
     assert main([*command, "--formulas", "0"]) == 0
     assert "invented" not in capsys.readouterr().out
     assert load_model(tmp_path / "model").max_formulas == 0
+
+
+def lectures(n_rows=4000):
+    """Return a table whose classes follow a cross of categories, and a product."""
+    rng = np.random.default_rng(0)
+    teacher, course = rng.integers(25, size=(2, n_rows))
+    X = pd.DataFrame(rng.normal(size=(n_rows, 2)), columns=["a", "b"])
+    X["teacher"], X["course"] = pd.Categorical(teacher), pd.Categorical(course)
+    is_bad = (rng.random((25, 25)) < 0.2)[teacher, course] & (rng.random(n_rows) < 0.7)
+    return X, np.select([is_bad, X["a"] * X["b"] > 1], [1, 2])
+
+
+@pytest.fixture(scope="module")
+def crossed():
+    """Return a model, and the finds and the matrix of each of its members."""
+    seen = []
+    extended = Inventor.extended
+
+    def spy(inventor, X, finds, hold_out, rng):
+        matrix = extended(inventor, X, finds, hold_out, rng)
+        seen.append((finds, matrix))
+        return matrix
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Inventor, "extended", spy)
+        return quick().fit(*lectures()), seen
+
+
+def test_each_member_keeps_its_own_inventions_among_those_of_all(crossed):
+    model, _ = crossed
+    names = np.array(model.encoding_.names(list(lectures()[0])))
+    invented = [
+        {name.split("_")[0] for name in names[member.columns] if " " in name}
+        for member in model.committee_.members
+    ]
+    assert sorted(invented, key=min) == [{"a * b"}, {"teacher by course"}]
+
+
+def test_a_member_learns_from_a_cross_without_each_rows_own_label(crossed):
+    X, y = lectures()
+    cells = pd.Series(y == 1).groupby([X["teacher"], X["course"]], observed=True)
+    is_only_one = (y == 1) & (cells.transform("sum") == 1)
+    _, seen = crossed
+    (matrix,) = [each for finds, each in seen if finds[0].formula[0] == "by"]
+    # The last three columns are the cross's: a rate for two classes, and a frequency.
+    rates = dense(matrix, np.flatnonzero(is_only_one), np.array([matrix.shape[1] - 3]))
+    assert len(rates) > 2
+    assert rates.max() <= 0
+
+
+def test_onnx_agrees_on_a_cross_with_unknown_values(crossed, tmp_path):
+    model, _ = crossed
+    X = lectures()[0].head(200).astype({"teacher": str, "course": str})
+    X.loc[::2, "course"] = X.loc[::3, "teacher"] = "unknown"
+    model.to_onnx(path := tmp_path / "model.onnx")
+    inputs = {name: X[[name]].to_numpy() for name in X}
+    _, probabilities = onnxruntime.InferenceSession(path).run(None, inputs)
+    assert_allclose(probabilities, model.predict_proba(X), atol=1e-4)
+
+
+def test_a_law_that_holds_only_in_rows_of_next_to_no_weight_is_not_found():
+    X, y = machines(3000)
+    is_in_law = np.arange(len(y)) < 1500
+    y = np.where(is_in_law, y, np.random.default_rng(1).permutation(y))
+    assert not quick().fit(X, y).formulas_.empty
+    assert quick().fit(X, y, np.where(is_in_law, 1e-3, 1)).formulas_.empty

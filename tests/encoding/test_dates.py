@@ -146,3 +146,13 @@ def test_prototypes_read_the_month_of_monthly_data():
 def test_a_lone_date_that_is_mostly_missing_is_no_instant_either():
     closed = moments("2024", 300).where(RNG.random(1200) < 0.3)
     assert names(closed=closed) == ["closed_hour", "closed_missing", "closed_weekday"]
+
+
+def test_the_rows_of_a_few_patients_are_no_evidence_of_a_trend():
+    rng, patient = np.random.default_rng(0), np.arange(60).repeat(20)
+    seen = pd.Timestamp("2020") + pd.to_timedelta(patient * 5, "D")
+    X = pd.DataFrame({"seen": seen, "x": rng.normal(size=len(patient))})
+    y = (rng.random(60) < 0.3)[patient]
+    careful, careless = (TableEncoder().fit(X, y, groups) for groups in (patient, None))
+    assert "seen_trend_rate0" not in careful.get_feature_names_out()
+    assert "seen_trend_rate0" in careless.get_feature_names_out()

@@ -20,8 +20,9 @@ from umccm.cli import main
 from umccm.core.rows import read_rows
 from umccm.encoding import TableEncoder, history
 from umccm.encoding.history import History
+from umccm.encoding.operands import Operands
 from umccm.encoding.training import encode_for_training
-from umccm.roles.holding_out import TRAINED, HoldOut
+from umccm.roles.holding_out import TRAINED, HoldOut, Scenario
 
 N_PAST = 6000
 
@@ -252,3 +253,53 @@ def test_prototypes_say_that_they_keep_no_history(past):
     model = UMCCMPrototypeClassifier(estimator=guide, max_iter=1, random_state=0)
     with pytest.warns(UserWarning, match="no history of 'card', 'till'"):
         model.fit(*past)
+
+
+def test_no_label_of_its_own_tick_reaches_a_row_however_short_its_lag(past):
+    X, y = past
+    # As categories, both are entities whatever the labels are.
+    X = X.astype({"card": "category", "till": "category"})
+    encoding, _ = encoded(X, y)
+    ticks = history_of(encoding, 1).clock(encoding.read(X)[0])
+    is_changed = ticks == ticks[-700]
+
+    def outputs(labels):
+        encoding, data = encoded(X, labels)
+        columns = [name.endswith("lasting_rate0") for name in encoding.names(list(X))]
+        assert sum(columns) == 2
+        rng, parts = np.random.default_rng(0), np.resize([TRAINED, 0, 1], len(X))
+        hold_out = HoldOut.of(parts, data.validation.scenarios, rng)
+        return data.matrix(rng, hold_out)[is_changed][:, columns]
+
+    other = y.copy()
+    other[is_changed] = np.roll(y[is_changed], 1) | (X.index[is_changed] % 10 == 0)
+    assert_array_equal(outputs(y), outputs(other))
+
+
+def test_operating_points_for_later_rows_rest_on_the_held_out_rows_history(past):
+    X, y = past
+    encoding, data = encoded(X, y)
+    later, rng = Scenario("later", is_later=True), np.random.default_rng(0)
+    held_out = data.matrix(rng, HoldOut.of(np.zeros(len(X), int), [later], rng))
+    columns, values = history_columns(encoding.names(list(X))), encoding.read(X)
+    assert_array_equal(encoding.encode(values, later)[:, columns], held_out[:, columns])
+    assert (encoding.encode(values)[:, columns] != held_out[:, columns]).any()
+
+
+def test_an_entity_is_not_crossed_since_its_cells_would_hold_later_labels(past):
+    X, y = past
+    encoding, data = encoded(X.assign(channel=np.resize(["web", "shop"], len(X))), y)
+    operands = Operands.of(data.source, encoding.steps)
+    assert [each.column for each in operands.categories] == [4]
+
+
+def test_rows_with_late_labels_get_no_held_out_score_wherever_they_stand(payments):
+    X, y = payments
+    order = np.random.default_rng(0).permutation(len(y))
+    y = y & (X.index < N_PAST + 400)
+    model = UMCCMClassifier(n_estimators=4, max_formulas=0, random_state=0)
+    with pytest.warns(UserWarning, match="seem not to have arrived"):
+        model.fit(X.iloc[order], y[order])
+    is_scored = ~np.isnan(model.oob_decision_function_[:, 0])
+    assert is_scored[order < N_PAST + 300].all()
+    assert not is_scored[order > N_PAST + 500].any()

@@ -8,6 +8,7 @@ from scipy.stats import chi2_contingency
 
 from umccm.evolution.columns import objective
 from umccm.evolution.columns.arithmetic import Arithmetic
+from umccm.evolution.columns.crossing import Crossing
 from umccm.evolution.columns.residuals import Residuals
 from umccm.evolution.columns.search import first_population
 
@@ -64,3 +65,16 @@ def test_a_formula_that_follows_the_time_has_no_effect():
     assert (
         not arithmetic(columns, y, (day // 10).astype(int)).effects(formulas)[0].any()
     )
+
+
+def test_the_effect_of_a_cross_is_its_cells_mean_error_in_the_other_folds():
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(6, size=(2, 300))
+    residuals = residuals_of(rng.random(300) < 0.3, keys=np.arange(300) // 3)
+    crossing = Crossing(residuals, {0: 1.0, 1: 1.0}, {0: a, 1: b}, set(), rng)
+    (effects,), _ = crossing.effects([("by", 0, 1)])
+    folds = crossing.folds
+    assert not np.ptp(folds.reshape(-1, 3), axis=1).any()
+    is_used = (a == a[:, None]) & (b == b[:, None]) & (folds != folds[:, None])
+    expected = is_used @ residuals.errors / (is_used @ residuals.variances + 0.5)
+    assert_allclose(effects, expected, atol=1e-6)

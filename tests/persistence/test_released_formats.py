@@ -15,7 +15,7 @@ FORMAT_1, FORMAT_2 = (Path(__file__).with_name(f"saved-format-{n}") for n in (1,
 ENSEMBLES_OF_2 = ["mixed", "classes", "sparse", "shops", "pairs"]
 SAMPLES = [
     *((FORMAT_1, name) for name in ["mixed", "classes", "sparse", "large"]),
-    *((FORMAT_2, name) for name in [*ENSEMBLES_OF_2, "prototypes"]),
+    *((FORMAT_2, name) for name in [*ENSEMBLES_OF_2, "dates", "prototypes"]),
 ]
 
 

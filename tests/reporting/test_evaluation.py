@@ -298,3 +298,18 @@ def test_a_format_1_model_is_scored_but_says_that_drift_needs_a_refit():
     assert "format 1" in repr(result) and "No change" not in repr(result)
     with pytest.raises(ValueError, match=r"format 1.*fit it again"):
         evaluate(model, rows)
+
+
+def test_the_column_that_gave_the_groups_gives_those_of_the_intervals():
+    def visits(seed):
+        rng, patient = np.random.default_rng(seed), np.arange(600) // 15
+        X = pd.DataFrame({"x": rng.normal(size=40)[patient] + rng.normal(0, 0.1, 600)})
+        X["patient"] = [f"{seed}-{number}" for number in patient]
+        return X, X["x"] + rng.normal(size=40)[patient] > 0.8
+
+    model = UMCCMClassifier(n_estimators=1, column_kinds={"patient": "group"})
+    X, y = visits(1)
+    model.set_params(random_state=0).fit(*visits(0))
+    found, given = (evaluate(model, X, y, groups=g) for g in (None, X["patient"]))
+    assert found.resampled == ["40 groups"]
+    assert found.scores.equals(given.scores)

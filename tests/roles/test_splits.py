@@ -140,3 +140,14 @@ def test_compare_tests_no_row_whose_copy_in_another_group_is_trained_on():
         )
     assert result.summary()["roc_auc"].item() < 0.58
     assert set(np.flatnonzero(each >= 300)) < set(result.predictions("d", "none").row)
+
+
+def test_rows_that_share_a_long_text_or_a_case_number_stay_together(make_notes):
+    y = np.arange(400) % 5 == 0
+    notes = [f"{note} {note}" for note in make_notes(y, {})]
+    X = pd.DataFrame({"case": [f"C{i}" for i in range(400)], "note": notes})
+    X["x"] = RNG.normal(size=400)
+    X.loc[10, "case"], X.loc[21, "note"] = X["case"][0], X["note"][1]
+    keys = splits(X, y).keys
+    assert (keys[10], keys[21]) == (keys[0], keys[1])
+    assert len(set(keys)) == 398
