@@ -119,7 +119,8 @@ def test_evaluate_finds_the_labels_and_writes_a_page(run, folder):
     rows = scored(run, "predict m new.csv")
     auc = roc_auc_score(rows["outcome"] == "fraud", rows["probability_fraud"])
     code, out, _ = run("evaluate m new.csv --out report.html")
-    assert code == 0 and out.startswith("The model still does")
+    verdict = out.splitlines()[0]
+    assert code == 0 and "(promised: " in verdict and "worse" not in verdict
     assert f"{auc:.3f} (" in out
     assert f"{auc:.3f} (" in (folder / "report.html").read_text("utf-8")
 
