@@ -143,3 +143,8 @@ model = umccm.UMCCMClassifier(n_estimators=1, sampler=umccm.UMCCMSampler(max_ite
 print(model.fit(X, X[:, 0] > 18).predict([[0], [23]]))
 """
     assert run(code, NUMBA_DISABLE_JIT="1").strip() == "[False  True]"
+
+
+def test_the_tables_of_an_evaluation_do_not_wait_for_matplotlib():
+    code = "import sys, umccm.reporting.evaluation_tables; print(*sys.modules)"
+    assert "matplotlib" not in run(code).split()

@@ -13,7 +13,8 @@ from umccm.experiments.fold_result import FoldResult
 from umccm.experiments.records import Run
 from umccm.experiments.results import Comparison
 from umccm.reporting import figures
-from umccm.reporting.figures import COLOURS, Line, Panels, line_panels, shorten
+from umccm.reporting.figures import COLOURS, Line, Panels, line_panels
+from umccm.reporting.wording import shorten
 
 Captioned: TypeAlias = tuple[Figure | None, str]
 SweepCurve: TypeAlias = list[tuple[Any, str]]  # each x, with the method that ran there

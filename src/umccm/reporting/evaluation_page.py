@@ -10,14 +10,15 @@ from umccm.decisions.significance import LARGE_PSI
 from umccm.parsing.names import shown
 from umccm.reporting import evaluation_figures as figures
 from umccm.reporting import evaluation_tables as tables
-from umccm.reporting.figures import figure_style, shorten
+from umccm.reporting.figures import figure_style
 from umccm.reporting.measurements import Measurements
 from umccm.reporting.pages import Banner, Section, fragment, write_page
 from umccm.reporting.tables import from_columns
 from umccm.reporting.verdict_wording import WEAK_ROC_AUC, advice, headline_parts
+from umccm.reporting.wording import shorten
 
 MAX_FINDINGS = 10  # The top of the page lists at most this many findings.
-MAX_LABEL_LENGTH = 24  # A longer class name is shortened in a figure's title.
+MAX_CLASS_LENGTH = 24  # A longer class name is shortened in a figure's title.
 
 
 def write_evaluation(result: Measurements, path: Path) -> None:
@@ -75,7 +76,7 @@ def _time_section(result: Measurements) -> Section:
     periods = result.over_time
     if periods is None:
         return Section("")  # The page leaves an empty section out.
-    label = shorten(shown(str(result.label)), MAX_LABEL_LENGTH)
+    label = shorten(shown(str(result.label)), MAX_CLASS_LENGTH)
     text = ["Each point has about equally many rows. The band is its 95% interval."]
     plotted: dict[str, tuple[str, Any]] = {"flag_rate": ("Rows that it flags", np.nan)}
     if periods["positives"].any():

@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from umccm.parsing.names import shown
-from umccm.reporting.figures import shorten
 from umccm.reporting.intervals import CLASS_RATES, OVERALL
 from umccm.reporting.measurements import Measurements
 from umccm.reporting.tables import Cell, FormattedTable, from_columns
-from umccm.reporting.wording import in_percent, percent
+from umccm.reporting.wording import in_percent, percent, shorten
 
 MAX_SUBGROUPS = 50  # Only this many subgroups are shown, those with the most rows.
 MAX_DRIFT_TABLE_ROWS = 50  # The table is longer only if more columns have an alarm.

@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from umccm.core.output import for_terminal
+from umccm.reporting.wording import shorten
 
 Line = tuple[Any, ...]  # x and y; then perhaps the bottom and the top of a band
 Panels = Mapping[str, Mapping[str, Line]]  # {panel: {name: line}}
@@ -28,7 +28,6 @@ _MARKER_SPACING = 0.25  # along a line, as a share of the panel's diagonal
 _MAX_BAND_OPACITY = 0.18
 _OPACITY_OF_ALL_BANDS = 0.6
 
-_MAX_LABEL_LENGTH = 48
 _MAX_TITLE_LENGTH = 34  # what fits above a panel
 _MAX_PANELS_ACROSS = 5
 _N_Y_INTERVALS = 4  # The y axis has at most this many intervals between ticks.
@@ -161,16 +160,6 @@ def _grid(n_panels: int, legend: list[str]) -> tuple[Figure, Any]:
         hspace=_GAP_DOWN / panel_size,
     )
     return figure, grid
-
-
-def shorten(name: str, most: int = _MAX_LABEL_LENGTH) -> str:
-    """Make a name fit for a label, by leaving out the middle of a long one."""
-    text = for_terminal(name)
-    if len(text) <= most:
-        return text
-    n_first = most // 2
-    n_last = most - n_first - 1  # The ellipsis takes one.
-    return f"{text[:n_first]}…{text[-n_last:]}"
 
 
 def roc_line(is_positive: Any, scores: Any) -> Line:

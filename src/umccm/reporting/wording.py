@@ -1,12 +1,14 @@
-"""Shares, numbers and the changes that drift has found, in words."""
+"""Shares, numbers, names and the changes that drift has found, in words."""
 
 from math import isnan
 from typing import assert_never
 
+from umccm.core.output import for_terminal
 from umccm.decisions import changes
 from umccm.parsing.names import listed, shown
 
 N_NAMED_CATEGORIES = 3
+MAX_LABEL_LENGTH = 48
 
 
 def percent(share: float) -> str:
@@ -25,6 +27,16 @@ def in_percent(value: float, low: float, high: float) -> str:
         return ""
     interval = "" if isnan(low) else f" ({percent(low)} to {percent(high)})"
     return percent(value) + interval
+
+
+def shorten(name: str, max_length: int = MAX_LABEL_LENGTH) -> str:
+    """Make a name fit for a label, by leaving out the middle of a long one."""
+    text = for_terminal(name)
+    if len(text) <= max_length:
+        return text
+    n_first = max_length // 2
+    n_last = max_length - n_first - 1  # The ellipsis takes one.
+    return f"{text[:n_first]}…{text[-n_last:]}"
 
 
 def finding(found: list[changes.Change]) -> str:
