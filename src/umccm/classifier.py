@@ -201,10 +201,8 @@ class UMCCMClassifier(BaseClassifier):
             monotone,
         )
         kept = data.validation.kept  # Rows whose labels are late are left out.
-        training_table, positions = (
-            frames.rows_of(training_table, kept),
-            positions[kept],
-        )
+        training_table = frames.rows_of(training_table, kept)
+        positions = positions[kept]
         scenarios, as_if_new = data.validation.scenarios, data.as_if_new
         rows, rng = data.rows, generator(self.random_state)
         inventor = inventing.Inventor(encoding, data.source, max_formulas)

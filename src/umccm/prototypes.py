@@ -177,10 +177,8 @@ class UMCCMPrototypeClassifier(BaseClassifier):
         # The guide has found the groups, and left out the rows whose labels are late.
         found_groups = guide._groups[kept_rows]
         is_kept = found_groups >= 0
-        rows, kept_rows = (
-            replace(rows, groups=found_groups)[is_kept],
-            kept_rows[is_kept],
-        )
+        rows = replace(rows, groups=found_groups)[is_kept]
+        kept_rows = kept_rows[is_kept]
         kept_table = frames.rows_of(table, kept_rows)
         with one_thread():
             candidates = training.prepare(
@@ -188,7 +186,7 @@ class UMCCMPrototypeClassifier(BaseClassifier):
             )
             positions = kept_rows[candidates.pooled]
             result = self._pick(candidates.objective, settings, rng, positions)
-            scales = result.picked[-1]  # The last stratum holds them.
+            scales = result.picked[-1]  # The last stratum holds the scales.
             model, shares = training.finish(
                 candidates, result.kept, scales, guide.costs_, rng
             )

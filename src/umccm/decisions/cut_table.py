@@ -13,6 +13,12 @@ LISTED_FLAG_RATES = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5]
 LISTED_RECALLS = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95]
 
 
+def shares_reaching(scores: Floats, cuts: Floats) -> Floats:
+    """Return the share of the scores that reach each cut."""
+    n_below = np.sort(scores).searchsorted(cuts)
+    return np.asarray((len(scores) - n_below) / len(scores))
+
+
 def listed_cuts(cuts: Floats, recall: Floats, flag_rate: Floats) -> Floats:
     """Pick the table's cuts, given the rates at all cuts, from the highest down."""
     picked_cuts = []
@@ -51,20 +57,18 @@ def counted_cuts_table(
     scores: Floats, is_positive: Bits, groups: Indices
 ) -> pd.DataFrame:
     """Return the table as counted on labelled rows, both positive and negative."""
-    all_scores = np.sort(scores)
-    positive_scores = np.sort(scores[is_positive])
+    positive_scores = scores[is_positive]
 
     def rates(cuts: Floats) -> tuple[Floats, Floats]:
         """Return the recall and the flag rate at each cut."""
-        recall = 1 - positive_scores.searchsorted(cuts) / len(positive_scores)
-        flag_rate = 1 - all_scores.searchsorted(cuts) / len(all_scores)
-        return np.asarray(recall), np.asarray(flag_rate)
+        return shares_reaching(positive_scores, cuts), shares_reaching(scores, cuts)
 
-    cuts = np.unique(all_scores)[::-1]
+    ascending = np.unique(scores)
+    cuts = ascending[::-1]
     listed = listed_cuts(cuts, *rates(cuts))
     if len(listed):  # Where nearly all rows tie there is none, and every cut is shown.
         # Each moves up to a row's own score, which flags the same rows.
-        cuts = np.unique(all_scores[all_scores.searchsorted(listed)])[::-1]
+        cuts = np.unique(ascending[ascending.searchsorted(listed)])[::-1]
 
     sizes = [
         effective_rows(np.ones(is_positive.sum()), groups[is_positive]),

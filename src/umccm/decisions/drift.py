@@ -26,6 +26,7 @@ from umccm.decisions.changes import (
     number_shift,
     roundest_factor,
 )
+from umccm.decisions.cut_table import shares_reaching
 from umccm.decisions.distributions import (
     MEDIAN,
     MISSING,
@@ -40,7 +41,6 @@ from umccm.decisions.distributions import (
     watched_numbers,
 )
 from umccm.decisions.operating_points import finite_logit
-from umccm.decisions.rate_curves import shares_reaching
 from umccm.decisions.reference import Reference
 from umccm.decisions.significance import LARGE_PSI, ShareTest, psi
 from umccm.parsing import frames

@@ -189,12 +189,6 @@ def cautious_table(curves: list[Curves], k: int) -> pd.DataFrame:
     return table
 
 
-def shares_reaching(scores: Floats, cuts: Floats) -> Floats:
-    """Return the share of the scores that reach each cut."""
-    n_below = np.sort(scores).searchsorted(cuts)
-    return np.asarray((len(scores) - n_below) / len(scores))
-
-
 def _knots(
     log_odds: Floats, is_positive: Bits, weights: Floats, is_tied: Bits, n_knots: int
 ) -> Floats:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -12,12 +13,13 @@ from umccm.committee.predictor import Committee
 from umccm.core.arrays import Floats, Indices, Matrix, Points, Table
 from umccm.core.parts import Part, require, require_array
 from umccm.core.rows import Rows
+from umccm.decisions.cut_table import shares_reaching
 from umccm.decisions.distributions import Distributions
 from umccm.decisions.explanations import Background, is_too_wide
 from umccm.decisions.held_out import held_out_curves
 from umccm.decisions.operating_points import finite_logit
 from umccm.decisions.promise import Promise, ScoredRows
-from umccm.decisions.rate_curves import Curves, shares_reaching
+from umccm.decisions.rate_curves import Curves
 from umccm.decisions.uncertainty import class_sizes, effective_rows
 from umccm.encoding.history import History
 from umccm.encoding.table import Encoding
@@ -81,10 +83,11 @@ def learn_reference(
 ) -> Reference:
     """Summarise the training table and the committee's held-out probabilities."""
     schema = encoding.schema
+    training = _TrainingRows(table, encoding, as_if_new)
     reference = Reference(curves=[], promises=[])
     for scenario_scores in held_out:
         scenario = scenario_scores.scenario
-        encode = partial(_encoded_as, scenario, encoding, table, as_if_new)
+        encode = partial(training.encoded_as, scenario)
         curves, scored = held_out_curves(scenario_scores, rows, committee, encode, rng)
         reference.curves.append(curves)
         reference.promises.append(Promise(scenario.is_new, scenario.is_later, scored))
@@ -94,50 +97,48 @@ def learn_reference(
     if any(isinstance(step, History) for step in encoding.steps):
         distinct, repeats = np.unique(drawn, return_inverse=True)
         later = held_out[0].scenario._replace(is_later=True)
-        aged = _encoded_after_training(later, encoding, table, as_if_new, distinct)
+        aged = training.encoded_after_training(later, distinct)
         cuts = reference.curves[0].cuts
         rates = [_flag_rates(committee(X)[repeats], cuts) for X in aged]
         reference = replace(reference, aged_flag_rates=np.array(rates))
     return _with_columns(reference, schema, schema.read, table, drawn, rng)
 
 
-def _encoded_as(
-    scenario: Scenario,
-    encoding: Encoding,
-    table: Table,
-    as_if_new: dict[int, Points],
-    rows: Indices,
-) -> Matrix:
-    """Encode some training rows as if they were new rows of this kind."""
-    values = encoding.read(frames.rows_of(table, rows))
-    given = {number: outputs[rows] for number, outputs in as_if_new.items()}
-    return encoding.encode(values, scenario, given)
+class _TrainingRows(NamedTuple):
+    """Encodes some rows of the training table as if they were new."""
 
+    table: Table
+    encoding: Encoding
+    as_if_new: dict[int, Points]  # some steps' outputs, by their place in the encoding
 
-def _encoded_after_training(
-    scenario: Scenario,
-    encoding: Encoding,
-    table: Table,
-    as_if_new: dict[int, Points],
-    rows: Indices,
-) -> Iterator[Matrix]:
-    """Encode some training rows as if they came just after training; then long after.
+    def encoded_as(self, scenario: Scenario, rows: Indices) -> Matrix:
+        """Encode them as new rows of this kind."""
+        values, given = self._read(rows)
+        return self.encoding.encode(values, scenario, given)
 
-    New rows read all of a history, and a held-out row only what came before it. So
-    their scores are spread differently, even if the data never changes.
-    """
-    values = encoding.read(frames.rows_of(table, rows))
-    given = {number: outputs[rows] for number, outputs in as_if_new.items()}
-    histories = {
-        number: step
-        for number, step in enumerate(encoding.steps)
-        if isinstance(step, History)
-    }
-    clock = next(iter(histories.values())).clock  # They all have the same.
-    for tick in (clock.end, clock.n_ticks - 1):
-        for number, history in histories.items():
-            given[number] = history.after_training(values, tick)
-        yield encoding.encode(values, scenario, given)
+    def encoded_after_training(
+        self, scenario: Scenario, rows: Indices
+    ) -> Iterator[Matrix]:
+        """Encode them as if they came just after training; then long after.
+
+        New rows read all of a history, and a held-out row only what came before it. So
+        their scores are spread differently, even if the data never changes.
+        """
+        values, given = self._read(rows)
+        histories = {
+            number: step
+            for number, step in enumerate(self.encoding.steps)
+            if isinstance(step, History)
+        }
+        clock = next(iter(histories.values())).clock  # They all have the same.
+        for tick in (clock.end, clock.n_ticks - 1):
+            for number, history in histories.items():
+                given[number] = history.after_training(values, tick)
+            yield self.encoding.encode(values, scenario, given)
+
+    def _read(self, rows: Indices) -> tuple[Values, dict[int, Points]]:
+        values = self.encoding.read(frames.rows_of(self.table, rows))
+        return values, {step: outputs[rows] for step, outputs in self.as_if_new.items()}
 
 
 def _flag_rates(probabilities: Floats, cuts: Floats) -> Floats:

@@ -46,7 +46,7 @@ def out_of_fold_coordinates(
             marks = category_coordinates(
                 codes[~is_held], len(scales[i].marks), training_rows
             )
-            # The unknown code is −1.
+            # The unknown code is −1, and so takes the last entry.
             fold_coordinates = np.append(marks, MISSING)[codes[is_held]]
             held_out[i, is_held] = _rank_matched(
                 fold_coordinates, coordinates[i, is_held]

@@ -37,12 +37,8 @@ APART = 2.0
 # fewer is ranked only if there are two classes.
 MANY_CATEGORIES = 10
 
-DATE_READINGS = (
-    *CALENDAR_PARTS,
-    "days",
-    "trend",
-    "span",
-)  # The last three are in days.
+# The last three are in days.
+DATE_READINGS = (*CALENDAR_PARTS, "days", "trend", "span")
 CATEGORY_READINGS = ("category", "ranked category")
 
 

@@ -12,12 +12,10 @@ from umccm.nearest.reading import Reader
 from umccm.nearest.scales import CATEGORY_READINGS, MISSING, Scale
 from umccm.parsing import frames
 from umccm.parsing.categories import UNKNOWN
-from umccm.parsing.cells import Texts
+from umccm.parsing.cells import EXACT_BELOW, Texts
 from umccm.parsing.columns import is_whole
+from umccm.parsing.dates import as_span
 from umccm.parsing.schema import Schema
-
-MICROSECONDS = 1e6  # in a second
-MAX_EXACT_INTEGER = 2**53  # of a float
 
 
 def cells_of_rows(table: Table, rows: Indices, reader: Reader) -> list[list[Any]]:
@@ -85,8 +83,8 @@ def _shown(cells: list[Any], schema: Schema, column: int) -> Any:
         return pd.Series(cells, dtype=object)
     numbers = np.array(cells, float)
     if schema.is_date[column]:
-        return (numbers * MICROSECONDS).round().astype("datetime64[us]")
-    are_integers = is_whole(numbers) and (np.abs(numbers) < MAX_EXACT_INTEGER).all()
+        return np.datetime64(0, "us") + as_span(numbers)
+    are_integers = is_whole(numbers) and (np.abs(numbers) < EXACT_BELOW).all()
     return numbers.astype(np.int64) if are_integers else numbers
 
 

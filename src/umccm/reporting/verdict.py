@@ -61,7 +61,7 @@ class _Check(NamedTuple):
 
     @property
     def is_in_doubt(self) -> bool:
-        """Whether the promise is outside the score's interval, or far from the score."""
+        """Whether the promise is far off, or outside the score's interval."""
         is_far = self.shortfall > MAX_SLACKS * self.slack
         return is_far or self.shortfall > self.margin_now
 
