@@ -169,10 +169,13 @@ def report_formula_gains(results):
     yield "## Invented columns on the other real tables"
     yield f"The default less `{PLAIN}`, over three seeds; and the ratio of fit times."
     means = results.groupby(["method", "collection", "dataset"]).mean()
-    gains = (means.loc[OURS] - means.loc[PLAIN])[SCORES].groupby("collection")
+    gains = (means.loc[OURS] - means.loc[PLAIN])[SCORES]
     totals = means["seconds"].groupby(["method", "collection"]).sum()
-    worst = gains["average_precision"].min()
-    yield markdown(gains.mean().assign(worst=worst, time=totals[OURS] / totals[PLAIN]))
+    in_the_mean = gains.groupby("collection").mean()
+    yield markdown(in_the_mean.assign(time=totals[OURS] / totals[PLAIN]))
+    changed = gains[gains.any(axis=1)].sort_values("average_precision", ascending=False)
+    yield f"Of the {len(gains)} tables, the search changes only these."
+    yield markdown(changed.reset_index("collection"))
 
 
 # Planted laws
