@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import expit
 
-from umccm.committee.learners.boosting import from_lightgbm
+from umccm.committee.learners.boosting import from_lightgbm, trained
 from umccm.core.arrays import Bits, Floats, Indices, Matrix
 from umccm.core.matrices import block, dense
 from umccm.core.sampling import inclusion_threshold
@@ -84,7 +84,7 @@ class BaseModel:
         )
         n_splits = 1 if n_rare < RARE_ROWS_FOR_TWO_SPLITS else 2
         size = {"num_leaves": n_splits + 1, "num_iterations": N_SPLITS // n_splits}
-        booster = lightgbm.train(SETTINGS | size, data, keep_training_booster=True)
+        booster = trained(data, SETTINGS | size)
 
         logits = np.empty((2, len(positions)), np.float32)
         trees = from_lightgbm(booster.model_to_string(), n_classes=2)

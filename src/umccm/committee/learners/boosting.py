@@ -15,14 +15,17 @@ from umccm.core.matrices import leading
 from umccm.core.rows import Rows
 from umccm.core.trees import NO_CHILD, Trees, joined
 
+# A subset is tiny below this many rows. Setting LightGBM up then takes as long as the
+# trees do, and finer bins gain nothing.
+TINY_SUBSET_ROWS = 1000
 # A subset is medium, and large, from this many rows. On a medium one, trees are slow
 # enough that the iterations and columns are limited.
 MEDIUM_SUBSET_ROWS = 3000
 LARGE_SUBSET_ROWS = 20_000
 
-# Iterations grow with the square root of the rows, until they become slow.
-ITERATIONS_PER_ROOT_ROW = 1.5
-ITERATIONS_RANGE = (30, 80)
+# Iterations grow with the rows, until they become slow.
+ROWS_PER_ITERATION = 32
+ITERATIONS_RANGE = (25, 80)
 ITERATIONS_FROM_MEDIUM_SUBSET = 56
 # An iteration grows a tree for each class. Below a large subset, the trees are capped.
 MAX_TREES = 200
@@ -50,14 +53,14 @@ COLUMN_SHARE_ON_SMALL_SUBSET = 0.7
 COLUMN_SHARE_FROM_MEDIUM_SUBSET = 0.5
 
 N_BINS = 63
+N_BINS_ON_TINY_SUBSET = 31
 MAX_BINNING_ROWS = 4000  # The bins' edges are found from about this many rows at most.
 
 
 def _n_iterations(n_rows: int, n_classes: int) -> int:
     """Return the number of boosting iterations for a subset."""
     if n_rows < MEDIUM_SUBSET_ROWS:
-        unclipped = ITERATIONS_PER_ROOT_ROW * np.sqrt(n_rows)
-        count = int(np.clip(unclipped, *ITERATIONS_RANGE))
+        count = int(np.clip(n_rows / ROWS_PER_ITERATION, *ITERATIONS_RANGE))
     else:
         count = ITERATIONS_FROM_MEDIUM_SUBSET
     if n_rows < LARGE_SUBSET_ROWS:
@@ -89,7 +92,7 @@ def _settings(n_rows: int, n_classes: int) -> dict[str, Any]:
         "lambda_l2": float(np.clip(penalty, *PENALTY_RANGE)),
         "max_delta_step": MAX_LEAF_STEP,
         "feature_fraction": column_share,
-        "max_bin": N_BINS,
+        "max_bin": N_BINS_ON_TINY_SUBSET if n_rows < TINY_SUBSET_ROWS else N_BINS,
         # The bins come from a sample, which must not rule out a value or a column.
         "min_data_in_bin": 1,
         "feature_pre_filter": False,
@@ -131,16 +134,18 @@ class Boosting(Learner):
         # those sizes, which are not kept: the trees alone then give balanced logits.
         sizes = rows.counts / rows.counts.mean()
         start = np.log(sizes[1] / sizes[0] if n_classes == 2 else sizes)
-        bins = lightgbm.Dataset(X[_binning_sample(rows, rng)], params=settings)
-        binned = bins.create_valid(  # LightGBM's way to bin rows by another set's edges
+        bins = None  # The rows of a tiny subset give the edges of their own bins.
+        if len(rows) >= TINY_SUBSET_ROWS:
+            bins = lightgbm.Dataset(X[_binning_sample(rows, rng)], params=settings)
+        binned = lightgbm.Dataset(
             X,
             rows.labels,
+            reference=bins,
             weight=data.weights * sizes[rows.labels],
             init_score=np.full((len(rows), *start.shape), start),
             params=settings,
         )
-        # Unless it keeps the booster, LightGBM writes it as text and reads that back.
-        booster = lightgbm.train(settings, binned, keep_training_booster=True)
+        booster = trained(binned, settings)
         trees = from_lightgbm(booster.model_to_string(), n_classes)
         among_all_columns = columns[trees.features].astype(np.uint32)
         return cls(replace(trees, features=among_all_columns))
@@ -153,6 +158,19 @@ class Boosting(Learner):
 
     def check(self, n_columns: int, n_classes: int) -> None:
         Trees.check(self.trees, n_columns, n_classes)
+
+
+def trained(dataset: Any, settings: dict[str, Any]) -> Any:
+    """Return a LightGBM booster, after `num_iterations` on the dataset.
+
+    `lightgbm.train` does the same, but its handling of the settings slows a small fit.
+    """
+    import lightgbm
+
+    booster = lightgbm.Booster(settings, dataset)
+    for _ in range(settings["num_iterations"]):
+        booster.update()
+    return booster
 
 
 def _binning_sample(rows: Rows, rng: Generator) -> Indices:
@@ -174,7 +192,7 @@ def from_lightgbm(model: str, n_classes: int) -> Trees:
     def field(name: str, dtype: type) -> Any:
         """Return the values of every tree's line `name=...`, end to end."""
         lines = re.findall(f"\n{name}=(.*)", model)
-        return np.array(" ".join(lines).split(), dtype)
+        return np.fromstring(" ".join(lines).strip(), dtype, sep=" ")
 
     # LightGBM numbers a tree's splits and its leaves apart. We number them together:
     # first the splits, then the leaves.
