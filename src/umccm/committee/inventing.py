@@ -15,7 +15,7 @@ from umccm.core.labels import rarest
 from umccm.core.matrices import Widened, blocks, leading
 from umccm.encoding.inventions import Inventions, Listed
 from umccm.encoding.operands import Operands
-from umccm.encoding.step import Step, TrainingTable
+from umccm.encoding.step import Learnt, Step, TrainingTable
 from umccm.encoding.table import Encoding, side_by_side
 from umccm.evolution.columns.arithmetic import Arithmetic
 from umccm.evolution.columns.crossing import Crossing
@@ -150,22 +150,28 @@ class Inventor:
         drawn, weights = base.positions[in_pool], base.weights[in_pool]
         if self.periods is not None:
             keyings = [*keyings, self.periods]
+        distinct = {
+            id(keys): keys for keys in keyings
+        }  # The keys are often the groups.
         return drawn, Residuals(
             errors=weights * (base.is_rare[in_pool] - probabilities),
             variances=weights**2 * probabilities * (1 - probabilities),
-            keyings=[keys[drawn] for keys in keyings],
+            keyings=[keys[drawn] for keys in distinct.values()],
         )
 
+    def learnt(self, finds: list[Find]) -> list[Learnt]:
+        """Fit the steps that compute a member's finds."""
+        return self._inventions([find.formula for find in finds]).learnt
+
     def extended(
-        self, X: Matrix, finds: list[Find], hold_out: HoldOut, rng: Generator
+        self, X: Matrix, invented: list[Learnt], hold_out: HoldOut, rng: Generator
     ) -> Matrix:
         """Return a member's matrix, with its inventions after the other columns."""
-        inventions = self._inventions([find.formula for find in finds])
         outputs = [
             each.out_of_fold(hold_out, rng)
             if each.out_of_fold
             else self._outputs(each.step)
-            for each in inventions.learnt
+            for each in invented
         ]
         if isinstance(X, np.ndarray):
             return Widened(X, side_by_side(outputs))
@@ -177,17 +183,14 @@ class Inventor:
         parts = map(values.take, blocks(len(values)))
         return np.concatenate([step.transform(part) for part in parts])
 
-    def directions(self, finds: list[Find]) -> Floats | None:
-        """Return `TrainingSet.directions` for a member's matrix, with these finds."""
+    def directions(self, invented: list[Learnt]) -> Floats | None:
+        """Return `TrainingSet.directions` for a member's matrix, with its inventions."""
         if self.table.monotone is None:
             return None
         assert self.table.validation is not None
         is_second_rare = rarest(self.table.validation.rows.frequencies) == 1
         towards_second = self.table.monotone * (1 if is_second_rare else -1)
-        steps = list(self.encoding.steps)
-        if finds:
-            inventions = self._inventions([find.formula for find in finds])
-            steps += [each.step for each in inventions.learnt]
+        steps = self.encoding.steps + [each.step for each in invented]
         return np.concatenate([step.directions(towards_second) for step in steps])
 
     def merged(

@@ -68,8 +68,9 @@ def train_member(
         (search_rng,) = rng.spawn(1)
         finds = inventor.find(pool, train, number, search_rng)
         if finds:
-            X = inventor.extended(X, finds, hold_out, rng)
-            directions = inventor.directions(finds)
+            invented = inventor.learnt(finds)
+            X = inventor.extended(X, invented, hold_out, rng)
+            directions = inventor.directions(invented)
             pool = _scouted(X, directions, train, train_rows, pick, rng)
         n_invented = int(np.count_nonzero(pool.columns >= width))
         member, subsets = _learn(pool, n_invented, train, train_rows, pick, rounds, rng)

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from umccm.core.arrays import Bits, Floats, Indices, Points
+from umccm.core.compiling import kernel
 from umccm.core.formulas import ARITHMETIC, Formula, evaluate, operands_of
 from umccm.core.matrices import leading
-from umccm.evolution.columns.language import Language
+from umccm.evolution.columns.language import OPERAND_CHARGE, Language
 from umccm.evolution.columns.residuals import TINY, Residuals
 
 Bins = NDArray[np.uint8]
@@ -36,28 +37,29 @@ MAX_TIME_CORRELATION = 0.8
 # multiple testing: the best of n choices gains nearly 2 log n by chance.
 STEP_CHARGE = 3.0  # for a step or a ramp
 BAND_CHARGE = 7.0  # for a band, which has two edges to choose
-OPERAND_CHARGE = 6.0  # for each operand after the second
 # A single column is penalised too, so that the formula a × b ÷ c beats its three
 # columns where both fit equally well.
 RIVAL_CHARGE = 7.0
 MAX_RIVALS = 6  # At most this many single columns compete with the formulas.
 
 
-def _shapes() -> tuple[Floats, Floats]:
+def _shapes() -> tuple[Points, Points]:
     """Return the effects that a formula may have, (shapes, bins), and their charges."""
     bins = np.arange(N_BINS)
     steps = [bins >= start for start in bins[1:]]
     ramps = [(bins - knee).clip(0) for knee in bins[::BINS_PER_KNEE]]
     ramps += [ramp[::-1] for ramp in ramps[1:]]
     bands = [(bins >= start) & (bins < end) for start, end in combinations(bins[1:], 2)]
-    shapes = np.array(steps + ramps + bands, float)
+    shapes = np.array(steps + ramps + bands, np.float32)
     charges = [STEP_CHARGE] * len(steps + ramps) + [BAND_CHARGE] * len(bands)
     charges[len(steps)] = 0  # The first ramp is linear throughout.
     # A missing value counts as the median, as in the encoding.
-    return np.column_stack([shapes, shapes[:, MIDDLE_BIN]]), np.array(charges)
+    shapes = np.column_stack([shapes, shapes[:, MIDDLE_BIN]])
+    return shapes, np.array(charges, np.float32)
 
 
 SHAPES, SHAPE_CHARGES = _shapes()
+SQUARED_SHAPES = SHAPES**2
 
 
 @dataclass
@@ -83,7 +85,8 @@ class Arithmetic(Language):
 
     def _twins(self) -> list[list[int]]:
         """Return the pairs of columns that correlate most, such as start and end."""
-        bins = _quantile_bins(np.array([*self.columns.values()])[:, :EDGE_ROWS])
+        first_rows = [column[:EDGE_ROWS] for column in self.columns.values()]
+        bins = _quantile_bins(first_rows)
         with np.errstate(all="ignore"):  # A constant column gives NaN, read as 0.
             correlations = np.triu(np.nan_to_num(np.corrcoef(bins)), 1)
         pairs = np.argwhere(correlations >= MIN_TWIN_CORRELATION)
@@ -115,23 +118,16 @@ class Arithmetic(Language):
     def _shaped_effects(self, formulas: list[Formula]) -> tuple[Points, Floats]:
         """Return each formula's effect in its best shape, and that shape's charge."""
         with np.errstate(all="ignore"):
-            values = np.array([evaluate(each, self.columns) for each in formulas])
-            bins = _quantile_bins(values.astype(np.float32))
-        # Give each formula its own range of bin numbers, so one `bincount` sums all.
-        n_formulas, n_bins = len(formulas), SHAPES.shape[1]
-        cells = bins + np.arange(n_formulas)[:, None] * n_bins
-
-        def sum_by_bin(row_values: Floats) -> Floats:
-            repeats = np.tile(row_values, n_formulas)
-            sums = np.bincount(cells.ravel(), repeats, n_formulas * n_bins)
-            return np.asarray(sums, float).reshape(n_formulas, n_bins)
-
+            bins = _quantile_bins([evaluate(each, self.columns) for each in formulas])
         errors, variances = self.residuals.errors, self.residuals.variances
-        best, signs = _best_shapes(sum_by_bin(errors), sum_by_bin(variances))
+        sums = np.zeros((2, len(formulas), N_BINS + 1), np.float32)
+        _add_by_bin(bins, errors, variances, sums)
+        best, signs = _best_shapes(*sums)
         if self.periods is not None:
             signs[_tracks_time(bins, self.periods)] = 0
-        shapes = (SHAPES[best] * signs[:, None]).astype(np.float32)
-        return shapes.take(cells), SHAPE_CHARGES[best]
+        shapes = SHAPES[best] * signs[:, None]
+        first_cells = np.arange(0, shapes.size, N_BINS + 1)[:, None]
+        return shapes.take(first_cells + bins), SHAPE_CHARGES[best].astype(float)
 
 
 def _n_squares(formula: Formula) -> int:
@@ -150,23 +146,44 @@ def _tracks_time(bins: Bins, periods: Indices) -> Bits:
     return np.asarray(abs(centred @ time) > MAX_TIME_CORRELATION * lengths)
 
 
-def _quantile_bins(values: Floats | Points) -> Bins:
+def _quantile_bins(outputs: list[Floats]) -> Bins:
     """Return each value's bin among those of its formula, (formulas, rows)."""
+    with np.errstate(over="ignore"):  # Infinity belongs in the outermost bin too.
+        values = np.array(outputs, np.float32)
     sample = np.sort(values[:, :EDGE_ROWS])  # NaN goes last.
     n_known = np.count_nonzero(~np.isnan(sample), axis=1, keepdims=True)
     ranks = np.arange(1, N_BINS) * n_known // N_BINS
     bins: Bins = np.isnan(values) * np.uint8(N_BINS)
-    for edges in np.take_along_axis(sample, ranks, axis=1).T:
-        bins += (values > edges[:, None]).view(np.uint8)
+    _count_edges_below(values, np.take_along_axis(sample, ranks, axis=1), bins)
     return bins
 
 
-def _best_shapes(errors: Floats, variances: Floats) -> tuple[Indices, Floats]:
+@kernel
+def _count_edges_below(values: Points, edges: Points, counts: Bins) -> None:
+    """Add to `counts` how many of its formula's edges each value exceeds."""
+    for formula in range(len(values)):
+        for k in range(edges.shape[1]):
+            edge = edges[formula, k]
+            for row in range(values.shape[1]):
+                counts[formula, row] += values[formula, row] > edge
+
+
+@kernel
+def _add_by_bin(bins: Bins, errors: Floats, variances: Floats, sums: Points) -> None:
+    """Add the rows' errors and variances to `sums`, (2, formulas, bins)."""
+    for formula in range(len(bins)):
+        for row in range(bins.shape[1]):
+            sums[0, formula, bins[formula, row]] += errors[row]
+            sums[1, formula, bins[formula, row]] += variances[row]
+
+
+def _best_shapes(errors: Points, variances: Points) -> tuple[Indices, Points]:
     """Return the shape with the most evidence and its sign, from sums by bin."""
     total = variances.sum(axis=1, keepdims=True) + TINY
-    means = variances @ SHAPES.T / total
-    scores = errors @ SHAPES.T - means * errors.sum(axis=1, keepdims=True)
-    spreads = variances @ SHAPES.T**2 - means**2 * total
+    shares = variances / total
+    scores = (errors - shares * errors.sum(axis=1, keepdims=True)) @ SHAPES.T
+    # Rounding may take a constant effect's spread below zero.
+    spreads = total * abs(shares @ SQUARED_SHAPES.T - (shares @ SHAPES.T) ** 2)
     # Adding 1 to the variance keeps a few confidently predicted rows from deciding.
     best = (scores**2 / (spreads + 1) - SHAPE_CHARGES).argmax(axis=1)
     return best, np.sign(scores[np.arange(len(best)), best])

@@ -8,10 +8,9 @@ from numpy.random import Generator
 
 from umccm.core.arrays import Floats, Indices, Points
 from umccm.core.formulas import CROSS, Formula, operands_of
-from umccm.evolution.columns.language import Language
+from umccm.evolution.columns.language import OPERAND_CHARGE, Language
 from umccm.evolution.columns.residuals import Residuals
 
-OPERAND_CHARGE = 6.0  # A third operand is penalised by this much evidence.
 MAX_PAIRS = 48  # The search starts from at most this many pairs, the most important.
 # Effects are cross-fitted on this many folds, so that no row's own error reaches it.
 N_FOLDS = 4

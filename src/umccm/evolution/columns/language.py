@@ -7,6 +7,10 @@ from umccm.core.arrays import Floats, Points
 from umccm.core.formulas import Formula
 from umccm.evolution.columns.residuals import Residuals
 
+# Each operand after the second costs this much evidence, since it multiplies the number
+# of formulas that could fit by chance.
+OPERAND_CHARGE = 6.0
+
 
 class Language(ABC):
     """The formulas that may be written, and the effect of each on a sample of rows."""
