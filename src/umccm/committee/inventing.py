@@ -184,7 +184,7 @@ class Inventor:
         return np.concatenate([step.transform(part) for part in parts])
 
     def directions(self, invented: list[Learnt]) -> Floats | None:
-        """Return `TrainingSet.directions` for a member's matrix, with its inventions."""
+        """Return `TrainingSet.directions` for a member's matrix, as extended."""
         if self.table.monotone is None:
             return None
         assert self.table.validation is not None

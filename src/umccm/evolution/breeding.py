@@ -1,7 +1,6 @@
 """Parent selection, adaptive crossover and mutation rates, and replacement.
 
-Several populations of one size breed at once: they are every array's first axis. The
-arrays are tiny, so compiled loops are used where NumPy's call overhead would dominate.
+Several populations of one size breed at once: they are every array's first axis.
 """
 
 from collections.abc import Callable
@@ -48,12 +47,15 @@ def plan_brood(
     n_pairs = (n_children + 1) // 2
     parents = selection(fitness, 2 * n_pairs, rng)
     shares = _rate_shares(fitness, parents)
+    # The fitter parent sets a pair's chance of being crossed.
+    crossover_rates = CROSSOVER_RATE * np.minimum(shares[:, ::2], shares[:, 1::2])
     worst_first = fitness.argsort(kind="stable")
+    unspared = worst_first[worst_first != spared[:, None]].reshape(n_populations, -1)
     return Brood(
         parents=parents,
-        is_crossed=rng.random((n_populations, n_pairs)) < _crossover_rates(shares),
+        is_crossed=rng.random((n_populations, n_pairs)) < crossover_rates,
         rate_shares=shares[:, :n_children],
-        replaced=_first_unspared(worst_first, spared, n_children),
+        replaced=unspared[:, :n_children],
     )
 
 
@@ -77,32 +79,6 @@ def _rate_shares(fitness: Floats, parents: Indices) -> Floats:
                 share = (best - parent_fitness) / (best - mean)
             shares[p, k] = max(share, BEST_RATE_SHARE)
     return shares
-
-
-@kernel
-def _crossover_rates(shares: Floats) -> Floats:
-    """Return each pair's chance of being crossed; the fitter parent sets it."""
-    n_populations, n_pairs = len(shares), shares.shape[1] // 2
-    rates = np.empty((n_populations, n_pairs), np.float64)
-    for p in range(n_populations):
-        for pair in range(n_pairs):
-            share = min(shares[p, 2 * pair], shares[p, 2 * pair + 1])
-            rates[p, pair] = CROSSOVER_RATE * share
-    return rates
-
-
-@kernel
-def _first_unspared(order: Indices, spared: Indices, count: int) -> Indices:
-    """Return the first `count` of each population's order, passing over the spared."""
-    first = np.empty((len(order), count), np.intp)
-    for p in range(len(order)):
-        rank = 0
-        for k in range(count):
-            if order[p, rank] == spared[p]:
-                rank += 1
-            first[p, k] = order[p, rank]
-            rank += 1
-    return first
 
 
 def crossed_children(

@@ -5,8 +5,8 @@ Every operator has the signature that `Operators` documents, and draws only from
 so one call may serve a batch of individuals, with a rate or a target for each. A batch
 draws the same random numbers as single calls would, one after another.
 
-A fit of the classifier breeds hundreds of generations. Where NumPy's call overhead
-would dominate, an operator draws its random numbers and leaves the rest to a kernel.
+A long search breeds thousands of generations. Where NumPy's call overhead would
+dominate, an operator draws its random numbers and leaves the rest to a kernel.
 """
 
 from collections.abc import Callable, Sequence
@@ -78,33 +78,30 @@ def roulette(fitness: Floats, count: int, rng: Generator) -> Sequence[int]:
 def scaled_roulette(fitness: Floats, count: int, rng: Generator) -> Any:
     """Spin the roulette on f − min f + 0.1·range, as raw values are too close."""
     fitness = np.asarray(fitness, float)
-    spins = rng.random((*fitness.shape[:-1], count))
-    return _list_if_single(_spin_wheels(fitness, spins))
+    wheels = fitness.reshape(-1, fitness.shape[-1])
+    picks = np.zeros((len(wheels), count), np.intp)
+    _spin_wheels(wheels, rng.random(picks.shape), picks)
+    return _list_if_single(picks.reshape(*fitness.shape[:-1], count))
 
 
 @kernel
-def _spin_wheels(fitness: Floats, spins: Floats) -> Indices:
-    """Return the slice in which each spin, a share of a full turn, comes to rest."""
-    picks = np.empty(spins.shape, np.intp)
-    size = fitness.shape[-1]
-    for population in np.ndindex(fitness.shape[:-1]):
-        wheel = fitness[population]
-        worst = best = wheel[0]
-        for f in wheel:
-            worst, best = min(worst, f), max(best, f)
+def _spin_wheels(wheels: Floats, spins: Floats, picks: Indices) -> None:
+    """Add to `picks` the slices that each spin, a share of a full turn, passes."""
+    for w in range(len(wheels)):
+        size = wheels.shape[1]
+        worst = best = wheels[w, 0]
+        for i in range(size):
+            worst, best = min(worst, wheels[w, i]), max(best, wheels[w, i])
         # Where all are equally fit, any equal slices will do.
         least_slice = WORST_SLICE * (best - worst) if best > worst else 1.0
         full_turn = 0.0
-        for f in wheel:
-            full_turn += f - worst + least_slice
-        for k in range(spins.shape[-1]):
-            remainder = spins[population][k] * full_turn
-            n_passed = 0
+        for i in range(size):
+            full_turn += wheels[w, i] - worst + least_slice
+        for k in range(spins.shape[1]):
+            remainder = spins[w, k] * full_turn
             for i in range(size - 1):
-                remainder -= wheel[i] - worst + least_slice
-                n_passed += remainder >= 0
-            picks[population][k] = n_passed
-    return picks
+                remainder -= wheels[w, i] - worst + least_slice
+                picks[w, k] += remainder >= 0
 
 
 # Selectors of rows. In a batch, the shorter ones are padded with False.
@@ -232,24 +229,10 @@ def two_point(first: Any, second: Any, rng: Generator) -> tuple[Any, Any]:
 
 def redraw_genes(genes: Any, rate: Any, size: int, rng: Generator) -> Any:
     """Point each gene, with probability `rate`, at any of `size` selectors."""
-    genes = np.array(genes)
-    uniform = rng.random((*genes.shape, 2))
-    _redraw(genes, np.asarray(rate), size, uniform)
-    return _list_if_single(genes)
-
-
-@kernel
-def _redraw(genes: Indices, rates: Floats, size: int, uniform: Floats) -> None:
-    """Redraw genes in place.
-
-    `uniform` has two random numbers for each gene. The first decides whether it is
-    redrawn, and the second picks its new selector.
-    """
-    for i in np.ndindex(genes.shape[:-1]):
-        component, numbers = genes[i], uniform[i]
-        for gene in range(len(component)):
-            if numbers[gene, 0] < rates[i]:
-                component[gene] = int(numbers[gene, 1] * size)
+    uniform = rng.random((*np.shape(genes), 2))
+    is_redrawn = uniform[..., 0] < np.asarray(rate)[..., None]
+    new_genes = (uniform[..., 1] * size).astype(np.intp)
+    return _list_if_single(np.where(is_redrawn, new_genes, genes))
 
 
 TAKE_BATCHES = (

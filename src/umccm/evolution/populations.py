@@ -14,7 +14,6 @@ import numpy as np
 from numpy.random import Generator
 
 from umccm.core.arrays import Floats, Indices
-from umccm.core.compiling import kernel
 from umccm.core.hashing import Hashes
 from umccm.evolution.breeding import Brood, Selection, crossed_children, plan_brood
 from umccm.evolution.memory import ComponentMemory
@@ -188,65 +187,31 @@ class Populations:
         return plan_brood(fitness, self.components[self.best], selection, self.rng)
 
 
-# The bookkeeping is compiled: NumPy's call overhead would slow the classifier down.
-
-
-@kernel
 def _with_each_selector(component: Indices, size: int) -> Indices:
     """Return copies of a component, with each selector of each subpopulation put in."""
-    count = len(component)
-    trials = np.empty((count * size, count), np.intp)
-    for changed in range(count):
-        for selector in range(size):
-            trial = changed * size + selector
-            for s in range(count):
-                trials[trial, s] = selector if s == changed else component[s]
-    return trials
+    is_changed = np.eye(len(component), dtype=bool)[:, None, :]
+    trials = np.where(is_changed, np.arange(size)[:, None], component)
+    return trials.reshape(-1, len(component))
 
 
-@kernel
 def _without_each(components: Indices, left_out: Indices) -> Indices:
     """Return all components without one subpopulation, then without the next, ..."""
-    n_components, count = components.shape
-    reduced = np.empty((len(left_out) * n_components, count), np.intp)
-    for k in range(len(left_out)):
-        for t in range(n_components):
-            for s in range(count):
-                gene = ABSENT if s == left_out[k] else components[t, s]
-                reduced[k * n_components + t, s] = gene
-    return reduced
+    count = components.shape[1]
+    is_left_out = left_out[:, None, None] == np.arange(count)
+    return np.where(is_left_out, ABSENT, components).reshape(-1, count)
 
 
-@kernel
 def _mean_by_selector(
     losses: Floats, components: Indices, left_out: Indices, size: int
 ) -> Floats:
     """Average `losses`, of shape (left_out, components), over each selector's users."""
-    shape = (components.shape[1], size)
-    means = np.zeros(shape, np.float64)
-    n_users = np.zeros(shape, np.float64)
-    for k in range(len(left_out)):
-        s = left_out[k]
-        for t in range(len(components)):
-            selector = components[t, s]
-            means[s, selector] += losses[k, t]
-            n_users[s, selector] += 1
-        for selector in range(size):
-            means[s, selector] /= max(n_users[s, selector], 1.0)
-    return means
+    count = components.shape[1]
+    selectors = (left_out[:, None] * size + components.T[left_out]).ravel()
+    totals = np.bincount(selectors, losses.ravel(), count * size)
+    n_users = np.bincount(selectors, minlength=count * size)
+    return (totals / np.maximum(n_users, 1)).reshape(count, size)
 
 
-@kernel
 def _users(components: Indices, selectors: Indices) -> Indices:
     """Return the components that use any of `selectors[s]`, in any subpopulation s."""
-    users = np.empty(len(components), np.intp)
-    n_users = 0
-    for t in range(len(components)):
-        uses_one = False
-        for s in range(len(selectors)):
-            for k in range(selectors.shape[1]):
-                uses_one |= components[t, s] == selectors[s, k]
-        if uses_one:
-            users[n_users] = t
-            n_users += 1
-    return users[:n_users]
+    return (components[:, :, None] == selectors).any(axis=(1, 2)).nonzero()[0]
