@@ -1,3 +1,7 @@
+from collections import defaultdict
+from fractions import Fraction
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from umccm.core.formulas import as_text, evaluate, is_arithmetic, simplified
+from umccm.core.formulas import as_text, canonical, evaluate, is_arithmetic
 
 NAMES = ["wear", "Torque [Nm]", "class", "a`b", "größe"]
 COLUMNS = np.random.default_rng(0).uniform(1, 2, (len(NAMES), 8))
@@ -26,18 +30,42 @@ def test_pandas_computes_the_text_as_we_compute_the_tree(formula):
 
 @settings(max_examples=200, derandomize=True, deadline=None)
 @given(formulas)
-def test_a_simplified_formula_is_the_same_or_its_inverse(formula):
-    if (simple := simplified(formula)) is None:
-        return
+def test_a_canonical_formula_is_the_same_up_to_sign_and_reciprocal(formula):
     with np.errstate(all="ignore"):
-        before, after = evaluate(formula, COLUMNS), evaluate(simple, COLUMNS)
-        assert any(np.allclose(after, each) for each in (before, -before, 1 / before))
+        before = evaluate(formula, COLUMNS)
+        after = evaluate(canonical(formula), COLUMNS)
+        if np.isfinite(before).all() and np.isfinite(after).all():
+            alike = (before, -before, 1 / before, -1 / before)
+            assert any(np.allclose(after, each) for each in alike)
+
+
+def every_formula(operands):
+    if len(operands) == 1:
+        return list(operands)
+    return [
+        (symbol, left, right)
+        for cut in range(1, len(operands))
+        for left in every_formula(operands[:cut])
+        for right in every_formula(operands[cut:])
+        for symbol in "+-*/"
+    ]
+
+
+def test_formulas_that_differ_by_sign_or_reciprocal_share_one_spelling():
+    exact = [Fraction(prime) for prime in (101, 1009, 10_007, 100_003)]
+    spellings = defaultdict(set)
+    for operands in permutations(range(4)):
+        for formula in every_formula(operands):
+            size = abs(evaluate(formula, exact))
+            spellings[max(size, 1 / size)].add(canonical(formula))
+    assert {len(each) for each in spellings.values()} == {1}
+    assert len(set.union(*spellings.values())) == len(spellings)
 
 
 def test_spellings_of_one_formula_are_merged():
-    assert simplified(("-", 2, ("+", 1, 0))) == simplified(("+", ("-", 0, 2), 1))
-    assert simplified(("/", 1, 0)) == ("/", 0, 1)
-    assert simplified(("by", 2, ("by", 0, 1))) == ("by", ("by", 0, 1), 2)
+    assert canonical(("-", 2, ("+", 1, 0))) == canonical(("+", ("-", 0, 2), 1))
+    assert canonical(("/", 1, 0)) == ("/", 0, 1)
+    assert canonical(("by", 2, ("by", 0, 1))) == ("by", ("by", 0, 1), 2)
 
 
 @pytest.mark.parametrize(

@@ -79,48 +79,58 @@ def _quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
-def simplified(formula: Formula, may_invert: bool = True) -> Formula | None:
-    """Return a canonical form, the same for any order of the formula's terms.
+def canonical(formula: Formula) -> Formula:
+    """Return one spelling for all the formulas that tell the same.
 
-    Terms that cancel are dropped, and None is returned if none is left. If
-    `may_invert`, the result may be the negative or the reciprocal of the formula, since
-    b − a and b ÷ a are as informative as a − b and a ÷ b.
+    Those differ in the order of their terms, or are each other's negative or
+    reciprocal: a ÷ (b − c), a ÷ (c − b) and (b − c) ÷ a all give one result.
+    """
+    _, result = _signed(formula, may_invert=True)
+    return result
+
+
+def _signed(formula: Formula, may_invert: bool = False) -> tuple[int, Formula]:
+    """Return 1 or −1, and the canonical formula that gives this one when times that.
+
+    If `may_invert`, it may give the reciprocal of a product instead.
     """
     if isinstance(formula, int):
-        return formula
-    join, join_inverse = _PAIR_OF[formula[0]]
-    plain, inverse = _terms(formula, join, join_inverse)
-    if None in plain + inverse:
-        return None
-    for term in list(plain):
-        if term in inverse:
-            plain.remove(term)
-            inverse.remove(term)
-    plain, inverse = sorted(plain, key=_order), sorted(inverse, key=_order)
-    if may_invert:
-        plain, inverse = sorted((plain, inverse), key=_side_order)
-    if not plain:
-        return None
+        return 1, formula
+    pair = _PAIR_OF[formula[0]]
+    sign = 1
+    sides: dict[int, list[Formula]] = {1: [], -1: []}
+    for side, raw_term in _terms(formula, pair):
+        term_sign, term = _signed(raw_term)
+        if pair == _SUM:  # A negative term is subtracted,
+            sides[side * term_sign].append(term)
+        else:  # and a negative factor makes the product negative.
+            sides[side].append(term)
+            sign *= term_sign
+
+    plain, inverse = sorted(sides[1], key=_order), sorted(sides[-1], key=_order)
+    if _side_order(inverse) < _side_order(plain):
+        if pair == _SUM:
+            plain, inverse, sign = inverse, plain, -1
+        elif may_invert:
+            plain, inverse = inverse, plain
+
+    join, join_inverse = pair
     result, *others = plain
     for term in others:
         result = (join, result, term)
     for term in inverse:
         result = (join_inverse, result, term)
-    return result
+    return sign, result
 
 
-def _terms(
-    formula: Formula, join: str, join_inverse: str | None
-) -> tuple[list[Formula], list[Formula]]:
-    """Flatten a sum or a product: a - b + c gives ([a, c], [b])."""
-    if isinstance(formula, int) or formula[0] not in (join, join_inverse):
-        return [simplified(formula, may_invert=False)], []
+def _terms(formula: Formula, pair: tuple[str, str | None]) -> list[tuple[int, Formula]]:
+    """Flatten a sum or a product: a − b + c gives [(1, a), (−1, b), (1, c)]."""
+    if isinstance(formula, int) or formula[0] not in pair:
+        return [(1, formula)]
     symbol, left, right = formula
-    plain, inverse = _terms(left, join, join_inverse)
-    right_plain, right_inverse = _terms(right, join, join_inverse)
-    if symbol == join_inverse:
-        right_plain, right_inverse = right_inverse, right_plain
-    return plain + right_plain, inverse + right_inverse
+    right_side = 1 if symbol == pair[0] else -1
+    right_terms = [(right_side * side, term) for side, term in _terms(right, pair)]
+    return _terms(left, pair) + right_terms
 
 
 def _side_order(terms: list[Formula]) -> tuple[int, list[tuple[list[int], str]]]:

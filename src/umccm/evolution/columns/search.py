@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from umccm.core.arrays import Floats, Indices
-from umccm.core.formulas import Formula, simplified
+from umccm.core.formulas import Formula, canonical
 from umccm.evolution import operators
 from umccm.evolution.columns.language import Language
 from umccm.evolution.columns.objective import Candidates, JointEvidence, Judged
@@ -121,7 +121,7 @@ def _pruned(positions: Indices, candidates: Candidates, charge: float) -> list[F
         evidence = candidates.evidence(np.vstack([positions, without_each]), charge)
         gains = evidence[0] - evidence[1:]
         if gains.min() > 0:
-            formulas = [simplified(candidates.judged.formulas[i]) for i in positions]
+            formulas = [canonical(candidates.judged.formulas[i]) for i in positions]
             return [*map(Find, formulas, (gains + charge).tolist())]
         positions = np.delete(positions, gains.argmin())
     return []
