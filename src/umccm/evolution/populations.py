@@ -214,4 +214,4 @@ def _mean_by_selector(
 
 def _users(components: Indices, selectors: Indices) -> Indices:
     """Return the components that use any of `selectors[s]`, in any subpopulation s."""
-    return (components[:, :, None] == selectors).any(axis=(1, 2)).nonzero()[0]
+    return np.flatnonzero((components[:, :, None] == selectors).any(axis=(1, 2)))

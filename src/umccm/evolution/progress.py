@@ -35,9 +35,8 @@ class Progress:
         self.limits = limits
         self.history: History = []
         self._deadline = time.monotonic() + limits.max_time
-        # For the first population, and then after each phase:
+        # That of the first population, and then after each phase.
         self._best_fitness: list[float] = []
-        self._n_evaluations: list[int] = []
 
     @property
     def generation(self) -> int:
@@ -52,7 +51,6 @@ class Progress:
     def stop_reason(self, best_fitness: float, n_evaluations: int) -> str | None:
         """Note the end of a phase; say why to stop, if it is time to."""
         self._best_fitness.append(best_fitness)
-        self._n_evaluations.append(n_evaluations)
         n_phases = len(self._best_fitness) - 1
         if n_evaluations >= self.limits.max_evaluations:
             return "max_evaluations"
@@ -60,7 +58,7 @@ class Progress:
             return "tol"
         if n_phases >= PHASES * self.limits.max_iter:
             return "max_iter"
-        if self._is_idle():
+        if is_idle(self.history):
             return "exhausted"
         if time.monotonic() >= self._deadline:
             return "max_time"
@@ -75,12 +73,13 @@ class Progress:
         delta = self._best_fitness[-1] - self._best_fitness[-1 - span]
         return delta <= self.limits.tol
 
-    def _is_idle(self) -> bool:
-        """Whether `IDLE_GENERATIONS` have passed without a new evaluation."""
-        span = PHASES * IDLE_GENERATIONS
-        if len(self._n_evaluations) <= span:
-            return False
-        return self._n_evaluations[-1] == self._n_evaluations[-1 - span]
+
+def is_idle(history: History) -> bool:
+    """Whether `IDLE_GENERATIONS` have passed without a new evaluation."""
+    if len(history) <= IDLE_GENERATIONS:
+        return False
+    earlier = history[-1 - IDLE_GENERATIONS]
+    return history[-1]["n_evaluations"] == earlier["n_evaluations"]
 
 
 def record(

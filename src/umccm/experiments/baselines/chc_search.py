@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from umccm.core.arrays import Bits
+from umccm.evolution.operators import hux
 from umccm.experiments.baselines.chc_breeding import Breeding
 from umccm.experiments.baselines.whole_subsets import Judge, Population
 
@@ -21,7 +22,7 @@ def chc(
         yield population
         parents, threshold = _mates(population.subsets, threshold, rng)
         if len(parents):
-            children = judge(_hux(parents, breeding.inclusion, rng), rng)
+            children = judge(_children(parents, breeding.inclusion, rng), rng)
             population, has_new_member = _survivors(population, children)
             if not has_new_member:
                 threshold -= 1
@@ -51,26 +52,15 @@ def _mates(subsets: Bits, threshold: float, rng: Generator) -> tuple[Bits, float
     return subsets[:0], threshold
 
 
-def _hux(parents: Bits, inclusion: float, rng: Generator) -> Bits:
-    """Half-uniform crossover: each pair exchanges half of the bits in which it differs.
+def _children(parents: Bits, inclusion: float, rng: Generator) -> Bits:
+    """Cross each pair by HUX, and return the children as (children, bits).
 
-    A child inherits each exchanged row with the probability `inclusion`. The children
-    overwrite `parents`, and are returned as (children, bits).
+    A child inherits each exchanged row with the probability `inclusion`.
     """
-    # Every bit in which a pair differs, listed pair by pair.
-    pair, bit = np.nonzero(parents[:, 0] ^ parents[:, 1])
-    n_differing = np.bincount(pair)
-    first_of_pair = n_differing.cumsum() - n_differing
-    position_in_pair = np.arange(len(pair)) - first_of_pair[pair]
-    # A fraction added to the pair's number shuffles each pair's bits among themselves.
-    shuffled = np.argsort(pair + rng.random(len(pair)))
-    exchanged = shuffled[position_in_pair < n_differing[pair] // 2]
-    pair, bit = pair[exchanged], bit[exchanged]
-    # The parents differ there, so each gets the other's bit by flipping its own.
-    mate_bits = ~parents[pair, :, bit]
-    is_inherited = rng.random((len(pair), 1)) < inclusion
-    parents[pair, :, bit] = mate_bits & is_inherited
-    return parents.reshape(-1, parents.shape[2])
+    children = np.array([hux(first, second, rng) for first, second in parents.copy()])
+    gained = np.flatnonzero(children & ~parents)
+    children.flat[gained] = rng.random(len(gained)) < inclusion
+    return children.reshape(-1, parents.shape[2])
 
 
 def _survivors(parents: Population, children: Population) -> tuple[Population, bool]:

@@ -13,7 +13,7 @@ from numpy.random import Generator
 from umccm.core.arrays import Bits, Floats, Indices
 from umccm.core.hashing import random_keys
 from umccm.evolution.memory import Memory
-from umccm.evolution.progress import IDLE_GENERATIONS, History, record
+from umccm.evolution.progress import History, is_idle, record
 from umccm.evolution.subsets.objective import SubsetObjective
 from umccm.evolution.subsets.strata import SearchSpace
 
@@ -125,14 +125,6 @@ def run_search(
         best, g = fittest.subsets[0], fittest.g[0]
         n_kept = len(space.fixed) + int(best.sum())
         record(history, population.fitness, g, n_kept, objective)
-        if objective.n_evaluations >= budget or _is_exhausted(history):
+        if objective.n_evaluations >= budget or is_idle(history):
             break
     return space.subset([best[part] for part in judge.parts]), history
-
-
-def _is_exhausted(history: History) -> bool:
-    """Tell whether the search has long found no new subset, as on a tiny table."""
-    if len(history) <= IDLE_GENERATIONS:
-        return False
-    earlier = history[-1 - IDLE_GENERATIONS]
-    return history[-1]["n_evaluations"] == earlier["n_evaluations"]
