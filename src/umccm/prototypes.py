@@ -19,7 +19,6 @@ from umccm.core.threads import one_thread
 from umccm.decisions.operating_points import OperatingPoint
 from umccm.decisions.promise import ScoredRows
 from umccm.decisions.reference import reference_of_rule
-from umccm.decisions.uncertainty import class_sizes
 from umccm.encoding.words import Words
 from umccm.nearest.table import prototype_table, scale_table
 from umccm.parsing import frames
@@ -187,10 +186,11 @@ class UMCCMPrototypeClassifier(BaseClassifier):
             positions = kept_rows[candidates.pooled]
             result = self._pick(candidates.objective, settings, rng, positions)
             scales = result.picked[-1]  # The last stratum holds the scales.
-            model, shares = training.finish(
+            model, nearest = training.finish(
                 candidates, result.kept, scales, guide.costs_, rng
             )
-            promised = ScoredRows.of_rule(model.rates, shares, class_sizes(rows)[:, 0])
+            out_of_fold = guide.oob_decision_function_[kept_rows]
+            promised = ScoredRows.of_prototypes(model.rates, nearest, out_of_fold, rows)
             reference = reference_of_rule(
                 kept_table,
                 rows,

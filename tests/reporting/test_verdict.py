@@ -242,10 +242,10 @@ def test_prototypes_have_a_promise_too(later, tmp_path):
     )
     assert result.verdict == "kept"
     assert evaluate(model, X, y[::-1]).verdict == "worse"
-    # A file of format 2 has only the table, which here says the same.
+    # A file of format 2 has only the table, which here says much the same.
     _, model.reference_ = with_promises([model.predictor_, model.reference_])
     from_table = evaluate(model, X, y).expected
-    assert_allclose(from_table["value"], result.expected["value"], atol=0.02)
+    assert_allclose(from_table["value"], result.expected["value"], atol=0.04)
 
 
 def test_older_prototypes_on_many_categories_promise_nothing():
@@ -265,8 +265,24 @@ def test_prototypes_promise_nothing_that_a_category_learnt_by_heart():
     result = evaluate(model.fit(X, y), X, y_new)
     rates_in_training = pd.Series(y).groupby(model.apply(X)).transform("mean")
     assert metrics.roc_auc_score(y, rates_in_training) > 0.65
-    # Eight rates that are counted on 600 rare rows rank those a little above chance.
-    assert result.promised("roc_auc") == pytest.approx(0.53, abs=0.05)
+    assert result.promised("roc_auc") == pytest.approx(0.5, abs=0.02)
+
+
+def test_prototypes_promise_nothing_that_their_search_fitted_to_noise():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(6000, 10)), rng.random(6000) < 0.1
+    model = UMCCMPrototypeClassifier(max_iter=50, random_state=0).fit(X[:900], y[:900])
+    assert metrics.roc_auc_score(y[:900], model.predict_proba(X[:900])[:, 1]) > 0.58
+    result = evaluate(model, X[900:], y[900:])
+    assert result.promised("roc_auc") == pytest.approx(0.5, abs=0.03)
+    assert not result.alarm
+
+
+@pytest.mark.filterwarnings("ignore:oob_score_ is NaN")
+def test_prototypes_promise_nothing_if_no_row_could_be_held_out():
+    X, y = np.arange(40.0)[:, None], np.arange(40) >= 30
+    model = UMCCMPrototypeClassifier(2, max_iter=2, random_state=0).fit(X, y, groups=y)
+    assert evaluate(model, X, y).verdict == "unchecked"
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,10 @@ from typing import Self
 
 import numpy as np
 
-from umccm.core.arrays import Floats, Points
+from umccm.core.arrays import Floats, Indices, Points
 from umccm.core.parts import Part, require, require_array
 from umccm.core.rows import Rows
+from umccm.decisions.uncertainty import class_sizes
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,21 @@ class ScoredRows(Part):
     def of_rule(cls, rates: Floats, weights: Floats, sizes: Floats) -> Self:
         """Keep the few class rates that a rule gives, and each class's weights."""
         return cls(rates.astype(np.float32), weights.astype(np.float32), sizes)
+
+    @classmethod
+    def of_prototypes(
+        cls, rates: Floats, nearest: Indices, out_of_fold: Floats, rows: Rows
+    ) -> Self:
+        """Estimate how each class's new rows will spread over some prototypes.
+
+        Those were picked to suit the rows' labels, which would flatter them. So a row
+        counts at its `nearest` one by a classifier's `out_of_fold` probabilities.
+        """
+        scored = np.flatnonzero(~np.isnan(out_of_fold[:, 0]))
+        row_weights = out_of_fold[scored] * rows.weights[scored, None]
+        weights = np.zeros_like(rates)
+        np.add.at(weights, nearest[scored], row_weights)
+        return cls.of_rule(rates, weights, class_sizes(rows[scored])[:, 0])
 
     def check(self, n_classes: int) -> None:
         for array in (self.probabilities, self.weights):

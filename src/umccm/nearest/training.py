@@ -209,10 +209,10 @@ def finish(
     picked: Indices,
     balanced_costs: Floats,
     rng: Generator,
-) -> tuple[Prototypes, Floats]:
+) -> tuple[Prototypes, Indices]:
     """Make the model of the pool's rows `kept`, on the scales that are `picked`.
 
-    Also return how each class's new rows should spread over the prototypes.
+    Also return each training row's nearest prototype, as if that row were new.
     """
     objective = offered.objective
     rows = offered.rows
@@ -237,9 +237,8 @@ def finish(
     probe_shares = np.zeros((len(positions), rows.n_classes))
     nearest_to_probes = nearest(objective.probes.T[picked], prototypes, weights)
     np.add.at(probe_shares, nearest_to_probes, objective.shares)
-    shares = _smoothed_shares(
-        nearest(held_out, prototypes, weights), probe_shares, rows
-    )
+    nearest_if_new = nearest(held_out, prototypes, weights)
+    shares = _smoothed_shares(nearest_if_new, probe_shares, rows)
     model = Prototypes(
         schema=reader.schema,
         scales=scales,
@@ -251,7 +250,7 @@ def finish(
         rates=_class_rates(shares, rows),
         balanced_costs=balanced_costs,
     )
-    return model, shares
+    return model, nearest_if_new
 
 
 def _without_duplicates(
