@@ -10,6 +10,7 @@ _PADDED_NUMBER = re.compile(r"0*(\d+?)(?:[.,]0+)?")
 # Longer texts are not matched to that pattern, which is slow on many zeros.
 _LONGEST_NUMBER = 39
 _LONGEST_SHOWN = 60  # A message quotes at most this many characters of the user's text.
+_LONGEST_LISTED = 3 * _LONGEST_SHOWN  # An item of a list may quote two such texts.
 
 
 def key(text: str) -> str:
@@ -91,4 +92,4 @@ def listed(items: Sequence[object], most: int = 10) -> str:
     '0, 1 and 3 more'
     """
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(str(item)[:_LONGEST_SHOWN] for item in items[:most]) + rest
+    return ", ".join(str(item)[:_LONGEST_LISTED] for item in items[:most]) + rest
