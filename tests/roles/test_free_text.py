@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from umccm.datasets.training import Roles, read_training_table
+from umccm.files.options import Options
 from umccm.roles.assignment import learn_schema
 
 N = 400
@@ -84,6 +86,32 @@ def test_titles_are_words_only_if_they_bear_on_the_class(make_notes):
     rng = np.random.default_rng(0)
     short = [" ".join(rng.choice(LAST, size)) for size in rng.geometric(1 / 4, N)]
     assert kind_of(np.where(LABELS, "Lost ", "") + np.array(short, object)) == "words"
+
+
+def test_titles_are_words_though_no_one_word_is_common_enough_to_tell():
+    rng = np.random.default_rng(0)
+    words = np.array([first + last.lower() for first in FIRST for last in LAST])
+    # Each word is in about eight titles. Half of a rare title's are of the first fifty.
+    sizes = rng.geometric(1 / 4, N)
+    limits = [
+        rng.choice([50 if k else 224, 224], n)
+        for k, n in zip(LABELS, sizes, strict=True)
+    ]
+    assert kind_of([" ".join(words[rng.integers(each)]) for each in limits]) == "words"
+
+
+def test_the_note_on_unique_text_suggests_words():
+    X = pd.DataFrame({"x": column(address), "size": np.arange(N) / 7})
+    assert 'if it is free text, call it "words"' in learn_schema(X, LABELS).notes[0]
+
+
+def test_a_files_titles_are_judged_once_and_kept_as_written(make_notes, tmp_path):
+    titles = [note.title() for note in make_notes(LABELS, {1: "stolen"})]
+    titles[1] = titles[2].upper()
+    pd.DataFrame({"x": titles, "y": LABELS}).to_csv(tmp_path / "t.csv", index=False)
+    table = read_training_table(tmp_path / "t.csv", Roles(), Options())
+    assert (table.for_fit.learnt.schema.kinds, table.notes) == (["words"], [])
+    assert table.X["x"].tolist() == titles
 
 
 def test_names_are_not_learnt_from_even_if_they_bear_on_the_class():

@@ -27,7 +27,7 @@ from umccm.parsing.merging import Merged, as_categories, merged_note
 from umccm.parsing.names import find, listed, several, shown
 from umccm.parsing.table import FileHints, parse_table
 from umccm.roles.assignment import LearntFrame, assign_roles
-from umccm.roles.free_text import is_prose
+from umccm.roles.free_text import holds_words
 from umccm.roles.monotone import with_constrained
 from umccm.roles.names import names_a_code
 from umccm.roles.notes import groups_note, left_out_note
@@ -185,13 +185,14 @@ def read_training_table(
         if repeated := list(source.header.repeated):
             notes.append(f"read repeated headings as {listed(repeated)}")
         rows, labels = _labelled_rows(rows, target, roles, source, notes)
-        X = _features(rows, target, roles, source, notes)
+        classes = labels.codes.astype(np.intp)
+        X = _features(rows, target, classes, roles, source, notes)
         layout = source.layout("comma" in FileHints.of(X).settings.conventions)
         groups = groups_in(rows.cells[roles.groups]) if roles.groups else None
         left_out = _left_out_as_asked(X, target, roles, source)
         if X.columns.empty:
             raise _nothing_to_learn_from(left_out)
-        for_fit = _with_roles(X, labels, groups, roles, rows.cells)
+        for_fit = _with_roles(X, classes, groups, roles, rows.cells)
         assignment = for_fit.learnt
         left_out |= assignment.dropped
         if not len(assignment.schema.used):
@@ -290,7 +291,12 @@ def _labelled_rows(
 
 
 def _features(
-    rows: Batch, target: str, roles: Roles, source: Source, notes: list[str]
+    rows: Batch,
+    target: str,
+    classes: Indices,
+    roles: Roles,
+    source: Source,
+    notes: list[str],
 ) -> pd.DataFrame:
     """Parse the columns that may be features into a frame, with its `FileHints`."""
     unless_kept = {roles.groups, *source.declared.unused} - set(roles.keep)
@@ -301,11 +307,13 @@ def _features(
     columns = parser.read(rows.cells, rows.numbers, kinds)
     notes += parser.notes
     for name, values in columns.items():
-        if isinstance(values, Texts) and _holds_words(name, values, roles):
+        exact = kinds[name] == "category"
+        # What the file declares a category is free text only by its form.
+        labels = None if exact else classes
+        if isinstance(values, Texts) and _holds_words(name, values, labels, roles):
             written = values.without({"", *source.options.missing})
             columns[name] = written.distinct.take(written.codes).to_pandas()
         elif isinstance(values, Texts):
-            exact = kinds[name] == "category"
             texts, merged = as_categories(values, source.options.missing, exact)
             _note_merged(notes, name, merged)
             columns[name] = categorical(texts)
@@ -324,11 +332,11 @@ def _features(
     return X
 
 
-def _holds_words(name: str, texts: Texts, roles: Roles) -> bool:
+def _holds_words(name: str, texts: Texts, labels: Indices | None, roles: Roles) -> bool:
     """Whether a column stays text as it was written, and becomes no categorical."""
     if name in (*roles.text, *roles.returning):
         return False
-    return name in roles.words or is_prose(texts)
+    return name in roles.words or holds_words(texts, labels)
 
 
 def _with_all_digits(numbers: Floats, cells: pa.ChunkedArray) -> Any:
@@ -359,7 +367,7 @@ def _left_out_as_asked(
 
 def _with_roles(
     X: pd.DataFrame,
-    labels: pd.Categorical,
+    classes: Indices,
     groups: Indices | None,
     roles: Roles,
     cells: pa.Table,
@@ -376,7 +384,7 @@ def _with_roles(
     columns = [replace(c, file_cells=cells[c.name]) for c in parsed.columns]
     assignment = assign_roles(
         replace(parsed, columns=columns),
-        labels.codes.astype(np.intp),
+        classes,
         has_groups=roles.groups in X,  # It is kept as a feature, and so not declared.
         drop_ignored=True,
     )

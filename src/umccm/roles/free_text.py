@@ -13,9 +13,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
-from scipy.stats import hypergeom
+from scipy import sparse
 
-from umccm.core.arrays import Bits, Indices
+from umccm.core.arrays import Indices
 from umccm.core.labels import rare_mask
 from umccm.parsing.cells import Texts
 from umccm.parsing.free_text import is_unspaced, words_of
@@ -49,8 +49,9 @@ MIN_RECURRING = 0.1
 
 # Words are tested on up to this many texts of the rare classes, and as many others.
 TESTED_TEXTS = 2000
-# A word predicts the class if its Bonferroni-corrected p-value is below this.
-MAX_P_VALUE = 1e-4
+# Words predict the class from this many standard errors, which chance gives about once
+# in a hundred times. The encoding tests them again, out of fold.
+MIN_EVIDENCE = 3.0
 
 # Rows that share a text of at least this many characters are one case, entered twice.
 MIN_LINKING_LENGTH = 40
@@ -128,10 +129,14 @@ class Form:
         return bool(np.std(lengths) < SPREAD_OF_TITLES * np.mean(lengths))
 
 
-def is_prose(texts: Texts) -> bool:
-    """Whether a column is free text by its form alone."""
+def holds_words(texts: Texts, labels: Indices | None) -> bool:
+    """Whether a column is free text: by its form or, given `labels`, by its words."""
     form = Form.of(texts)
-    return form is not None and form.is_prose
+    if form is None:
+        return False
+    if form.is_prose or labels is None:
+        return form.is_prose
+    return form.may_be_words and _words_predict_class(texts, labels)
 
 
 def settle_words(column: Column, labels: Indices) -> None:
@@ -139,45 +144,46 @@ def settle_words(column: Column, labels: Indices) -> None:
     is_undeclared = not column.is_declared or column.is_only_categorical
     if not is_undeclared or column.kind != "category":
         return
-    texts = column.written or column.texts
-    form = Form.of(texts)
-    if form is None:
-        return
-    needs_test = not (form.is_prose or column.is_declared) and form.may_be_words
-    if form.is_prose or (needs_test and _words_predict_class(texts, labels)):
+    if column.file_cells is not None:
+        # The file's reader has asked `holds_words`, and left only free text as written.
+        is_text = column.written is not None
+    else:
+        texts = column.written or column.texts
+        is_text = holds_words(texts, None if column.is_declared else labels)
+    if is_text:
         column.kind = "words"
 
 
 def _words_predict_class(texts: Texts, labels: Indices) -> bool:
-    """Whether any word is significantly associated with the class."""
+    """Whether texts that share a word share their class, more than chance explains.
+
+    All words are weighed together, as in short titles each is too rare to show much.
+    """
     # Use one row per text: duplicates would inflate the evidence for its words.
     codes, first_rows = np.unique(texts.codes.astype(np.intp), return_index=True)
     is_rare = rare_mask(labels)[first_rows]
-    (n_rare, in_rare), (n_common, in_common) = (
-        _texts_by_word(texts, codes, side) for side in (is_rare, ~is_rare)
+    sides = np.flatnonzero(is_rare), np.flatnonzero(~is_rare)
+    some = np.concatenate(
+        [side[random_rows(len(side), TESTED_TEXTS)] for side in sides]
     )
-    in_all = in_rare + in_common
-    words = [word for word, n in in_all.items() if n > 1 and not _has_digit(word)]
-    if not (words and n_rare and n_common):
-        return False
-    # Fisher's exact test. Many words share their counts, which are tested once.
-    n_rare_with, n_with = np.array(
-        list({(in_rare[word], in_all[word]) for word in words})
-    ).T
-    distribution = hypergeom(n_rare + n_common, n_rare, n_with)
-    p_values = np.minimum(
-        distribution.cdf(n_rare_with), distribution.sf(n_rare_with - 1)
-    )
-    return bool(p_values.min() * len(words) < MAX_P_VALUE)
+    residuals = is_rare[some] - is_rare[some].mean()
+    has_word = _words_by_text(_beginnings(texts, codes[some]))
+    # Two texts are tied by each word that they share, the less the commoner it is.
+    ties = has_word @ sparse.diags(has_word.sum(axis=0) ** -0.5)
+    self_ties = ties.power(2).sum(axis=1)
+    agreement = np.sum((residuals @ ties) ** 2) - self_ties @ residuals**2
+    squared_ties = (ties.T @ ties).power(2).sum() - self_ties @ self_ties
+    error = residuals.var() * np.sqrt(2 * max(squared_ties, 0))
+    return bool(error and agreement > MIN_EVIDENCE * error)
 
 
-def _texts_by_word(
-    texts: Texts, codes: Indices, is_selected: Bits
-) -> tuple[int, Counter[str]]:
-    """Sample some texts; return their number, and how many of them have each word."""
-    some = codes[is_selected][random_rows(int(is_selected.sum()), TESTED_TEXTS)]
-    words = (set(words_of(text)) for text in _beginnings(texts, some))
-    return len(some), Counter(chain.from_iterable(words))
+def _words_by_text(texts: list[str]) -> Any:
+    """Return a sparse array, (texts, words), with a 1 where a text has a word."""
+    words = [{w for w in words_of(text) if not _has_digit(w)} for text in texts]
+    columns, distinct = pd.factorize(np.array([*chain.from_iterable(words)], object))
+    rows = np.repeat(np.arange(len(texts)), [len(each) for each in words])
+    cells = np.ones(len(rows)), (rows, columns)
+    return sparse.csr_array(cells, (len(texts), len(distinct)))
 
 
 def _beginnings(texts: Texts, some: Indices) -> list[str]:

@@ -14,6 +14,7 @@ from umccm.roles.copies import find_copies
 from umccm.roles.patterns import FEW_VALUES, MANY_VALUES, NEARLY_ALL
 from umccm.roles.sample import Sample
 
+UNIQUE_TEXT = "nearly every row has a value of its own"
 STARTS_AGAIN = "it numbers the rows of each class"  # So its repeats mean nothing.
 _NUMBERS_ROWS = "it numbers the rows"
 # Unique numbers of at least this size are IDs: nothing is measured to sixteen digits.
@@ -35,7 +36,7 @@ def settle_identifier(column: Column, labels: Indices) -> None:
         return
     if column.numbers is None:
         is_unique = patterns.is_near_unique(sizes)
-        reason = "nearly every row has a value of its own" if is_unique else None
+        reason = UNIQUE_TEXT if is_unique else None
     else:
         reason = _reason_for_id(
             column, column.numbers[is_present], labels[is_present], sizes
