@@ -288,7 +288,7 @@ def test_where_nothing_tells_an_identifier_is_a_category_and_gives_groups(name):
     codes = [f"s{i}" for i in shuffled(np.arange(160) % 40)]
     learnt = learn({name: codes}, MIXED[:160])
     assert len(learnt.schema.categories[0]) == 40
-    assert same_partition(learnt.groups, codes) and "cautious" in learnt.notes[0]
+    assert same_partition(learnt.groups, codes) and "new values" in learnt.notes[0]
 
 
 def test_a_declared_category_is_a_feature_and_gives_groups_only_for_people():
@@ -366,10 +366,21 @@ def test_a_case_number_is_left_out_in_any_language(name):
     assert kinds({name: numbers[order]}, y[order]) == ["ignored"]
 
 
-@pytest.mark.parametrize(
-    "values",
-    [LONG.strftime("%y%m%d").astype(int), (LONG - pd.Timestamp("1899-12-30")).days],
-)
-def test_numbers_that_may_be_dates_get_a_note(values):
-    (note,) = learn({"x": values[rng().integers(N // 2, size=N)]}).notes
+def test_numbers_that_may_be_dates_get_a_note():
+    days = (LONG - pd.Timestamp("1899-12-30")).days
+    (note,) = learn({"x": days[rng().integers(N // 2, size=N)]}).notes
     assert "'x' is learnt as a number, but it may hold" in note
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kind"),
+    [
+        ("x", LONG.strftime("%y%m%d").astype(int), "time"),
+        ("SaleDate", (LONG - pd.Timestamp("1960-01-01")).days, "time"),
+        ("birth_date", (LONG - pd.Timestamp("1960-01-01")).days, "number"),
+        ("spent_to_date", (LONG - pd.Timestamp("1960-01-01")).days, "number"),
+        ("laying_date", LONG.day_of_year, "number"),
+    ],
+)
+def test_numbered_days_are_the_time_in_any_order_of_the_rows(name, values, kind):
+    assert kinds({name: values[rng().integers(N // 2, size=N)]}) == [kind]

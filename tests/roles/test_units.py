@@ -41,6 +41,30 @@ def patients(rng):
     return X, (rng.random(300) < 0.2)[patient]
 
 
+def pupils(rng):
+    """One to three yearly visits. They are numbered by risk, as if measured."""
+    pupil, year = np.nonzero(rng.random((1500, 3)) < rng.random((1500, 1)))
+    X = pd.DataFrame({"unit": pupil, "year": year})
+    X["x"] = rng.normal(size=len(X))
+    return X, rng.random(len(X)) < (pupil / 1500) ** 4
+
+
+def households(rng):
+    """They are numbered as they came, buy unevenly often, and have their own taste."""
+    household = np.arange(120).repeat(rng.geometric(0.05, 120))
+    X = pd.DataFrame({"unit": household, "price": rng.normal(size=len(household))})
+    return X, rng.random(len(X)) < expit(rng.normal(-1.5, 2, 120)[household])
+
+
+def subscribers(rng):
+    """A row for each month until they cancel, which two in three do within a year."""
+    n_months = rng.geometric(0.09, 300)
+    subscriber = np.arange(300).repeat(n_months.clip(max=12))
+    X = pd.DataFrame({"unit": [f"{k * 7919:x}" for k in subscriber]})
+    X["x"] = rng.normal(size=len(X))
+    return X, ~X["unit"].duplicated(keep="last") & (n_months <= 12)[subscriber]
+
+
 def with_a_row_number_and_a_repeat(X):
     return X.assign(record_id=np.arange(len(X))).iloc[[*range(len(X)), 7]]
 
@@ -62,11 +86,48 @@ def unit_of(X, y, **column_kinds):
 
 
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
-@pytest.mark.parametrize("make", [schools, children, patients])
+@pytest.mark.parametrize(
+    "make", [schools, children, patients, pupils, households, subscribers]
+)
 def test_a_unit_is_found_whatever_carries_no_information(rng, make, change):
     X, y = make(rng)
     X = change(X.assign(label=y))
     assert unit_of(X.drop(columns="label"), X["label"]) == "unit"
+
+
+def test_a_unit_that_ends_in_its_one_rare_row_is_not_learnt_from(rng):
+    X, y = subscribers(rng)
+    assert learn_schema(X, y.to_numpy(np.intp)).schema.kinds == ["group", "number"]
+
+
+def test_a_measurement_of_such_units_is_still_learnt_from(rng):
+    X, y = subscribers(rng)
+    X["unit"] = rng.lognormal(8, 1, 300).round()[pd.factorize(X["unit"])[0]]
+    assert learn_schema(X, y.to_numpy(np.intp)).schema.kinds == ["number", "number"]
+
+
+def test_an_amount_whose_commonest_value_is_safe_is_no_unit(rng):
+    amount = rng.integers(1, 1500, size=3000) * (rng.random(3000) < 0.85)
+    X = pd.DataFrame({"amount": amount, "x": rng.normal(size=3000)})
+    assert unit_of(X, rng.random(3000) < 0.1 * (amount > 0) + 0.002) is None
+
+
+def test_a_measurement_that_a_units_rows_often_share_does_not_outrank_it(rng):
+    patient = np.arange(700).repeat(2)
+    days, age = rng.integers(2000, size=(2, 1400)), rng.normal(size=700)
+    is_shared = (rng.random(700) < 0.6)[patient]
+    X = pd.DataFrame({"unit": patient, "age": age[patient]})
+    X["days"] = np.where(is_shared, days[0][patient], days[1])
+    X["visit"] = np.arange(1400) % 2
+    schema = learn_schema(X, 1 * (rng.random(700) < 0.25)[patient]).schema
+    assert (schema.grouped_by, schema.kinds[2]) == (0, "number")
+
+
+def test_a_second_identifier_may_have_new_values_without_a_warning(rng):
+    X, y = patients(rng)
+    X["alias"] = "a" + X["unit"]
+    schema = learn_schema(X, y.astype(np.intp)).schema
+    assert [reader.is_identifier for reader in schema.category_readers] == [True, True]
 
 
 def test_the_user_has_the_last_word(rng):
@@ -117,6 +178,7 @@ def test_the_levels_of_an_experiment_are_no_units(rng):
 def test_only_codes_get_class_rates_and_only_if_nothing_was_said_of_them(rng):
     X = pd.DataFrame(rng.integers(100, size=(6000, 3)), columns=["code", "age", "idle"])
     risk = rng.normal(size=100)[X["code"]] + X["age"] / 30 - 3
+    X["code"] = rng.choice(9000, 100, replace=False)[X["code"]]
     rows = read_rows(6000, rng.random(6000) < expit(risk))[0]
 
     def coded(table, column_kinds=None):

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from umccm.core.arrays import Floats, Indices, Points
 from umccm.roles import names, patterns, recognition
@@ -30,6 +31,9 @@ MAX_LEVELS = 100
 # Evenly spread numbers are taken for group IDs only if they average at most this many
 # rows each. Counts and scores repeat more often.
 FEW_ROWS_FOR_A_NUMBER = 10
+# Up to this many consecutive codes may be a fixed list, such as of states or trades.
+# More are taken for things that were numbered as they came, so new ones will come.
+MAX_LISTED_CODES = 75
 # A sample keeps about this many rows of each value. More would leave room for fewer
 # values, which are easier to tell apart, and so would overstate a leak. The second
 # number applies if the values' traits identify each of them anyway.
@@ -98,6 +102,14 @@ class Candidate:
     def has_one_class_each(self) -> bool:
         return patterns.one_class_each(self.codes, self.sample.labels)
 
+    @cached_property
+    def has_one_rare_row_each(self) -> bool:
+        """Whether it may hold many IDs, each with at most one rare event."""
+        if len(self.sizes) <= MANY_VALUES:
+            return False
+        is_once = patterns.one_rare_row_each(self.codes, self.sample.is_rare)
+        return is_once and (self._may_be_ids or self.is_named)
+
     @property
     def is_ordinal(self) -> bool:
         """Whether it is ordinal: nearby numbers have similar class rates."""
@@ -134,6 +146,8 @@ class Candidate:
     @cached_property
     def design(self) -> str | None:
         """The sign that rows were collected unit by unit, for a message; or None."""
+        if self.has_one_rare_row_each:
+            return "hardly any of its many values has two rare rows"
         if not self.may_matter:
             return None
         if self.has_one_class_each and not self.is_ordinal:
@@ -145,6 +159,39 @@ class Candidate:
         if self.has_one_class_each and self._numbers_small_groups:
             return "it numbers groups of rows of one class"
         return None
+
+    @cached_property
+    def hint(self) -> str | None:
+        """A weaker sign of a unit, which counts if none has a stronger; or None."""
+        if self.may_matter and self._may_be_ids:
+            if self._has_visits:
+                return "another column tells apart the rows of each of its many values"
+            if self._is_numbering:
+                return "it numbers many things, whose rows share their class"
+        return "its name is that of an identifier" if self.is_named else None
+
+    @property
+    def _may_be_ids(self) -> bool:
+        """Whether it is text, or numbers that are spread as sequential IDs are."""
+        return self.column.numbers is None or self._is_sequential
+
+    @property
+    def _has_visits(self) -> bool:
+        """Whether another column, such as a year, tells each value's rows apart."""
+        if self.is_ordinal and not self._numbers_small_groups:
+            return False
+        if patterns.are_equally_many(self.sizes):
+            return False  # `design` has taken it for a factor of an experiment.
+        return any(
+            patterns.one_row_each_visit(self.codes, pd.factorize(ranks)[0])
+            for ranks in self.others.T
+        )
+
+    @property
+    def _is_numbering(self) -> bool:
+        """Whether it is many numbers, each with an effect of its own."""
+        is_number = self.column.numbers is not None and not self.is_ordinal
+        return is_number and len(self.sizes) > MAX_LISTED_CODES
 
     @property
     def may_number_by_class(self) -> bool:
@@ -207,6 +254,12 @@ class Candidate:
             self.column.numbers is not None and self.resemblance.is_individual
         )
         return is_nominal_number and self.may_matter and self.likeness >= TRAIT_LIKENESS
+
+    def lies_within(self, other: Self) -> bool:
+        """Whether rows that share its value share `other`'s too, as pupils a school."""
+        outer = other.column.codes[self.sample.rows] + 1  # -1 is a missing value.
+        cells = pd.factorize(self.codes.astype(np.int64) * (outer.max() + 1) + outer)[0]
+        return patterns.n_pairs(cells) >= NEARLY_ALL * patterns.n_pairs(self.codes)
 
     @property
     def may_be_given_away(self) -> bool:

@@ -33,6 +33,7 @@ _DATE = re.compile(
     r"\b(date|datetime|datum|day|dob|dt|epoch|time|timestamp|ts|unix|unixtime|when"
     r"|born|created|updated)\b|\w (at|on)$"
 )
+_ONLY_A_DATE = re.compile(r"(\w+ )?(?<!to )date( of \w+)?")
 _CLOCK = re.compile(r"time|step|period|(\w+ )?(?<!per )(day|week)( no| num\w*)?")
 
 
@@ -49,6 +50,11 @@ def names_a_measurement(name: str) -> bool:
 def names_a_date(name: str) -> bool:
     """Whether a name is that of a date, as `created_at` is."""
     return bool(_DATE.search(spaced(name)))
+
+
+def names_only_a_date(name: str) -> bool:
+    """Whether a name can be of nothing but a date: `sale_date`, but not `sale_time`."""
+    return bool(_ONLY_A_DATE.fullmatch(spaced(name)))
 
 
 def names_a_clock(name: str) -> bool:

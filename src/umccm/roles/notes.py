@@ -6,6 +6,7 @@ from umccm.parsing.merging import merged_note
 from umccm.parsing.names import shown
 from umccm.parsing.schema import Schema
 from umccm.roles.columns import Column
+from umccm.roles.identifiers import UNIQUE_TEXT
 from umccm.roles.kinds import NO_VALUES
 
 
@@ -41,11 +42,12 @@ def groups_note(schema: Schema) -> str:
     if schema.kinds[unit] == "group":
         off = "keep= or ignore=" if schema.from_file else '"ignored" in column_kinds'
         return advised(cause, f"groups= gives others, and {off} turns it off")
-    cause += (
-        f", as {schema.reasons[unit]}, so the estimate is the cautious one, for new "
-        "values of it"
-    )
-    return advised(cause, unit_advice(schema))
+    sentences = [
+        cause,
+        f"It looks like an ID: {schema.reasons[unit]}",
+        "The estimate is for new values of it",
+    ]
+    return advised(". ".join(sentences), unit_advice(schema))
 
 
 def unit_advice(schema: Schema) -> str:
@@ -65,6 +67,10 @@ def left_out_note(name: str, reason: str, from_file: bool) -> str:
         cause = f"left out {shown(name)}, which has no values"
         return cause if from_file else advised(cause, advice)
     cause = f"left out {shown(name)} as {reason}"
+    if reason.endswith(UNIQUE_TEXT):
+        way = "give it to words=" if from_file else 'call it "words" in column_kinds'
+        other = "keep=" if from_file else '"category"'
+        return advised(cause, f"if it is free text, {way}; {other} uses it as it is")
     return advised(cause, "keep= uses it anyway" if from_file else advice)
 
 

@@ -22,7 +22,11 @@ _MAX_UNEVENNESS = 0.1
 # Numbers that span more than this are not taken for dates on their name alone.
 _LIFETIME = 100 * YEAR
 _SPREADSHEET_DAYS = (32_874, 51_136)  # from 1990 to 2040
+# Smaller numbers under a date's name may be years or days of the year, which describe a
+# row. R, SAS and spreadsheets have all counted more days than this since 1980.
+_MIN_DAY_COUNT = 3000
 _SIX_DIGITS = (101, 991_231)  # 00-01-01 and 99-12-31
+_MAY_BE_YYMMDD = "it may hold dates, as in 240131"
 
 
 def with_found_dates(column: Column, labels: Indices) -> Column:
@@ -54,6 +58,18 @@ def with_found_dates(column: Column, labels: Indices) -> Column:
             return _as_dates(column, date_format)
         column.doubt = "it may hold dates, and it foretells the class"
     return column
+
+
+def numbers_days(column: Column) -> bool:
+    """Whether numbers put days in order, though their calendar is not known.
+
+    They are such as 240131, whose century is missing, or count days from some origin.
+    """
+    assert column.numbers is not None
+    if column.doubt == _MAY_BE_YYMMDD:
+        return True
+    is_named = names.names_only_a_date(column.heading)
+    return is_named and bool(np.nanmax(column.numbers) > _MIN_DAY_COUNT)
 
 
 def _as_dates(column: Column, date_format: str) -> Column:
@@ -106,7 +122,7 @@ def _short_dates_doubt(column: Column) -> str:
         if n_values > MANY_VALUES or names.names_a_date(column.heading):
             return "it may hold a spreadsheet's numbers of days"
     if high <= _SIX_DIGITS[1] and column.is_whole and _are_yymmdd(column.values):
-        return "it may hold dates, as in 240131"
+        return _MAY_BE_YYMMDD
     return ""
 
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import chdtr
+from scipy.special import chdtr, pdtr
 
-from umccm.core.arrays import Floats, Indices
+from umccm.core.arrays import Bits, Floats, Indices
 from umccm.core.labels import MAX_CLASSES, rare_mask
 
 FEW_VALUES = 8  # A pattern is looked for only among at least this many distinct values.
@@ -38,6 +38,13 @@ _DENSEST_SHARE = 0.25
 # difference is significant at this level.
 _MAX_DISPERSION = 0.5
 _MAX_P_VALUE = 1e-4
+# A value has "one rare row" if rare rows have at most this share of the rare siblings
+# that chance would give: two people may share a name. The p-value is lax, as a column
+# that passes says nothing of the class, and is no loss.
+_MAX_RARE_SIBLINGS = 0.5
+_RARE_SIBLINGS_P_VALUE = 0.01
+# A study has at most this many visits for each row of the unit that has the most rows.
+_MAX_VISITS_PER_ROW = 2
 # Classes lie in blocks if the class changes less than this share as often as by chance.
 _BLOCKS_SHARE = 1 / 3
 # This many labels of each class may be outside their block. The evidence must then be
@@ -104,6 +111,43 @@ def has_too_few_ties(values: Floats) -> bool:
     # So for every 2k steps of at most k, chance gives one tie.
     k = np.quantile(steps, _DENSEST_SHARE, method="lower")
     expected_ties = np.count_nonzero(steps <= k) / (2 * k)
+    has_few_ties = n_ties <= expected_ties / _CHANCE_TIES_PER_TIE
+    return bool(expected_ties >= _MIN_EXPECTED_TIES and has_few_ties)
+
+
+def n_pairs(codes: Codes) -> int:
+    """Count the pairs of rows that share a code."""
+    sizes = np.bincount(codes)
+    return int(sizes @ (sizes - 1)) // 2
+
+
+def one_rare_row_each(codes: Codes, is_rare: Bits) -> bool:
+    """Whether a value seldom has two rare rows, as a customer cancels only once."""
+    n_siblings = np.bincount(codes)[codes] - 1
+    is_judged = is_rare & (n_siblings > 0)
+    if not is_judged.any():
+        return False
+    rate = is_rare[n_siblings > 0].mean()
+    n_siblings = n_siblings[is_judged]
+    n_rare_siblings = np.bincount(codes, is_rare)[codes[is_judged]] - 1
+    # A count of pairs alone would mislead: a measurement's commonest value has most of
+    # them, and may be safe. So each rare row also counts once, with its siblings' rate.
+    are_few = np.mean(n_rare_siblings / n_siblings) <= _MAX_RARE_SIBLINGS * rate
+    n_rare_pairs, n_by_chance = n_rare_siblings.sum() / 2, rate * n_siblings.sum() / 2
+    return bool(are_few and pdtr(n_rare_pairs, n_by_chance) < _RARE_SIBLINGS_P_VALUE)
+
+
+def one_row_each_visit(codes: Codes, visits: Codes) -> bool:
+    """Whether a value has at most one row in each of `visits`, as in a panel study.
+
+    Rows that share a measurement would often share their visit too, by chance.
+    """
+    n_visits = visits.max() + 1
+    if n_visits > _MAX_VISITS_PER_ROW * np.bincount(codes).max():
+        return False  # No value is seen in most of them: they are no rounds of a study.
+    share_in_one_visit = np.sum((np.bincount(visits) / len(visits)) ** 2)
+    cells = pd.factorize(codes.astype(np.int64) * n_visits + visits)[0]
+    n_ties, expected_ties = n_pairs(cells), n_pairs(codes) * share_in_one_visit
     has_few_ties = n_ties <= expected_ties / _CHANCE_TIES_PER_TIE
     return bool(expected_ties >= _MIN_EXPECTED_TIES and has_few_ties)
 

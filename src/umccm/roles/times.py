@@ -9,6 +9,7 @@ from umccm.parsing.dates import DAY, HOUR, YEAR, names_a_birth
 from umccm.parsing.names import spaced
 from umccm.roles import names, patterns
 from umccm.roles.columns import Column
+from umccm.roles.number_dates import numbers_days
 from umccm.roles.patterns import MANY_VALUES, NEARLY_ALL
 from umccm.roles.restating import leave_out_part
 
@@ -85,21 +86,26 @@ def _priority(seconds: Floats) -> tuple[Any, ...]:
 
 
 def _time_counters(numbers: list[Column]) -> list[Column]:
-    """Return the counters of days or steps; values alone cannot show one."""
+    """Return the counters of days or steps; values alone can seldom show one."""
     return [
         column
         for column in numbers
-        if names.names_a_clock(column.heading) and column.is_whole
-        if patterns.follows_rows(column.values.to_numpy())
-        if column.values.nunique() > MANY_VALUES
+        if _is_running_clock(column) or numbers_days(column)
+        if column.values.nunique() > MANY_VALUES and not names_a_birth(column.heading)
     ]
+
+
+def _is_running_clock(column: Column) -> bool:
+    """A `day` or a `time` may as well be a duration, unless the rows follow it."""
+    is_clock = names.names_a_clock(column.heading) and column.is_whole
+    return is_clock and patterns.follows_rows(column.values.to_numpy())
 
 
 def _numbered_time(candidates: list[Column], labels: Indices) -> Column | None:
     """Return the first that is no measurement, as a time of survival would be."""
     for column in candidates:
         if not patterns.ranks_a_class(column.values.to_numpy(), labels):
-            column.reason = "the rows' time, as its name and the rows' order suggest"
+            column.reason = "the rows' time, as its name or its values suggest"
             return column
     return None
 

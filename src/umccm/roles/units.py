@@ -38,6 +38,7 @@ def settle_unit(
         # An ID's magnitude means nothing, and may leak the class.
         if candidate is unit or candidate.design or candidate.is_named:
             candidate.column.kind = "category"
+            candidate.column.reason = "an identifier"  # So new values raise no alarm.
         elif candidate.may_number_by_class:
             candidate.column.doubt = (
                 "it may only number units, and it foretells the class"
@@ -46,7 +47,10 @@ def settle_unit(
         return None
     column = unit.column
     column.reason = reason
-    if unit.returning_share <= PASSING_SHARE and column.may_drop:
+    if unit.has_one_rare_row_each and column.may_drop:
+        # Its class rates would say that a unit without a rare row is due for one.
+        column.kind, column.reason = "group", f"an identifier: {reason}"
+    elif unit.returning_share <= PASSING_SHARE and column.may_drop:
         column.kind = "group"
         column.reason = f"an identifier: {reason}, and its values do not come back"
     return column
@@ -65,11 +69,13 @@ def _repeating(sample: Sample) -> list[Column]:
         is_named = names.names_an_identifier(column.heading)
         if len(distinct) <= (FEW_VALUES - 1 if is_named else MANY_VALUES):
             continue
-        resemblance = class_resemblance(codes, sample.is_rare[is_present])
-        if is_named or resemblance.is_alike:
+        is_rare = sample.is_rare[is_present]
+        resemblance = class_resemblance(codes, is_rare)
+        is_likely_id = is_named or patterns.one_rare_row_each(codes, is_rare)
+        if is_likely_id or resemblance.is_alike:
             # Any measurement that bears on the class has evidence, so it comes last.
             has_no_order = column.numbers is None or resemblance.is_individual
-            found.append(((is_named or has_no_order, resemblance.evidence), column))
+            found.append(((is_likely_id or has_no_order, resemblance.evidence), column))
     found.sort(key=lambda pair: pair[0], reverse=True)
     columns = [column for _, column in found[:MAX_CANDIDATES]]
     return [column for column in columns if patterns.sizes_of(column.codes).max() > 1]
@@ -82,7 +88,15 @@ def _best(candidates: list[Candidate]) -> tuple[Candidate | None, str]:
         is_clear = bool(candidate.design) or candidate.likeness >= CLEAR_LIKENESS
         return is_clear, len(candidate.sizes), candidate.is_named
 
-    likely = [each for each in candidates if each.design or each.may_be_given_away]
+    by_design = [each for each in candidates if each.design]
+    # Weaker signs count against a design only for a finer unit. A patient's time of
+    # survival has traits too, but patients share it by chance.
+    likely = by_design + [
+        each
+        for each in candidates
+        if not each.design and each.may_be_given_away
+        if not by_design or any(map(each.lies_within, by_design))
+    ]
     for turn, candidate in enumerate(sorted(likely, key=rank, reverse=True)):
         if candidate.design:
             return candidate, candidate.design
@@ -90,6 +104,7 @@ def _best(candidates: list[Candidate]) -> tuple[Candidate | None, str]:
             return candidate, "the rows of each of its values have traits in common"
         if turn < MAX_FORESTS and candidate.is_given_away():
             return candidate, "the other columns give its values away"
-    named = [candidate for candidate in candidates if candidate.is_named]
-    finest = max(named, key=lambda each: len(each.sizes), default=None)
-    return finest, "its name is that of an identifier"
+    for candidate in sorted(candidates, key=lambda each: -len(each.sizes)):
+        if candidate.hint:
+            return candidate, candidate.hint
+    return None, ""
