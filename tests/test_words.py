@@ -61,6 +61,14 @@ def test_words_are_found_learnt_and_shown(model, cases):
     assert model.top_words(1, "ok")["word"].tolist() == ["thanks", "stolen"]
 
 
+def test_true_words_outrank_pairs_that_are_rare_and_lucky(make_notes):
+    notes = pd.Series(make_notes(np.zeros(1500), {}))
+    risk = np.where(notes.str.contains("cash|phone|letter", case=False), 0.4, 0.05)
+    y = np.random.default_rng(0).random(len(notes)) < risk
+    words = fit(notes.to_frame("note"), y).top_words(3)["word"]
+    assert set(words[:3]) == {"cash", "phone", "letter"}
+
+
 def test_a_declared_column_is_not_asked_about(cases):
     with warnings.catch_warnings(action="error"):
         fit(*cases(0), column_kinds={"note": "words"})

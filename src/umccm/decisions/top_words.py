@@ -9,6 +9,7 @@ import pandas as pd
 from umccm.core.arrays import Floats
 from umccm.core.messages import advised
 from umccm.encoding.table import Encoding
+from umccm.encoding.tf_idf import shares_of_texts
 from umccm.encoding.words import Words
 from umccm.parsing.names import shown
 from umccm.parsing.schema import Schema
@@ -24,7 +25,7 @@ def top_words(encoding: Encoding, k: int, n_classes: int, n: int) -> pd.DataFram
     records = []
     for step in encoding.steps:
         if isinstance(step, Words):
-            weights = _weights_for(step, k, n_classes)
+            weights = _weights_for(step, k, n_classes) * _spreads(step)
             descending = np.argsort(-weights, kind="stable")
             speak_for = descending[weights[descending] > 0][:n]
             speak_against = descending[weights[descending] < 0][-n:]
@@ -40,8 +41,19 @@ def top_words(encoding: Encoding, k: int, n_classes: int, n: int) -> pd.DataFram
 def _weights_for(step: Words, k: int, n_classes: int) -> Floats:
     if k in step.classes:
         return np.asarray(step.weights[:, step.classes.tolist().index(k)])
-    # Of two classes, what speaks for one speaks against the other.
-    return np.asarray(-step.weights[:, 0]) if n_classes == 2 else np.empty(0)
+    if n_classes == 2:  # What speaks for one class speaks against the other.
+        return np.asarray(-step.weights[:, 0])
+    return np.zeros(len(step.vocabulary))
+
+
+def _spreads(step: Words) -> Floats:
+    """Return the standard deviation, over the training texts, of having each term.
+
+    Weights are standardised by it. A pair of words from a handful of texts may get a
+    large weight by chance, but it moves few scores.
+    """
+    shares = shares_of_texts(step.idf)
+    return np.asarray(np.sqrt(shares * (1 - shares)))
 
 
 def leading_text(schema: Schema, importances: Floats) -> int | None:

@@ -15,6 +15,11 @@ def inverse_frequencies(counts: Any) -> Points:
     return np.asarray(1 + np.log((1 + counts.shape[0]) / (1 + n_texts)), np.float32)
 
 
+def shares_of_texts(idf: Points) -> Points:
+    """Undo `inverse_frequencies`: return the smoothed share of texts with each term."""
+    return np.asarray(np.exp(1 - idf))
+
+
 def tf_idf(counts: Any, idf: Points) -> Any:
     """Turn a CSR matrix of counts into rows of TF-IDF of length 1, in place.
 
