@@ -45,7 +45,7 @@ def test_the_table_shows_the_scores_that_python_gives(capsys):
     expected = result.summary().loc["rus", ["g_mean", "tp_rate", "tn_rate", "roc_auc"]]
     shown = line_of("rus", out).replace("*", "").split()[1:5]
     assert shown == [f"{score:.3f}" for score in expected]
-    assert "4/4" in err
+    assert "4/4" not in err  # Only a terminal gets the progress bar.
 
 
 def test_a_users_sampler_runs_on_a_cluster_from_a_file_in_the_folder(tmp_path):
@@ -102,7 +102,10 @@ def keel(tmp_path):
 
 
 @pytest.mark.parametrize("given", ["keel", "all.zip", "keel/*/*.dat", "keel/*"])
-def test_partitions_are_one_set_each_however_they_are_given(keel, given, capsys):
+def test_partitions_are_one_set_each_however_they_are_given(
+    keel, given, capsys, monkeypatch
+):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)  # The bar counts the fits.
     data = sorted(map(str, keel.parent.glob(given)))
     options = ["--methods", "none", "--learner", "tree", "--preprocessing", "minmax"]
     assert main(["compare", *data, *options]) == 0

@@ -96,9 +96,13 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
         "--keep", help="use it although it looks like an identifier (repeatable)"
     )
     add_repeatable(
-        "--text", help="take its values as categories, exactly as spelt (repeatable)"
+        "--text",
+        help="a category, such as a postcode: each value is one label, exactly as "
+        "spelt; for free text use --words (repeatable)",
     )
-    add_repeatable("--words", help="learn from it as free text (repeatable)")
+    add_repeatable(
+        "--words", help="free text, such as notes: learn from its words (repeatable)"
+    )
     add_file_options(parser)
 
 

@@ -37,6 +37,7 @@ def running(args: argparse.Namespace, methods: list[str]) -> Iterator[dict[str, 
     if modules:
         allow_imports_from_here()
     options = {"learner": learners, "n_jobs": args.jobs, "random_state": args.seed}
+    options["verbose"] = sys.stderr.isatty()  # A log has no use for a progress bar.
     if args.scheduler is None:
         yield options
         return
