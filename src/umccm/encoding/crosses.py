@@ -68,8 +68,10 @@ class BinCodes(Part):
         return len(self.borders) + 1
 
     def __call__(self, values: Values) -> Indices:
-        output: Points = self.step.transform(values)[:, 0]
-        return self.borders.searchsorted(output)
+        # Counting has no branches, and so beats a binary search of so few borders.
+        is_above = self.step.transform(values).T > self.borders[:, None]
+        codes: Indices = is_above.sum(axis=0)
+        return codes
 
     def export(self, read: Mapping[int, Tensor]) -> Tensor:
         is_above = self.step.export(read).apply("Greater", self.borders, dtype=bool)
