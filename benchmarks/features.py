@@ -4,8 +4,6 @@ Each group yields a job's name, our way to do it, the peer's name and its way.
 """
 
 import re
-import subprocess
-import sys
 import tempfile
 import time
 from functools import partial
@@ -20,6 +18,8 @@ from lightgbm import LGBMClassifier
 from scipy.io.arff import loadarff
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import (
     average_precision_score,
     classification_report,
@@ -31,7 +31,20 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
+from benchmarks import feature_commands
 from benchmarks.data import generated
+from benchmarks.feature_tables import (
+    NOTE_SIZES,
+    SIZES,
+    SLOW_SIZES,
+    SMALL,
+    TENFOLD,
+    USUAL,
+    cases,
+    notes,
+    payments,
+    visits,
+)
 from umccm import (
     UMCCMClassifier,
     UMCCMPrototypeClassifier,
@@ -44,29 +57,10 @@ from umccm import (
 )
 from umccm.experiments.chc import CHCSampler
 
-SMALL, USUAL, TENFOLD = SIZES = 300, 50_000, 500_000  # rows
-SLOW_SIZES = {SMALL: SMALL, USUAL: 2000, TENFOLD: 20_000}  # for reasons and workbooks
-# Only the process itself can tell its peak: a child's rusage counts its parent's too.
-_TELL_PEAK = """
-import atexit, sys
-if sys.platform == "linux":
-    atexit.register(lambda: print(open("/proc/self/status").read(), file=sys.stderr))
-"""
-_UMCCM = "from umccm.cli import start; start()"
-
-
-def cases(n_rows):
-    """A table as a business keeps it: amounts, counts, categories, a date and gaps."""
-    X, y = generated(n_rows, 20, rare=0.05)
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame(X[:, :10].round(3)).add_prefix("x")
-    table["visits"] = rng.poisson(3, n_rows)
-    table["region"] = pd.cut(X[:, 10], 8, labels=[f"region {c}" for c in "abcdefgh"])
-    table["day"] = pd.Timestamp("2024") + pd.to_timedelta(
-        rng.integers(700, size=n_rows), "D"
-    )
-    table.loc[rng.random(n_rows) < 0.05, "x0"] = np.nan
-    return table.assign(outcome=np.where(y, "fraud", "ok"))
+# The methods of `compare` that are written here, and not taken from a library.
+OWN_METHODS = """rusboost smoteboost under-bagging smote-bagging self-paced
+random-search hill-climbing""".split()  # noqa: SIM905
+SEARCH_BUDGET = 1000  # evaluations
 
 
 def _measured(job, budget):
@@ -83,17 +77,6 @@ def _measured(job, budget):
         times.append(clock() - start)
     peak = re.search(rb"VmHWM:\s*(\d+)", getattr(result, "stderr", b""))
     return min(times), int(peak[1]) * 1024 / 1e6 if peak else np.nan
-
-
-def _python(program, *arguments):
-    command = [sys.executable, "-c", _TELL_PEAK + program, *map(str, arguments)]
-    return partial(subprocess.run, command, check=True, capture_output=True)
-
-
-def _start_up(folder):
-    yield "umccm --help", _python(_UMCCM, "--help"), "python", _python("")
-    ours, theirs = "from umccm import UMCCMClassifier", "import imblearn.ensemble"
-    yield "Import the classifier", _python(ours), theirs, _python(theirs)
 
 
 def _metrics(folder):
@@ -160,13 +143,22 @@ def _saving(folder):
         yield f"to_onnx, {size}", export, "joblib.dump, forest", dump
 
 
+def _lightgbm():
+    return LGBMClassifier(n_jobs=1, verbose=-1)
+
+
+def _for_lightgbm(X):
+    texts = X.select_dtypes(include=["object", "string"])
+    return X.astype({"day": "int64"} | dict.fromkeys(texts, "category"))
+
+
 def _estimators(folder, n_rows):
     """We get the raw table; LightGBM, at its defaults, gets dates as numbers."""
     y = (X := cases(n_rows)).pop("outcome")
-    prepared, size = X.assign(day=X["day"].astype("int64")), f"{n_rows:,} rows"
+    prepared, size = _for_lightgbm(X), f"{n_rows:,} rows"
     model = UMCCMClassifier(random_state=0)
     few = UMCCMPrototypeClassifier(random_state=0)
-    peer = LGBMClassifier(n_jobs=1, verbose=-1)
+    peer = _lightgbm()
     peer_fit = partial(peer.fit, prepared, y)
     peer_predict = partial(peer.predict_proba, prepared)
     for name, ours in (("", model), ("Prototypes' ", few)):
@@ -195,6 +187,134 @@ def _estimators(folder, n_rows):
     yield f"evaluate, {size}", labelled, "two scores, no intervals", scores
     page = partial(labelled, out=folder / "page.html")
     yield f"evaluate, with the page, {size}", page, "without it", labelled
+    by_region = partial(labelled, by="region", out=folder / "report.json")
+    yield f"evaluate, by region, as JSON, {size}", by_region, "without them", labelled
+
+
+def _one_row(folder):
+    y = (X := cases(USUAL)).pop("outcome")
+    model, row = UMCCMClassifier(random_state=0).fit(X, y), X[:1]
+    as_text = row.astype({"day": str})
+    prepared = _for_lightgbm(X)
+    peer = partial(_lightgbm().fit(prepared, y).predict, prepared[:1])
+    for form, given in (
+        ("a frame", row),
+        ("a frame with the date as text", as_text),
+        ("a dict with the date as text", as_text.iloc[0].to_dict()),
+    ):
+        yield (
+            f"predict, one row, {form}",
+            partial(model.predict, given),
+            "LightGBM",
+            peer,
+        )
+
+
+def _options(folder, n_rows):
+    """What invented columns, monotone constraints and units add to a fit."""
+    y = (X := cases(n_rows)).pop("outcome")
+    default = UMCCMClassifier(random_state=0)
+    plain = UMCCMClassifier(max_formulas=0, random_state=0)
+    monotone = UMCCMClassifier(monotone={"visits": 1, "x1": -1}, random_state=0)
+    for option, ours, theirs in (
+        ("invented columns", default, plain),
+        ("monotone constraints", monotone, default),
+    ):
+        for method, arguments in (("fit", (X, y)), ("predict_proba", (X,))):
+            yield (
+                f"{method} with {option}, {n_rows:,} rows",
+                partial(getattr(ours, method), *arguments),
+                "without them",
+                partial(getattr(theirs, method), *arguments),
+            )
+    y = (X := visits(n_rows)).pop("outcome")
+    ours, theirs = (partial(default.fit, T, y) for T in (X, X.drop(columns="patient")))
+    yield f"fit with units to find, {n_rows:,} rows", ours, "without them", theirs
+
+
+def _history(folder, n_rows):
+    """LightGBM gets the ids as numbers, and so works out no history."""
+    y = (X := payments(n_rows)).pop("outcome")
+    model = UMCCMClassifier(random_state=0)
+    peer = "LightGBM", _lightgbm(), _for_lightgbm(X)
+    yield from _life_cycle(model, X, y, *peer, f"{n_rows:,} payments", folder)
+    export = partial(model.to_onnx, folder / "ours.onnx")
+    save = partial(model.save, folder / "ours")
+    yield f"to_onnx, model of {n_rows:,} payments", export, "save", save
+
+
+def _words(folder, n_rows):
+    y = (X := notes(NOTE_SIZES[n_rows])).pop("outcome")
+    model = UMCCMClassifier(random_state=0)
+    pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression())
+    peer = "TF-IDF, logistic", pipeline, X["note"]
+    yield from _life_cycle(model, X, y, *peer, f"{len(X):,} notes", folder)
+    names = pipeline[0].get_feature_names_out
+    job = f"top_words, model of {len(X):,} notes"
+    yield job, model.top_words, "get_feature_names_out", names
+
+
+def _life_cycle(model, X, y, name, peer, prepared, size, folder):
+    """Fit, score, explain, evaluate, save and load."""
+    fit, predict = partial(model.fit, X, y), partial(model.predict_proba, X)
+    yield f"fit, {size}", fit, name, partial(peer.fit, prepared, y)
+    yield f"predict_proba, {size}", predict, name, partial(peer.predict_proba, prepared)
+    some = X[: SLOW_SIZES[USUAL]]
+    yield (
+        f"explain, {len(some):,} of {size}",
+        partial(model.explain, some),
+        "predict_proba alone",
+        partial(model.predict_proba, some),
+    )
+    yield (
+        f"evaluate, {size}",
+        partial(evaluate, model, X, y),
+        "predict_proba alone",
+        predict,
+    )
+    ours, theirs = folder / "ours", folder / "theirs"
+    dump, load = partial(joblib.dump, peer, theirs), partial(joblib.load, theirs)
+    yield f"save, model of {size}", partial(model.save, ours), "joblib.dump", dump
+    yield f"load_model, model of {size}", partial(load_model, ours), "joblib.load", load
+
+
+def _wide_reasons(folder):
+    for n_columns in (100, 1000):
+        X, y = generated(5000, n_columns, rare=0.05)
+        model, rows = UMCCMClassifier(random_state=0).fit(X, y), X[y == 1][:20]
+        yield (
+            f"explain, {len(rows)} rows of {n_columns:,} columns",
+            partial(model.explain, rows),
+            "LightGBM's TreeSHAP",
+            partial(_lightgbm().fit(X, y).predict, rows, pred_contrib=True),
+        )
+
+
+def _date_patterns(folder, n_rows):
+    table, path, pattern = cases(n_rows), folder / "table.csv", "%d%b%Y"
+    table.to_csv(path, index=False, date_format=pattern)
+    yield (
+        f"read_table, {n_rows:,} rows with a date pattern",
+        partial(datasets.read_table, path, date_patterns={"day": pattern}),
+        "read_csv",
+        partial(pd.read_csv, path, parse_dates=["day"], date_format=pattern),
+    )
+
+
+def _own_methods(folder):
+    """Two folds each, with the columns scaled as in KEEL's protocol."""
+    for n_rows in (500, 5000):
+        data = {"generated": generated(n_rows, 20, rare=0.05)}
+        run = partial(compare, data, cv=2, preprocessing="minmax", verbose=False)
+        for method in OWN_METHODS:
+            is_search = method in ("random-search", "hill-climbing")
+            budget = SEARCH_BUDGET if is_search else None
+            yield (
+                f"compare, {method}, {n_rows:,} rows",
+                partial(run, [method], max_evaluations=budget),
+                "balanced-forest",
+                partial(run, ["balanced-forest"]),
+            )
 
 
 def _awkward_fits(folder):
@@ -261,80 +381,30 @@ def _searches(folder):
     )
 
 
-# What someone would write in place of each command: pandas around our estimators.
-_OPENING = """
-import sys, numpy as np, pandas as pd, umccm
-data, model, out = sys.argv[1:]
-def read():
-    table = pd.read_csv(data, parse_dates=["day"])
-    return table, table.drop(columns="outcome", errors="ignore"), table.get("outcome")
-"""
-_SCORE = """
-table, X, y = read()
-model = umccm.load_model(model)
-table[["fraud", "ok"]] = model.predict_proba(X)
-"""
-_WRITE = "table.to_csv(out, index=False)"
-_FIT = "umccm.{}(random_state=0).fit(*read()[1:]).save({})"
-_TOP = 'table["flag"] = table["fraud"].rank(method="first", ascending=False) <= 50\n'
-_REASONS = """
-effects = model.explain(X).to_numpy()
-table[["first", "second", "third"]] = X.columns.to_numpy()[np.argsort(-effects)[:, :3]]
-"""
-_EVALUATE = "print(umccm.evaluate(umccm.load_model(model), *read()[1:], out={}))"
-_RESAMPLE = """
-table, X, y = read()
-table = table.iloc[umccm.UMCCMSampler(random_state=0).fit(X, y).sample_indices_]
-"""
-_COMMANDS = {  # In order: the first makes the model.
-    "fit": ("{data} --model {model}", _FIT.format("UMCCMClassifier", "model")),
-    "fit --prototypes 24": (
-        "{data} --model {out}.umccm",
-        _FIT.format("UMCCMPrototypeClassifier", "out"),
-    ),
-    "predict": ("{model} {data} --out {out}", _SCORE + _WRITE),
-    "predict --top 50": ("{model} {data} --out {out}", _SCORE + _TOP + _WRITE),
-    "predict --reasons 3": ("{model} {data} --out {out}", _SCORE + _REASONS + _WRITE),
-    "evaluate": ("{model} {data}", _EVALUATE.format(None)),
-    "evaluate --out": ("{out}.html {model} {data}", _EVALUATE.format("out + '.html'")),
-    "export": ("{model} --out {out}.onnx", "umccm.load_model(model).to_onnx(out)"),
-    "resample": ("{data} --out {out}", _RESAMPLE + _WRITE),
-}
-
-
-def _commands(folder, n_rows):
-    """Whole processes. `evaluate` gets no labels, unless it is to write its page."""
-    table, few = cases(n_rows), SLOW_SIZES[n_rows]
-    tables = {
-        "evaluate": table.drop(columns="outcome"),
-        "predict --reasons 3": table[:few],
-    }
-    table.to_csv(folder / "cases.csv", index=False)
-    for job, (arguments, script) in _COMMANDS.items():
-        data = folder / ("other.csv" if job in tables else "cases.csv")
-        if job in tables:
-            tables[job].to_csv(data, index=False)
-        files = {"data": data, "model": folder / "model", "out": folder / "out.csv"}
-        words = [word.format(**files) for word in f"{job} {arguments}".split()]
-        yield (
-            f"umccm {job}, {len(tables.get(job, table)):,} rows",
-            _python(_UMCCM, *words),
-            "a script with pandas",
-            _python(_OPENING + script, *files.values()),
-        )
-
-
 def _warm_up(folder):
     """Compile the kernels, and import what is imported on first use."""
     X, y = datasets.load_german()
     for model in (UMCCMClassifier(), UMCCMPrototypeClassifier()):
         model.fit(X, y).to_onnx(folder / "warm.onnx")
         evaluate(model, X, y, out=folder / "warm.html")
+    for make in (cases, payments, notes):
+        y = (X := make(10_000)).pop("outcome")
+        UMCCMClassifier(random_state=0).fit(X, y).explain(X[:2])
 
 
 def timings():
-    groups = [_start_up, _metrics, _files, _saving, _awkward_fits, _searches]
-    groups += [partial(g, n_rows=n) for g in (_estimators, _commands) for n in SIZES]
+    groups = [feature_commands.start_up, _metrics, _files, _saving, _awkward_fits]
+    groups += [_searches, _own_methods, _one_row, _wide_reasons]
+    for group in (_estimators, feature_commands.on_cases):
+        groups += [partial(group, n_rows=n_rows) for n_rows in SIZES]
+    for group in (
+        _options,
+        _history,
+        _words,
+        _date_patterns,
+        feature_commands.on_other_tables,
+    ):
+        groups += [partial(group, n_rows=n_rows) for n_rows in (USUAL, TENFOLD)]
     with tempfile.TemporaryDirectory() as folder:
         _warm_up(Path(folder))
         for group in groups:

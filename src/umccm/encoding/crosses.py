@@ -69,7 +69,7 @@ class BinCodes(Part):
 
     def __call__(self, values: Values) -> Indices:
         # Counting has no branches, and so beats a binary search of so few borders.
-        is_above = self.step.transform(values).T > self.borders[:, None]
+        is_above = self.borders[:, None] < self.step.transform(values).T
         codes: Indices = is_above.sum(axis=0)
         return codes
 
