@@ -204,13 +204,13 @@ def lectures(n_rows=4000):
 
 @pytest.fixture(scope="module")
 def crossed():
-    """Return a model, and the finds and the matrix of each of its members."""
+    """Return a model, and the last invented step and the matrix of each member."""
     seen = []
     extended = Inventor.extended
 
-    def spy(inventor, X, finds, hold_out, rng):
-        matrix = extended(inventor, X, finds, hold_out, rng)
-        seen.append((finds, matrix))
+    def spy(inventor, X, invented, hold_out, rng):
+        matrix = extended(inventor, X, invented, hold_out, rng)
+        seen.append((invented[-1].step, matrix))
         return matrix
 
     with pytest.MonkeyPatch.context() as patch:
@@ -233,7 +233,7 @@ def test_a_member_learns_from_a_cross_without_each_rows_own_label(crossed):
     cells = pd.Series(y == 1).groupby([X["teacher"], X["course"]], observed=True)
     is_only_one = (y == 1) & (cells.transform("sum") == 1)
     _, seen = crossed
-    (matrix,) = [each for finds, each in seen if finds[0].formula[0] == "by"]
+    (matrix,) = [each for step, each in seen if step.tag == "crosses"]
     # The last three columns are the cross's: a rate for two classes, and a frequency.
     rates = dense(matrix, np.flatnonzero(is_only_one), np.array([matrix.shape[1] - 3]))
     assert len(rates) > 2
