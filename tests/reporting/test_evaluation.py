@@ -10,6 +10,7 @@ from scipy.special import expit
 from sklearn import metrics
 
 from umccm import UMCCMClassifier, UMCCMPrototypeClassifier, evaluate, load_model
+from umccm.reporting.evaluation_tables import subgroup_table
 from umccm.reporting.intervals import Outcomes, score_table
 
 RELEASED = Path(__file__).parents[1] / "persistence" / "saved-format-1"
@@ -313,3 +314,31 @@ def test_the_column_that_gave_the_groups_gives_those_of_the_intervals():
     found, given = (evaluate(model, X, y, groups=g) for g in (None, X["patient"]))
     assert found.resampled == ["40 groups"]
     assert found.scores.equals(given.scores)
+
+
+def test_a_page_without_labels_leads_with_the_first_ten_findings(tmp_path):
+    X = np.random.default_rng(0).normal(size=(600, 14))
+    model = UMCCMClassifier(n_estimators=1, max_formulas=0, random_state=0)
+    result = evaluate(model.fit(X, X[:, 0] > 1), X + 3, out=tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert len(result.findings) == 15  # with the scores
+    assert "14 columns have changed" in page and "marks 5 more" in page
+    assert "There are no labels" in page
+
+
+def test_only_the_largest_subgroups_of_a_column_by_position_are_shown(model, later):
+    X, y = later
+    result = evaluate(model, X, y, by=list(X).index("town"))
+    sizes = X["town"].value_counts()
+    assert result.by_group["rows"].to_dict() == sizes.to_dict()
+    (table,) = subgroup_table(result).values()
+    assert f"{len(sizes) - 50} smaller values" in table.caption
+    assert sum(int(row[-2].text) for row in table.rows) == sizes[:50].sum()
+
+
+def test_labels_are_matched_however_a_file_spells_them(model, later):
+    X, y = later
+    as_trained, in_capitals = (
+        evaluate(model, X, each) for each in (y, np.char.upper(y))
+    )
+    assert in_capitals.scores.equals(as_trained.scores)
