@@ -199,3 +199,17 @@ def test_predict_finds_each_columns_categories_once():
         scored = scored_by_the_command("new.csv")
     assert find.call_count == 1
     np.testing.assert_allclose(scored, model.predict_proba(new)[:, 0], 1e-9)
+
+
+def test_an_empty_cell_is_not_the_category_na_in_a_file_of_many_batches(monkeypatch):
+    regions = np.resize(["NA", "EU", "APAC"], len(SIGNAL))
+    X = pd.DataFrame({"region": regions, "x": SIGNAL})
+    X.assign(y=regions == "NA").to_csv("old.csv", index=False)
+    model = UMCCMClassifier(n_estimators=1, random_state=0).fit(*read_table("old.csv"))
+    X = pd.concat([X] * 30, ignore_index=True)
+    X.loc[[0, len(X) - 1], "region"] = ["", "LATAM"]
+    X.to_parquet("new.parquet")
+    at_once = model.predict_proba(read_for_model("new.parquet", model))
+    monkeypatch.setattr("umccm.files.limits._BATCH_CELLS", 1000)
+    in_batches = model.predict_proba(read_for_model("new.parquet", model))
+    np.testing.assert_array_equal(in_batches, at_once)

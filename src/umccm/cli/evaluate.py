@@ -31,10 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    import pandas as pd
     import pyarrow as pa
 
-    from umccm.datasets.scoring import ScoringFile
+    from umccm.datasets.scoring import ScoringFile, joined_batches
     from umccm.datasets.training import groups_in
     from umccm.parsing.names import find
     from umccm.reporting.evaluation_tables import score_tables, subgroup_table
@@ -47,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     model = options.load_model(args)
     file = ScoringFile(args.data, options.file_options(args), model.schema_)
     batches, frames = zip(*file.batches(), strict=True)
-    cells, X = pa.concat_tables(batches), pd.concat(frames, ignore_index=True)
+    cells, X = pa.concat_tables(batches), joined_batches(frames)
     y, label_notes = _labels(model, cells, args)
     groups = groups_in(cells[find(args.groups, file.names)]) if args.groups else None
     by = _subgroups(cells, find(args.by, file.names), args) if args.by else None

@@ -75,7 +75,19 @@ def read_for_model(
     frames = [X for _, X in file.batches()]
     for note in file.notes:
         warnings.warn(about(path, note), stacklevel=2)
-    return pd.concat(frames, ignore_index=True)
+    return joined_batches(frames)
+
+
+def joined_batches(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Join the frames from `ScoringFile.batches`, whose categories may differ.
+
+    `pd.concat` alone would make plain text of those, and in that the model takes a
+    missing value for a category such as ``NA`` that pandas has lost.
+    """
+    X = pd.concat(frames, ignore_index=True)
+    for name in frames[0].select_dtypes("category"):
+        X[name] = X[name].astype("category")
+    return X
 
 
 class ScoringFile:
