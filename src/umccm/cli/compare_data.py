@@ -16,6 +16,17 @@ from umccm.experiments.partition_files import (
 )
 
 BUILT_IN = (*PAPER_DATA, "flag")
+# These options name the columns of a file.
+_COLUMN_OPTIONS = (
+    "target",
+    "ignore",
+    "keep",
+    "text",
+    "words",
+    "time",
+    "date",
+    "returning",
+)
 
 
 class Data(NamedTuple):
@@ -111,10 +122,8 @@ def _load(given: str, args: argparse.Namespace) -> Data:
 
 
 def _load_built_in(name: str, args: argparse.Namespace) -> Data:
-    if args.target or args.ignore or args.keep or args.text or args.time:
-        raise ValueError(
-            f"{name} is built in; drop --target, --ignore, --keep, --text and --time"
-        )
+    if given := [f"--{option}" for option in _COLUMN_OPTIONS if getattr(args, option)]:
+        raise ValueError(f"{name} is built in; drop {', '.join(given)}")
     X, y = getattr(umccm.datasets, f"load_{name}")()
     return Data(X, y)
 
