@@ -30,6 +30,38 @@ def test_whole_numbers_are_found_to_be_entities_under_any_name(payments, names):
     assert validation.effects.changing == (2,)  # A card's rate is the same all year.
 
 
+def cards(seed, n_noisy, n=3000):
+    """Payments whose amount is the last column. Only it tells the cards apart."""
+    rng = np.random.default_rng(seed)
+    card = rng.integers(100, size=n)
+    X = pd.DataFrame(rng.normal(size=(n, n_noisy))).add_prefix("x")
+    X["time"] = pd.Timestamp("2025") + pd.to_timedelta(rng.uniform(0, 200, n), "D")
+    X["card"] = card
+    X["amount"] = rng.lognormal(3, 1, 100)[card] * rng.lognormal(0, 0.3, n)
+    return X, rng.random(n) < 0.03
+
+
+def test_chance_seldom_costs_a_card_its_history():
+    kinds = [planned(*cards(seed, n_noisy=3))[0].kinds[-2] for seed in range(40)]
+    assert kinds.count("number") <= 1
+
+
+def test_a_card_is_found_by_an_amount_in_any_place_and_in_cents():
+    X, y = cards(0, n_noisy=10)
+    for amount in X["amount"], (100 * X["amount"]).round():
+        assert planned(X.assign(amount=amount), y)[0].kinds[-2] == "category"
+
+
+def test_the_order_of_two_like_dates_does_not_decide_the_time():
+    rng = np.random.default_rng(0)
+    days = rng.integers(60, size=(2, 2000)) + np.array([[0], [5]])
+    ordered, delivered = (pd.to_datetime(each, unit="D") for each in days)
+    X = pd.DataFrame({"a": ordered, "b": delivered, "x": rng.normal(size=2000)})
+    for names in ["a", "b", "x"], ["b", "a", "x"]:
+        schema, _ = planned(X[names], rng.random(2000) < 0.1)
+        assert schema.names[schema.time_column] == "a"
+
+
 def test_measurements_stay_numbers_and_passing_values_have_no_past(payments):
     X, y = payments
     rng = np.random.default_rng(0)

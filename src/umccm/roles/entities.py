@@ -32,8 +32,13 @@ MIN_RETURNING = 0.2
 # many for each value. It is large because an entity has few rows, and fewer rare ones.
 JUDGED_ROWS = 200_000
 JUDGED_ROWS_EACH = 20
-# Up to this many measurements are tested for depending on the supposed ID.
+# Up to this many measurements are tested for depending on the supposed ID. They are
+# those that seem to the most, on a sample of about this many rows.
 MAX_WITNESSES = 4
+SCREENED_ROWS = 2000
+# A number is a measurement if the class, or a witness, rises or falls with it by this
+# many standard errors. IDs in random order reach that once in 400 times.
+MIN_SLOPE = 3.0
 
 N_PERIODS = 48  # A value's rare rate is compared among this many periods.
 # A history needs times that fill at least this many periods. Fewer distinct times are
@@ -54,10 +59,9 @@ def settle_entities(columns: list[Column], labels: Indices, time: Column) -> Non
     if not candidates or time.numbers is None or not _is_stream(time.numbers):
         return
     is_rare = rare_mask(labels)
-    measured = [column for column in numbers if not column.is_whole][:MAX_WITNESSES]
     for column in filter(_may_be_ids, candidates):
         if _comes_back(column.codes, time.numbers) and _acts_as_ids(
-            column, time, is_rare, measured
+            column, time, is_rare, numbers
         ):
             column.kind = "category"
 
@@ -126,32 +130,58 @@ def _may_be_ids(column: Column) -> bool:
 
 
 def _acts_as_ids(
-    column: Column, time: Column, is_rare: Bits, measured: list[Column]
+    column: Column, time: Column, is_rare: Bits, numbers: list[Column]
 ) -> bool:
     """Whether each value has its own effect, unlike its neighbours, as an ID does.
 
     The effect may be on the class, or on a measurement: each card has its usual amount.
     """
-    rows = rows_by_value(
-        column.codes, JUDGED_ROWS, JUDGED_ROWS_EACH, np.random.default_rng(0)
-    )
+    rows = _sample(column, JUDGED_ROWS)
     distinct, codes = np.unique(column.cells(rows), return_inverse=True)
     # Rows of one instant are often one event, and alike whatever the value.
     instants = pd.factorize(time.cells(rows), use_na_sentinel=False)[0]
     by_class = class_resemblance(codes, is_rare[rows], instants)
-    if by_class.has_slope:
+    if by_class.slope > MIN_SLOPE:
         return False
     if by_class.has_own_effects:
         return True
     if by_class.is_alike or not patterns.is_even(distinct, UNEVEN_NUMBERING):
         return False
     by_others = [
-        class_resemblance(codes, other.cells(rows) > other.values.median(), instants)
-        for other in measured
+        class_resemblance(codes, _is_high(other.cells(rows)), instants)
+        for other in _witnesses(column, numbers)
     ]
     # A number that rises or falls with a measurement is one itself.
-    has_slope = any(each.has_slope for each in by_others)
+    has_slope = any(each.is_alike and each.slope > MIN_SLOPE for each in by_others)
     return any(each.has_own_effects for each in by_others) and not has_slope
+
+
+def _witnesses(column: Column, numbers: list[Column]) -> list[Column]:
+    """Return the measurements that seem to depend on a column the most.
+
+    They are among the fractions, and the whole numbers that are finer than it is.
+    """
+    rows = _sample(column, SCREENED_ROWS)
+    distinct, codes = np.unique(column.cells(rows), return_inverse=True)
+    measured = [
+        other
+        for other in numbers
+        if not other.is_whole or len(np.unique(other.cells(rows))) > len(distinct)
+    ]
+
+    def evidence(other: Column) -> float:
+        return class_resemblance(codes, _is_high(other.cells(rows))).evidence
+
+    return sorted(measured, key=evidence)[-MAX_WITNESSES:]
+
+
+def _sample(column: Column, n_rows: int) -> Indices:
+    rng = np.random.default_rng(0)
+    return rows_by_value(column.codes, n_rows, JUDGED_ROWS_EACH, rng)
+
+
+def _is_high(cells: Floats) -> Bits:
+    return np.asarray(cells > pd.Series(cells).median())
 
 
 def _evidence_of_change(codes: Indices, periods: Indices, residuals: Floats) -> float:

@@ -32,7 +32,12 @@ class Resemblance(NamedTuple):
     # Neighbouring numbers do not explain it: they are IDs, not a measurement.
     is_individual: bool
     own_share: float  # the share that neighbouring numbers do not explain
-    has_slope: bool  # Across the values, higher ones have more rare rows, or fewer.
+    # In standard errors, that higher values have more rare rows, or fewer.
+    slope: float
+
+    @property
+    def has_slope(self) -> bool:
+        return self.slope > MIN_BREADTH
 
     @property
     def has_own_effects(self) -> bool:
@@ -60,7 +65,7 @@ def class_resemblance(
     error = residuals.var() * np.sqrt(2 * np.sum((sizes - 1) / sizes))
     if len(sizes) < 3 or not error:
         return Resemblance(
-            0.0, is_alike=False, is_individual=False, own_share=0.0, has_slope=False
+            0.0, is_alike=False, is_individual=False, own_share=0.0, slope=0.0
         )
 
     # The same, had the siblings come from the values just below and above.
@@ -72,18 +77,18 @@ def class_resemblance(
     is_individual = own_share >= MIN_OWN_SHARE and _is_strong(unexplained, error)
 
     ranks = np.cumsum(sizes) - sizes / 2 - len(codes) / 2  # from the middle
-    slope_terms = ranks * sums
-    has_slope = _is_broad(slope_terms) or _is_broad(-slope_terms)
+    slope = abs(_breadth(ranks * sums))
     evidence = float(with_siblings.sum() / error)
-    return Resemblance(evidence, is_alike, is_individual, own_share, has_slope)
+    return Resemblance(evidence, is_alike, is_individual, own_share, slope)
 
 
 def _is_strong(terms: Floats, error: float) -> bool:
-    return bool(terms.sum() > STRONG_EVIDENCE * error) and _is_broad(terms)
+    return bool(terms.sum() > STRONG_EVIDENCE * error) and _breadth(terms) > MIN_BREADTH
 
 
-def _is_broad(terms: Floats) -> bool:
-    return bool(terms.sum() > MIN_BREADTH * np.sqrt(terms @ terms))
+def _breadth(terms: Floats) -> float:
+    """Return the terms' sum in standard errors, with each as one observation."""
+    return float(terms.sum() / (np.linalg.norm(terms) or 1))
 
 
 def _one_row_for_each_group(

@@ -66,7 +66,8 @@ def _priority(seconds: Floats) -> tuple[Any, ...]:
     """Return a sort key for choosing the time among dates; the highest wins.
 
     It prefers, in turn: mostly present, finer resolution, a shorter span (visits rather
-    than first contacts), sorted rows, and more distinct values.
+    than first contacts), sorted rows, more distinct values, and earlier dates (orders
+    rather than deliveries).
     """
     present = seconds[~np.isnan(seconds)]
     distinct = np.unique(present)
@@ -82,6 +83,7 @@ def _priority(seconds: Floats) -> tuple[Any, ...]:
         -half_years,
         patterns.follows_rows(present),
         len(distinct),
+        -present.mean(),
     )
 
 
