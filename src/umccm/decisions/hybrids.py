@@ -16,7 +16,7 @@ from umccm.encoding.step import Step
 from umccm.encoding.table import Encoding
 from umccm.parsing.values import ColumnBlock, Values
 
-MAX_HYBRID_CELLS = 2**18  # A block of hybrids then stays in the processor's cache.
+MAX_HYBRID_CELLS = 2**19  # in a block; more would leave the processor's cache
 
 
 class Cells(NamedTuple):
