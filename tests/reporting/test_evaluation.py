@@ -132,7 +132,7 @@ def test_a_unit_is_given_with_the_digits_that_are_known(model, column, factor, w
 def test_scores_that_move_raise_an_alarm(model, later):
     drift = evaluate(model, later[0].assign(amount=3 * later[0]["amount"])).drift
     assert drift.loc["(scores)", "alarm"]
-    words = r"have risen: \d+% of the rows now score as high as the top \d+% did"
+    words = r"have risen: \d+% of the rows now reach a score that \d+% reached"
     assert re.match(words, drift.loc["(scores)", "finding"])
 
 

@@ -173,16 +173,16 @@ def load_training_table(
     from umccm.datasets.training import Roles, read_training_table
 
     roles = Roles(
-        args.target,
-        args.groups,
-        args.ignore,
-        args.keep,
-        args.text,
-        args.time,
-        args.returning,
-        args.date,
-        args.words,
-        constrained,
+        target=args.target,
+        groups=args.groups,
+        ignore=args.ignore,
+        keep=args.keep,
+        text=args.text,
+        time=args.time,
+        returning=args.returning,
+        dates=args.date,
+        words=args.words,
+        constrained=constrained,
     )
     table = read_training_table(Path(path), roles, file_options(args), tell_groups)
     notes = [about(path, note) for note in table.notes] if name_it else table.notes

@@ -22,9 +22,8 @@ from umccm.evolution.columns.search import Find
 from umccm.evolution.subsets.scout import CandidatePool, scout
 from umccm.roles.holding_out import HoldOut
 
-MAX_IMPORTANCE_ROWS = (
-    300  # For speed, importances use at most this many rows of a fold.
-)
+# For speed, importances use at most this many rows of a fold.
+MAX_IMPORTANCE_ROWS = 300
 
 
 @dataclass(frozen=True)

@@ -250,14 +250,14 @@ def extra_trees(
     weights: Floats,
     n_trees: int,
     max_features: float,
-    least_rows: int,
+    min_rows: int,
     rng: Generator,
     directions: Floats | None = None,
 ) -> tuple[Trees, Floats]:
     """Fit extra-trees; return them and their columns' impurity importances.
 
     A split tries the share `max_features` of the columns, and a leaf has at least
-    `least_rows` rows. The trees' sums are the class shares; with two classes,
+    `min_rows` rows. The trees' sums are the class shares; with two classes,
     only the second is filled, and `directions` may make it monotone.
     """
     from sklearn.tree import ExtraTreeRegressor  # Predicting never imports it.
@@ -271,7 +271,7 @@ def extra_trees(
     n_tried = int(np.clip(max_features * X.shape[1], 1, MAX_COLUMNS_PER_SPLIT))
     estimator = ExtraTreeRegressor(
         max_features=n_tried,
-        min_samples_leaf=least_rows,
+        min_samples_leaf=min_rows,
         random_state=state,
         monotonic_cst=directions,
     )

@@ -240,12 +240,17 @@ def _resolve(roles: Roles, source: Source) -> tuple[str, Roles]:
         cause = f"the target's heading is repeated: {listed(duplicates)}"
         advice = "name the labels with target=, and leave the other out with ignore="
         raise ValueError(advised(cause, advice))
-    returning = [find(name, names) for name in roles.returning]
-    dates = [find(name, names) for name in roles.dates]
-    words = [find(name, names) for name in roles.words]
-    constrained = [find(name, names) for name in roles.constrained]
     resolved = Roles(
-        target, groups, ignore, keep, text, time, returning, dates, words, constrained
+        target=target,
+        groups=groups,
+        ignore=ignore,
+        keep=keep,
+        text=text,
+        time=time,
+        returning=[find(name, names) for name in roles.returning],
+        dates=[find(name, names) for name in roles.dates],
+        words=[find(name, names) for name in roles.words],
+        constrained=[find(name, names) for name in roles.constrained],
     )
     _check_kinds_agree(resolved)
     return target, resolved

@@ -140,7 +140,7 @@ class Crosses(Step):
             if known[0] < 0:  # Rows with an unknown value keep the code -1.
                 known, codes = known[1:], codes - 1
             rated = RatedColumn(
-                codes, len(known), rows, least_rows=1, prior_rows=PRIOR_ROWS
+                codes, len(known), rows, min_rows=1, prior_rows=PRIOR_ROWS
             )
             crosses.append(Cross(cross_digits, known, rated.table()))
             columns.append(rated)

@@ -42,7 +42,7 @@ class RatedColumn:
     codes: Any  # -1 for a value that was seen only once
     n_categories: int
     rows: Rows
-    least_rows: int = 2  # A category with fewer rows counts as unknown.
+    min_rows: int = 2  # A category with fewer rows counts as unknown.
     prior_rows: float = PRIOR_ROWS
 
     @cached_property
@@ -86,7 +86,7 @@ class RatedColumn:
         cells = pd.factorize(keys * (self.n_categories + 1) + codes + 1)[0]
         observed = (sums[codes] - self._sums_by(cells, positions)[cells]).clip(0)
         sizes = self._sizes[codes] - np.bincount(cells)[cells]
-        is_known = (codes >= 0) & (sizes >= self.least_rows)
+        is_known = (codes >= 0) & (sizes >= self.min_rows)
         totals = sums.sum(axis=0) - self._sums_by(keys, positions)[keys]
         return _outputs(observed * is_known[:, None], sizes, totals, self.prior_rows)
 

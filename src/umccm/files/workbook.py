@@ -19,7 +19,7 @@ from umccm.files.header import HEAD_ROWS, Header, find_header
 from umccm.files.limits import MAX_CELLS
 from umccm.files.options import Options
 from umccm.files.source import Batch, Source
-from umccm.parsing.cells import from_values
+from umccm.parsing.cells import EXACT_BELOW, from_values
 from umccm.parsing.names import find, listed
 
 MAX_UNPACKED = 2**30  # A workbook that unpacks to more than this many bytes is refused.
@@ -32,7 +32,6 @@ _FILLED_CELL = re.compile(
 )
 _LONGEST_TAG = 256  # Bytes; no match of `_FILLED_CELL` is longer.
 _CHUNK = 2**22  # Bytes of XML that are searched at a time.
-_EXACT_IN_A_FLOAT = 2**53  # Whole numbers below this lose no digit.
 
 _Rows = list[list[Any]]
 
@@ -159,7 +158,7 @@ def _choose_sheet(
 def _as_shown(cell: Any) -> Any:
     """Make an int of a whole number, which Excel stores as a float like any other."""
     is_whole = isinstance(cell, float) and cell.is_integer()
-    return int(cell) if is_whole and abs(cell) < _EXACT_IN_A_FLOAT else cell
+    return int(cell) if is_whole and abs(cell) < EXACT_BELOW else cell
 
 
 def _column(cells: Sequence[Any]) -> pa.Array:

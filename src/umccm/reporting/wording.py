@@ -84,7 +84,7 @@ def _predicate(change: changes.Change) -> str:
         case changes.ShareAtCut(before, now):
             return (
                 f"have {'risen' if now > before else 'fallen'}: {percent(now)} of the "
-                f"rows now score as high as the top {percent(before)} did in training"
+                f"rows now reach a score that {percent(before)} reached in training"
             )
         case _:
             assert_never(change)

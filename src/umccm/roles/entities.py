@@ -23,7 +23,7 @@ from umccm.roles.splits import time_blocks
 # Histories are limited to this many columns, and to tables of up to this many classes,
 # as each column yields three rates for each class, for every row.
 MAX_ENTITY_COLUMNS = 8
-MAX_CLASSES = 10
+MAX_CLASSES_WITH_HISTORY = 10
 # A column gets a history only if at least this share of the later rows have a value
 # that earlier rows had. With less, few rows have a past.
 MIN_RETURNING = 0.2
@@ -77,7 +77,7 @@ def find_entities(
     columns = [*schema.categorical.tolist(), *coded]
     columns = [j for j in columns if j != schema.grouped_by]
     time = values[schema.time_column]
-    if not columns or rows.n_classes > MAX_CLASSES or not _is_stream(time):
+    if not columns or rows.n_classes > MAX_CLASSES_WITH_HISTORY or not _is_stream(time):
         return {}
     is_rare = rows.is_rare
     periods = time_blocks(time, N_PERIODS)

@@ -17,7 +17,7 @@ from umccm.roles.sample import random_rows
 
 # With fewer rows than this nothing is left out, as a measurement may rise by chance.
 MIN_ROWS = 30
-MAX_ROWS = 2000  # At most this many rows are compared.
+MAX_COMPARED_ROWS = 2000
 # A column needs this many distinct values to restate the time. With two it is a flag
 # for "after some change", which stays valid for new rows.
 MIN_VALUES = 3
@@ -40,7 +40,7 @@ def leave_out_restating(columns: list[Column], time: Column) -> None:
     """Leave out each counter of the time, and each calendar field such as its month."""
     assert time.numbers is not None
     timed_rows = np.flatnonzero(np.isfinite(time.numbers))
-    rows = timed_rows[random_rows(len(timed_rows), MAX_ROWS)]
+    rows = timed_rows[random_rows(len(timed_rows), MAX_COMPARED_ROWS)]
     if len(rows) < MIN_ROWS:
         return
     seconds = time.numbers[rows]

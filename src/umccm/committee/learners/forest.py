@@ -54,7 +54,7 @@ class Forest(Learner):
             data.weights,
             n_trees=N_FOREST_TREES,
             max_features=COLUMN_SHARE_PER_SPLIT,
-            least_rows=max(1, len(X) // MAX_FOREST_LEAVES),
+            min_rows=max(1, len(X) // MAX_FOREST_LEAVES),
             rng=rng,
         )
         return cls(mixtures, trees)

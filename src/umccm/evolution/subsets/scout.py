@@ -21,7 +21,7 @@ SCOUTED_ROWS = 1200  # It is fitted on this many rows, divided equally among cla
 MIN_OF_A_CLASS = 32
 MAX_ROWS = 4 * SCOUTED_ROWS
 # Classes beyond this many are merged, since each node holds a value for each class.
-MAX_CLASSES = 32
+MAX_SCOUTED_CLASSES = 32
 MAX_COLUMNS = 500  # A wider table is first screened down to this many columns.
 
 # This much importance is divided among all columns, so that none gets a weight of 0.
@@ -65,7 +65,7 @@ class CandidatePool:
     def error_rate(self, some: Indices) -> Floats:
         """Return the share of the scout's trees that put each row in a wrong class."""
         labels = _merged(self.rows.labels[some])
-        n_classes = min(self.rows.n_classes, MAX_CLASSES)
+        n_classes = min(self.rows.n_classes, MAX_SCOUTED_CLASSES)
         right_votes = np.empty(len(some))
         for batch in blocks(len(some)):
             true_classes = labels[batch]
@@ -83,7 +83,7 @@ class CandidatePool:
         true class, summed over the rows with `weights`. `positions` are rows of `X`,
         outside the pool. The classifier's `feature_importances_` are made from these.
         """
-        n_classes = min(self.rows.n_classes, MAX_CLASSES)
+        n_classes = min(self.rows.n_classes, MAX_SCOUTED_CLASSES)
         is_true_class = _merged(labels)[:, None] == np.arange(n_classes)
         # Raising the true class's probability is a gain, and raising another's a loss.
         directions = is_true_class - 1 / n_classes
@@ -92,8 +92,8 @@ class CandidatePool:
 
 
 def _merged(labels: Indices) -> Indices:
-    """Return the classes as the forest knows them: at most `MAX_CLASSES`."""
-    return labels % MAX_CLASSES
+    """Return the classes as the forest knows them: at most `MAX_SCOUTED_CLASSES`."""
+    return labels % MAX_SCOUTED_CLASSES
 
 
 def scout(
@@ -128,7 +128,7 @@ def scout(
         sample.balanced_weights(),
         n_trees=N_TREES,
         max_features=SHARE_TRIED,
-        least_rows=1,
+        min_rows=1,
         rng=rng,
         directions=directions,
     )
