@@ -256,3 +256,11 @@ def test_a_law_that_holds_only_in_rows_of_next_to_no_weight_is_not_found():
     y = np.where(is_in_law, y, np.random.default_rng(1).permutation(y))
     assert not quick().fit(X, y).formulas_.empty
     assert quick().fit(X, y, np.where(is_in_law, 1e-3, 1)).formulas_.empty
+
+
+def test_a_law_is_found_beside_sparse_indicators(monkeypatch):
+    monkeypatch.setattr("umccm.encoding.indicators.MAX_DENSE_COLUMNS", 0)
+    model, (X, y) = quick().fit(*machines()), machines(seed=1)
+    assert any(getattr(step, "is_sparse", False) for step in model.encoding_.steps)
+    assert model.formulas_["formula"][0] == LAW
+    assert average_precision_score(y, model.predict_proba(X)[:, 1]) > 0.9

@@ -303,3 +303,14 @@ def test_rows_with_late_labels_get_no_held_out_score_wherever_they_stand(payment
     is_scored = ~np.isnan(model.oob_decision_function_[:, 0])
     assert is_scored[order < N_PAST + 300].all()
     assert not is_scored[order > N_PAST + 500].any()
+
+
+def test_codes_that_stay_numbers_have_a_history_that_is_saved(payments, tmp_path):
+    X, y = payments
+    # Higher tills are riskier, so their numbers are more than IDs.
+    y = y | (np.random.default_rng(1).random(len(y)) < X["till"] / 600)
+    model = UMCCMClassifier(n_estimators=1, random_state=0).fit(X, y)
+    model.save(tmp_path / "model")
+    loaded = load_model(tmp_path / "model")
+    assert history_of(loaded.encoding_, 2).codes.tag == "number-codes"
+    assert_array_equal(loaded.predict_proba(X[-200:]), model.predict_proba(X[-200:]))

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from umccm import UMCCMClassifier
+from umccm.encoding import TableEncoder
 from umccm.encoding.step import SeparableStep
 from umccm.encoding.steps import STEPS
 from umccm.parsing.values import ColumnBlock, Values
@@ -77,3 +78,10 @@ def test_both_columns_of_a_pair_get_its_credit(fitted):
     chances = model.predict_proba(X)
     log_odds = np.log(chances[:, 1] / chances[:, 0])
     assert_allclose(reasons.sum(axis=1) + reasons.attrs["base"], log_odds, atol=1e-4)
+
+
+def test_a_table_is_encoded_alike_in_batches(mixed_frame, monkeypatch):
+    X = mixed_frame[0].drop(columns=["identifier", "empty", "constant"])
+    at_once = TableEncoder().fit_transform(X)
+    monkeypatch.setattr("umccm.core.matrices.BATCH_CELLS", 500)
+    assert_array_equal(TableEncoder().fit_transform(X), at_once)
