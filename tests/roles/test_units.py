@@ -106,6 +106,12 @@ def test_a_measurement_of_such_units_is_still_learnt_from(rng):
     assert learn_schema(X, y.to_numpy(np.intp)).schema.kinds == ["number", "number"]
 
 
+def test_a_few_ties_without_two_rare_rows_make_no_unit():
+    day = np.r_[np.arange(200), np.arange(100)]
+    X = pd.DataFrame({"day": [f"d{k}" for k in day], "x": np.arange(300) / 7})
+    assert unit_of(X, np.isin(np.arange(300), np.r_[:50, 100:120])) is None
+
+
 def test_an_amount_whose_commonest_value_is_safe_is_no_unit(rng):
     amount = rng.integers(1, 1500, size=3000) * (rng.random(3000) < 0.85)
     X = pd.DataFrame({"amount": amount, "x": rng.normal(size=3000)})

@@ -134,7 +134,8 @@ def one_rare_row_each(codes: Codes, is_rare: Bits) -> bool:
     # them, and may be safe. So each rare row also counts once, with its siblings' rate.
     are_few = np.mean(n_rare_siblings / n_siblings) <= _MAX_RARE_SIBLINGS * rate
     n_rare_pairs, n_by_chance = n_rare_siblings.sum() / 2, rate * n_siblings.sum() / 2
-    return bool(are_few and pdtr(n_rare_pairs, n_by_chance) < _RARE_SIBLINGS_P_VALUE)
+    is_significant = pdtr(n_rare_pairs, n_by_chance) < _RARE_SIBLINGS_P_VALUE
+    return bool(are_few and is_significant and n_by_chance >= _MIN_EXPECTED_TIES)
 
 
 def one_row_each_visit(codes: Codes, visits: Codes) -> bool:
