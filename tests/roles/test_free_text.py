@@ -100,9 +100,10 @@ def test_titles_are_words_though_no_one_word_is_common_enough_to_tell():
     assert kind_of([" ".join(words[rng.integers(each)]) for each in limits]) == "words"
 
 
-def test_the_note_on_unique_text_suggests_words():
-    X = pd.DataFrame({"x": column(address), "size": np.arange(N) / 7})
-    assert 'if it is free text, call it "words"' in learn_schema(X, LABELS).notes[0]
+def test_the_note_on_unique_text_suggests_words_only_for_phrases():
+    X = pd.DataFrame({"x": column(address), "code": [f"C{k}" for k in range(N)]})
+    notes = learn_schema(X.assign(size=np.arange(N) / 7), LABELS).notes
+    assert ['call it "words"' in note for note in notes] == [True, False]
 
 
 def test_a_files_titles_are_judged_once_and_kept_as_written(make_notes, tmp_path):

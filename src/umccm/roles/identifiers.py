@@ -11,10 +11,11 @@ from umccm.core.arrays import Floats, Indices
 from umccm.roles import names, patterns
 from umccm.roles.columns import Column
 from umccm.roles.copies import find_copies
+from umccm.roles.free_text import Form
 from umccm.roles.patterns import FEW_VALUES, MANY_VALUES, NEARLY_ALL
 from umccm.roles.sample import Sample
 
-UNIQUE_TEXT = "nearly every row has a value of its own"
+UNIQUE_PHRASES = "nearly every row has a phrase of its own"  # It may be free text.
 STARTS_AGAIN = "it numbers the rows of each class"  # So its repeats mean nothing.
 _NUMBERS_ROWS = "it numbers the rows"
 # Unique numbers of at least this size are IDs: nothing is measured to sixteen digits.
@@ -35,8 +36,7 @@ def settle_identifier(column: Column, labels: Indices) -> None:
     if len(sizes) < FEW_VALUES:
         return
     if column.numbers is None:
-        is_unique = patterns.is_near_unique(sizes)
-        reason = UNIQUE_TEXT if is_unique else None
+        reason = _reason_for_text(column) if patterns.is_near_unique(sizes) else None
     else:
         reason = _reason_for_id(
             column, column.numbers[is_present], labels[is_present], sizes
@@ -46,6 +46,13 @@ def settle_identifier(column: Column, labels: Indices) -> None:
         links_rows = sizes.max() > 1 and reason != STARTS_AGAIN
         column.kind = "group" if links_rows else "ignored"
         column.reason = f"an identifier: {reason}"
+
+
+def _reason_for_text(column: Column) -> str:
+    form = Form.of(column.texts)
+    if form is not None and form.has_words:
+        return UNIQUE_PHRASES
+    return "nearly every row has a value of its own"
 
 
 def settle_identifiers_of_copies(sample: Sample) -> None:

@@ -6,7 +6,7 @@ from umccm.parsing.merging import merged_note
 from umccm.parsing.names import shown
 from umccm.parsing.schema import Schema
 from umccm.roles.columns import Column
-from umccm.roles.identifiers import UNIQUE_TEXT
+from umccm.roles.identifiers import UNIQUE_PHRASES
 from umccm.roles.kinds import NO_VALUES
 
 
@@ -67,7 +67,7 @@ def left_out_note(name: str, reason: str, from_file: bool) -> str:
         cause = f"left out {shown(name)}, which has no values"
         return cause if from_file else advised(cause, advice)
     cause = f"left out {shown(name)} as {reason}"
-    if reason.endswith(UNIQUE_TEXT):
+    if reason.endswith(UNIQUE_PHRASES):
         way = "give it to words=" if from_file else 'call it "words" in column_kinds'
         other = "keep=" if from_file else '"category"'
         return advised(cause, f"if it is free text, {way}; {other} uses it as it is")
