@@ -69,6 +69,12 @@ def test_true_words_outrank_pairs_that_are_rare_and_lucky(make_notes):
     assert set(words[:3]) == {"cash", "phone", "letter"}
 
 
+def test_beside_one_telling_word_no_chance_words_are_shown(make_notes):
+    y = np.arange(600) % 5 == 0
+    X = pd.DataFrame({"note": make_notes(y, {True: "stolen"}, share=1)})
+    assert all("stolen" in word for word in fit(X, y).top_words()["word"])
+
+
 def test_a_declared_column_is_not_asked_about(cases):
     with warnings.catch_warnings(action="error"):
         fit(*cases(0), column_kinds={"note": "words"})

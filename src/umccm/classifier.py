@@ -353,7 +353,8 @@ class UMCCMClassifier(BaseClassifier):
             The `column`, the `word` or pair of words, and its `weight`: positive for
             the class, negative against it. It is a standardised coefficient, so a word
             of few texts counts for less. Each column's words are sorted by descending
-            weight. A column whose words do not predict the class has no rows.
+            weight, and those under a tenth of its strongest are left out. A column
+            whose words do not predict the class has no rows.
 
         Examples
         --------

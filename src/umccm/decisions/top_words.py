@@ -18,6 +18,9 @@ from umccm.parsing.schema import Schema
 # It is under a half, as columns that tell the same story share the credit for it.
 LEADING_SHARE = 1 / 3
 N_QUOTED = 5  # A note quotes up to this many words.
+# A term is shown only above this share of its column's largest weight. Beside one
+# telling word, the terms that chance favoured stay below it.
+MIN_RELATIVE_WEIGHT = 0.1
 
 
 def top_words(encoding: Encoding, k: int, n_classes: int, n: int) -> pd.DataFrame:
@@ -27,8 +30,9 @@ def top_words(encoding: Encoding, k: int, n_classes: int, n: int) -> pd.DataFram
         if isinstance(step, Words):
             weights = _weights_for(step, k, n_classes) * _spreads(step)
             descending = np.argsort(-weights, kind="stable")
-            speak_for = descending[weights[descending] > 0][:n]
-            speak_against = descending[weights[descending] < 0][-n:]
+            least = MIN_RELATIVE_WEIGHT * np.abs(weights).max()
+            speak_for = descending[weights[descending] > least][:n]
+            speak_against = descending[weights[descending] < -least][-n:]
             title = encoding.schema.titles[step.column]
             records += [
                 (title, step.vocabulary.spelt(term), float(weights[term]))
