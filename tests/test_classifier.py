@@ -23,7 +23,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import (
+    check_classifiers_train,
+    parametrize_with_checks,
+)
 
 from umccm import UMCCMClassifier, UMCCMSampler, metrics
 
@@ -37,15 +40,24 @@ def quick(**parameters):
     return UMCCMClassifier(**{**defaults, **parameters})
 
 
+EXPECTED_FAILURES = {
+    "check_sample_weight_equivalence_on_dense_data": "subsets are drawn by row",
+    "check_sample_weight_equivalence_on_sparse_data": "subsets are drawn by row",
+    "check_classifiers_train": "under learnt costs, the likeliest class may lose",
+}
+
+
 @parametrize_with_checks(
-    [quick(n_estimators=2)],
-    expected_failed_checks=lambda _: {
-        f"check_sample_weight_equivalence_on_{kind}_data": "subsets are drawn by row"
-        for kind in ("dense", "sparse")
-    },
+    [quick(n_estimators=2)], expected_failed_checks=lambda _: EXPECTED_FAILURES
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("is_read_only", [False, True])
+def test_scikit_learns_check_of_training_under_equal_costs(is_read_only):
+    model = quick(n_estimators=2, costs="equal")
+    check_classifiers_train("UMCCMClassifier", model, readonly_memmap=is_read_only)
 
 
 def test_defaults_reach_the_target_on_vehicle(vehicle):

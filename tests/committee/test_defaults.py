@@ -40,8 +40,8 @@ def test_rows_kept_in_the_second_round(counts, targets):
 @pytest.mark.parametrize(
     ("counts", "n_members", "n_learners"),
     [
-        ([9899, 100], 6, [3, 2]),
-        ([5000, 400], 6, [3, 2]),
+        ([9899, 100], 5, [3, 2]),
+        ([5000, 400], 5, [3, 2]),
         ([9900, 100], 4, [2, 2]),
         ([5000] * 21, 4, [3, 1]),
         ([10] * 61, 4, [3, 0]),
@@ -50,3 +50,7 @@ def test_rows_kept_in_the_second_round(counts, targets):
 def test_members_and_learners(counts, n_members, n_learners):
     assert defaults.n_members(np.array(counts)) == n_members
     assert [*map(len, defaults.learners(np.array(counts)))] == n_learners
+
+
+def test_a_wider_table_gets_a_larger_scout():
+    assert [*map(defaults.n_scout_trees, [1, 60, 5000])] == [6, 10, 16]

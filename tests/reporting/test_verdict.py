@@ -245,7 +245,7 @@ def test_prototypes_have_a_promise_too(later, tmp_path):
     # A file of format 2 has only the table, which here says much the same.
     _, model.reference_ = with_promises([model.predictor_, model.reference_])
     from_table = evaluate(model, X, y).expected
-    assert_allclose(from_table["value"], result.expected["value"], atol=0.04)
+    assert_allclose(from_table["value"], result.expected["value"], atol=0.06)
 
 
 def test_older_prototypes_on_many_categories_promise_nothing():

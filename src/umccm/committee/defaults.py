@@ -24,14 +24,19 @@ from umccm.core.arrays import Indices
 LARGE_DATA_ROWS = 10_000  # A table of at least this many rows counts as large data.
 
 # Averaging more members helps most on small data, where it also costs least.
-MANY_MEMBERS = 6
+MANY_MEMBERS = 5
 FEW_MEMBERS = 4
 MIN_FOLDS = 4  # With fewer, a member would lose too many rows to its fold.
 MAX_FOLDS = 10
 
 # Each search for rows runs this many generations. The committee averages away what
 # further ones would gain, so their time goes to the search for columns.
-ROW_GENERATIONS = 3
+ROW_GENERATIONS = 2
+
+# A member's scout has a tree for this many columns: the more there are, the more trees
+# it takes to tell which matter.
+COLUMNS_PER_SCOUT_TREE = 6
+SCOUT_TREES_RANGE = (6, 16)
 
 # The target of a common class in the first round.
 FIRST_ROWS_PER_RARE_ROW = 3
@@ -105,6 +110,11 @@ def second_targets(counts: Indices) -> Indices:
 def pool_sizes(targets: Indices) -> Indices:
     """Return how many rows of each class the first round may pick from."""
     return np.maximum(POOL_ROWS_PER_KEPT_ROW * targets, MIN_POOL_ROWS)
+
+
+def n_scout_trees(n_columns: int) -> int:
+    """Return the size of a member's scout."""
+    return int(np.clip(n_columns // COLUMNS_PER_SCOUT_TREE, *SCOUT_TREES_RANGE))
 
 
 def n_members(counts: Indices) -> int:

@@ -150,9 +150,8 @@ class Inventor:
         drawn, weights = base.positions[in_pool], base.weights[in_pool]
         if self.periods is not None:
             keyings = [*keyings, self.periods]
-        distinct = {
-            id(keys): keys for keys in keyings
-        }  # The keys are often the groups.
+        # The keys are often the groups.
+        distinct = {id(keys): keys for keys in keyings}
         return drawn, Residuals(
             errors=weights * (base.is_rare[in_pool] - probabilities),
             variances=weights**2 * probabilities * (1 - probabilities),

@@ -102,7 +102,8 @@ def _scouted(
     """Draw the first round's pool from `X[train]`, which `rows` describes."""
     targets = pick.targets(rows)
     pooled = np.sort(rows.draw(defaults.pool_sizes(targets), rng))
-    return scout(X, train[pooled], rows[pooled], targets, rng, directions)
+    n_trees = defaults.n_scout_trees(X.shape[1])
+    return scout(X, train[pooled], rows[pooled], targets, rng, directions, n_trees)
 
 
 def _learn(

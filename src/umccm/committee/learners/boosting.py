@@ -24,8 +24,8 @@ MEDIUM_SUBSET_ROWS = 3000
 LARGE_SUBSET_ROWS = 20_000
 
 # Iterations grow with the rows, until they become slow.
-ROWS_PER_ITERATION = 32
-ITERATIONS_RANGE = (25, 80)
+ROWS_PER_ITERATION = 40
+ITERATIONS_RANGE = (18, 80)
 ITERATIONS_FROM_MEDIUM_SUBSET = 56
 # An iteration grows a tree for each class. Below a large subset, the trees are capped.
 MAX_TREES = 200
@@ -33,7 +33,7 @@ MIN_ITERATIONS_OF_MANY_CLASSES = 12
 
 # Fewer iterations take longer steps, so as to get about as far.
 LEARNING_RATE_TIMES_ITERATIONS = 8
-LEARNING_RATE_RANGE = (0.2, 0.3)
+LEARNING_RATE_RANGE = (0.2, 0.36)
 
 # A tree has sqrt(rows ÷ 5) leaves of at least rows ÷ 200 rows, within these ranges.
 ROWS_PER_SQUARED_LEAVES = 5

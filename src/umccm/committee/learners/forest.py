@@ -20,7 +20,7 @@ from umccm.core.trees import Trees, extra_trees
 
 # The forest is small, as scoring tests every split of every tree.
 MAX_FOREST_ROWS = 2000
-N_FOREST_TREES = 16
+N_FOREST_TREES = 12
 MAX_FOREST_LEAVES = 200  # A leaf holds at least rows ÷ this, which limits the leaves.
 COLUMN_SHARE_PER_SPLIT = 0.3
 

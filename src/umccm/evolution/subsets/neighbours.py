@@ -152,8 +152,8 @@ class NeighbourObjective(SubsetObjective):
 class MemberObjective(NeighbourObjective):
     """The same on a smaller sample, as a committee averages its members' errors out."""
 
-    max_rows = 1024
-    max_probes = 256
+    max_rows = 512
+    max_probes = 128
 
 
 @kernel

@@ -12,7 +12,7 @@ from umccm.core.matrices import block, blocks, dense, leading
 from umccm.core.rows import Rows
 from umccm.core.trees import Trees, extra_trees
 
-# The forest. It is small, since each member of a committee fits its own.
+# The forest is small, since it only guides the search.
 N_TREES = 10
 SHARE_TRIED = 0.5  # Each split tries this share of the columns.
 SCOUTED_ROWS = 1200  # It is fitted on this many rows, divided equally among classes.
@@ -103,6 +103,7 @@ def scout(
     targets: Indices,
     rng: Generator,
     directions: Floats | None = None,
+    n_trees: int = N_TREES,
 ) -> CandidatePool:
     """Fit the scout on a random subset of `X[positions]`, which `rows` describes.
 
@@ -126,7 +127,7 @@ def scout(
         values,
         _merged(sample.labels),
         sample.balanced_weights(),
-        n_trees=N_TREES,
+        n_trees=n_trees,
         max_features=SHARE_TRIED,
         min_rows=1,
         rng=rng,
