@@ -37,6 +37,12 @@ def test_rows_are_drawn_as_often_as_their_chances_say():
     assert_allclose(shares, inclusion_probabilities(draw_weight, 30)[:2], atol=0.01)
 
 
+def test_the_chances_of_many_rows_add_up_to_the_number_drawn():
+    draw_weight = np.random.default_rng(0).exponential(size=100_000)
+    chances = inclusion_probabilities(draw_weight, 20_000)
+    assert_allclose(chances.sum(), 20_000, rtol=0.01)
+
+
 def test_a_group_with_a_class_that_cannot_be_split_is_never_scored():
     groups, y = np.arange(20).repeat(3), np.r_[2, np.arange(59) % 2]
     folds = cross_fitting_folds(rows_of(y, groups), 4, np.random.default_rng(0))

@@ -33,7 +33,11 @@ class Widened:
         return len(self.left), self.left.shape[1] + self.right.shape[1]
 
     def __getitem__(self, rows: Indices) -> Points:
-        return np.hstack([self.left.take(rows, axis=0), self.right.take(rows, axis=0)])
+        out = np.empty((len(rows), self.shape[1]), np.float32)
+        for some in blocks(len(rows)):  # The parts then stay in the cache.
+            parts = [side.take(rows[some], axis=0) for side in (self.left, self.right)]
+            np.concatenate(parts, axis=1, out=out[some])
+        return out
 
 
 def blocks(n_rows: int, size: int = CACHED_ROWS) -> Iterator[slice]:

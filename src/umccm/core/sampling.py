@@ -1,5 +1,7 @@
 """Random draws of rows: weighted samples, and folds that keep groups whole."""
 
+import math
+
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
@@ -8,6 +10,7 @@ from umccm.core.arrays import Floats, Indices
 from umccm.core.rows import Rows
 
 N_THRESHOLD_STEPS = 7  # of the iteration in `inclusion_threshold`
+MAX_THRESHOLD_ROWS = 20_000  # It looks at this many rows at most, evenly spaced.
 N_DEALS = 10  # The most shuffles that are tried, to get each class into two folds.
 NO_FOLD = -1  # Such rows are always trained on, and never scored.
 
@@ -31,10 +34,13 @@ def inclusion_threshold(draw_weight: Floats, count: int) -> float:
     A row's sampling key is below t with the chance 1 − exp(−t × weight). We iterate
     towards the threshold t at which those chances add up to `count`.
     """
-    threshold = count / draw_weight.sum()
+    total = draw_weight.sum()
+    sample = draw_weight[:: math.ceil(len(draw_weight) / MAX_THRESHOLD_ROWS)]
+    count_in_sample = count * (sample.sum() / total)
+    threshold = count / total
     for _ in range(N_THRESHOLD_STEPS):
-        chances = -np.expm1(-threshold * draw_weight)
-        threshold *= count / chances.sum()
+        chances = -np.expm1(-threshold * sample)
+        threshold *= count_in_sample / chances.sum()
     return float(threshold)
 
 

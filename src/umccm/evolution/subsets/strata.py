@@ -96,7 +96,8 @@ def make_strata(
     strata, fixed = [], []
     for label, class_rows in enumerate(pool.rows.by_class):
         # In this order, the first k rows are a weighted draw of k.
-        draw_order = class_rows[sampling_keys(draw_weight[class_rows], rng).argsort()]
+        keys = sampling_keys(draw_weight[class_rows], rng)
+        draw_order = class_rows[_lowest(keys, int(targets[label]) + max_rows_per_class)]
         if not is_searched[label]:
             fixed.append(draw_order[: targets[label]])
             continue
@@ -115,6 +116,13 @@ def make_strata(
             strata.append(Stratum(label, rows, quota, weight, is_rare=is_rare))
     context = _context(fixed, targets, is_evolved=is_undersampled & is_searched)
     return SearchSpace(strata, np.concatenate(fixed), context)
+
+
+def _lowest(keys: Floats, count: int) -> Indices:
+    """Return `keys.argsort()[:count]`, without sorting the rest."""
+    count = min(count, len(keys))
+    lowest = keys.argpartition(count - 1)[:count]
+    return lowest[keys[lowest].argsort()]
 
 
 def _classes_to_search(is_candidate: Bits, excess: Indices, max_classes: int) -> Bits:
