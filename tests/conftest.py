@@ -105,7 +105,7 @@ def payments():
 def scattered():
     """Common rows in 100 tight clusters, and rare rows anywhere between them."""
     rng = np.random.default_rng(0)
-    y = rng.random(9000) < 0.07
+    y = rng.random(13_000) < 0.05
     X = rng.normal(size=(100, 6))[rng.choice(100, len(y))]
     X[y] = rng.normal(size=(y.sum(), 6))
     return X + rng.normal(0, 0.15, X.shape), y

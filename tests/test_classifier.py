@@ -476,6 +476,7 @@ def test_hundreds_of_small_classes_are_learnt_in_little_memory():
 
 def test_rare_rows_between_many_clusters_are_found(scattered):
     X, y = scattered
-    model = UMCCMClassifier(random_state=0).fit(X[:6000], y[:6000])
-    # The distance to the true centres gives 0.99, and the other learners 0.82.
-    assert average_precision_score(y[6000:], model.predict_proba(X[6000:])[:, 1]) > 0.9
+    model = UMCCMClassifier(random_state=0).fit(X[:10_000], y[:10_000])
+    # The distance to the true centres gives 0.99, and the other learners 0.78.
+    risk = model.predict_proba(X[10_000:])[:, 1]
+    assert average_precision_score(y[10_000:], risk) > 0.9

@@ -82,10 +82,10 @@ def agrees(path):
 
 def test_neighbours_with_an_index(scattered, agrees, tmp_path):
     X, y = scattered
-    model = quick().fit(X[:6000], y[:6000])
+    model = quick().fit(X[:10_000], y[:10_000])
     assert len(model.committee_.members[0].learners[-1].centres) > 1
     model.save(tmp_path / "m")
-    agrees(load_model(tmp_path / "m"), X[6000:7000])
+    agrees(load_model(tmp_path / "m"), X[-1000:])
 
 
 def date_parts(model):

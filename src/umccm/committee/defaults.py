@@ -62,6 +62,8 @@ MIN_POOL_ROWS = 4000
 MAX_BOOSTED_CLASSES = 20
 MAX_FOREST_CLASSES = 60
 MAX_FOREST_SUBSET_ROWS = 2000  # On a larger subset, boosting alone does as well.
+# A smaller model would spend most of its scoring time on neighbours, for little gain.
+MIN_NEIGHBOUR_SUBSET_ROWS = 3000
 
 # On a subset of fewer cells, threads lose more to the GIL than they gain.
 MIN_THREADED_CELLS = 8000
@@ -145,8 +147,9 @@ def _wants_forest(counts: Indices) -> bool:
 
 
 def _wants_neighbours(counts: Indices) -> bool:
-    """They join boosting on a subset that is too large for a forest."""
-    return _wants_boosting(counts) and not _wants_forest(counts)
+    """They join boosting on large data, and wherever the rare rows are many."""
+    is_large_subset = second_targets(counts).sum() >= MIN_NEIGHBOUR_SUBSET_ROWS
+    return _wants_boosting(counts) and bool(_is_large(counts) or is_large_subset)
 
 
 # Every learner that a model file may hold, and the round in which it is fitted, if any.
