@@ -4,8 +4,18 @@ The tables, targets and splits were fixed before any score was seen. The losses 
 first thirty were then studied and mended. The last ten were scored only after that.
 """
 
+import pandas as pd
+
 from benchmarks import unseen
 from benchmarks.unseen import Task
+
+
+class Inspections(Task):
+    """Its test rows span too few years to resample, so its errors go by business."""
+
+    def groups(self, X):
+        return pd.factorize(X["business_name"])[0]
+
 
 STUDIED = [
     Task("AER/USSeatBelts", "fatalities > 0.029", ids="state"),
@@ -21,7 +31,9 @@ STUDIED = [
     Task("survival/colon", "node4", "nodes", "id"),
     Task("wooldridge/mathpnl", "math4 < 35", "cmath4 math4_92", "distid"),
     Task("causaldata/scorecard", "earnings_med > 55000", ids="unitid inst_name"),
-    Task("causaldata/restaurant_inspections", "inspection_score < 86", time="Year"),
+    Inspections(
+        "causaldata/restaurant_inspections", "inspection_score < 86", time="Year"
+    ),
     Task(
         "dplyr/storms",
         "wind >= 85",
