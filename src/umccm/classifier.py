@@ -44,7 +44,7 @@ class UMCCMClassifier(BaseClassifier):
         discriminant (a few Gaussians for each class) and boosted trees. Small data also
         gets extra-trees, and a kernel ridge regression on a few rows, the landmarks.
     n_estimators : int or "auto", default="auto"
-        Members; "auto" is 5, or 4 on large data or above 20 classes.
+        Members; "auto" is 6, or 4 on large data or above 20 classes.
     sampler : sampler, optional
         Picks each member's rows: ``UMCCMSampler(max_iter=2)`` by default, or any
         sampler that sets ``sample_indices_``. If its ``sampling_strategy`` is "auto",

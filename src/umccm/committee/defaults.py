@@ -24,7 +24,7 @@ from umccm.core.arrays import Indices
 LARGE_DATA_ROWS = 10_000  # A table of at least this many rows counts as large data.
 
 # Averaging more members helps most on small data, where it also costs least.
-MANY_MEMBERS = 5
+MANY_MEMBERS = 6
 FEW_MEMBERS = 4
 MIN_FOLDS = 4  # With fewer, a member would lose too many rows to its fold.
 MAX_FOLDS = 10
