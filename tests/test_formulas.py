@@ -264,3 +264,12 @@ def test_a_law_is_found_beside_sparse_indicators(monkeypatch):
     assert any(getattr(step, "is_sparse", False) for step in model.encoding_.steps)
     assert model.formulas_["formula"][0] == LAW
     assert average_precision_score(y, model.predict_proba(X)[:, 1]) > 0.9
+
+
+def test_a_calendar_year_is_not_crossed_as_its_rates_would_not_hold_next_year():
+    rng = np.random.default_rng(0)
+    shop, step = rng.integers([12, 4], size=(3000, 2)).T
+    y = rng.random(3000) < np.where((shop + step) % 4 == 0, 0.5, 0.02)
+    for first, n_crosses in (1, 1), (2020, 0):
+        X = pd.DataFrame({"a": pd.Categorical(shop), "b": first + step})
+        assert len(quick().fit(X, y).formulas_) == n_crosses

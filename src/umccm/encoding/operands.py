@@ -14,6 +14,7 @@ from umccm.encoding.step import SeparableStep, Step, TrainingTable
 from umccm.parsing.values import Values
 from umccm.roles import patterns
 from umccm.roles.sample import random_rows
+from umccm.roles.times import YEARS
 
 SAMPLE_ROWS = 500  # A number's bins are placed, and IDs looked for, on this many rows.
 # A column with more categories is not crossed, so that three stay within `MAX_CELLS`.
@@ -40,25 +41,27 @@ class Operands:
         sample = table.values.take(random_rows(len(table.values), SAMPLE_ROWS))
         excluded = _excluded_columns(table, sample)
         coded = [each for each in rated_codes(table) if isinstance(each, NumberCodes)]
+        # A cross with a calendar year has rates only for the years that are over.
+        uncrossed = excluded | _calendar_years(table, sample)
         text_categories = map(CategoryCodes, schema.categorical.tolist())
         every_category: list[CategoryCodes | NumberCodes] = [*text_categories, *coded]
         categories = [
             each
             for each in every_category
-            if each.column not in excluded and 1 < each.count(schema) <= MAX_CATEGORIES
+            if each.column not in uncrossed and 1 < each.count(schema) <= MAX_CATEGORIES
         ]
-        excluded |= {each.column for each in coded}  # Their magnitude means nothing.
+        # The magnitude of a code means nothing.
+        codes = {each.column for each in coded}
         numbers = [j for j, kind in enumerate(schema.kinds) if kind == "number"]
         outputs: list[tuple[SeparableStep, int]] = [
             (step, output)
             for step in steps
             if isinstance(step, Numbers | DateParts)
             for output, column in enumerate(step.sources[:, 0].tolist())
-            if column not in excluded
+            if column not in uncrossed and column not in codes
         ]
-        return cls(
-            [j for j in numbers if j not in excluded], categories, outputs, sample
-        )
+        numbers = [j for j in numbers if j not in excluded and j not in codes]
+        return cls(numbers, categories, outputs, sample)
 
     @property
     def factor_columns(self) -> list[int]:
@@ -72,6 +75,13 @@ class Operands:
             return self.categories[position]
         step, output = self.outputs[position - len(self.categories)]
         return BinCodes.learn(step.only(np.array([output])), self.sample)
+
+
+def _calendar_years(table: TrainingTable, sample: Values) -> set[int]:
+    numbers = [j for j, kind in enumerate(table.schema.kinds) if kind == "number"]
+    cells = sample.select(numbers)
+    is_other = ((cells < YEARS.start) | (cells >= YEARS.stop)).any(axis=0)
+    return set(np.compress(~is_other, numbers).tolist())
 
 
 def _excluded_columns(table: TrainingTable, sample: Values) -> set[int]:

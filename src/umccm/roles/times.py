@@ -14,7 +14,8 @@ from umccm.roles.patterns import MANY_VALUES, NEARLY_ALL
 from umccm.roles.restating import leave_out_part
 
 # The values that each part of a date may have. Some count months from 0.
-_PARTS = {"year": range(1900, 2101), "month": range(13), "day": range(1, 32)}
+YEARS = range(1900, 2101)
+_PARTS = {"year": YEARS, "month": range(13), "day": range(1, 32)}
 # If a table spans fewer months than this, its month column is left out: no month
 # recurs, so it identifies a period and not a season.
 _MIN_MONTHS = 13
