@@ -197,7 +197,8 @@ def _errors(y, ours, theirs, groups):
     """Return the standard errors of our G-means and of both leads, by whole groups."""
     rng, n_groups, scores = np.random.default_rng(0), groups.max() + 1, []
     for _ in range(N_RESAMPLES):
-        weights = rng.poisson(1, n_groups)[groups]
+        # The Bayesian bootstrap, whose weights are never all 0, however few the groups.
+        weights = rng.exponential(1, n_groups)[groups]
         own, other = _both_scores(y, ours, theirs, weights)
         scores.append((own[0], *(own - other)))
     return np.std(scores, axis=0)

@@ -41,7 +41,7 @@ def deal_folds(
     if description:
         notes.append(
             f"the folds keep {description} together; "
-            "pass your own as cv to split otherwise"
+            "to split otherwise, give compare() your own as cv"
         )
     if related is None:
         return pairs, notes
