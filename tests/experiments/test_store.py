@@ -291,6 +291,18 @@ def test_the_run_of_format_2_is_what_its_file_holds():
     assert {"format": 2, **Comparison.load(sample).run} == written | added
 
 
+def test_results_saved_in_format_3_still_open(tmp_path):
+    sample = SAMPLE.with_name("saved-format-3")
+    loaded, written = Comparison.load(sample), pd.read_csv(sample / "scores.csv")
+    numbers = written.columns[3:-1]
+    np.testing.assert_allclose(loaded.scores[numbers], written[numbers])
+    assert {"format": 3, **loaded.run} == json.loads((sample / "run.json").read_text())
+    kept = loaded.kept("sample", "rus").groupby("fold").size()
+    assert kept.tolist() == written["rows_kept"][:2].tolist()
+    write_report(loaded, tmp_path)
+    assert (tmp_path / "tables" / "g_mean.md").exists()
+
+
 def test_a_folder_in_use_is_refused_until_it_is_free(run, tmp_path):
     refusals = []
 

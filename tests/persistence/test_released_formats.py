@@ -11,11 +11,23 @@ from scipy import sparse
 from umccm import evaluate, load_model
 from umccm.cli import main
 
-FORMAT_1, FORMAT_2 = (Path(__file__).with_name(f"saved-format-{n}") for n in (1, 2))
+FORMAT_1, FORMAT_2, FORMAT_3 = (
+    Path(__file__).with_name(f"saved-format-{n}") for n in (1, 2, 3)
+)
 ENSEMBLES_OF_2 = ["mixed", "classes", "sparse", "shops", "pairs"]
+ENSEMBLES_OF_3 = [
+    *("events", "words", "inventions", "binned"),
+    *("monotone", "neighbours", "classes", "sparse"),
+]
+ENSEMBLES = [
+    *((FORMAT_2, name) for name in ENSEMBLES_OF_2),
+    *((FORMAT_3, name) for name in ENSEMBLES_OF_3),
+]
 SAMPLES = [
+    *ENSEMBLES,
     *((FORMAT_1, name) for name in ["mixed", "classes", "sparse", "large"]),
-    *((FORMAT_2, name) for name in [*ENSEMBLES_OF_2, "dates", "prototypes"]),
+    *((FORMAT_2, name) for name in ["dates", "prototypes"]),
+    (FORMAT_3, "prototypes"),
 ]
 
 
@@ -57,17 +69,23 @@ def test_each_sample_gives_its_recorded_output(sample, folder, name):
     assert_array_equal(model.predict(X), rows["prediction"])
 
 
-@pytest.mark.parametrize("name", ENSEMBLES_OF_2)
-def test_format_2_keeps_what_cuts_reasons_and_drift_need(name):
-    model = load_model(FORMAT_2 / f"{name}.umccm")
-    X, rows = recorded(FORMAT_2, name, model)
-    cuts = pd.read_csv(FORMAT_2 / f"{name}-cuts.csv")
+@pytest.mark.parametrize(("folder", "name"), ENSEMBLES)
+def test_a_sample_keeps_what_cuts_reasons_and_drift_need(folder, name):
+    model = load_model(folder / f"{name}.umccm")
+    X, rows = recorded(folder, name, model)
+    cuts = pd.read_csv(folder / f"{name}-cuts.csv")
     assert_allclose(model.operating_points(), cuts, atol=1e-6)
     reasons = model.explain(X)
     chances = 1 / (1 + np.exp(-reasons.sum(axis=1) - reasons.attrs["base"]))
     assert_allclose(chances, rows[f"probability_{model.label_}"], atol=1e-6)
     assert evaluate(model, X).drift["psi"].notna().sum() > 2
     assert model.notes_ == {"sample": name}
+
+
+def test_format_3_keeps_its_formulas_and_its_operating_point():
+    model = load_model(FORMAT_3 / "inventions.umccm")
+    assert set(model.formulas_["formula"]) == {"wear * torque / oil", "line by tool"}
+    assert model.operating_point == {"recall": 0.8}
 
 
 @pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_2])
