@@ -87,6 +87,30 @@ def test_compare_folds_by_blocks_of_time():
     assert found.groupby(found["row"] // 20)["fold"].nunique().tolist() == [1] * 24
 
 
+@pytest.fixture
+def class_of_one_patient():
+    patient = np.arange(300) // 5
+    X = pd.DataFrame({"patient": [f"p{each}" for each in patient]})
+    y = np.where(patient == 0, "rare", np.where(patient % 3, "well", "ill"))
+    return X.assign(x=np.random.default_rng(0).normal(size=300)), y, patient
+
+
+def test_compare_splits_only_the_found_group_that_holds_a_class(class_of_one_patient):
+    X, y, patient = class_of_one_patient
+    with pytest.warns(UserWarning) as notes:
+        result = compare({"d": (X, y)}, ["none"], learner="1nn", verbose=False)
+    assert "class 'rare' lies within one group" in str([n.message for n in notes])
+    found = result.predictions("d", "none")
+    n_folds = found.groupby(patient[found["row"]])["fold"].nunique()
+    assert n_folds.tolist() == [5] + [1] * 59
+
+
+def test_compare_never_splits_a_given_group(class_of_one_patient):
+    X, y, patient = class_of_one_patient
+    with pytest.raises(ValueError, match="class 'rare' has one group"):
+        compare({"d": (X, y)}, ["none"], groups=patient, verbose=False)
+
+
 def test_repeats_are_natural_where_rows_that_nearly_match_are_common_too():
     # Twelve columns say the same; were they independent, no repeat would be likely.
     kind, age = RNG.integers(8, size=(1000, 1)), RNG.integers(40, size=(1000, 1))

@@ -16,7 +16,7 @@ from umccm.core.sampling import cross_fitting_folds
 from umccm.experiments.dataset import Dataset
 from umccm.parsing.frames import as_table
 from umccm.roles.assignment import learn_schema
-from umccm.roles.splits import Splits
+from umccm.roles.splits import Splits, groups_of
 from umccm.roles.validation import splits_of
 
 TrainAndTest: TypeAlias = tuple[Indices, Indices]  # row numbers
@@ -28,6 +28,9 @@ def deal_folds(
     """Split the rows once for each seed. Return all folds, and notes for the user."""
     related = _find_related_rows(dataset)
     groups, description = _groups_to_deal(dataset, related)
+    notes_on_parting: list[str] = []
+    if related is not None and description:
+        groups, notes_on_parting = _with_lone_groups_parted(dataset, related)
     n_folds, notes = _count_folds(dataset, groups, description, n_requested)
     pairs = []
     for seed in seeds:
@@ -46,7 +49,7 @@ def deal_folds(
     if related is None:
         return pairs, notes
     pairs, notes_on_copies = _without_trained_copies(pairs, related)
-    return pairs, notes + notes_on_copies
+    return pairs, notes + notes_on_parting + notes_on_copies
 
 
 def _find_related_rows(dataset: Dataset) -> Splits | None:
@@ -74,6 +77,30 @@ def _groups_to_deal(
     # Given groups keep their own numbers, unless copies have joined some of them.
     are_joined = related.keys.max() < dataset.groups.max()
     return (related.keys if are_joined else dataset.groups), ""
+
+
+def _with_lone_groups_parted(
+    dataset: Dataset, related: Splits
+) -> tuple[Indices, list[str]]:
+    """Part each detected group that holds a whole class, and note the class.
+
+    Such a class could not be both learnt and tested, and the groups are only our guess.
+    Copies still stay together.
+    """
+    is_parted = np.zeros(len(related.keys), bool)
+    notes = []
+    for code, label in enumerate(dataset.labels):
+        keys = np.unique(related.keys[dataset.codes == code])
+        if len(keys) == 1:
+            is_parted |= related.keys == keys[0]
+            notes.append(
+                f"class {label!r} lies within one group of {related.by}, so that group "
+                "is split; its scores say nothing about new groups"
+            )
+    if not notes:
+        return related.keys, []
+    own_keys = related.keys.max() + 1 + related.copies
+    return groups_of(np.where(is_parted, own_keys, related.keys)), notes
 
 
 def _count_folds(
