@@ -30,6 +30,32 @@ SEEDS = (0, 1, 2)
 OURS, PLAIN = "umccm", "umccm-plain"
 MAX_FORMULAS = {OURS: 8, PLAIN: 0}
 SCORES = ["roc_auc", "average_precision", "g_mean"]
+HEADINGS = {
+    "dataset": "Table",
+    "collection": "Collection",
+    "case": "Case",
+    "law": "Law",
+    "method": "Method",
+    "roc_auc": "ROC AUC",
+    "average_precision": "Average precision",
+    "g_mean": "G-means",
+    "seconds": "Seconds to fit",
+    "time": "Ratio of fit times",
+    "found": "Laws found",
+    "budget": "Formulas that a member judged",
+    "has_formulas": "Fits with a formula",
+    "oob_score": "Own estimate",
+    "last_quarter": "On the last quarter",
+    "fit": "Fit",
+    "score_50k_rows": "Score 50,000 rows",
+    "score_1000_singly": "Score 1,000 rows, one by one",
+}
+
+
+def _markdown(frame, digits=3):
+    """Return a table under plain headings, with a column for each index level."""
+    frame = frame.reset_index().rename(columns=HEADINGS)
+    return markdown(frame.set_index(frame.columns[0]), digits)
 
 
 def _fit(X, y, method=OURS, seed=0, groups=None):
@@ -130,8 +156,9 @@ def report_formula_tasks(results):
     yield f"Three folds. CatBoost is bagged over {N_BAGS} folds, and stopped early."
     for measure in ("roc_auc", "average_precision", "seconds"):
         table = results.pivot_table(measure, "dataset", "method")
-        table.loc["mean of the others"] = table.drop(APART, errors="ignore").mean()
-        yield markdown(table.rename_axis(measure))
+        mean = table.drop(APART, errors="ignore").mean()
+        table.loc[f"Mean, without {' and '.join(APART)}"] = mean
+        yield _markdown(table.rename_axis(measure))
 
 
 # The suite, the business tables and the thirty more
@@ -172,10 +199,10 @@ def report_formula_gains(results):
     gains = (means.loc[OURS] - means.loc[PLAIN])[SCORES]
     totals = means["seconds"].groupby(["method", "collection"]).sum()
     in_the_mean = gains.groupby("collection").mean()
-    yield markdown(in_the_mean.assign(time=totals[OURS] / totals[PLAIN]))
+    yield _markdown(in_the_mean.assign(time=totals[OURS] / totals[PLAIN]))
     changed = gains[gains.any(axis=1)].sort_values("average_precision", ascending=False)
     yield f"Of the {len(gains)} tables, the search changes only these."
-    yield markdown(changed.reset_index("collection"))
+    yield _markdown(changed.swaplevel())
 
 
 # Planted laws
@@ -269,9 +296,9 @@ def planted_laws(data, out):
 
 def report_planted_laws(results):
     yield "## Planted laws"
-    yield "Generated tables. The share of laws found, and a member's formulas judged."
-    yield markdown(results.drop(columns="law").groupby("method", sort=False).mean())
-    yield markdown(results.pivot_table("found", "law", "method", sort=False), digits=2)
+    yield "Generated tables, over three seeds. What is found is given as a share."
+    yield _markdown(results.drop(columns="law").groupby("method", sort=False).mean())
+    yield _markdown(results.pivot_table("found", "law", "method", sort=False), digits=2)
 
 
 # Nothing to find
@@ -332,7 +359,7 @@ def false_formulas(data, out):
 def report_false_formulas(results):
     yield "## Tables with nothing to invent"
     yield f"The share of {N_NULL_FITS} fits that list a formula; and mean G-means."
-    yield markdown(results.groupby(["case", "method"], sort=False).mean())
+    yield _markdown(results.groupby(["case", "method"], sort=False).mean())
 
 
 # Time
@@ -368,4 +395,4 @@ def formula_time(data, out):
 def report_formula_time(results):
     yield "## The time of invented columns"
     yield "Seconds on one core."
-    yield markdown(results.set_index(["dataset", "method"]))
+    yield _markdown(results.set_index(["dataset", "method"]))
