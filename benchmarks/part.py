@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import (
     accuracy,
+    baselines,
     business,
     decisions,
     export,
@@ -27,6 +28,7 @@ from benchmarks import (
 from benchmarks.data import Data
 from benchmarks.run import (
     ACCURACY,
+    BASELINES,
     DECISIONS,
     FORMULAS,
     HISTORY,
@@ -42,12 +44,13 @@ def main(part, environment, out, folder, jobs):
     out.mkdir(parents=True, exist_ok=True)
     if part == "report":
         return report.write(out)
+    runs = accuracy.Runs(out, environment, int(jobs))
     if part in ACCURACY:
-        results = getattr(accuracy, part)(
-            data, accuracy.Runs(out, environment, int(jobs))
-        )
+        results = getattr(accuracy, part)(data, runs)
     elif part in KEEL:
-        results = keel.run(part, data, accuracy.Runs(out, environment, int(jobs)))
+        results = keel.run(part, data, runs)
+    elif part in BASELINES:
+        results = getattr(baselines, part)(data, runs)
     elif part in ROLES:
         results = [getattr(roles, part)(jobs=int(jobs), out=out)]
     elif part in FORMULAS:

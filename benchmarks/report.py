@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarks import (
+    baselines,
     decisions,
     export,
     formulas,
@@ -26,7 +27,16 @@ from benchmarks.accuracy import CALIBRATION
 from benchmarks.business import FILE, FRAME
 from benchmarks.data import SUITE
 from benchmarks.peers import ENSEMBLES, OURS, PROTOTYPES, TWIN, UNEVOLVED
-from benchmarks.run import DECISIONS, FORMULAS, HISTORY, KEEL, ROLES, VERDICT, WORDS
+from benchmarks.run import (
+    BASELINES,
+    DECISIONS,
+    FORMULAS,
+    HISTORY,
+    KEEL,
+    ROLES,
+    VERDICT,
+    WORDS,
+)
 from benchmarks.tables import markdown
 
 TITLES = {
@@ -278,6 +288,14 @@ def features(times):
     yield markdown(table.set_axis(titles, axis=1), 2)
 
 
+def reporting(times):
+    table = times.pivot_table("seconds", "job", "rows", sort=False)
+    yield "## The time of a report"
+    yield "Seconds of one core, for 30 generated data sets × 15 methods × 10 folds."
+    titles = "{:,} rows a set".format
+    yield markdown(table.rename(columns=titles).rename_axis("Job"), 1)
+
+
 def picture(scores, times):
     """Mean G-means on the suite against mean fit time."""
     seconds = _grid(times[times["dataset"].isin(SUITE)], "seconds").mean()
@@ -342,9 +360,10 @@ def _write_page(path, title, blocks):
 
 def _keel_blocks(out):
     blocks = []
-    for name in KEEL:
+    homes = dict.fromkeys(KEEL, keel) | dict.fromkeys(BASELINES, baselines)
+    for name, home in homes.items():
         if (results := _read(out, name)) is not None:
-            blocks += getattr(keel, f"report_{name}")(results)
+            blocks += getattr(home, f"report_{name}")(results)
     return blocks
 
 
@@ -363,7 +382,7 @@ def write(out):
     machine = f"{platform.system()} on {platform.machine()}, {os.cpu_count()} cores"
     blocks = [f"{machine}; Python {platform.python_version()}, {libraries}."]
     accuracy = [business, suite, multiclass, large, prototypes, field, noise, samplers]
-    speed = [fit, resample, predict, jobs, scaling, start, features]
+    speed = [fit, resample, predict, jobs, scaling, start, features, reporting]
     parts = {part.__name__: part for part in [*accuracy, *speed]}
     parts |= {name: getattr(decisions, f"report_{name}") for name in DECISIONS}
     parts |= {name: getattr(verdict, f"report_{name}") for name in VERDICT}

@@ -12,13 +12,16 @@ import numpy as np
 import pandas as pd
 from imblearn.ensemble import BalancedRandomForestClassifier
 from sklearn.base import clone
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
 from benchmarks import peers
 from benchmarks.data import LARGE, SUITE, VERY_LARGE, WIDE, generated
-from umccm import UMCCMClassifier, UMCCMPrototypeClassifier, UMCCMSampler
+from umccm import UMCCMClassifier, UMCCMPrototypeClassifier, UMCCMSampler, compare
 from umccm.encoding import TableEncoder
+from umccm.experiments.report import write_report
+from umccm.experiments.results import Comparison
 
 
 def seconds(job, budget=1.0):
@@ -170,3 +173,24 @@ def start(data, environment):
                 "measure": "Fit on 1,000,000 × 30: MB above the input",
                 "value": peak,
             }
+
+
+def reporting(data, environment):
+    """Time what is done with a paper's worth of saved fits."""
+    methods = {f"bayes {k}": GaussianNB(var_smoothing=2.0**-k) for k in range(15)}
+    for n_rows in (1000, 10_000):
+        sets = {f"set {k}": generated(n_rows, 30 + k, rare=0.1) for k in range(30)}
+        with tempfile.TemporaryDirectory() as folder:
+            result = compare(sets, methods, cv=10, out=folder, report=False)
+            jobs = {
+                "`Comparison.load`": partial(Comparison.load, folder),
+                "`select`": partial(result.select, list(methods)[:10]),
+                "`with_scores`": partial(result.with_scores, {"own": _share_right}),
+                "The page, tables and figures": partial(write_report, result, folder),
+            }
+            for name, job in jobs.items():
+                yield {"job": name, "rows": n_rows, "seconds": seconds(job)}
+
+
+def _share_right(y_true, y_pred):
+    return np.mean(y_true == y_pred)
