@@ -1,10 +1,10 @@
 """Two of our baselines, beside their authors' figures and their authors' code."""
 
 import pandas as pd
-from scipy.stats import wilcoxon
 from sklearn.model_selection import RepeatedStratifiedKFold
 
-from benchmarks.tables import markdown
+from benchmarks.tables import TITLES, by_set, markdown
+from umccm.experiments.statistics import against_control
 
 N_FOLDS, N_REPEATS = 5, 3
 # The mean balanced accuracy in Galar et al. (2013), who call it AUC.
@@ -36,19 +36,19 @@ def eusboost(data, runs):
 def report_eusboost(scores):
     scores = scores.assign(repeat=scores["fold"] // N_FOLDS)
     by_repeat = scores.pivot_table("balanced_accuracy", "repeat", "method")
-    by_set = scores.pivot_table("balanced_accuracy", "dataset", "method")
+    of_sets = by_set(scores, "balanced_accuracy")
     table = pd.DataFrame(
         {
             "Published": PUBLISHED,
-            "Ours": by_set.mean(),
+            "Ours": of_sets.mean(),
             "Lowest repeat": by_repeat.min(),
             "Highest repeat": by_repeat.max(),
         }
     )
-    test = wilcoxon(by_set["eusboost"], by_set["rusboost"], zero_method="zsplit")
+    p_value = against_control(of_sets, "eusboost").loc["rusboost", "p_value"]
     yield "## Beside EUSBoost's paper"
-    yield markdown(table.rename_axis(f"Balanced accuracy on {len(by_set)} sets"))
-    yield f"Wilcoxon's test of the gap between ours gives p = {test.pvalue:.2f}."
+    yield markdown(table.rename_axis(f"Balanced accuracy on {len(of_sets)} sets"))
+    yield f"Wilcoxon's test of the gap between ours gives p = {p_value:.2f}."
 
 
 def self_paced(data, runs):
@@ -67,7 +67,7 @@ def self_paced(data, runs):
 
 
 def report_self_paced(scores):
-    titles = {"g_mean": "G-means", "average_precision": "Average precision"}
-    means = scores.groupby("method")[[*titles]].mean().rename(columns=titles)
+    means = scores.groupby("method")[["g_mean", "average_precision"]].mean()
+    means = means.rename(columns=TITLES)
     yield "## Beside the self-paced ensemble's package"
     yield markdown(means.rename_axis(f"Mean of {scores['dataset'].nunique()} sets"))

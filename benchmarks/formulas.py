@@ -18,7 +18,7 @@ from sklearn.model_selection import StratifiedKFold
 
 from benchmarks import business, unseen
 from benchmarks.data import SUITE, VERY_LARGE, generated
-from benchmarks.tables import markdown
+from benchmarks.tables import TITLES, markdown
 from umccm import UMCCMClassifier
 from umccm.encoding import TableEncoder
 from umccm.evolution.columns.arithmetic import Arithmetic
@@ -30,15 +30,12 @@ SEEDS = (0, 1, 2)
 OURS, PLAIN = "umccm", "umccm-plain"
 MAX_FORMULAS = {OURS: 8, PLAIN: 0}
 SCORES = ["roc_auc", "average_precision", "g_mean"]
-HEADINGS = {
+HEADINGS = TITLES | {
     "dataset": "Table",
     "collection": "Collection",
     "case": "Case",
     "law": "Law",
     "method": "Method",
-    "roc_auc": "ROC AUC",
-    "average_precision": "Average precision",
-    "g_mean": "G-means",
     "seconds": "Seconds to fit",
     "time": "Ratio of fit times",
     "found": "Laws found",

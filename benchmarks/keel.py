@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.tables import markdown
+from benchmarks.tables import by_set, markdown
 from umccm import UMCCMSampler, compare
 from umccm.experiments import names
 from umccm.experiments.boosting import RUSBoostClassifier
@@ -161,12 +161,6 @@ def keel_searches(data, runs):
     yield scores
 
 
-def _by_set(scores, metric):
-    """Data sets by methods; empty where any fold failed."""
-    folds = scores.groupby(["dataset", "method"])[metric]
-    return folds.mean().where(folds.count() == folds.size()).unstack()
-
-
 def report_keel(scores):
     titles = {
         "balanced_accuracy": "Balanced accuracy",
@@ -174,9 +168,9 @@ def report_keel(scores):
         "average_precision": "Average precision",
     }
     table = pd.DataFrame(
-        {t: _by_set(scores, m).mean(skipna=False) for m, t in titles.items()}
+        {t: by_set(scores, m).mean(skipna=False) for m, t in titles.items()}
     )
-    n_failed = _by_set(scores, "g_mean").isna().sum()
+    n_failed = by_set(scores, "g_mean").isna().sum()
     table["Sets failed"] = n_failed.astype(str).replace("0", "")
     table = table.sort_values("Balanced accuracy", ascending=False)
     yield f"## KEEL's {scores['dataset'].nunique()} sets"
@@ -184,7 +178,7 @@ def report_keel(scores):
 
 
 def report_keel_figures(scores):
-    ours = _by_set(scores, "balanced_accuracy").mean()[scores["method"].unique()]
+    ours = by_set(scores, "balanced_accuracy").mean()[scores["method"].unique()]
     keels = pd.Series({name: KEELS[name.split(",")[0]].mean() for name in ours.index})
     table = pd.DataFrame({"Ours": ours, "KEEL's": keels, "Difference": ours - keels})
     yield "## Beside KEEL's own code"
@@ -192,7 +186,7 @@ def report_keel_figures(scores):
 
 
 def report_keel_searches(scores):
-    fitness = _by_set(scores, "fitness").round(6)  # Less is the rounding of float32.
+    fitness = by_set(scores, "fitness").round(6)  # Less is the rounding of float32.
     searches = [OURS, CHC, *CONTROLS]
     leads = fitness[searches].rsub(fitness[OURS], axis=0).drop(columns=OURS)
     records = {
@@ -203,7 +197,7 @@ def report_keel_searches(scores):
         {
             "Final fitness": fitness.mean(),
             "Sets that ours wins, ties, loses": pd.Series(records),
-            "Test G-means": _by_set(scores, "g_mean").mean(),
+            "Test G-means": by_set(scores, "g_mean").mean(),
         }
     )
     yield f"## Searches at {BUDGET:,} evaluations"

@@ -37,14 +37,8 @@ from benchmarks.run import (
     VERDICT,
     WORDS,
 )
-from benchmarks.tables import markdown
+from benchmarks.tables import TITLES, markdown
 
-TITLES = {
-    "g_mean": "G-means",
-    "roc_auc": "ROC AUC",
-    "average_precision": "Average precision",
-    "brier": "Brier",
-}
 LIBRARIES = """scikit-learn imbalanced-learn catboost lightgbm numpy numba pandas
 deap""".split()  # noqa: SIM905
 PREAMBLE = (

@@ -193,4 +193,5 @@ def reporting(data, environment):
 
 
 def _share_right(y_true, y_pred):
+    """Not `accuracy_score`, whose input checks would be timed as ours."""
     return np.mean(y_true == y_pred)

@@ -1,5 +1,18 @@
 """The report's tables."""
 
+TITLES = {
+    "g_mean": "G-means",
+    "roc_auc": "ROC AUC",
+    "average_precision": "Average precision",
+    "brier": "Brier",
+}
+
+
+def by_set(scores, metric):
+    """Data sets by methods; empty where any fold failed."""
+    folds = scores.groupby(["dataset", "method"])[metric]
+    return folds.mean().where(folds.count() == folds.size()).unstack()
+
 
 def markdown(frame, digits=3):
     frame = frame.astype(object).where(frame.notna(), None)
