@@ -98,8 +98,7 @@ class MissingFlags(EachNumber):
     @classmethod
     def learn(cls, table: TrainingTable, earlier: Sequence[Step]) -> list[Learnt]:
         measured = table.schema.measured
-        # A maximum is NaN if any value is, and needs no copy of a large table.
-        has_missing = np.isnan(table.values.select(measured).max(axis=0))
+        has_missing = np.isnan(table.values.select(measured)).any(axis=0)
         in_use = {column for step in earlier for column in step.sources.flat}
         columns = [j for j in measured[has_missing].tolist() if j in in_use]
         return [Learnt(cls(columns))] if columns else []

@@ -87,12 +87,12 @@ class RatedColumn:
         observed = (sums[codes] - self._sums_by(cells, positions)[cells]).clip(0)
         sizes = self._sizes[codes] - np.bincount(cells)[cells]
         is_known = (codes >= 0) & (sizes >= self.min_rows)
-        totals = sums.sum(axis=0) - self._sums_by(keys, positions)[keys]
+        totals = _totals(sums) - self._sums_by(keys, positions)[keys]
         return _outputs(observed * is_known[:, None], sizes, totals, self.prior_rows)
 
     def _looked_up(self, sums: Floats, codes: Indices) -> Points:
         observed = sums[codes] * (codes >= 0)[:, None]
-        return _outputs(observed, self._sizes[codes], sums.sum(axis=0), self.prior_rows)
+        return _outputs(observed, self._sizes[codes], _totals(sums), self.prior_rows)
 
     @cached_property
     def _all_sums(self) -> Floats:
@@ -111,7 +111,8 @@ class RatedColumn:
         cells = bins * width + column_of_class[self.rows.labels[positions]]
         flat = np.bincount(cells, self._weights[positions], n_bins * width)
         sums = flat.reshape(n_bins, width).astype(float, copy=False)
-        sums[:, -1] = sums.sum(axis=1)  # So far it had the classes without a rate.
+        # So far the last column had only the classes without a rate.
+        sums[:, -1] = np.einsum("ij->i", sums)
         return sums
 
     @cached_property
@@ -127,6 +128,12 @@ class RatedColumn:
     def _sizes(self) -> Indices:
         """Each category's rows, held out or not. Weights could leak the labels."""
         return np.bincount(self._bins, minlength=self.n_categories + 1)
+
+
+def _totals(sums: Floats) -> Floats:
+    """Add up the categories' sums. On so few columns, `sum` takes thrice as long."""
+    totals: Floats = np.einsum("ij->j", sums)
+    return totals
 
 
 def _outputs(observed: Floats, sizes: Indices, totals: Floats, prior: float) -> Points:

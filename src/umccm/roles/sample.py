@@ -70,9 +70,15 @@ class Sample:
         positions = positions[by_content[:MAX_DESCRIBING]]
         ranks = np.empty((len(self.rows), len(positions)), np.float32)
         for k, position in enumerate(positions):
-            cells = self.cells[:, position]
-            ranks[:, k] = np.sort(cells).searchsorted(cells)  # Missing ones come last.
+            ranks[:, k] = _n_smaller(self.cells[:, position])
         return [self.columns[position] for position in positions], ranks
+
+
+def _n_smaller(cells: Floats) -> Indices:
+    """Return how many cells are smaller than each. Missing ones count as largest."""
+    _, codes, counts = np.unique(cells, return_inverse=True, return_counts=True)
+    n_smaller: Indices = (counts.cumsum() - counts)[codes]
+    return n_smaller
 
 
 def random_rows(n_rows: int, max_rows: int) -> Indices:
