@@ -1,7 +1,5 @@
 """Each learner's plain arrays against the library that trained it, or its formula."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -125,14 +123,6 @@ def log_votes(data, X):
 def test_neighbours_on_one_list_all_vote(data):
     few = data.at_most(100, np.random.default_rng(0))
     assert_allclose(logits(Neighbours, few), log_votes(few, NEW), atol=1e-4)
-
-
-def test_neighbours_refuse_an_odd_power(data):
-    learner = Neighbours.fit(data, np.random.default_rng(0))
-    sizes = data.X.shape[1], data.rows.n_classes
-    replace(learner, power=6).check(*sizes)
-    with pytest.raises(ValueError, match="bad power"):
-        replace(learner, power=7).check(*sizes)
 
 
 def test_the_index_loses_few_of_the_neighbours_votes():

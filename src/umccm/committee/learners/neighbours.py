@@ -34,8 +34,7 @@ ROWS_PER_LIST = 128
 LISTS_PER_ROW = 3
 N_K_MEANS_STEPS = 2  # The cells need only be about even in size.
 
-# A vote falls with this power of the distance, so the nearest few rows decide. It is
-# even, which spares a square root.
+# A vote falls with this power of the distance, so the nearest few rows decide.
 POWER = 8
 MAX_POWER = 16  # in a model file
 # This is added to each squared distance, so that an equal row's vote is finite. The
@@ -125,7 +124,6 @@ class Neighbours(Learner):
         self.output.check(len(self.vectors), n_classes)
         require(0 < self.offset < 1, "offset")
         require(type(self.power) is int and 0 < self.power <= MAX_POWER, "power")
-        require(self.power % 2 == 0, "power")
 
 
 def _index(vectors: Points, rng: Generator) -> tuple[Points, Indices]:
@@ -169,9 +167,9 @@ def _votes(
                 squared[k] += gap * gap
 
         for k in range(list_length):
-            inverses[k] = np.float32(1) / squared[k]
+            inverses[k] = np.float32(1) / np.sqrt(squared[k])
             votes[k] = inverses[k]
-        for _ in range(power // 2 - 1):  # Multiplying runs in SIMD, and `**` does not.
+        for _ in range(power - 1):  # Multiplying runs in SIMD, and `**` does not.
             for k in range(list_length):
                 votes[k] *= inverses[k]
 
