@@ -37,7 +37,7 @@ from benchmarks.run import (
     VERDICT,
     WORDS,
 )
-from benchmarks.tables import TITLES, markdown
+from benchmarks.tables import TITLES, by_set, markdown
 
 LIBRARIES = """scikit-learn imbalanced-learn catboost lightgbm numpy numba pandas
 deap""".split()  # noqa: SIM905
@@ -67,20 +67,14 @@ def _read(out, part):
     return table
 
 
-def _grid(scores, metric="g_mean", by="method"):
-    """Data sets by methods; empty where any fold failed."""
-    folds = scores.groupby(["dataset", by])[metric]
-    return folds.mean().where(folds.count() == folds.size()).unstack()
-
-
 def _peers(grid):
     return grid.drop(columns=[OURS, TWIN, UNEVOLVED, PROTOTYPES], errors="ignore")
 
 
 def _summary(scores):
-    grid = _grid(scores)
+    grid = by_set(scores)
     means = pd.DataFrame(
-        {t: _grid(scores, m).mean(skipna=False) for m, t in TITLES.items()}
+        {t: by_set(scores, m).mean(skipna=False) for m, t in TITLES.items()}
     )
     means.insert(1, "Median", grid.median())
     ranked = grid[[OURS, *_peers(grid)]]
@@ -94,7 +88,7 @@ def _summary(scores):
 def _each_set(scores, metrics, digits=3):
     columns = {}
     for metric in metrics:
-        grid, title = _grid(scores, metric), TITLES[metric]
+        grid, title = by_set(scores, metric), TITLES[metric]
         best = _peers(grid).max(axis=1)
         columns[title] = grid[OURS]
         columns[f"Best peer's {title}"] = best.map(f"{{:.{digits}f}}".format) + (
@@ -162,7 +156,7 @@ def business(results):
 
 
 def prototypes(scores):
-    means = _grid(scores).mean(skipna=False)
+    means = by_set(scores).mean(skipna=False)
     table = means[[*controls.methods()]].to_frame("G-means")
     table["The prototypes' lead"] = means[controls.OURS] - table["G-means"]
     yield "## Prototypes"
@@ -172,7 +166,7 @@ def prototypes(scores):
 def field(scores):
     titles = {"g_mean": "G-means", "rows_kept": "Rows kept", "fit_seconds": "Seconds"}
     table = pd.DataFrame(
-        {t: _grid(scores, m).mean(skipna=False) for m, t in titles.items()}
+        {t: by_set(scores, m).mean(skipna=False) for m, t in titles.items()}
     )
     table["Rows kept"] = table["Rows kept"].map("{:,.0f} ".format)
     yield "## Evolutionary methods"
@@ -181,7 +175,7 @@ def field(scores):
 
 def noise(scores):
     means = {
-        f"{n:.0%} noise": _grid(part).mean() for n, part in scores.groupby("noise")
+        f"{n:.0%} noise": by_set(part).mean() for n, part in scores.groupby("noise")
     }
     table = pd.DataFrame(means).rename_axis("Mean G-means on the suite")
     yield "## Noisy labels"
@@ -192,7 +186,7 @@ def samplers(scores):
     scores = scores.assign(
         sampler=scores["method"].str.split(" + ", regex=False).str[0]
     )
-    grid = _grid(scores, by="sampler")
+    grid = by_set(scores, by="sampler")
     table = pd.DataFrame(
         {
             "Sets on which it ran": grid.count().astype(str),
@@ -206,13 +200,13 @@ def samplers(scores):
     yield markdown(table.sort_values(table.columns[-1]).rename_axis("Sampler"))
     pair = scores[scores["sampler"].isin(["UMCCMSampler", "RandomUnderSampler"])]
     by_learner = {
-        name: _grid(p, by="learner").mean() for name, p in pair.groupby("sampler")
+        name: by_set(p, by="learner").mean() for name, p in pair.groupby("sampler")
     }
     yield markdown(pd.DataFrame(by_learner).T.rename_axis("G-means"))
 
 
 def fit(times):
-    grid = _grid(times, "seconds")
+    grid = by_set(times, "seconds")
     small = grid.index.isin(SUITE)
     totals = grid[small].sum().sort_values().to_frame("Seconds for the whole suite")
     totals["UMCCM's time ÷ this"] = totals.iloc[:, 0][OURS] / totals.iloc[:, 0]
@@ -292,9 +286,9 @@ def reporting(times):
 
 def picture(scores, times):
     """Mean G-means on the suite against mean fit time."""
-    seconds = _grid(times[times["dataset"].isin(SUITE)], "seconds").mean()
+    seconds = by_set(times[times["dataset"].isin(SUITE)], "seconds").mean()
     seconds = seconds.drop(PROTOTYPES, errors="ignore")
-    accuracy = _grid(scores).mean()
+    accuracy = by_set(scores).mean()
     figure = Figure(figsize=(7.5, 4), dpi=130, layout="constrained")
     axes = figure.subplots()
     crowded = {
@@ -325,7 +319,7 @@ def picture(scores, times):
 
 def rows_picture(scores, suite_scores):
     """Mean G-means against the rows kept, evolved beside random."""
-    means, whole = _grid(scores).mean(), _grid(suite_scores).mean()
+    means, whole = by_set(scores).mean(), by_set(suite_scores).mean()
     means["evolved, 24"], means["random, 24"] = means[[controls.OURS, "Random rows"]]
     figure = Figure(figsize=(7.5, 4), dpi=130, layout="constrained")
     axes, places = figure.subplots(), np.log2([*controls.SIZES, 4 * controls.SIZES[-1]])

@@ -8,9 +8,9 @@ TITLES = {
 }
 
 
-def by_set(scores, metric):
+def by_set(scores, metric="g_mean", by="method"):
     """Data sets by methods; empty where any fold failed."""
-    folds = scores.groupby(["dataset", "method"])[metric]
+    folds = scores.groupby(["dataset", by])[metric]
     return folds.mean().where(folds.count() == folds.size()).unstack()
 
 
